@@ -1,0 +1,1 @@
+"""Colour masters and spectra of artworks."""

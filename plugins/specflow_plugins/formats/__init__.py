@@ -1,0 +1,18 @@
+"""Readers and writers of raster files."""
+
+import specflow as sf
+from specflow_plugins.formats.gdal_reader import GdalReader
+from specflow_plugins.formats.geotiff_writer import GeoTiffWriter
+from specflow_plugins.formats.png_writer import PngWriter
+from specflow_plugins.formats.zarr_reader import ZarrReader
+from specflow_plugins.formats.zarr_writer import ZarrWriter
+
+
+@sf.hookimpl
+def specflow_readers() -> list[sf.Reader]:
+    return [GdalReader(), ZarrReader()]
+
+
+@sf.hookimpl
+def specflow_writers() -> list[type[sf.Writer]]:
+    return [GeoTiffWriter, PngWriter, ZarrWriter]

@@ -1,0 +1,230 @@
+"""Tiled GeoTIFF. Directories come first, tiles are appended, and their places filled in last."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise, product, repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.formats.gdal import open_dataset, root_cause, write_metadata
+from specflow_plugins.formats.tiff_tiles import Compression, decode_tile, encode_tile, has_predictor
+
+_GDAL_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113)
+_GDAL_NODATA, _ORIENTATION = 42113, 274
+_TEXT = 2
+_CLASSIC_LIMIT = 4e9
+_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+class GeoTiffWriter(sf.Writer):
+    """Tiled GeoTIFF; BigTIFF when it may pass 4 GB."""
+
+    name = "GeoTIFF"
+    suffixes = (".tif", ".tiff")
+
+    compress: Compression = sf.option("deflate", "GeoTIFF: the compression.")
+    overviews: bool | None = sf.option(
+        None, "Add a pyramid of halved images; by default only to a GeoTIFF class map."
+    )
+    cog: bool = sf.option(False, "GeoTIFF: lay it out as a Cloud Optimized GeoTIFF.")
+
+    def plan(self, spec: sf.RasterSpec, name: str, side: int) -> sf.Sink:
+        if self.cog:
+            side = 2 ** max(7, round(math.log2(side)))
+        else:
+            side = 16 * math.ceil(min(side, max(spec.height, spec.width)) / 16)
+        wanted = self.cog or (bool(spec.classes) if self.overviews is None else self.overviews)
+        levels = sf.pyramid_levels(spec, max(side, 256)) if wanted else 1
+        return _GeoTiff(spec, name, (side, side), levels, self.compress, self.cog)
+
+    def recognises(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(4) in (*_MAGIC, b"")
+
+
+@dataclass
+class _GeoTiff(sf.Sink):
+    compression: Compression = "deflate"
+    cog: bool = False
+
+    @property
+    def companions(self) -> tuple[str, ...]:
+        # Stale sidecars would override the new file's nodata, mask and overviews.
+        return tuple(self.name + suffix for suffix in (".aux.xml", ".ovr", ".msk"))
+
+    @property
+    def _is_rgb(self) -> bool:
+        named = self.spec.band_names == ("red", "green", "blue")
+        return len(self.spec.bands) == 3 and (named or self.spec.icc_profile is not None)
+
+    @property
+    def _planes(self) -> int:
+        """A picture's bands are interleaved, as viewers expect; others can be read one by one."""
+        return 1 if self._is_rgb else len(self.spec.bands)
+
+    @property
+    def _predictor(self) -> bool:
+        return has_predictor(self.spec, self.compression)
+
+    @property
+    def _staged_name(self) -> str:
+        return f"{self.name}.tiled" if self.cog else self.name
+
+    def start(self, folder: Path) -> None:
+        import tifffile
+
+        shared, first = self._tags()
+        tiles = sum(math.prod(self.grid(level)) for level in range(self.levels))
+        big = 1.02 * tiles * math.prod(self.chunk_shape) * self.spec.pixel_bytes > _CLASSIC_LIMIT
+        with tifffile.TiffWriter(head := io.BytesIO(), bigtiff=big, byteorder="<") as tiff:
+            for level in range(self.levels):
+                shape = self.extent(level).shape
+                planar = (self._planes, *shape) if self._planes > 1 else shape
+                tiff.write(
+                    repeat(b"", self._planes * math.prod(self.grid(level))),
+                    shape=(*shape, 3) if self._is_rgb else planar,
+                    subfiletype=int(level > 0),
+                    **(shared | ({} if level else first)),
+                )
+        (path := folder / self._staged_name).touch()
+        with path.open("r+b") as file:
+            file.write(head.getbuffer())
+
+    def _tags(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """tifffile's settings for every level, and those for the first alone."""
+        spec, gdal_tags = self.spec, _gdal_tags(self.spec)
+        turned = [(_ORIENTATION, "H", 1, spec.orientation)] if spec.orientation != 1 else []
+        palette = _palette(spec)
+        shared = {
+            "dtype": spec.dtype,
+            "tile": self.chunk_shape,
+            # Even with no compression, a codec's name makes tifffile accept tiles of no length.
+            "compression": "deflate" if self.compression == "none" else self.compression,
+            "predictor": self._predictor,
+            "photometric": "rgb"
+            if self._is_rgb
+            else "minisblack"
+            if palette is None
+            else "palette",
+            "planarconfig": "separate" if self._planes > 1 else None,
+            "colormap": palette,
+            "iccprofile": spec.icc_profile if self._is_rgb or len(spec.bands) == 1 else None,
+            "metadata": None,
+            "software": f"specflow {sf.__version__}",
+            "extratags": [tag for tag in gdal_tags if tag[0] == _GDAL_NODATA] + turned,
+        }
+        first: dict[str, Any] = {"extratags": gdal_tags + turned}
+        if spec.resolution:
+            first |= {"resolution": spec.resolution, "resolutionunit": "inch"}
+        return shared, first
+
+    def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
+        planes = np.split(self.padded(block), self._planes)
+        tiles = [encode_tile(plane, self.compression, self._predictor) for plane in planes]
+        return [sf.Piece(self._staged_name, b"".join(tiles), note=[len(tile) for tile in tiles])]
+
+    def decode(self, pieces: Sequence[sf.Piece]) -> sf.Array:
+        (piece,) = pieces
+        layout = self.compression, self._predictor, self.chunk_shape, self.spec.dtype
+        bounds = pairwise(accumulate(piece.note, initial=0))
+        return np.concatenate([decode_tile(piece.data[a:b], *layout) for a, b in bounds])
+
+    def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
+        import tifffile
+
+        with tifffile.TiffFile(folder / self._staged_name, mode="r+") as tiff:
+            for level, page in enumerate(tiff.pages):
+                grid = product(*map(range, self.grid(level)))
+                placed = [chunks[sf.Chunk(level, *place)][0] for place in grid]
+                lengths = np.array([each.note for each in placed])
+                offsets = lengths.cumsum(axis=1) - lengths + [[each.offset] for each in placed]
+                tags = page.aspage().tags
+                tags["TileOffsets"].overwrite(offsets.T.ravel().tolist())
+                tags["TileByteCounts"].overwrite(lengths.T.ravel().tolist(), dtype="I")
+                if self.compression == "none":
+                    tags["Compression"].overwrite(1)
+        if self.cog:
+            self._copy_as_cog(folder / self._staged_name, folder / self.name)
+        if names := _category_names(self.spec):
+            (folder / self.companions[0]).write_text(names, encoding="utf-8")
+
+    def _copy_as_cog(self, tiled: Path, target: Path) -> None:
+        import rasterio.shutil
+
+        try:
+            with open_dataset(tiled) as dataset:
+                rasterio.shutil.copy(
+                    dataset,
+                    target,
+                    driver="COG",
+                    compress=self.compression,
+                    level=1,
+                    predictor="yes" if self._predictor else "no",
+                    blocksize=self.chunk_shape[0],
+                    overviews="force_use_existing",
+                    bigtiff="if_safer",
+                    copy_src_mdd="yes",
+                )
+            # GDAL does not always report a full disk, so every block is read back.
+            for level in range(self.levels):
+                with open_dataset(
+                    target, "r", **({"overview_level": level - 1} if level else {})
+                ) as copy:
+                    for (row, column), window in copy.block_windows(1):
+                        copy.block_size(1, row, column)
+                        copy.read(window=window)
+        except Exception as error:  # GDAL's own errors share no public base class
+            raise sf.WriteError(
+                f"cannot write {self.name} as a COG: {root_cause(error)}"
+            ) from error
+        tiled.unlink()
+
+
+def _gdal_tags(spec: sf.RasterSpec) -> list[tuple[Any, ...]]:
+    """The georeferencing and metadata tags, as GDAL writes them into a file of one pixel."""
+    import tifffile
+    from rasterio.io import MemoryFile
+
+    profile = {"crs": spec.crs, "transform": spec.transform, "nodata": spec.nodata}
+    size = {"width": 1, "height": 1, "count": len(spec.bands), "dtype": spec.dtype}
+    with MemoryFile() as memory:
+        with open_dataset(
+            memory.name, "w", driver="GTiff", photometric="minisblack", **profile, **size
+        ) as dataset:
+            write_metadata(dataset, spec)
+        written = bytes(memory.getbuffer())
+    with tifffile.TiffFile(io.BytesIO(written)) as tiff:
+        tags = [tag.astuple() for tag in tiff.pages.first.tags if tag.code in _GDAL_TAGS]
+    # tifffile ends text with a NUL of its own.
+    return [(c, kind, n, v.rstrip(b"\0") if kind == _TEXT else v) for c, kind, n, v, _ in tags]
+
+
+def _palette(spec: sf.RasterSpec) -> sf.Array | None:
+    if not spec.classes or len(spec.bands) > 1 or spec.dtype not in (np.uint8, np.uint16):
+        return None
+    palette = np.zeros((3, np.iinfo(spec.dtype).max + 1), np.uint16)
+    for category in spec.classes:
+        palette[:, category.value] = np.multiply(category.colour, 257)
+    return palette
+
+
+def _category_names(spec: sf.RasterSpec) -> str | None:
+    """The sidecar from which GDAL and QGIS take class names; TIFF has no tag for them."""
+    from xml.sax.saxutils import escape
+
+    names = {category.value: category.name for category in spec.classes if category.name}
+    if not names or not 0 <= min(names) <= max(names) < 2**16:
+        return None
+    shown = ("".join(filter(str.isprintable, names.get(v, ""))) for v in range(max(names) + 1))
+    categories = "".join(f"<Category>{escape(name)}</Category>\n" for name in shown)
+    return (
+        f'<PAMDataset><PAMRasterBand band="1"><CategoryNames>\n{categories}'
+        "</CategoryNames></PAMRasterBand></PAMDataset>\n"
+    )

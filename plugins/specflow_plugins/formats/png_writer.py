@@ -1,0 +1,56 @@
+"""A PNG preview: a picture to look at, not data."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import specflow as sf
+
+
+class PngWriter(sf.Writer):
+    """A reduced, 8-bit preview."""
+
+    name = "PNG"
+    suffixes = (".png",)
+
+    preview_size: int = sf.option(2048, "PNG: the most pixels along a side.", ge=1, le=16384)
+
+    def plan(self, spec: sf.RasterSpec, name: str, side: int) -> sf.Sink:
+        step = math.ceil(max(spec.height, spec.width) / self.preview_size)
+        return _Preview(spec, name, (side, side), step=step)
+
+    def recognises(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(4) in (b"\x89PNG", b"")
+
+
+@dataclass
+class _Preview(sf.Sink):
+    step: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.spec.window.pixels // self.step**2 * (3 * self.spec.dtype.itemsize + 4)
+
+    def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
+        window, step = self.window(chunk), self.step
+        kept = block[
+            sf.preview_bands(self.spec), -window.top % step :: step, -window.left % step :: step
+        ]
+        corner = math.ceil(window.top / step), math.ceil(window.left / step)
+        return [sf.Piece(f"{self.name}.pixels", kept.tobytes(), note=(*corner, *kept.shape[1:]))]
+
+    def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
+        spec, count = self.spec, len(sf.preview_bands(self.spec))
+        shape = math.ceil(spec.height / self.step), math.ceil(spec.width / self.step)
+        reduced = np.empty((count, *shape), spec.dtype)
+        for (placed,) in chunks.values():
+            window = sf.Window(*placed.note)
+            pixels = np.frombuffer(placed.load(folder), spec.dtype)
+            reduced[:, window.rows, window.columns] = pixels.reshape(count, *window.shape)
+        (folder / self.name).write_bytes(sf.preview_png(spec, reduced))

@@ -1,0 +1,140 @@
+"""The layout of a Zarr output, with the conventions that its several readers each look for."""
+
+import base64
+import dataclasses
+import json
+import math
+import struct
+import warnings
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+import specflow as sf
+
+CODEC: dict[str, Any] = {"cname": "lz4", "clevel": 5}  # zarr's default takes four times as long
+DIMENSIONS = ("band", "y", "x")
+
+_CONVENTIONS = [
+    {"name": "proj:", "uuid": "f17cb550-5864-4468-aeb7-f3180cfb622f"},
+    {"name": "spatial:", "uuid": "689b58e2-cf7b-45e0-9fff-9cfc0883d6b4"},
+]
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in (".zgroup", ".zarray", "zarr.json"))
+
+
+def array_path(level: int) -> str:
+    # In groups of their own, since xarray refuses siblings whose dimensions differ in size.
+    return f"overviews/{level}/data" if level else "data"
+
+
+def metadata_files(sink: sf.Sink, version: Literal[2, 3]) -> dict[str, bytes]:
+    """Every file of the store but the image's chunks, with coordinates before what lists them."""
+    import zarr
+
+    files: dict[str, Any] = {}
+    root = zarr.create_group(files, zarr_format=version, attributes=_multiscales(sink, version))
+    for level in range(sink.levels):
+        group = root.require_group(array_path(level).removesuffix("/data")) if level else root
+        _add_image(group, _reduced(sink, level), sink.chunk_shape, version)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        zarr.consolidate_metadata(files)
+    ordered = sorted(files, key=lambda key: Path(key).name.startswith((".z", "zarr.json")))
+    return {key: files[key].to_bytes() for key in ordered}
+
+
+def _reduced(sink: sf.Sink, level: int) -> sf.RasterSpec:
+    height, width = sink.extent(level).shape
+    transform = sink.spec.transform
+    if transform is not None:
+        a, b, c, d, e, f = tuple(transform)[:6]
+        transform = type(transform)(a * 2**level, b * 2**level, c, d * 2**level, e * 2**level, f)
+    return sink.spec.replace(height=height, width=width, transform=transform)
+
+
+def _multiscales(sink: sf.Sink, version: int) -> dict[str, Any]:
+    axes = [{"name": name, "type": "channel" if name == "band" else "space"} for name in DIMENSIONS]
+    datasets = [
+        {
+            "path": array_path(level),
+            "coordinateTransformations": [{"type": "scale", "scale": [1.0, *[2.0**level] * 2]}],
+        }
+        for level in range(sink.levels)
+    ]
+    image = {"name": sink.name, "axes": axes, "datasets": datasets}
+    if version == 2:
+        return {"multiscales": [image | {"version": "0.4"}]}
+    return {"ome": {"version": "0.5", "multiscales": [image]}}
+
+
+def _add_image(group: Any, spec: sf.RasterSpec, chunk: tuple[int, int], version: int) -> None:
+    from zarr.codecs import BloscCodec
+
+    def add(
+        name: str, dimensions: tuple[str, ...], attributes: dict[str, Any], **array: Any
+    ) -> None:
+        if version == 2:
+            attributes = attributes | {"_ARRAY_DIMENSIONS": dimensions}
+            array["chunk_key_encoding"] = {"name": "v2", "separator": "/"}
+        else:
+            array["dimension_names"] = dimensions
+        defaults = {"fill_value": None, "compressors": None, "config": {"write_empty_chunks": True}}
+        group.create_array(name, attributes=attributes, **(defaults | array))
+
+    for axis, centres in spec.pixel_centres().items():
+        hints = {"axis": axis.upper()}
+        add(axis, (axis,), hints, data=centres, chunks=(2**16,))
+    add("band", ("band",), {}, data=np.arange(1, len(spec.bands) + 1, dtype=np.int32))
+    coordinates = []
+    if spec.wavelengths:
+        add("wavelength", ("band",), {"units": "nm"}, data=np.array(spec.wavelengths))
+        coordinates.append("wavelength")
+    if spec.grid_mapping():
+        add("spatial_ref", (), spec.grid_mapping(), data=np.zeros((), np.int32))
+        coordinates.append("spatial_ref")
+    codec: Any = {"id": "blosc", "shuffle": 1, **CODEC}
+    add(
+        "data",
+        DIMENSIONS,
+        _attributes(spec, version)
+        | ({"coordinates": " ".join(coordinates)} if coordinates else {}),
+        shape=spec.shape,
+        dtype=spec.dtype,
+        chunks=(len(spec.bands), *chunk),
+        compressors=codec if version == 2 else BloscCodec(shuffle="shuffle", **CODEC),
+        # In version 2 readers take any fill value for nodata, so there is none without nodata.
+        fill_value=None if spec.nodata is None else spec.dtype.type(spec.nodata),
+    )
+
+
+def _attributes(spec: sf.RasterSpec, version: int) -> dict[str, Any]:
+    own = {
+        "annotations": json.loads(spec.annotations()),
+        "bands": [dataclasses.asdict(band) for band in spec.bands],
+        "icc_profile": spec.icc_profile and base64.b64encode(spec.icc_profile).decode(),
+        "orientation": spec.orientation,
+    }
+    attributes: dict[str, Any] = {"specflow": json.dumps(own)}
+    if spec.band_names:
+        attributes["long_name"] = spec.band_names
+    if spec.classes:
+        attributes["flag_values"] = [category.value for category in spec.classes]
+        attributes["flag_meanings"] = " ".join("_".join(c.label.split()) for c in spec.classes)
+        attributes["class_names"] = [category.label for category in spec.classes]
+    if spec.is_scaled and len({(band.scale, band.offset) for band in spec.bands}) == 1:
+        attributes |= {"scale_factor": spec.bands[0].scale, "add_offset": spec.bands[0].offset}
+    if version == 3 and spec.nodata is not None:
+        as_text = base64.b64encode(struct.pack("<d", spec.nodata)).decode()  # as xarray wants
+        attributes["_FillValue"] = as_text if spec.dtype.kind == "f" else math.trunc(spec.nodata)
+    if spec.grid_mapping():
+        attributes |= {"grid_mapping": "spatial_ref", "zarr_conventions": _CONVENTIONS}
+        attributes["spatial:dimensions"] = DIMENSIONS[1:]
+    if spec.crs:
+        attributes |= {"_CRS": {"wkt": spec.crs}, "proj:wkt2": spec.crs}
+    if spec.transform is not None:
+        attributes["spatial:transform"] = tuple(spec.transform)[:6]
+    return attributes

@@ -1,0 +1,1 @@
+"""Known sensors, and commands that estimate, simulate and design them."""

@@ -1,0 +1,1 @@
+"""Stages that choose, move or blend pixels and bands."""

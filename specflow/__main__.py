@@ -1,0 +1,7 @@
+"""`python -m specflow`."""
+
+import sys
+
+from specflow.cli import main
+
+sys.exit(main())

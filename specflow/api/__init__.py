@@ -1,0 +1,1 @@
+"""The lazy `Raster`, and the ways to get one."""

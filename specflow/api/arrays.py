@@ -1,0 +1,52 @@
+"""Rasters from arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from specflow.api.overrides import Overrides
+from specflow.api.raster import Raster
+from specflow.errors import InputError, OptionError
+from specflow.raster.meaning import Band
+from specflow.raster.source import ArraySource
+from specflow.raster.spec import RasterSpec
+
+
+def from_array(array: Any, *, crs: Any = None, transform: Any = None, **overrides: Any) -> Raster:
+    """A raster over a NumPy or Dask array, (band, y, x) or (y, x), which is not copied.
+
+    `crs` is anything that rasterio understands, and `transform` an `Affine`. The other options are
+    those of `sf.open`.
+    """
+    if np.ma.isMaskedArray(array):
+        array = np.ma.filled(array.astype(np.result_type(array.dtype, np.float32)), np.nan)
+    elif not hasattr(array, "dtype"):
+        array = np.asarray(array)
+    if array.ndim not in (2, 3):
+        raise InputError(f"a raster is (band, y, x) or (y, x), not of shape {array.shape}")
+    cube = array[None] if array.ndim == 2 else array
+    stored_as = {"bool": np.uint8, "float16": np.float32}.get(cube.dtype.name, cube.dtype)
+    spec = RasterSpec(
+        bands=(Band(),) * len(cube),
+        height=cube.shape[1],
+        width=cube.shape[2],
+        dtype=np.dtype(stored_as),
+        **georeferencing(crs, transform),
+    )
+    return Raster(Overrides(**overrides).applied_to(ArraySource(cube, spec)))
+
+
+def georeferencing(crs: Any, transform: Any) -> dict[str, Any]:
+    """A CRS and a transform in any of their usual forms, as `RasterSpec` holds them."""
+    if crs is not None:
+        from rasterio.crs import CRS
+
+        try:
+            crs = CRS.from_user_input(crs).to_wkt()
+        except ValueError as error:
+            raise OptionError(f"{crs!r} is not a CRS: {error}") from error
+    if transform is not None:
+        from affine import Affine
+
+        transform = Affine(*tuple(transform)[:6])
+    return {"crs": crs, "transform": transform}

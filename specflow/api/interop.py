@@ -1,0 +1,57 @@
+"""Dask and xarray arrays out of a recipe."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.engine.chunking import plan_chunks
+from specflow.engine.settings import Resources
+from specflow.raster.window import Window
+from specflow.stages.recipe import Recipe
+
+if TYPE_CHECKING:
+    import dask.array
+    import xarray
+
+
+def _block(recipe: Recipe, decode: bool, block_info: Any) -> Array:
+    _, (top, bottom), (left, right) = block_info[None]["array-location"]
+    block = recipe.compute(Window(top, left, bottom - top, right - left))
+    return recipe.spec.decode(block) if decode else block
+
+
+def to_dask(recipe: Recipe, chunk: int | None, *, decode: bool = False) -> dask.array.Array:
+    import dask.array as da
+
+    spec = recipe.spec
+    shape = (chunk, chunk) if chunk else plan_chunks(recipe, Resources(), 2).task_shape
+    array: dask.array.Array = da.map_blocks(
+        partial(_block, recipe, decode),
+        chunks=da.core.normalize_chunks((-1, *shape), spec.shape),
+        meta=np.empty((0, 0, 0), spec.float_dtype if decode else spec.dtype),
+        dtype=spec.float_dtype if decode else spec.dtype,
+        name=f"specflow-{recipe.fingerprint()[:24]}-{shape}-{decode}",
+    )
+    return array
+
+
+def to_xarray(recipe: Recipe, chunk: int | None) -> xarray.DataArray:
+    import xarray
+
+    spec = recipe.spec
+    decode = spec.is_scaled or (spec.nodata is not None and not spec.classes)
+    coordinates: dict[str, Any] = {"band": list(spec.band_names or range(1, len(spec.bands) + 1))}
+    if spec.wavelengths:
+        coordinates["wavelength"] = ("band", list(spec.wavelengths), {"units": "nm"})
+    coordinates |= spec.pixel_centres()
+    if grid_mapping := spec.grid_mapping():
+        coordinates["spatial_ref"] = ((), 0, grid_mapping)
+    attributes: dict[str, Any] = {"specflow": spec.annotations()}
+    if spec.nodata is not None:
+        attributes["_FillValue"] = np.nan if decode else spec.dtype.type(spec.nodata)
+    data = to_dask(recipe, chunk, decode=decode)
+    return xarray.DataArray(data, coordinates, ("band", "y", "x"), attrs=attributes)

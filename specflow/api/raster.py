@@ -1,0 +1,115 @@
+"""`Raster`: a recipe that users extend with stages, and then read or write."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.engine.outcome import RunResult
+from specflow.engine.passes import read_all, settle
+from specflow.engine.runners import runner_for
+from specflow.engine.settings import Resources
+from specflow.engine.writer import writer_for
+from specflow.engine.writing import WriteOptions, write
+from specflow.errors import OptionError
+from specflow.raster.source import Source
+from specflow.raster.spec import RasterSpec
+from specflow.raster.window import Window
+from specflow.stages.calls import StageCall, read_pipeline
+from specflow.stages.recipe import Recipe
+from specflow.stages.stage import FirstPass, Stage
+
+if TYPE_CHECKING:
+    import dask.array
+    import xarray
+
+
+class Raster:
+    """A source and a chain of stages. No pixel is read until the result is asked for."""
+
+    def __init__(self, source: Source | Recipe) -> None:
+        self.recipe = source if isinstance(source, Recipe) else Recipe(source)
+
+    @property
+    def spec(self) -> RasterSpec:
+        return self.recipe.spec
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.recipe.files
+
+    def fingerprint(self) -> str:
+        return self.recipe.fingerprint()
+
+    def pipe(self, stage: str | Stage, /, **options: Any) -> Raster:
+        """This raster after one more stage, given by name with its options, or as an object."""
+        if isinstance(stage, str):
+            stage = StageCall(stage, options).build()
+        elif not isinstance(stage, Stage) or options:
+            raise OptionError("pipe takes a stage's name with options, or a Stage object alone")
+        return Raster(self.recipe.then(stage))
+
+    def pipeline(self, path: str | Path) -> Raster:
+        """This raster after the stages of a pipeline file."""
+        result = self
+        for call in read_pipeline(path):
+            result = result.pipe(call.build())
+        return result
+
+    def write(self, path: str | Path, **options: Any) -> RunResult:
+        """Write to the format that the suffix picks. The options are those of `specflow run`."""
+        target = Path(path).expanduser()
+        writer_type = writer_for(target)
+        for_writer = {key: options.pop(key) for key in writer_type.model_fields if key in options}
+        return write(self.recipe, target, writer_type(**for_writer), WriteOptions(**options))
+
+    def read(
+        self, window: Window | None = None, *, decode: bool = False, **resources: Any
+    ) -> Array:
+        """The pixels as (band, y, x): all of them on Dask, or one window on this thread.
+
+        They come as stored, or with `decode` as scaled floats with NaN for nodata.
+        """
+        if window is None:
+            settings = Resources(**resources)
+            with runner_for(settings) as runner:
+                block = read_all(settle(self.recipe, settings, runner), settings, runner)
+        else:
+            window = Window(*window)
+            if window.intersect(self.spec.window) != window:
+                raise OptionError(f"{window} is not within the raster's {self.spec.window}")
+            block = self.settled.compute(window)
+            block = block if block.flags.owndata else block.copy()
+        return self.spec.decode(block) if decode else block
+
+    @cached_property
+    def settled(self) -> Recipe:
+        """The recipe with its first passes done, from which any window can be made."""
+        if not any(isinstance(link.step.apply, FirstPass) for link in self.recipe.links):
+            return self.recipe
+        with runner_for(resources := Resources()) as runner:
+            return settle(self.recipe, resources, runner)
+
+    def to_dask(self, chunk: int | None = None) -> dask.array.Array:
+        """The stored values as a lazy Dask array. First passes run now."""
+        from specflow.api.interop import to_dask
+
+        return to_dask(self.settled, chunk)
+
+    def to_xarray(self, chunk: int | None = None) -> xarray.DataArray:
+        """The decoded values as a lazy, georeferenced `DataArray`; a class map keeps its labels."""
+        from specflow.api.interop import to_xarray
+
+        return to_xarray(self.settled, chunk)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.read(), dtype)
+
+    def __repr__(self) -> str:
+        origin = self.recipe.source.files[0].name if self.recipe.source.files else "memory"
+        stages = "".join(f" ! {link.stage.name}" for link in self.recipe.links)
+        return f"<Raster {self.spec.shape} {self.spec.dtype}: {origin}{stages}>"

@@ -1,0 +1,7 @@
+"""The one array type that signatures use."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]

@@ -1,0 +1,5 @@
+"""The command line."""
+
+from specflow.cli.application import main
+
+__all__ = ["main"]

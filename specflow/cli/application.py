@@ -1,0 +1,164 @@
+"""Turns words into a command, runs it, and reports the outcome or the error."""
+
+import inspect
+import json
+import math
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from specflow.cli.chain import HELP_FLAGS, parse_stage, split_chain
+from specflow.cli.parameters import given_values, parameters_of
+from specflow.commands.catalogue import command_names, find_command
+from specflow.commands.command import Command
+from specflow.commands.train import Train
+from specflow.errors import OptionError, SpecflowError, SpecflowWarning
+from specflow.options import Options
+from specflow.registry.discovery import registry
+from specflow.version import __version__
+
+_INTERRUPTED = 130
+
+
+class _Choices(click.Group):
+    """Subcommands that are built only when they are used."""
+
+    def __init__(
+        self,
+        names: Callable[[], list[str]],
+        declaration: Callable[[str], type[Options]],
+        build: Callable[[str], click.Command],
+        **settings: Any,
+    ) -> None:
+        super().__init__(**settings)
+        self.names, self.declaration, self.build = names, declaration, build
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return self.names()
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        return self.build(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Estimators" if self.name == Train.name else "Commands"):
+            formatter.write_dl([(name, self.declaration(name).summary()) for name in self.names()])
+
+
+def _runnable(
+    command: type[Command], shown: type[Options], extra: Sequence[type[Options]], **fixed: str
+) -> click.Command:
+    @click.pass_context
+    def execute(context: click.Context, /, as_json: bool, **parsed: Any) -> int:
+        values = given_values(parsed, command) | fixed
+        if extra:
+            values["extras"] = {
+                k: v for each in extra for k, v in given_values(parsed, each).items()
+            }
+        if context.obj:
+            if "stages" not in command.model_fields:
+                raise OptionError(f"{command.name} takes no stages")
+            values["stages"] = context.obj
+        if "progress" in command.model_fields:
+            values["progress"] = True
+        try:
+            outcome = command(**values).run()
+        except KeyboardInterrupt as interrupt:  # click would turn it into an error of its own
+            _report("interrupted", interrupt)
+            return _INTERRUPTED
+        print(json.dumps(_strict(outcome.figures()), indent=2) if as_json else outcome)
+        return int(getattr(outcome, "exit_status", 0))
+
+    as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON.")
+    declarations = [*extra, command] if fixed else [command, *extra]
+    return click.Command(
+        shown.name,
+        callback=execute,
+        params=[*parameters_of(*declarations), as_json],
+        help=inspect.getdoc(shown),
+        epilog="Stages follow `!`; `specflow stages` lists them."
+        * ("stages" in command.model_fields),
+    )
+
+
+def _strict(value: Any) -> Any:
+    """Figures as strict JSON, which has neither NaN nor NumPy's types."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _train_command(name: str) -> click.Command:
+    estimator = registry.estimators[name]
+    return _runnable(Train, estimator, [estimator], estimator=name)
+
+
+def _command(name: str) -> click.Command:
+    command = find_command(name)
+    if command is Train:
+        return _Choices(
+            registry.estimators.names,
+            registry.estimators.__getitem__,
+            _train_command,
+            name=name,
+            help=inspect.getdoc(Train),
+            subcommand_metavar="ESTIMATOR INPUT... [OPTIONS] [! STAGE]...",
+        )
+    return _runnable(command, command, command.extra_options())
+
+
+def application() -> click.Command:
+    group = _Choices(
+        command_names,
+        find_command,
+        _command,
+        name="specflow",
+        help="Process spectral imagery of any size: calibrate it, estimate reflectance, classify.",
+        context_settings={"help_option_names": HELP_FLAGS, "max_content_width": 100},
+    )
+    return click.version_option(__version__, message="specflow %(version)s")(group)
+
+
+def _report(text: str, error: BaseException) -> None:
+    print(f"specflow: {text}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+
+
+def _show_warnings() -> None:
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *details: Any, **more: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print(f"note: {message}", file=sys.stderr)
+
+    warnings.simplefilter("always", SpecflowWarning)
+    warnings.showwarning = show
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    with warnings.catch_warnings():
+        _show_warnings()
+        try:
+            own, chain = split_chain(sys.argv[1:] if arguments is None else arguments)
+            stages = tuple(map(parse_stage, chain))
+            return int(application().main(own, "specflow", standalone_mode=False, obj=stages) or 0)
+        except click.exceptions.Exit as done:
+            return done.exit_code
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            return error.exit_code
+        except click.ClickException as error:
+            _report(f"error: {error.format_message()}", error)
+            return error.exit_code
+        except click.Abort:
+            return _INTERRUPTED
+        except SpecflowError as error:
+            _report(f"error: {error}", error)
+            return error.exit_status

@@ -1,0 +1,45 @@
+"""The stages after each `!`."""
+
+import inspect
+from collections.abc import Sequence
+
+import click
+
+from specflow.cli.parameters import given_values, parameters_of
+from specflow.errors import OptionError
+from specflow.registry.discovery import registry
+from specflow.stages.calls import StageCall
+
+HELP_FLAGS = ["-h", "--help"]
+
+
+def split_chain(words: Sequence[str]) -> tuple[list[str], list[list[str]]]:
+    """The command's own words, and those of each stage."""
+    parts: list[list[str]] = [[]]
+    for word in words:
+        if word == "!":
+            parts.append([])
+        else:
+            parts[-1].append(word)
+    if not all(parts[1:]):
+        raise OptionError("a stage's name must follow each `!`; `specflow stages` lists them")
+    return parts[0], parts[1:]
+
+
+def stage_command(name: str) -> click.Command:
+    stage = registry.stages[name]
+    return click.Command(name, params=parameters_of(stage), help=inspect.getdoc(stage))
+
+
+def parse_stage(words: Sequence[str]) -> StageCall:
+    """One stage from its name and flags. With --help, prints that and exits."""
+    name, *flags = words
+    command = stage_command(name)
+    try:
+        context = command.make_context(f"! {name}", flags, help_option_names=HELP_FLAGS)
+        return StageCall(name, given_values(context.params, registry.stages[name]))
+    except click.UsageError as error:
+        raise OptionError(
+            f"{name}: {error.format_message()} `specflow run ! {name} --help` lists its options; "
+            "those of the command go before the first `!`"
+        ) from None

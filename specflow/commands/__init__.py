@@ -1,0 +1,1 @@
+"""The command contract, and the core's own commands."""

@@ -1,0 +1,1 @@
+"""Chunk plans, execution on Dask, the journal and publishing."""

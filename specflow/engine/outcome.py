@@ -1,0 +1,66 @@
+"""What a run reports."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from specflow.engine.chunking import ChunkPlan
+from specflow.raster.spec import RasterSpec
+from specflow.stages.recipe import Tallies
+from specflow.units import format_bytes, format_seconds
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A finished run, or the plan of a dry one."""
+
+    output: Path
+    spec: RasterSpec
+    plan: ChunkPlan
+    size: int
+    """Bytes before compression."""
+    seconds: float | None = None
+    """None for a dry run."""
+    resumed: int = 0
+    """Chunks taken over from an interrupted run."""
+    tallies: Tallies = field(default_factory=dict)
+    """What the stages flagged: for each label, how many and out of how many."""
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "output": str(self.output),
+            "shape": self.spec.shape,
+            "dtype": str(self.spec.dtype),
+            "bytes": self.size,
+            "chunks": self.plan.chunk_count,
+            "chunk_shape": self.plan.chunk_shape,
+            "workers": self.plan.workers,
+            "memory": self.plan.memory,
+            "seconds": self.seconds,
+            "resumed_chunks": self.resumed,
+            "counts": {
+                label: {"count": count, "share": count / max(seen, 1)}
+                for label, (count, seen) in self.tallies.items()
+            },
+        }
+
+    def __str__(self) -> str:
+        spec, plan = self.spec, self.plan
+        bands = f"{len(spec.bands)} band{'s' * (len(spec.bands) > 1)}"
+        what = f"{self.output}: {spec.width} x {spec.height} pixels, {bands} of {spec.dtype}"
+        if self.seconds is None:
+            height, width = plan.chunk_shape
+            return (
+                f"Would write {what}\n"
+                f"  size    {format_bytes(self.size)} before compression\n"
+                f"  chunks  {plan.chunk_count:,} of {width} x {height} pixels\n"
+                f"  memory  {format_bytes(plan.memory)} for pixels, with {plan.workers} at work"
+            )
+        lines = [f"Wrote {what}, in {format_seconds(self.seconds)}"]
+        if self.resumed:
+            lines.append(f"  resumed: {self.resumed:,} chunks were already done")
+        for label, (count, seen) in self.tallies.items():
+            if count:
+                stage, _, text = label.partition(": ")
+                lines.append(f"  {stage}: {count:,} {text} ({100 * count / seen:.3g}%)")
+        return "\n".join(lines)

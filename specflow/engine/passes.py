@@ -1,0 +1,119 @@
+"""Passes over a recipe that write no file: first passes, and reading into memory."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import TypeVar
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.engine.chunking import plan_chunks
+from specflow.engine.progress import progress_meter
+from specflow.engine.runners import Runner
+from specflow.engine.settings import Resources
+from specflow.raster.window import Window
+from specflow.stages.recipe import Link, Recipe, Tallies, cut
+from specflow.stages.stage import FirstPass
+
+T = TypeVar("T")
+
+_FIRST_PASS_BYTES = 2**21
+_FIRST_PASS_SIDES = (256, 128, 64, 32, 16)
+
+
+def compute_chunks(
+    recipe: Recipe, windows: Sequence[Window]
+) -> Iterator[tuple[Window, Array, Tallies]]:
+    """Read what neighbouring chunks need in one go, then make each in turn."""
+    needed = [recipe.windows(window)[0] for window in windows]
+    covered = reduce(Window.union, needed)
+    stored = recipe.read_source(covered)
+    for window, source_window in zip(windows, needed, strict=True):
+        tallies: Tallies = {}
+        block = stored if len(windows) == 1 else cut(stored, covered, source_window)
+        yield window, recipe.transform(block, window, tallies), tallies
+
+
+def _measure_chunks(
+    recipe: Recipe, measure: Callable[[Array, Window], T], windows: Sequence[Window]
+) -> list[tuple[Window, T]]:
+    return [(where, measure(block, where)) for where, block, _ in compute_chunks(recipe, windows)]
+
+
+def scan(
+    recipe: Recipe,
+    measure: Callable[[Array, Window], T],
+    consume: Callable[[Window, T], object],
+    resources: Resources,
+    runner: Runner,
+    label: str | None = None,
+) -> None:
+    """Measure every stored block on the workers, and consume the results one at a time."""
+    plan = plan_chunks(recipe, resources, runner.workers)
+    with progress_meter(label or "", plan.extent.pixels, shown=bool(label)) as advance:
+
+        def take(results: list[tuple[Window, T]]) -> None:
+            for window, result in results:
+                consume(window, result)
+                advance(window.pixels)
+
+        runner.run(partial(_measure_chunks, recipe, measure), plan.tasks(), take, plan.workers)
+
+
+def gather_statistic(
+    recipe: Recipe,
+    measure: Callable[[Array, Window], T],
+    combine: Callable[[T, T], T],
+    resources: Resources,
+    runner: Runner,
+    label: str | None = None,
+) -> T:
+    """Fold `measure` over a fixed grid in a fixed order, whatever the resources."""
+    fitting = (s for s in _FIRST_PASS_SIDES if s * s * recipe.widest_pixel <= _FIRST_PASS_BYTES)
+    fixed = resources.model_copy(update={"chunk": next(fitting, _FIRST_PASS_SIDES[-1])})
+    # Tasks differ in height with the resources, so each row of blocks is folded on its own.
+    rows: dict[int, T] = {}
+    total: list[T] = []
+
+    def take(window: Window, part: T) -> None:
+        rows[window.top] = combine(rows[window.top], part) if window.left else part
+        if window.right == recipe.spec.width:
+            row = rows.pop(window.top)
+            total[:] = [combine(total[0], row) if total else row]
+
+    scan(recipe, measure, take, fixed, runner, label)
+    return total[0]
+
+
+def _measure_input(link: Link, first_pass: FirstPass[T], block: Array, window: Window) -> T:
+    return first_pass.measure(link.admit(block), window)
+
+
+def settle(recipe: Recipe, resources: Resources, runner: Runner, progress: bool = False) -> Recipe:
+    """The recipe with every first pass done."""
+    settled = Recipe(recipe.source)
+    for link in recipe.links:
+        if isinstance(first_pass := link.step.apply, FirstPass):
+            label = f"{link.stage.name} (first pass)" if progress else None
+            measure = partial(_measure_input, link, first_pass)
+            found = gather_statistic(settled, measure, first_pass.combine, resources, runner, label)
+            step = dataclasses.replace(link.step, apply=first_pass.finish(found))
+            link = dataclasses.replace(link, step=step)
+        settled = Recipe(settled.source, (*settled.links, link))
+    return settled
+
+
+def _unchanged(block: Array, window: Window) -> Array:
+    return block
+
+
+def read_all(recipe: Recipe, resources: Resources, runner: Runner) -> Array:
+    """The whole result as one array."""
+    result = np.empty(recipe.spec.shape, recipe.spec.dtype)
+
+    def place(window: Window, block: Array) -> None:
+        result[:, window.rows, window.columns] = block
+
+    scan(recipe, _unchanged, place, resources, runner)
+    return result

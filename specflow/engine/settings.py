@@ -1,0 +1,25 @@
+"""Options that say how a job runs. None of them changes a pixel."""
+
+from typing import Any
+
+from pydantic import ByteSize
+
+from specflow.options import Options, option
+
+
+class Resources(Options):
+    """Cores, memory and chunks."""
+
+    workers: int | None = option(None, "Threads to use; by default one a core.", ge=1, le=1024)
+    memory: ByteSize = option(
+        "1GB",
+        "Memory for pixels, such as 512MB; on a cluster, for each worker.",
+        metavar="SIZE",
+        validate_default=True,
+    )
+    chunk: int | None = option(
+        None, "The side of a chunk; by default, chosen to fit the memory.", metavar="PIXELS", ge=1
+    )
+    scheduler: Any = option(
+        None, "Run on a Dask cluster whose workers share the files.", metavar="tcp://HOST:PORT"
+    )

@@ -1,0 +1,139 @@
+"""The folder beside an output in which it is built, and the moves that publish it."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from specflow.engine.writer import Sink, Writer
+from specflow.errors import OutputExistsError, UsageError, WriteError, notify
+from specflow.units import format_bytes
+from specflow.whole_files import make_folder, refuse_inputs
+
+_OWN_NAMES = {"lock", "job", "journal", "journal.new", "whole", "new", "old"}
+_BEST_COMPRESSION = 100
+
+
+class Staging:
+    """`OUTPUT.partial`: the new files, their journal, and the lock that keeps a second run out."""
+
+    def __init__(self, target: Path, sink: Sink) -> None:
+        self.target = target
+        self.sink = sink
+        self.root = target.absolute().with_name(target.name + ".partial")
+        self.folder = self.root / "new"
+        self.journal = self.root / "journal"
+        self._job = self.root / "job"
+        self._whole = self.root / "whole"
+
+    def check(self, writer: Writer, inputs: Iterable[Path], *, overwrite: bool) -> None:
+        """Refuse to replace anything that must be kept."""
+        sources = tuple(inputs)
+        outputs = [self.target.with_name(name) for name in (self.sink.name, *self.sink.companions)]
+        for path in (*outputs, self.root):
+            refuse_inputs(path, sources)
+        if self.root.exists() and not (
+            self.root.is_dir() and {path.name for path in self.root.iterdir()} <= _OWN_NAMES
+        ):
+            raise OutputExistsError(f"{self.root} is in the way and is not specflow's; move it")
+        for path in filter(os.path.lexists, outputs):
+            if not overwrite:
+                raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
+            if not writer.recognises(path) if path == self.target else path.is_dir():
+                raise OutputExistsError(
+                    f"{path} is not a {writer.name} output, so --overwrite will not replace it; "
+                    "remove it yourself or name another output"
+                )
+
+    def check_space(self, chunks_left: float) -> None:
+        """Refuse a job that cannot fit. `chunks_left` is the share still to be written."""
+        existing = next(folder for folder in self.root.parents if folder.exists())
+        free, needed = shutil.disk_usage(existing).free, self.sink.size * chunks_left
+        shortage = (
+            f"{self.target} takes up to {format_bytes(needed)} and {format_bytes(free)} is free"
+        )
+        # Class maps shrink many times over; measured values seldom to less than a quarter.
+        if needed / (_BEST_COMPRESSION if self.sink.spec.classes else 4) > free:
+            raise WriteError(f"{shortage}; make room, or write elsewhere")
+        if needed > free:
+            notify(f"{shortage}; if compression does not save enough, make room and run again")
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder. It is removed afterwards unless it has work worth resuming."""
+        from filelock import FileLock, Timeout
+
+        make_folder(self.root)
+        lock = FileLock(self.root / "lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UsageError(f"another run is writing {self.target}; wait for it to end") from None
+        try:
+            yield
+        finally:
+            keep = self.has_work
+            if not keep:
+                self._clear()
+                with contextlib.suppress(OSError):  # Windows cannot remove a held lock
+                    (self.root / "lock").unlink()
+            lock.release()
+            if not keep:
+                with contextlib.suppress(OSError):  # the next run may have moved in already
+                    self.root.rmdir()
+
+    @property
+    def has_work(self) -> bool:
+        return self._job.exists() and self.journal.exists() and self.journal.stat().st_size > 0
+
+    def holds(self, fingerprint: str) -> bool:
+        return self._job.exists() and self._job.read_bytes() == fingerprint.encode()
+
+    def is_whole(self, fingerprint: str) -> bool:
+        """Whether this very job was finished, and stopped while it was being published."""
+        return self.holds(fingerprint) and self._whole.exists()
+
+    def begin(self, fingerprint: str) -> None:
+        """Keep the chunks of an earlier run only if it was the same job."""
+        if not self.holds(fingerprint):
+            if self.has_work:
+                notify(f"inputs or options changed since {self.target} was begun; starting again")
+            self._clear()
+            self._job.write_bytes(fingerprint.encode())
+        self.folder.mkdir(exist_ok=True)
+
+    def publish(self) -> None:
+        """Move the new files into place. If it is interrupted, calling it again completes it."""
+        names = (*self.sink.companions, self.sink.name)  # the output itself appears last
+        if not self._whole.exists():
+            if self.target.exists():
+                _flush(self.folder)  # a power cut must not take the old output and the new one
+            self._whole.touch()
+        old = self.root / "old"
+        present = [name for name in names if os.path.lexists(self.target.with_name(name))]
+        if (self.folder / self.sink.name).exists():
+            if not old.exists() and (present != [self.sink.name] or self.target.is_dir()):
+                old.mkdir()
+            if old.exists() and not (old / ".emptied").exists():
+                for name in reversed(present):
+                    self.target.with_name(name).replace(old / name)
+                (old / ".emptied").touch()
+            for name in names:
+                if (self.folder / name).exists():
+                    (self.folder / name).replace(self.target.with_name(name))
+        self._job.unlink()
+
+    def _clear(self) -> None:
+        # The job's name goes first, so that a half-cleared folder is never taken for that job.
+        for name in ("job", "whole", "journal", "journal.new"):
+            (self.root / name).unlink(missing_ok=True)
+        for name in ("new", "old"):
+            shutil.rmtree(self.root / name, ignore_errors=True)
+
+
+def _flush(folder: Path) -> None:
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())

@@ -1,0 +1,48 @@
+"""Every error and warning that specflow raises on purpose."""
+
+import warnings
+
+
+class SpecflowError(Exception):
+    """The root of specflow's errors. The command line prints these without a traceback."""
+
+    exit_status = 1
+
+
+class UsageError(SpecflowError, ValueError):
+    """A mistake that the user can mend. The message names the file or option and the remedy."""
+
+    exit_status = 2
+
+
+class OptionError(UsageError):
+    """An option is unknown, missing, out of range or at odds with another."""
+
+
+class InputError(UsageError):
+    """An input is damaged, unreadable or not what the job needs."""
+
+
+class MissingFileError(InputError, FileNotFoundError):
+    """An input does not exist."""
+
+
+class OutputExistsError(UsageError, FileExistsError):
+    """Writing would replace something that must be kept."""
+
+
+class WriteError(SpecflowError, OSError):
+    """An output could not be written: the disk is full, say."""
+
+
+class PluginError(SpecflowError, RuntimeError):
+    """A plugin raised, or broke its contract."""
+
+
+class SpecflowWarning(UserWarning):
+    """Something the user should know about a result that is still right."""
+
+
+def notify(message: str) -> None:
+    """Tell the user: a `SpecflowWarning` in Python, a note on stderr at the command line."""
+    warnings.warn(message, SpecflowWarning, stacklevel=2)

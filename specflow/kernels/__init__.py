@@ -1,0 +1,1 @@
+"""The kernel contract, kernel expansions, and the one compiled evaluator."""

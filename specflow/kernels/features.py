@@ -1,0 +1,90 @@
+"""From a pixel's bands to the features that a kernel sees."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+from pydantic import PositiveFloat, model_validator
+
+from specflow.arrays import Array
+from specflow.frozen import FloatArray, Frozen
+from specflow.kernels.kernel import Kernel
+from specflow.kernels.mixing import mix
+
+_WHITENING_FLOOR = 1e-8  # of the largest variance: flatter directions are rounding, not signal
+
+
+class FeatureMap(Frozen):
+    """`matrix @ ((curve(x) - shift) * scale)`, where the curve is a signed power or a logarithm."""
+
+    shift: FloatArray
+    scale: FloatArray
+    matrix: FloatArray | None = None
+    power: PositiveFloat = 1.0
+    log_floor: FloatArray | None = None
+    """Take the logarithm, with each band raised to at least this."""
+
+    @classmethod
+    def identity(cls, bands: int) -> FeatureMap:
+        return cls(shift=np.zeros(bands), scale=np.ones(bands))
+
+    @classmethod
+    def fit(
+        cls, values: Array, kernel: Kernel, *, power: float = 1.0, log: bool = False
+    ) -> FeatureMap:
+        """The map that brings samples (n, bands) into the kernel's domain and metric."""
+        floor = None
+        if log:
+            least = values.min(axis=0, where=values > 0, initial=np.inf)
+            floor = np.where(np.isfinite(least), least / 2, 1.0)
+        curved = _curve(values.T, power, floor).T
+        if kernel.domain == "unit":
+            shift, spread = curved.min(axis=0), np.ptp(curved, axis=0)
+        else:
+            shift, spread = curved.mean(axis=0), curved.std(axis=0)
+        scale = 1 / np.where(np.ptp(curved, axis=0) > 0, spread, 1.0)
+        matrix = whitening((curved - shift) * scale) if kernel.metric == "covariance" else None
+        return cls(shift=shift, scale=scale, matrix=matrix, power=power, log_floor=floor)
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        others = [self.scale.shape]
+        others += [] if self.log_floor is None else [self.log_floor.shape]
+        others += [] if self.matrix is None else [self.matrix.shape[1:]]
+        if self.shift.ndim != 1 or any(shape != self.shift.shape for shape in others):
+            raise ValueError("the feature map's arrays disagree on the number of bands")
+        return self
+
+    @property
+    def bands(self) -> int:
+        return len(self.shift)
+
+    def __call__(self, pixels: Array) -> Array:
+        """Features (d, n), in float64, of pixels (bands, n)."""
+        features = np.subtract(
+            _curve(pixels, self.power, self.log_floor), self.shift[:, None], order="C"
+        )
+        features *= self.scale[:, None]
+        return features if self.matrix is None else mix(self.matrix, features)
+
+    def rows(self, values: Array) -> Array:
+        """Features (n, d) of samples (n, bands)."""
+        return np.ascontiguousarray(self(values.T).T)
+
+
+def _curve(pixels: Array, power: float, log_floor: Array | None) -> Array:
+    if log_floor is not None:
+        return np.asarray(np.log(np.maximum(pixels, log_floor[:, None], order="C")))
+    if power != 1:
+        values = np.ascontiguousarray(pixels, np.float64)
+        return np.asarray(np.copysign(np.abs(values) ** power, values))
+    return pixels
+
+
+def whitening(centred: Array, shrinkage: float = 0.0) -> Array:
+    """The matrix that gives centred rows unit covariance; `shrinkage` blends in the identity."""
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    variances = (1 - shrinkage) * variances + shrinkage * variances.mean()
+    floor = _WHITENING_FLOOR * variances.max() or 1.0
+    return np.asarray(axes.T / np.sqrt(np.maximum(variances, floor))[:, None])

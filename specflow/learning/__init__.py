@@ -1,0 +1,1 @@
+"""Samples, estimators, models, model files, folds and scores."""

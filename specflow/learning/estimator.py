@@ -1,0 +1,63 @@
+"""The contracts for estimators, and for the models that they make."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal
+
+from specflow.arrays import Array
+from specflow.frozen import Frozen
+from specflow.learning.samples import Samples
+from specflow.options import Options
+from specflow.raster.meaning import Band, Signature
+from specflow.report.sections import Section
+
+
+class Model(Frozen):
+    """What an estimator learned. Its fields are saved as they are, with no pickle."""
+
+    @abstractmethod
+    def predict(self, pixels: Array) -> Array:
+        """For valid pixels (bands, n) of any number type: values (k, n), or class indices (n,).
+
+        It is called from several threads at once, with a few thousand pixels each time.
+        """
+
+    @property
+    def scratch(self) -> int:
+        """Bytes a pixel of working memory."""
+        return 0
+
+    def output(self, truth: Signature) -> Signature:
+        """What `predict` returns, where that is not what the truth was (features, say)."""
+        return truth
+
+    @property
+    def layers(self) -> dict[str, tuple[Band, ...]]:
+        """Further results that `layer` can give, such as "confidence", with their bands."""
+        return {}
+
+    def layer(self, name: str, pixels: Array) -> Array:
+        """One of `layers`, as (k, n)."""
+        raise NotImplementedError
+
+    def details(self) -> dict[str, Any]:
+        """What `info` and reports show, as JSON: above all, the parameters that were chosen."""
+        return {}
+
+    def sections(self) -> list[Section]:
+        """Further parts of a training report."""
+        return []
+
+
+class Estimator(Options):
+    """A way to learn. Subclasses set `name`, `learns` and `produces`, and write `fit`."""
+
+    learns: ClassVar[Literal["classes", "values", "features"]]
+    """Classes need labels and values need targets; features may use labels, and get no score."""
+    produces: ClassVar[type[Model]]
+
+    @abstractmethod
+    def fit(self, samples: Samples) -> Model:
+        """Learn from `samples`, choosing any option left open by cross-validation within them.
+
+        The core calls this again on folds to get a held-out score, so it must not peek elsewhere.
+        """

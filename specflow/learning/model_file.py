@@ -1,0 +1,159 @@
+"""Model files: one `.npz` of plain arrays, with a versioned JSON manifest among them."""
+
+import json
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, FiniteFloat, ValidationError
+
+from specflow import limits
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError, SpecflowError
+from specflow.frozen import Frozen
+from specflow.learning.estimator import Model
+from specflow.raster.meaning import Signature
+from specflow.registry.discovery import registry
+from specflow.whole_files import saving
+
+FORMAT = "specflow-model"
+FORMAT_VERSION = 1
+
+_ARRAY = "$array"
+_MOST_ARRAYS = 100_000
+
+
+class Card(Frozen):
+    """Everything about a model but its own fields."""
+
+    estimator: str
+    requires: dict[str, str] = Field(default_factory=dict)
+    """The packages that provide the estimator and its kernels, with their versions."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    inputs: Signature
+    output: Signature
+    input_range: tuple[tuple[FiniteFloat, FiniteFloat], ...] | None = None
+    text_labels: bool = False
+    flat_output: bool = False
+    """The targets were one-dimensional, so predictions are too."""
+    samples: int | None = None
+    provenance: dict[str, Any] = Field(default_factory=dict)
+    held_out: dict[str, Any] | None = None
+    """The scores of cross-validation, if it was run."""
+
+
+def write_model(path: Path, model: Model, card: Card, *, overwrite: bool) -> None:
+    if path.suffix.lower() != ".npz":
+        raise OptionError(f"a model file ends in .npz, which {path} does not")
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"a model file cannot hold a {type(value).__name__}")
+        arrays[name := f"array_{len(arrays)}"] = value
+        return {_ARRAY: name}
+
+    manifest = {
+        "format": FORMAT,
+        "version": FORMAT_VERSION,
+        "card": card.model_dump(mode="json"),
+        "model": model.model_dump(),
+    }
+    text = json.dumps(manifest, default=set_aside)
+    with saving(path, overwrite=overwrite) as temporary, temporary.open("wb") as file:
+        np.savez(file, allow_pickle=False, manifest=np.array(text.encode()), **arrays)
+
+
+def read_model(path: Path) -> tuple[Model, Card]:
+    limits.require_file(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = _read_manifest(archive)
+        card = Card.model_validate(manifest["card"])
+        return _build(card, manifest["model"]), card
+    except SpecflowError as error:
+        raise InputError(f"{path}: {error}") from error
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise InputError(f"{path} is a damaged model: {where}: {problem['msg']}") from error
+    except (
+        *(OSError, EOFError, ValueError, KeyError, TypeError, IndexError, RuntimeError),
+        *(zipfile.BadZipFile, zlib.error),
+    ) as error:
+        raise InputError(
+            f"{path} is not a specflow model, or is damaged ({error}); train or copy it again"
+        ) from error
+
+
+def _read_manifest(archive: zipfile.ZipFile) -> Any:
+    members = archive.infolist()
+    if len(members) > _MOST_ARRAYS or sum(m.file_size for m in members) > limits.MODEL_BYTES:
+        raise InputError(f"its arrays pass the limit of {limits.MODEL_BYTES // 2**30} GiB")
+    unread = {member.filename for member in members}
+
+    def take(name: str) -> Array:
+        unread.remove(f"{name}.npy")  # each once, so that the limit above holds
+        return _read_array(archive, f"{name}.npy")
+
+    if archive.getinfo("manifest.npy").file_size > 4 * limits.HEADER_BYTES:
+        raise InputError("its manifest is larger than the limit of 64 MiB")
+    text = take("manifest").item()
+    manifest = json.loads(text, object_hook=lambda d: take(d[_ARRAY]) if _ARRAY in d else d)
+    if manifest["format"] != FORMAT:
+        raise ValueError("it has another format")
+    if manifest["version"] != FORMAT_VERSION:
+        raise InputError(f"it has format version {manifest['version']!r:.20}; upgrade specflow")
+    return manifest
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    npy = np.lib.format
+    with archive.open(name) as member:
+        is_first = npy.read_magic(member) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
+            member
+        )
+        # NumPy would allocate what the header declares before finding the data short.
+        if math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, 1) > limits.MODEL_BYTES:
+            raise InputError(f"{name} declares an array past the limit")
+        member.seek(0)
+        return npy.read_array(member, allow_pickle=False)
+
+
+def _build(card: Card, fields: Any) -> Model:
+    missing = [f"the estimator {card.estimator!r}"] * (card.estimator not in registry.estimators)
+    missing += [f"the kernel {n!r}" for n in kernels_in(fields) if n not in registry.kernels]
+    if missing:
+        installed = {provider.distribution for provider in registry.providers}
+        packages = [
+            f"{name} (it was made with {version})"
+            for name, version in card.requires.items()
+            if name not in installed
+        ]
+        remedy = ", ".join(packages) or "the plugin that provides it, or upgrade specflow"
+        raise InputError(f"it needs {missing[0]}, which is not installed; install {remedy}")
+    return registry.estimators[card.estimator].produces.model_validate(fields)
+
+
+def kernels_in(fields: Any) -> set[str]:
+    """The names of the kernels in a model's dumped fields."""
+    if isinstance(fields, dict):
+        if fields.keys() == {"kernel", "gamma", "parameters", "bands"}:
+            return {fields["kernel"]}
+        fields = list(fields.values())
+    nested = fields if isinstance(fields, list | tuple) else ()
+    return {name for item in nested for name in kernels_in(item)}
+
+
+def requirements(estimator: str, model: Model) -> dict[str, str]:
+    """The packages that a model needs in order to load."""
+    providers = [registry.kernels.provider(name) for name in kernels_in(model.model_dump())]
+    if estimator in registry.estimators:
+        providers.append(registry.estimators.provider(estimator))
+    return {each.distribution: each.version for each in providers if each.distribution}

@@ -1,0 +1,161 @@
+"""Pixels with their truth."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from specflow import limits
+from specflow.arrays import Array
+from specflow.errors import InputError
+from specflow.raster.meaning import Band, Category, Signature, class_colour
+
+_PER_SAMPLE = ("values", "labels", "targets", "groups", "names", "variance", "positions")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Samples:
+    """Values (n, bands) with labels, with targets, or with neither."""
+
+    values: Array
+    signature: Signature
+    """What the values mean."""
+    labels: Array | None = None
+    """(n,) text or whole numbers."""
+    legend: tuple[Category, ...] = ()
+    """Values and colours for the labels, where the user gave them."""
+    targets: Array | None = None
+    """(n, k), such as spectra."""
+    target: Signature | None = None
+    """What the targets mean."""
+    groups: Array | None = None
+    """(n,): samples of one group, a polygon say, are held out together."""
+    names: Array | None = None
+    variance: Array | None = None
+    """(n, bands): the variance of single pixels, where each sample is a mean of several."""
+    positions: Array | None = None
+    """(n, 2): x and y, on the map if the image has a transform and otherwise in pixels."""
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    """How the samples were taken, as JSON. A model keeps it."""
+    files: tuple[Path, ...] = ()
+
+    def __post_init__(self) -> None:
+        values = _matrix(self.values, "the samples")
+        object.__setattr__(self, "values", values)
+        if values.shape[1] != len(self.signature.bands):
+            raise InputError(
+                f"the samples have {values.shape[1]} bands, but "
+                f"{len(self.signature.bands)} names or wavelengths were given"
+            )
+        if self.labels is not None:
+            object.__setattr__(self, "labels", as_labels(self.labels))
+        if self.targets is not None:
+            targets = _matrix(np.reshape(self.targets, (len(self.targets), -1)), "the targets")
+            target = self.target or Signature((Band(),) * targets.shape[1])
+            if len(target.bands) != targets.shape[1]:
+                raise InputError(
+                    f"the targets have {targets.shape[1]} columns, but "
+                    f"{len(target.bands)} wavelengths were given"
+                )
+            object.__setattr__(self, "targets", targets)
+            object.__setattr__(self, "target", target)
+        for name, column in self._columns().items():
+            if len(column) != len(values):
+                raise InputError(f"there are {len(values)} samples but {len(column)} {name}")
+            object.__setattr__(self, name, np.asarray(column))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def _columns(self) -> dict[str, Array]:
+        columns = {name: getattr(self, name) for name in _PER_SAMPLE}
+        return {name: column for name, column in columns.items() if column is not None}
+
+    def replace(self, **changes: Any) -> Samples:
+        return dataclasses.replace(self, **changes)
+
+    def take(self, index: Array) -> Samples:
+        """The samples at some positions, or where a mask is true."""
+        return self.replace(**{name: column[index] for name, column in self._columns().items()})
+
+    @classmethod
+    def join(cls, parts: Sequence[Samples]) -> Samples:
+        """Samples of one kind, one after another. The caller keeps their groups apart."""
+        shared = set.intersection(*(set(part._columns()) for part in parts))
+        columns = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            if name in shared
+            else None
+            for name in _PER_SAMPLE
+        }
+        return parts[0].replace(**columns, files=tuple(f for part in parts for f in part.files))
+
+    @cached_property
+    def _encoded(self) -> tuple[Array, Array]:
+        if self.labels is None:
+            raise InputError("the samples have no labels; give --labels or --field")
+        distinct, indices = np.unique(self.labels, return_inverse=True)
+        if len(distinct) > limits.CLASSES:
+            raise InputError(f"there are {len(distinct)} classes; the limit is {limits.CLASSES}")
+        return distinct, indices
+
+    @property
+    def class_labels(self) -> Array:
+        """The distinct labels, sorted."""
+        return self._encoded[0]
+
+    @property
+    def class_indices(self) -> Array:
+        """For each sample, the position of its label in `class_labels`."""
+        return self._encoded[1]
+
+    @property
+    def classes(self) -> tuple[Category, ...]:
+        """How a map shows each of `class_labels`: numbers as they are, text as 1 to n."""
+        is_text = self.class_labels.dtype.kind == "U"
+        given = {each.name if is_text else each.value: each for each in self.legend}
+        return tuple(
+            given.get(label)
+            or Category(
+                index + 1 if is_text else label, label if is_text else None, class_colour(index)
+            )
+            for index, label in enumerate(self.class_labels.tolist())
+        )
+
+
+def _matrix(values: Any, what: str) -> Array:
+    try:
+        matrix = np.ascontiguousarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers: {error}") from error
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(f"{what} must be a (samples, bands) array, not of shape {matrix.shape}")
+    if len(bad := np.flatnonzero(~np.isfinite(matrix).all(axis=1))):
+        raise InputError(
+            f"{what} hold NaN or infinity in {len(bad)} rows, first in {bad[0]}; leave those out"
+        )
+    return matrix
+
+
+def as_labels(values: Any) -> Array:
+    """Labels as text or as integers. Floats must be whole."""
+    labels = np.asarray(values)
+    if labels.dtype.kind == "O":
+        if any(label is None or label != label for label in labels.flat):
+            raise InputError("some labels are missing; leave those samples out")
+        labels = np.array(labels.tolist())
+    if labels.ndim != 1:
+        raise InputError(f"there must be one label a sample, not an array of shape {labels.shape}")
+    if labels.dtype.kind in "UST":
+        return np.array(labels.tolist()).astype(str)
+    if labels.dtype.kind == "f" and len(
+        odd := labels[~(np.abs(labels) < 2**53) | (labels % 1 != 0)]
+    ):
+        raise InputError(f"labels must be text or whole numbers, but one is {odd[0]}")
+    return labels.astype(np.int64)

@@ -1,0 +1,155 @@
+"""A model together with what it was trained on: the thing that users hold, save and load."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError
+from specflow.identity import digest
+from specflow.learning.estimator import Model
+from specflow.learning.model_file import Card, read_model, write_model
+from specflow.options import suggest
+from specflow.raster.meaning import Band, Signature
+from specflow.threads import available_cores, parallel_map
+
+_BATCH_BYTES = 2**21  # a batch's features and sums stay in the processor's cache
+_BATCH_SIZES = 512, 16384
+_THREAD_SHARE = 2**15
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainedModel:
+    """What `sf.train`, `sf.load_model` and `sf.from_sklearn` return."""
+
+    model: Model
+    card: Card
+    files: tuple[Path, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.card.estimator
+
+    @property
+    def inputs(self) -> Signature:
+        """The bands, quantity and stages that it was trained on."""
+        return self.card.inputs
+
+    @property
+    def output(self) -> Signature:
+        return self.card.output
+
+    @property
+    def wavelengths(self) -> tuple[float, ...] | None:
+        """Of the predicted spectra."""
+        return self.output.wavelengths
+
+    @property
+    def labels(self) -> Array:
+        """The label of each class index, as text or numbers like the training labels."""
+        classes = self.output.classes
+        return np.array([each.name if self.card.text_labels else each.value for each in classes])
+
+    @property
+    def layers(self) -> dict[str, tuple[Band, ...]]:
+        """What can be predicted besides the result itself."""
+        ranged = {"extrapolated": (Band("extrapolated"),)} if self.card.input_range else {}
+        return self.model.layers | ranged
+
+    @property
+    def _batch(self) -> int:
+        fitting = _BATCH_BYTES // (self.model.scratch + 8 * len(self.inputs.bands))
+        return int(np.clip(fitting // 64 * 64, *_BATCH_SIZES))
+
+    @property
+    def working_bytes(self) -> int:
+        """The memory that `predict_pixels` takes besides its input and result."""
+        return self._batch * self.model.scratch
+
+    def bands_of(self, layer: str | None) -> tuple[Band, ...]:
+        if layer is None:
+            return self.output.bands
+        if layer not in self.layers:
+            raise OptionError(f"this model has no layer {layer!r}; {suggest(layer, self.layers)}")
+        return self.layers[layer]
+
+    def outside(self, pixels: Array) -> Array:
+        """Which pixels (bands, n) lie outside the training range in some band."""
+        outside = np.zeros(pixels.shape[1], bool)
+        for band, (low, high) in zip(pixels, self.card.input_range or (), strict=False):
+            if pixels.dtype.kind != "f":  # whole bounds compare without a conversion
+                low, high = int(np.ceil(low)), int(np.floor(high))
+            outside |= (band < low) | (band > high)
+        return outside
+
+    def predict_pixels(
+        self, pixels: Array, layer: str | None = None, dtype: Any = np.float64
+    ) -> Array:
+        """Values or class indices (k, n) of valid pixels (bands, n), on this thread."""
+        function: Callable[[Array], Array] = self.model.predict
+        if layer:
+            function = self.outside if layer == "extrapolated" else partial(self.model.layer, layer)
+        result = np.empty((len(self.bands_of(layer)), pixels.shape[1]), dtype)
+        batch = self._batch
+        for start in range(0, pixels.shape[1], batch):
+            result[:, start : start + batch] = function(pixels[:, start : start + batch])
+        return result
+
+    def predict(self, X: Any, layer: str | None = None, *, workers: int | None = None) -> Array:
+        """Labels (n,) or values (n, k) for samples (n, bands); or one of `layers`.
+
+        Rows with NaN give NaN, except that they have no label and are refused.
+        """
+        values = np.asarray(X)
+        if values.dtype.kind not in "uif" or values.shape[1:] != (len(self.inputs.bands),):
+            raise InputError(
+                f"the model needs numbers of shape (samples, {len(self.inputs.bands)}), "
+                f"not {values.dtype} of shape {values.shape}"
+            )
+        gives_labels = bool(self.output.classes) and layer is None
+        width = len(self.bands_of(layer))
+        result: Array = np.empty((len(values), width), np.intp if gives_labels else np.float64)
+        threads = workers or available_cores()
+        share = int(np.clip(-(-len(values) // (4 * threads)), 1024, _THREAD_SHARE))
+
+        def fill(start: int) -> None:
+            rows, part = values[start : start + share], result[start : start + share]
+            if np.isfinite(rows).all():
+                part[:] = self.predict_pixels(rows.T, layer, part.dtype).T
+            elif gives_labels:
+                raise InputError("some samples hold NaN or infinity, and so have no class")
+            else:
+                valid = np.isfinite(rows).all(axis=1)
+                part[~valid], part[valid] = np.nan, self.predict_pixels(rows[valid].T, layer).T
+
+        parallel_map(fill, range(0, len(values), share), threads)
+        if gives_labels:
+            return np.asarray(self.labels[result[:, 0]])
+        return result[:, 0] if self.card.flat_output and layer is None else result
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write one `.npz` of arrays and a JSON manifest."""
+        write_model(Path(path), self.model, self.card, overwrite=overwrite)
+
+    def with_card(self, **changes: Any) -> TrainedModel:
+        return dataclasses.replace(self, card=Card(**(dict(self.card) | changes)))
+
+    def fingerprint(self) -> str:
+        return digest(self.model, self.inputs, self.output, self.card.input_range)
+
+    def __repr__(self) -> str:
+        details = ", ".join(f"{name}: {value}" for name, value in self.model.details().items())
+        return f"<{self.name} model of {len(self.inputs.bands)} bands; {details}>"
+
+
+def load_model(path: str | Path) -> TrainedModel:
+    """Read a model file. Loading runs no code from the file."""
+    file = Path(path)
+    return TrainedModel(*read_model(file), files=(file,))

@@ -1,0 +1,32 @@
+"""Limits on inputs, set well above real use, so that a damaged file is refused quickly."""
+
+from pathlib import Path
+
+from specflow.errors import InputError, MissingFileError
+
+BANDS = 20_000
+SIDE = 2**31 - 1
+PIXELS = 10**13
+CLASSES = 65_000
+HEADER_BYTES = 16 * 2**20
+TABLE_BYTES = 512 * 2**20
+MODEL_BYTES = 2 * 2**30
+
+
+def require_file(path: Path) -> None:
+    """Refuse a path at which there is nothing."""
+    if not path.exists():
+        raise MissingFileError(f"{path} does not exist; check the path")
+
+
+def read_text(path: Path, limit: int = HEADER_BYTES) -> str:
+    """The text of a UTF-8 file of at most `limit` bytes."""
+    require_file(path)
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB for such files")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error

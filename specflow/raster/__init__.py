@@ -1,0 +1,1 @@
+"""Descriptions of rasters, and the sources that their pixels come from."""

@@ -1,0 +1,120 @@
+"""What a raster's values mean: its bands, quantity, classes and history."""
+
+from __future__ import annotations
+
+import colorsys
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Quantity = Literal[
+    "counts", "linear", "radiance", "reflectance", "xyz", "lab", "rgb", "index", "features", "class"
+]
+
+
+@dataclass(frozen=True)
+class Band:
+    """One band. Lengths are in nanometres; a value is `stored * scale + offset`."""
+
+    name: str | None = None
+    wavelength: float | None = None
+    fwhm: float | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    bad: bool = False
+
+    def label(self, index: int) -> str:
+        """A name to show for this band when it is at `index`."""
+        if self.name:
+            return self.name
+        return f"{self.wavelength:g} nm" if self.wavelength else f"band {index + 1}"
+
+
+def bands_at(wavelengths: Iterable[float]) -> tuple[Band, ...]:
+    """Unnamed bands at the given wavelengths."""
+    return tuple(Band(wavelength=float(nm)) for nm in wavelengths)
+
+
+def bands_named(names: Iterable[str]) -> tuple[Band, ...]:
+    """Bands that have only names."""
+    return tuple(Band(name) for name in names)
+
+
+@dataclass(frozen=True)
+class Category:
+    """One class of a class map: its pixel value, its name if it has one, and its colour."""
+
+    value: int
+    name: str | None = None
+    colour: tuple[int, int, int] = (128, 128, 128)
+
+    @property
+    def label(self) -> str:
+        return self.name if self.name is not None else str(self.value)
+
+
+def class_colour(index: int) -> tuple[int, int, int]:
+    """A colour that stands apart from those of the classes before it."""
+    golden_turn = 0.381966
+    hue = (0.36 + index * golden_turn) % 1
+    red, green, blue = colorsys.hsv_to_rgb(
+        hue, (0.75, 0.5)[index % 2], (0.7, 0.95, 0.85)[index % 3]
+    )
+    return round(255 * red), round(255 * green), round(255 * blue)
+
+
+@dataclass(frozen=True)
+class StageRecord:
+    """A stage that was run.
+
+    `key` is a hash of the options that must agree between training and prediction, or None for a
+    stage that leaves values as they are.
+    """
+
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+    key: str | None = None
+
+    def __str__(self) -> str:
+        words = [self.name]
+        for name, value in self.options.items():
+            text = ",".join(map(str, value)) if isinstance(value, list) else value
+            words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f" {text}"))
+        return " ".join(words)
+
+
+@dataclass(frozen=True)
+class Viewing:
+    """The light and the observer that colour values are for, and the XYZ of their white (Y = 1)."""
+
+    illuminant: str
+    observer: str
+    white: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a set of pixel values means, apart from any grid. None stands for "not known"."""
+
+    bands: tuple[Band, ...]
+    quantity: Quantity | None = None
+    classes: tuple[Category, ...] = ()
+    viewing: Viewing | None = None
+    history: tuple[StageRecord, ...] | None = None
+
+    @property
+    def band_names(self) -> tuple[str, ...] | None:
+        """The name of each band, if all have one."""
+        names = tuple(band.name for band in self.bands if band.name)
+        return names if len(names) == len(self.bands) else None
+
+    @property
+    def band_labels(self) -> tuple[str, ...]:
+        """Something to call each band: its name, its wavelength or its number."""
+        return tuple(band.label(index) for index, band in enumerate(self.bands))
+
+    @property
+    def wavelengths(self) -> tuple[float, ...] | None:
+        """The centre of each band in nanometres, if all have one."""
+        centres = tuple(band.wavelength for band in self.bands if band.wavelength is not None)
+        return centres if len(centres) == len(self.bands) else None

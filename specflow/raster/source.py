@@ -1,0 +1,86 @@
+"""The contracts for sources of pixels, and for the readers that open them."""
+
+import uuid
+import weakref
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.identity import digest, file_stamp
+from specflow.raster import handles
+from specflow.raster.spec import RasterSpec
+from specflow.raster.window import Window
+
+
+class Source(ABC):
+    """Pixels that can be read by window, from any thread or process. It must pickle."""
+
+    spec: RasterSpec
+    block_shape: tuple[int, int] = (1, 1)
+    """The (height, width) of the blocks that are decoded whole; reads are aligned to them."""
+    files: tuple[Path, ...] = ()
+    """Every file that the pixels depend on, the one that the user named first."""
+
+    @abstractmethod
+    def read(self, window: Window) -> Array:
+        """The stored values in `window`, as (band, y, x) in `spec.dtype`."""
+
+    def fingerprint(self) -> str:
+        """Text that changes when the pixels may have. Without files, a job never resumes."""
+        if not self.files:
+            return uuid.uuid4().hex
+        return digest([file_stamp(path) for path in self.files], self.spec)
+
+
+class FileSource(Source):
+    """A source that reads through a handle, which the core keeps from being shared."""
+
+    @abstractmethod
+    def open_handle(self) -> Any:
+        """Open the file. The result needs a `close` method."""
+
+    def handle(self) -> AbstractContextManager[Any]:
+        """Borrow a handle for this thread: `with self.handle() as file: ...`."""
+        fresh = object()
+        owner = vars(self).setdefault("_handle_owner", fresh)
+        if owner is fresh:
+            weakref.finalize(self, handles.release, owner)
+        return handles.borrow(owner, self.open_handle)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_handle_owner"}
+
+
+class ArraySource(Source):
+    """A NumPy or Dask array, or anything else that slices like one."""
+
+    def __init__(self, array: Any, spec: RasterSpec) -> None:
+        self.array = array
+        self.spec = spec
+        self.block_shape = getattr(array, "chunksize", (1, 1, 1))[1:]
+
+    def read(self, window: Window) -> Array:
+        block = self.array[:, window.rows, window.columns]
+        if hasattr(block, "compute"):
+            block = block.compute(scheduler="synchronous")  # this is already a worker's thread
+        return np.asarray(block, self.spec.dtype)
+
+
+class Reader(ABC):
+    """Opens one kind of file."""
+
+    name: ClassVar[str]
+    fallback: ClassVar[bool] = False
+    """Tried only when no other reader accepts the file."""
+
+    @abstractmethod
+    def accepts(self, path: Path) -> bool:
+        """Whether the file is of this kind, judged by its name or first bytes."""
+
+    @abstractmethod
+    def open(self, path: Path) -> Source:
+        """Check the file and describe it, reading no pixels. Raise `InputError` if damaged."""

@@ -1,0 +1,210 @@
+"""`RasterSpec`: all that is known of a raster before a pixel is read."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from specflow import limits
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError
+from specflow.options import suggest
+from specflow.raster.meaning import Category, Quantity, Signature, StageRecord, Viewing
+from specflow.raster.window import Window
+
+if TYPE_CHECKING:
+    from affine import Affine
+    from numpy.typing import DTypeLike
+
+Capture = Literal["line", "frame", "ortho"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RasterSpec(Signature):
+    """The shape, type, place and meaning of a raster, whose axes are (band, y, x)."""
+
+    height: int
+    width: int
+    dtype: np.dtype[Any]
+    nodata: float | None = None
+    """The stored value that marks a missing cell. NaN is always missing."""
+    crs: str | None = None
+    """WKT."""
+    transform: Affine | None = None
+    """From (column, row) at a pixel's corner to map coordinates."""
+    capture: Capture | None = None
+    """A column is one detector ("line"), a pixel is one ("frame"), or neither ("ortho")."""
+    sensor: str | None = None
+    white_level: float | None = None
+    """The value at which the sensor saturates."""
+    icc_profile: bytes | None = dataclasses.field(default=None, repr=False)
+    resolution: tuple[float, float] | None = None
+    """Pixels an inch, along x and y."""
+    orientation: int = 1
+    """The TIFF and Exif code. Pixels stay in stored order; the code is passed on."""
+    live: bool = False
+    """Lines are still arriving, so `height` is only an upper limit."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", np.dtype(self.dtype).newbyteorder("="))
+        if self.dtype.kind not in "uif":
+            raise InputError(f"pixels must be integers or floats, not {self.dtype}")
+        if not 0 < len(self.bands) <= limits.BANDS:
+            raise InputError(f"a raster has 1 to {limits.BANDS} bands, not {len(self.bands)}")
+        too_large = self.height * self.width > limits.PIXELS and not self.live
+        if min(self.shape) < 1 or max(self.shape) > limits.SIDE or too_large:
+            raise InputError(
+                f"a raster of {self.width} x {self.height} pixels is empty or past the limits "
+                f"({limits.SIDE} a side, {limits.PIXELS:.0e} in all)"
+            )
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.bands), self.height, self.width
+
+    @property
+    def window(self) -> Window:
+        """The window that covers the whole raster."""
+        return Window(0, 0, self.height, self.width)
+
+    @property
+    def pixel_bytes(self) -> int:
+        return len(self.bands) * self.dtype.itemsize
+
+    @property
+    def is_scaled(self) -> bool:
+        return any(band.scale != 1 or band.offset != 0 for band in self.bands)
+
+    @property
+    def float_dtype(self) -> np.dtype[Any]:
+        """The smallest float that holds every stored value exactly."""
+        return np.result_type(self.dtype, np.float32)
+
+    @property
+    def signature(self) -> Signature:
+        """The meaning of the decoded values."""
+        bands = tuple(dataclasses.replace(band, scale=1.0, offset=0.0) for band in self.bands)
+        return Signature(bands, self.quantity, self.classes, self.viewing, self.history)
+
+    def replace(self, **changes: Any) -> RasterSpec:
+        """A copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+    def derive(self, **changes: Any) -> RasterSpec:
+        """The spec of new values on the same grid: unscaled floats, with NaN for nodata.
+
+        What described the old encoding (white level, ICC profile, classes) is dropped.
+        """
+        fresh = {
+            "bands": self.signature.bands,
+            "dtype": self.float_dtype,
+            "nodata": math.nan,
+            "quantity": None if self.quantity == "class" else self.quantity,
+            "classes": (),
+            "white_level": None,
+            "icc_profile": None,
+        }
+        return self.replace(**(fresh | changes))
+
+    def band_index(self, band: str | int) -> int:
+        """The position of a band given by name, by number from 1, or by wavelength ("660nm")."""
+        text = str(band).strip().lower()
+        names = [(known.name or "").lower() for known in self.bands]
+        if names.count(text) > 1:
+            raise OptionError(f"several bands are called {band!r}; give its number")
+        if text and text in names:
+            return names.index(text)
+        if text.isdecimal() and 1 <= int(text) <= len(self.bands):
+            return int(text) - 1
+        number = text.removesuffix("nm").strip()
+        if self.wavelengths and text.endswith("nm") and number.replace(".", "", 1).isdecimal():
+            return self._nearest_band(float(number), self.wavelengths)
+        named = f"{suggest(text, names)} Or" if all(names) else "name them with --bands, or"
+        raise OptionError(f"there is no band {band!r}; {named} give a number, 1 to {len(names)}")
+
+    def _nearest_band(self, target: float, centres: Sequence[float]) -> int:
+        index = int(np.argmin(np.abs(np.subtract(centres, target))))
+        if abs(centres[index] - target) > max(self.bands[index].fwhm or 0, 20):
+            raise OptionError(
+                f"no band is near {target:g} nm; the nearest is {centres[index]:g} nm"
+            )
+        return index
+
+    def missing(self, block: Array) -> Array:
+        """Which cells of a stored block are nodata."""
+        missing: Array = np.isnan(block) if block.dtype.kind == "f" else np.zeros(block.shape, bool)
+        if self.nodata is not None and not math.isnan(self.nodata):
+            missing |= block == self._stored_nodata(self.nodata)
+        return missing
+
+    def _stored_nodata(self, nodata: float) -> float:
+        # As a Python int it compares in the block's own type, several times faster.
+        return int(nodata) if self.dtype.kind != "f" and float(nodata).is_integer() else nodata
+
+    def decode(self, block: Array, dtype: DTypeLike | None = None) -> Array:
+        """A stored block (bands first) as values: floats, scaled, with NaN for nodata."""
+        has_marker = self.nodata is not None and not math.isnan(self.nodata)
+        values = block.astype(dtype or self.float_dtype, "C", copy=has_marker or self.is_scaled)
+        if self.is_scaled:
+            by_band = (-1, *[1] * (block.ndim - 1))
+            values *= np.reshape([band.scale for band in self.bands], by_band)
+            values += np.reshape([band.offset for band in self.bands], by_band)
+        if has_marker:
+            np.copyto(values, np.nan, where=self.missing(block))
+        return values
+
+    def pixel_centres(self) -> dict[str, Array]:
+        """Map coordinates along "y" and "x"; none if the grid is rotated or has no transform."""
+        if self.transform is None or self.transform.b or self.transform.d:
+            return {}
+        return {
+            "y": self.transform.f + self.transform.e * (np.arange(self.height) + 0.5),
+            "x": self.transform.c + self.transform.a * (np.arange(self.width) + 0.5),
+        }
+
+    def grid_mapping(self) -> dict[str, str]:
+        """The CRS and transform as the attributes that GDAL and rioxarray look for."""
+        attributes = {"crs_wkt": self.crs, "spatial_ref": self.crs} if self.crs else {}
+        if self.transform is not None:
+            attributes["GeoTransform"] = " ".join(repr(float(n)) for n in self.transform.to_gdal())
+        return attributes
+
+    def annotations(self) -> str:
+        """As JSON, what file formats have no place of their own for."""
+        values = {name: getattr(self, name) for name in _Annotations.__dataclass_fields__}
+        return json.dumps(dataclasses.asdict(_Annotations(**values)))
+
+    def with_annotations(self, text: str | None) -> RasterSpec:
+        """This spec with what `annotations` wrote. A file without any has had no stage run."""
+        try:
+            stored = _annotations_adapter().validate_json(text or "{}")
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"its specflow metadata is damaged: {problem['msg']}") from error
+        known = {name: value for name, value in vars(stored).items() if value is not None}
+        return self.replace(**({"history": stored.history} | known))
+
+
+@dataclass(frozen=True)
+class _Annotations:
+    quantity: Quantity | None = None
+    classes: tuple[Category, ...] = ()
+    viewing: Viewing | None = None
+    history: tuple[StageRecord, ...] | None = ()
+    capture: Capture | None = None
+    sensor: str | None = None
+    white_level: float | None = None
+    resolution: tuple[float, float] | None = None
+
+
+@functools.cache
+def _annotations_adapter() -> TypeAdapter[_Annotations]:
+    return TypeAdapter(_Annotations)

@@ -1,0 +1,160 @@
+"""Finds plugins through the entry-point group `specflow`, and catalogues what they offer."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import pluggy
+
+from specflow.errors import OptionError, PluginError, notify
+from specflow.options import suggest
+from specflow.registry import hooks
+
+if TYPE_CHECKING:
+    from specflow.commands.command import Command
+    from specflow.engine.writer import Writer
+    from specflow.kernels.kernel import Kernel
+    from specflow.learning.estimator import Estimator
+    from specflow.raster.source import Reader
+    from specflow.spectra.sensor import Sensor
+    from specflow.stages.stage import Stage
+
+T = TypeVar("T")
+
+KINDS = ("stage", "estimator", "kernel", "reader", "writer", "sensor", "command")
+
+
+@dataclass
+class Provider:
+    """One plugin: where it came from, what it offers by kind, and why it failed, if it did."""
+
+    name: str
+    distribution: str = ""
+    version: str = ""
+    offers: dict[str, list[Any]] = field(default_factory=dict)
+    error: str | None = None
+
+    def __str__(self) -> str:
+        origin = f"{self.distribution} {self.version}".strip()
+        return f"{self.name} ({origin})" if origin else self.name
+
+
+class Catalogue(Generic[T]):
+    """Everything of one kind that is installed, by name."""
+
+    def __init__(self, kind: str, registry: Registry) -> None:
+        self.kind = kind
+        self._registry = registry
+
+    def entries(self) -> list[tuple[str, T, Provider]]:
+        """Name, item and provider of every offer, in order of name."""
+        offers = [
+            (item.name, item, provider)
+            for provider in self._registry.providers
+            for item in provider.offers.get(self.kind, ())
+        ]
+        return sorted(offers, key=lambda offer: offer[0])
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for name, _, _ in self.entries()))
+
+    def __iter__(self) -> Iterator[T]:
+        return (self[name] for name in self.names())
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names()
+
+    def __getitem__(self, name: str) -> T:
+        return self._find(name)[0]
+
+    def provider(self, name: str) -> Provider:
+        return self._find(name)[1]
+
+    def _find(self, name: str) -> tuple[T, Provider]:
+        found = [(item, provider) for known, item, provider in self.entries() if known == name]
+        if not found:
+            raise OptionError(f"unknown {self.kind} {name!r}; {suggest(name, self.names())}")
+        if len(found) > 1:
+            both = " and ".join(str(provider) for _, provider in found)
+            raise PluginError(f"the {self.kind} {name!r} is offered by {both}; uninstall one")
+        return found[0]
+
+
+class Registry:
+    """The installed plugins, loaded on first use."""
+
+    def __init__(self) -> None:
+        self._providers: list[Provider] | None = None
+        self._lock = threading.RLock()
+        self.stages: Catalogue[type[Stage]] = Catalogue("stage", self)
+        self.estimators: Catalogue[type[Estimator]] = Catalogue("estimator", self)
+        self.kernels: Catalogue[Kernel] = Catalogue("kernel", self)
+        self.readers: Catalogue[Reader] = Catalogue("reader", self)
+        self.writers: Catalogue[type[Writer]] = Catalogue("writer", self)
+        self.sensors: Catalogue[Sensor] = Catalogue("sensor", self)
+        self.commands: Catalogue[type[Command]] = Catalogue("command", self)
+
+    @property
+    def providers(self) -> list[Provider]:
+        with self._lock:
+            if self._providers is None:
+                self._providers = []
+                self._providers.extend(_installed())
+            return self._providers
+
+    def register(self, plugin: object, name: str | None = None) -> Provider:
+        """Add a module or object with hooks that is not installed as a package."""
+        provider = Provider(name or str(getattr(plugin, "__name__", type(plugin).__name__)))
+        provider.offers = _offers(plugin)
+        self.providers.append(provider)
+        return provider
+
+    @contextmanager
+    def using(self, plugin: object) -> Iterator[None]:
+        """Register `plugin` for the length of a block."""
+        provider = self.register(plugin)
+        try:
+            yield
+        finally:
+            self.providers.remove(provider)
+
+
+def _installed() -> Iterator[Provider]:
+    from importlib.metadata import entry_points
+
+    origins: dict[int, tuple[str, str]] = {}  # each look at a package's metadata parses it anew
+    for entry in sorted(entry_points(group="specflow"), key=lambda entry: entry.name):
+        if entry.dist and id(entry.dist) not in origins:
+            metadata = entry.dist.metadata
+            origins[id(entry.dist)] = metadata["Name"], metadata["Version"]
+        provider = Provider(entry.name, *origins.get(id(entry.dist), ("", "")))
+        try:
+            provider.offers = _offers(entry.load())
+        except Exception as error:
+            provider.error = f"{type(error).__name__}: {error}"
+            notify(f"the plugin {provider} is broken and was left out: {provider.error}")
+        yield provider
+
+
+def _offers(plugin: object) -> dict[str, list[Any]]:
+    # A manager for each plugin: one that raises must not take the others' answers with it.
+    manager = pluggy.PluginManager("specflow")
+    manager.add_hookspecs(hooks)
+    manager.register(plugin)
+    manager.check_pending()
+    offers = {
+        kind: [item for items in getattr(manager.hook, f"specflow_{kind}s")() for item in items]
+        for kind in KINDS
+    }
+    for kind, items in offers.items():
+        for item in items:
+            if not getattr(item, "name", None):
+                raise PluginError(f"the {kind} {item!r} has no `name`")
+    return {kind: items for kind, items in offers.items() if items}
+
+
+registry = Registry()

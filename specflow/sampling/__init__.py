@@ -1,0 +1,1 @@
+"""Samples from images and tables, by each kind of truth."""

@@ -1,0 +1,1 @@
+"""Spectral tables, sensors, integration and CIE colour."""

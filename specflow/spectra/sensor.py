@@ -1,0 +1,110 @@
+"""Sensors: named bands with their spectral responses."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from specflow.arrays import Array
+from specflow.errors import InputError, notify
+from specflow.options import locate
+from specflow.raster.meaning import Band
+from specflow.raster.spec import Capture
+from specflow.registry.discovery import registry
+from specflow.spectra.reading import read_spectra
+from specflow.spectra.table import SpectralTable, interpolation_matrix
+
+_MOST_STEPS = 4000
+_WHOLE_BAND = 0.99
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    """A response curve for each band. It says nothing of the order of the bands in a file."""
+
+    name: str
+    responses: SpectralTable
+    description: str = ""
+    capture: Capture | None = None
+
+    @classmethod
+    def from_edges(
+        cls, name: str, edges: Mapping[str, tuple[float, float]], description: str = ""
+    ) -> Sensor:
+        """A sensor whose bands respond evenly between two wavelengths, and not outside them."""
+        limits = np.array(list(edges.values()), np.float64)
+        grid = np.unique([limits - 1e-3, limits + 1e-3])
+        values = (grid > limits[:, :1]) & (grid < limits[:, 1:])
+        return cls(name, SpectralTable(grid, values, tuple(edges)), description)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return self.responses.files
+
+    def _cells(self) -> tuple[Array, Array]:
+        """Narrow cells that cover the curves: their centres, and each band's response in them."""
+        known = self.responses.wavelengths
+        steps = min(int(np.ptp(known)) + 2, _MOST_STEPS)
+        edges = np.union1d(known, np.linspace(known.min(), known.max(), steps))
+        centres = (edges[1:] + edges[:-1]) / 2
+        return centres, self.responses.at(centres).values * np.diff(edges)
+
+    @property
+    def bands(self) -> tuple[Band, ...]:
+        """Each band's name, centroid, and width above half its peak."""
+        centres, areas = self._cells()
+        heights = self.responses.at(centres).values
+        names = self.responses.names or (None,) * len(areas)
+        bands: list[Band] = []
+        for name, area, height in zip(names, areas, heights, strict=True):
+            if not area.sum() > 0:
+                raise InputError(
+                    f"the band {name or len(bands) + 1} of {self.name} has no response"
+                )
+            high = height >= height.max() / 2
+            centre, width = area @ centres / area.sum(), (area[high] / height[high]).sum()
+            bands.append(Band(name, round(float(centre), 2), round(float(width), 2)))
+        return tuple(bands)
+
+    def weights(
+        self, wavelengths: Any, light: SpectralTable | None = None, *, balanced: bool = True
+    ) -> Array:
+        """The matrix (bands, wavelengths) from a spectrum to the responses under `light`.
+
+        A perfect white gives 1 in every band if `balanced`, and otherwise in the strongest. A band
+        that the wavelengths cover in part is averaged over that part, and the user is told.
+        """
+        centres, areas = self._cells()
+        low, high = np.min(wavelengths), np.max(wavelengths)
+        if light is not None:
+            low, high = max(low, light.wavelengths.min()), min(high, light.wavelengths.max())
+        inside = (centres >= low) & (centres <= high)
+        for index, band in enumerate(self.bands):
+            share = areas[index, inside].sum() / areas[index].sum()
+            span = f"the band {band.label(index)} of {self.name}"
+            if not share > 1e-3:
+                raise InputError(f"the spectra ({low:g}-{high:g} nm) do not reach {span}")
+            if share < _WHOLE_BAND:
+                notify(f"the spectra ({low:g}-{high:g} nm) cover only {share:.0%} of {span}")
+        seen = areas[:, inside] * (1 if light is None else light.at(centres[inside]).values[0])
+        weights = seen @ interpolation_matrix(wavelengths, centres[inside])
+        white = weights.sum(axis=1, keepdims=True)
+        return np.asarray(weights / (white if balanced else white.max()))
+
+
+def load_sensor(sensor: str | Path | Sensor) -> Sensor:
+    """A registered sensor by name, or the user's own from a file of response curves."""
+    if isinstance(sensor, Sensor):
+        return sensor
+    if isinstance(sensor, str) and not Path(sensor).suffix:
+        return registry.sensors[sensor.lower()]
+    return Sensor(Path(sensor).stem, read_spectra(locate(sensor), reflectance=False))
+
+
+SensorInput = Annotated[Sensor, BeforeValidator(load_sensor)]
+"""An option that takes a sensor's name, a file of response curves, or a `Sensor`."""

@@ -1,0 +1,56 @@
+"""Spectra on one grid of wavelengths."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.errors import InputError
+
+
+def interpolation_matrix(given: Any, wanted: Any) -> Array:
+    """(wanted, given): linear interpolation, holding the end values. `given` may be unsorted."""
+    distinct, position, repeats = np.unique(given, return_inverse=True, return_counts=True)
+    place = np.interp(wanted, distinct, np.arange(len(distinct)))
+    weights = np.maximum(1 - np.abs(place[:, None] - position), 0)
+    return np.asarray(weights / repeats[position])
+
+
+@dataclass(frozen=True, eq=False)
+class SpectralTable:
+    """Spectra, one a row. Reflectance is a fraction, not a percentage."""
+
+    wavelengths: Array
+    """Nanometres."""
+    values: Array
+    """(samples, wavelengths)."""
+    names: tuple[str, ...] | None = None
+    files: tuple[Path, ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "wavelengths", np.asarray(self.wavelengths, np.float64))
+        object.__setattr__(self, "values", np.atleast_2d(np.asarray(self.values, np.float64)))
+        if self.values.shape[1:] != self.wavelengths.shape:
+            raise InputError(
+                f"{self.values.shape} values do not fit {self.wavelengths.size} wavelengths"
+            )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def at(self, wavelengths: Any) -> SpectralTable:
+        """The spectra interpolated to other wavelengths, which they must cover."""
+        wanted = np.asarray(wavelengths, np.float64)
+        low, high = self.wavelengths.min(), self.wavelengths.max()
+        if wanted.min() < low - 1e-6 or wanted.max() > high + 1e-6:
+            raise InputError(
+                f"{self.files[0] if self.files else 'the table'} covers {low:g}-{high:g} nm, "
+                f"but {wanted.min():g}-{wanted.max():g} nm is needed"
+            )
+        values = self.values @ interpolation_matrix(self.wavelengths, wanted).T
+        return dataclasses.replace(self, wavelengths=wanted, values=values)

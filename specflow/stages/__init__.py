@@ -1,0 +1,1 @@
+"""The stage contract, chains of planned stages, and pipeline files."""
