@@ -5,6 +5,15 @@ What this module lists is the whole public API; built-in plugins use nothing els
 
 from typing import TYPE_CHECKING, Any
 
+from specflow._public_artwork import *  # noqa: F403
+from specflow._public_crowns import *  # noqa: F403
+from specflow._public_multikernel import *  # noqa: F403
+from specflow._public_radiometry import *  # noqa: F403
+from specflow._public_reflectance import *  # noqa: F403
+from specflow._public_sensors import *  # noqa: F403
+from specflow._public_sources import *  # noqa: F403
+from specflow._public_svm import *  # noqa: F403
+from specflow._public_tables import *  # noqa: F403
 from specflow.api.arrays import from_array
 from specflow.api.models import ModelInput, evaluate, train
 from specflow.api.opening import RasterInput

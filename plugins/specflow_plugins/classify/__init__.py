@@ -1,6 +1,7 @@
 """Classifiers, and what follows from a class map."""
 
 import specflow as sf
+from specflow_plugins.classify import crowns, multikernel
 from specflow_plugins.classify.svm import Svm
 
 __all__ = ["Svm"]
@@ -8,4 +9,9 @@ __all__ = ["Svm"]
 
 @sf.hookimpl
 def specflow_estimators() -> list[type[sf.Estimator]]:
-    return [Svm]
+    return [Svm, *multikernel.ESTIMATORS]
+
+
+@sf.hookimpl
+def specflow_commands() -> list[type[sf.Command]]:
+    return crowns.COMMANDS

@@ -1,0 +1,1 @@
+"""Each module redoes a published table, or measures an accuracy that the docs quote."""

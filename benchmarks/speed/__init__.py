@@ -1,0 +1,1 @@
+"""Each module has `compare(folder, size)`, which yields timings beside peers."""
