@@ -13,7 +13,14 @@ class SampleOptions(SceneOptions, LabelOptions, RowOptions):
     """The inputs, their stages and their truth."""
 
     def gather(self) -> Samples:
-        if self.inputs and all(map(is_table, self.inputs)):
+        if self.labels is not None and self.spectra is not None:
+            raise OptionError("--labels and --spectra are two kinds of truth; give one")
+        tables = [each for each in self.inputs if is_table(each)]
+        if tables and len(tables) < len(self.inputs):
+            raise OptionError(f"{tables[0]} is a table and other inputs are images; give one kind")
+        if tables or (not self.inputs and self.spectra is not None):
+            if self.labels is not None:
+                raise OptionError("--labels is for images; name a table's classes with --field")
             return sample_rows(self, self, self.field)
         if self.labels is not None:
             return sample_labels(self.list_scenes(), self)
