@@ -53,7 +53,7 @@ class Train(ScoreOptions, SampleOptions, Command):
             notify("there are too few samples or groups to hold any out, so there is no score")
         model.save(self.output, overwrite=self.overwrite)
         if self.report:
-            write_model_report(model, scored, self.report, overwrite=self.overwrite)
+            write_model_report(model, samples, scored, self.report, overwrite=self.overwrite)
         details = model.model.details()
         lines = [f"Wrote {self.output}: {model.name} on {len(samples):,} samples"]
         lines += [f"  {name}: {show(value)}" for name, value in details.items()]

@@ -45,11 +45,16 @@ class Evaluation:
 
     def report(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write one self-contained HTML file."""
-        write_model_report(self.model, self, path, overwrite=overwrite)
+        write_model_report(self.model, self.samples, self, path, overwrite=overwrite)
 
 
 def write_model_report(
-    model: TrainedModel, evaluation: Evaluation | None, path: str | Path, *, overwrite: bool
+    model: TrainedModel,
+    samples: Samples,
+    evaluation: Evaluation | None,
+    path: str | Path,
+    *,
+    overwrite: bool,
 ) -> None:
     facts = {
         "estimator": model.name,
@@ -58,7 +63,7 @@ def write_model_report(
         "stages": " ".join(f"! {record}" for record in model.inputs.history or ()) or "none",
         **model.model.details(),
     }
-    sections = [Section("The model", [Facts(facts)]), *model.model.sections()]
+    sections = [Section("The model", [Facts(facts)]), *model.model.sections(), *samples.sections]
     lead = f"Scored on {evaluation.method}." if evaluation else "No held-out score was made."
     scored = evaluation.sections() if evaluation else []
     write_report(path, f"{model.name} model", lead, scored + sections, overwrite=overwrite)

@@ -15,6 +15,7 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.raster.meaning import Band, Category, Signature, class_colour
+from specflow.report.sections import Section
 
 _PER_SAMPLE = ("values", "labels", "targets", "groups", "names", "variance", "positions")
 
@@ -43,6 +44,8 @@ class Samples:
     """(n, 2): x and y, on the map if the image has a transform and otherwise in pixels."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """How the samples were taken, as JSON. A model keeps it."""
+    sections: tuple[Section, ...] = ()
+    """Parts of a report that show how the samples were taken."""
     files: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
@@ -94,7 +97,9 @@ class Samples:
             else None
             for name in _PER_SAMPLE
         }
-        return parts[0].replace(**columns, files=tuple(f for part in parts for f in part.files))
+        sections = {id(section): section for part in parts for section in part.sections}
+        files = dict.fromkeys(file for part in parts for file in part.files)
+        return parts[0].replace(**columns, sections=tuple(sections.values()), files=tuple(files))
 
     @cached_property
     def _encoded(self) -> tuple[Array, Array]:
