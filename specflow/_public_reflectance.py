@@ -1,3 +1,5 @@
 """Public names, to be merged into the package's list."""
 
-__all__: list[str] = []
+from specflow.kernels.parsing import KernelParameters, parse_kernel
+
+__all__ = ["KernelParameters", "parse_kernel"]

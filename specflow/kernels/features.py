@@ -8,9 +8,11 @@ import numpy as np
 from pydantic import PositiveFloat, model_validator
 
 from specflow.arrays import Array
+from specflow.errors import OptionError
 from specflow.frozen import FloatArray, Frozen
 from specflow.kernels.kernel import Kernel
 from specflow.kernels.mixing import mix
+from specflow.kernels.mixture import Mixture
 
 _WHITENING_FLOOR = 1e-8  # of the largest variance: flatter directions are rounding, not signal
 
@@ -31,20 +33,31 @@ class FeatureMap(Frozen):
 
     @classmethod
     def fit(
-        cls, values: Array, kernel: Kernel, *, power: float = 1.0, log: bool = False
+        cls, values: Array, kernel: Kernel | Mixture, *, power: float = 1.0, log: bool = False
     ) -> FeatureMap:
-        """The map that brings samples (n, bands) into the kernel's domain and metric."""
+        """The map that brings samples (n, bands) into the kernel's domain and metric.
+
+        The kernels of a mixture share one map, which meets the needs of them all.
+        """
+        kernels = [kernel] if isinstance(kernel, Kernel) else [f.definition for f in kernel.factors]
+        is_unit = any(each.domain == "unit" for each in kernels)
+        is_whitened = any(each.metric == "covariance" for each in kernels)
+        if is_unit and is_whitened:
+            raise OptionError(
+                f"the kernels in {kernel} cannot be combined: one needs inputs in [0, 1] and "
+                f"another whitens them"
+            )
         floor = None
         if log:
             least = values.min(axis=0, where=values > 0, initial=np.inf)
             floor = np.where(np.isfinite(least), least / 2, 1.0)
         curved = _curve(values.T, power, floor).T
-        if kernel.domain == "unit":
+        if is_unit:
             shift, spread = curved.min(axis=0), np.ptp(curved, axis=0)
         else:
             shift, spread = curved.mean(axis=0), curved.std(axis=0)
         scale = 1 / np.where(np.ptp(curved, axis=0) > 0, spread, 1.0)
-        matrix = whitening((curved - shift) * scale) if kernel.metric == "covariance" else None
+        matrix = whitening((curved - shift) * scale) if is_whitened else None
         return cls(shift=shift, scale=scale, matrix=matrix, power=power, log_floor=floor)
 
     @model_validator(mode="after")
