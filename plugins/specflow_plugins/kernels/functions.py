@@ -1,5 +1,6 @@
 """The kernels of Heikkinen 2011, chapter 3."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 import specflow as sf
 
 _HIGHEST_DEGREE = 32
+_HIGHEST_SPLINE = 3
 _GAUSSIAN_ERROR = 3e-7
 _TINY = 1e-300  # keeps log(0) finite, where a power of the distance then cancels it
 
@@ -55,27 +57,31 @@ def spline(x: Any, z: Any, degree: int = 1) -> Any:
     """Vapnik's spline with infinitely many knots, multiplied over the bands."""
     # Below the training range no knot is active, and the polynomial part carries on alone.
     least, gap = np.maximum(np.minimum(x, z), 0.0), np.abs(x - z)
-    total: Any = 0.0
+    integral: Any = 0.0
+    powers: Any = 0.0
     binomial = 1.0
-    for i in range(degree + 1):
-        exponent = 2 * degree - i + 1
-        total = total + binomial / exponent * _power(least, exponent) * _power(gap, i)
-        total = total + _power(x * z, i)
-        binomial = binomial * (degree - i) / (i + 1)
-    return total
+    for i in range(_HIGHEST_SPLINE + 1):
+        if i <= degree:
+            integral = integral * least + binomial / (2 * degree - i + 1) * _power(gap, i)
+            powers = powers * (x * z) + 1
+            binomial = binomial * (degree - i) / (i + 1)
+    return integral * _power(least, degree + 1) + powers
 
 
 def _power(base: Any, exponent: int) -> Any:
-    """By multiplication, which the compiler unrolls and vectorises; `**` would be a call."""
+    """By squaring. A loop of fixed length vectorises, where `**` or `range(exponent)` would not."""
     result: Any = 1.0
-    for _ in range(exponent):
-        result = result * base
+    for bit in range(6):
+        if exponent >> bit & 1:
+            result = result * base
+        if exponent >> bit > 1:
+            base = base * base
     return result
 
 
-def _check_degree(bands: int, /, **given: float) -> dict[str, float]:
-    if not 1 <= given.get("degree", 1) <= _HIGHEST_DEGREE:
-        raise sf.OptionError(f"a kernel's degree must be between 1 and {_HIGHEST_DEGREE}")
+def _check_degree(kernel: str, highest: int, bands: int, /, **given: float) -> dict[str, float]:
+    if not 1 <= given.get("degree", 1) <= highest:
+        raise sf.OptionError(f"the degree of the kernel {kernel} must be between 1 and {highest}")
     return given
 
 
@@ -94,7 +100,12 @@ def _tps_parameters(bands: int, /, **given: float) -> dict[str, float]:
 
 KERNELS = [
     sf.Kernel("linear", linear, of="dot", has_width=False),
-    sf.Kernel("polynomial", polynomial, of="dot", configure=_check_degree),
+    sf.Kernel(
+        "polynomial",
+        polynomial,
+        of="dot",
+        configure=partial(_check_degree, "polynomial", _HIGHEST_DEGREE),
+    ),
     sf.Kernel("gaussian", gaussian, float32_error=_GAUSSIAN_ERROR),
     sf.Kernel("anisotropic", anisotropic, metric="bands", float32_error=_GAUSSIAN_ERROR),
     sf.Kernel("mahalanobis", mahalanobis, metric="covariance", float32_error=_GAUSSIAN_ERROR),
@@ -102,5 +113,12 @@ KERNELS = [
     sf.Kernel(
         "tps", tps, order=lambda degree, bands: degree, has_width=False, configure=_tps_parameters
     ),
-    sf.Kernel("spline", spline, of="pair", domain="unit", has_width=False, configure=_check_degree),
+    sf.Kernel(
+        "spline",
+        spline,
+        of="pair",
+        domain="unit",
+        has_width=False,
+        configure=partial(_check_degree, "spline", _HIGHEST_SPLINE),
+    ),
 ]
