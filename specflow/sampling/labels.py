@@ -10,8 +10,9 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Scene
 from specflow.errors import InputError
 from specflow.learning.samples import Samples
-from specflow.options import Options, option
+from specflow.options import InputFile, Options, option
 from specflow.raster.stack import grid_difference
+from specflow.sampling.legend import with_legend
 
 
 class LabelOptions(Options):
@@ -19,6 +20,16 @@ class LabelOptions(Options):
 
     labels: Path | Raster | None = option(None, "A label raster.", metavar="FILE")
     field: str | None = option(None, "The column that holds the classes.", metavar="NAME")
+    group_by: str | None = option(
+        None, "A column, such as the plot, whose samples are held out together.", metavar="FIELD"
+    )
+    classes: InputFile | None = option(
+        None, "A table of each class's value, name and colour (#rrggbb).", metavar="FILE.csv"
+    )
+
+    def with_legend(self, samples: Samples) -> Samples:
+        """`samples` with the values, names and colours of `--classes`."""
+        return with_legend(samples, self.classes) if self.classes else samples
 
 
 def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
