@@ -84,3 +84,7 @@ class Reader(ABC):
     @abstractmethod
     def open(self, path: Path) -> Source:
         """Check the file and describe it, reading no pixels. Raise `InputError` if damaged."""
+
+    def describe(self, path: Path) -> RasterSpec | None:
+        """For `info`: the spec in a file that only describes pixels, such as a lone header."""
+        return None

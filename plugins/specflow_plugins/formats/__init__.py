@@ -1,6 +1,8 @@
 """Readers and writers of raster files."""
 
 import specflow as sf
+from specflow_plugins.formats.envi_reader import EnviReader
+from specflow_plugins.formats.envi_writer import EnviWriter
 from specflow_plugins.formats.gdal_reader import GdalReader
 from specflow_plugins.formats.geotiff_writer import GeoTiffWriter
 from specflow_plugins.formats.png_writer import PngWriter
@@ -10,9 +12,9 @@ from specflow_plugins.formats.zarr_writer import ZarrWriter
 
 @sf.hookimpl
 def specflow_readers() -> list[sf.Reader]:
-    return [GdalReader(), ZarrReader()]
+    return [EnviReader(), GdalReader(), ZarrReader()]
 
 
 @sf.hookimpl
 def specflow_writers() -> list[type[sf.Writer]]:
-    return [GeoTiffWriter, PngWriter, ZarrWriter]
+    return [EnviWriter, GeoTiffWriter, PngWriter, ZarrWriter]

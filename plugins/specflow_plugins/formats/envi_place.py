@@ -1,0 +1,70 @@
+"""Georeferencing in ENVI headers. GDAL knows ENVI's projections, and is shown a one-pixel file."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import specflow as sf
+from specflow_plugins.formats.gdal import open_dataset
+
+PLACE_KEYS = ("map info", "projection info", "coordinate system string")
+
+_ONE_PIXEL = "ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave = bsq\n"
+_BAND_S = (3.54e6, 4.44e6)  # the northings of UTM's latitude band S, which is north of the equator
+
+
+def read_place(header: sf.EnviHeader) -> dict[str, Any]:
+    """The `crs` and `transform` of a spec."""
+    if "map info" not in header:
+        return {}
+    entries = {key: " ".join(header.text(key).split()) for key in PLACE_KEYS if key in header}
+    entries["map info"] = ", ".join(_map_info(header))
+    lines = "".join(f"{key} = {{{value}}}\n" for key, value in entries.items())
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "place.hdr").write_text(_ONE_PIXEL + lines, encoding="utf-8")
+        Path(folder, "place.img").write_bytes(bytes(2))
+        try:
+            with open_dataset(Path(folder, "place.img")) as dataset:
+                crs, transform = dataset.crs, dataset.transform
+        except (OSError, ValueError) as error:
+            raise header.fault("map info", "or its coordinate system cannot be read") from error
+    on_earth = crs and not crs.to_wkt().startswith(("LOCAL_CS", "ENGCRS"))
+    if "coordinate system string" in header and not on_earth:
+        sf.notify(f"the coordinate system in {header.path} is not understood; give it with --crs")
+    return {"crs": crs.to_wkt() if on_earth else None, "transform": transform}
+
+
+def _map_info(header: sf.EnviHeader) -> list[str]:
+    """The items of `map info`, checked, and with Resonon's spellings made standard."""
+    items = [
+        re.sub(r"^(units|rotation)[ =]+", lambda key: f"{key[1].lower()}=", item, flags=re.I)
+        for item in header.items("map info")
+    ]
+    angles = [item.removeprefix("rotation=") for item in items if item.startswith("rotation=")]
+    numeric = sf.EnviHeader(header.path, {"map info": [",".join(items[1:7] + angles)]})
+    numbers = numeric.numbers("map info")
+    if len(numbers) - len(angles) < 6 or not all(numbers[4:6]):
+        raise header.fault("map info", "needs a projection, a pixel, its place and a pixel size")
+    if items[0].upper() == "UTM" and len(items) > 8 and len(letter := items[8].upper()) == 1:
+        south = letter < "N" or (letter == "S" and not _BAND_S[0] < numbers[3] < _BAND_S[1])
+        items[8] = "South" if south else "North"
+    return items
+
+
+def place_entries(spec: sf.RasterSpec) -> dict[str, str]:
+    """The header's entries for a spec's place. Refuses a grid that they cannot describe."""
+    if spec.transform is None:
+        return {}
+    with tempfile.TemporaryDirectory() as folder:
+        profile = {"width": 1, "height": 1, "count": 1, "dtype": "uint8", "driver": "ENVI"}
+        file = Path(folder, "place.img")
+        open_dataset(file, "w", crs=spec.crs, transform=spec.transform, **profile).close()
+        header = sf.read_envi_header(file.with_suffix(".hdr"))
+    kept = read_place(header).get("transform", spec.transform.identity())
+    if sf.grid_difference(spec, spec.replace(transform=kept)):
+        raise sf.OptionError(
+            "an ENVI header cannot describe this raster's sheared or rotated grid; "
+            "write .tif or .zarr"
+        )
+    return {key: header.text(key) for key in PLACE_KEYS if key in header}
