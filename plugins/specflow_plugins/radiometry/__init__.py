@@ -2,10 +2,11 @@
 
 import specflow as sf
 from specflow_plugins.radiometry.linearize import Linearize
+from specflow_plugins.radiometry.radiance import Radiance
 
-__all__ = ["Linearize"]
+__all__ = ["Linearize", "Radiance"]
 
 
 @sf.hookimpl
 def specflow_stages() -> list[type[sf.Stage]]:
-    return [Linearize]
+    return [Linearize, Radiance]

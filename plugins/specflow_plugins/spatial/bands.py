@@ -1,0 +1,32 @@
+"""The `bands` stage."""
+
+import specflow as sf
+from specflow_plugins.spatial.selection import BAND_LIST_HELP, BandList, band_indices
+
+
+class Bands(sf.Stage):
+    """Select, reorder or drop bands. Values stay as they are stored."""
+
+    name = "bands"
+
+    select: BandList | None = sf.option(
+        None, f"The bands to keep, in this order: {BAND_LIST_HELP}.", min_length=1
+    )
+    drop: BandList = sf.option((), "The bands to leave out, listed in the same way.")
+    drop_bad: bool = sf.option(False, "Leave out the bands that the file marks as bad.")
+
+    def plan(self, spec: sf.RasterSpec) -> sf.Step:
+        if not (self.select or self.drop or self.drop_bad):
+            raise sf.OptionError("bands: say which, with --select, --drop or --drop-bad")
+        every = list(range(len(spec.bands)))
+        dropped = set(band_indices(spec, self.drop))
+        dropped |= {index for index in every if self.drop_bad and spec.bands[index].bad}
+        selected = band_indices(spec, self.select) if self.select else every
+        if not (kept := [index for index in selected if index not in dropped]):
+            raise sf.OptionError("bands: no band is left; drop fewer")
+        output = spec.replace(bands=tuple(spec.bands[index] for index in kept))
+        # A profile describes the first three bands: dropping an alpha band leaves it true.
+        if kept != every and kept != [0, 1, 2]:
+            output = output.replace(icc_profile=None)
+        identifiable = kept == every or bool(output.band_names or output.wavelengths)
+        return sf.Step(output, lambda block, window: block[kept], stored=True, neutral=identifiable)
