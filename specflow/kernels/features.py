@@ -15,6 +15,8 @@ from specflow.kernels.mixing import mix
 from specflow.kernels.mixture import Mixture
 
 _WHITENING_FLOOR = 1e-8  # of the largest variance: flatter directions are rounding, not signal
+_ROUNDING = 1e-14
+_BLACK = 1e-200
 
 
 class FeatureMap(Frozen):
@@ -26,6 +28,8 @@ class FeatureMap(Frozen):
     power: PositiveFloat = 1.0
     log_floor: FloatArray | None = None
     """Take the logarithm, with each band raised to at least this."""
+    homogeneous: bool = False
+    """First divide each pixel by its `level`, so that exposure does not change the features."""
 
     @classmethod
     def identity(cls, bands: int) -> FeatureMap:
@@ -33,7 +37,13 @@ class FeatureMap(Frozen):
 
     @classmethod
     def fit(
-        cls, values: Array, kernel: Kernel | Mixture, *, power: float = 1.0, log: bool = False
+        cls,
+        values: Array,
+        kernel: Kernel | Mixture,
+        *,
+        power: float = 1.0,
+        log: bool = False,
+        homogeneous: bool = False,
     ) -> FeatureMap:
         """The map that brings samples (n, bands) into the kernel's domain and metric.
 
@@ -47,6 +57,8 @@ class FeatureMap(Frozen):
                 f"the kernels in {kernel} cannot be combined: one needs inputs in [0, 1] and "
                 f"another whitens them"
             )
+        if homogeneous:
+            values = values / cls.level(values.T)[:, None]
         floor = None
         if log:
             least = values.min(axis=0, where=values > 0, initial=np.inf)
@@ -56,9 +68,17 @@ class FeatureMap(Frozen):
             shift, spread = curved.min(axis=0), np.ptp(curved, axis=0)
         else:
             shift, spread = curved.mean(axis=0), curved.std(axis=0)
-        scale = 1 / np.where(np.ptp(curved, axis=0) > 0, spread, 1.0)
+        varies = np.ptp(curved, axis=0) > _ROUNDING * np.abs(curved).max(axis=0)
+        scale = 1 / np.where(varies, spread, 1.0)
         matrix = whitening((curved - shift) * scale) if is_whitened else None
-        return cls(shift=shift, scale=scale, matrix=matrix, power=power, log_floor=floor)
+        return cls(
+            shift=shift,
+            scale=scale,
+            matrix=matrix,
+            power=power,
+            log_floor=floor,
+            homogeneous=homogeneous,
+        )
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -73,8 +93,18 @@ class FeatureMap(Frozen):
     def bands(self) -> int:
         return len(self.shift)
 
+    @staticmethod
+    def level(pixels: Array) -> Array:
+        """Each pixel's mean signal. Signs are dropped, so that noise about zero stays bounded."""
+        total = np.full(pixels.shape[1], _BLACK)
+        for band in pixels:
+            total += np.abs(band, dtype=np.float64)
+        return total / len(pixels)
+
     def __call__(self, pixels: Array) -> Array:
         """Features (d, n), in float64, of pixels (bands, n)."""
+        if self.homogeneous:
+            pixels = pixels / self.level(pixels)
         features = np.subtract(
             _curve(pixels, self.power, self.log_floor), self.shift[:, None], order="C"
         )

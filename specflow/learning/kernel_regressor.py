@@ -4,57 +4,122 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import PositiveFloat, model_validator
 
 from specflow.arrays import Array
 from specflow.frozen import FloatArray
 from specflow.kernels.expansion import Expansion, Precision
 from specflow.kernels.features import FeatureMap
-from specflow.kernels.mixing import mix
 from specflow.learning.estimator import Model
+from specflow.learning.posterior import Posterior
+from specflow.raster.meaning import Band, Signature, bands_named
 
 _TOLERANCE = 2.5e-5  # a quarter of the promised 1e-4, which leaves room to store it as uint16
+_LOGISTIC_SLOPE = 0.25
+_BATCH = 4096  # pixels, whose features and sums stay in the processor's cache
 
 
 class KernelRegressor(Model):
-    """`basis @ expansion(features(x))`: kernel ridge, splines and kernel feature extractors."""
+    """`basis @ expansion(features(x))`: kernel ridge, splines and kernel feature extractors.
+
+    If the features are homogeneous, the result is multiplied by the pixel's level again.
+    """
 
     features: FeatureMap
     expansion: Expansion
     basis: FloatArray | None = None
     """(values, outputs of the expansion)."""
+    offset: FloatArray | None = None
+    """(values,), added after the basis."""
+    ceiling: PositiveFloat | None = None
+    """Finish with a logistic function that rises from 0 to this."""
+    posterior: Posterior | None = None
+    gives: Signature | None = None
+    """What the values are, where that is not what the truth was."""
+    light: FloatArray | None = None
+    """(2, n): the wavelengths and power of the light that XYZ or L*a*b* values are for."""
+    target_axes: FloatArray | None = None
+    """(axes, values): the training spectra's leading principal axes, to compare others with."""
     chosen: dict[str, Any] = {}  # noqa: RUF012
     """The estimator's parameters, to show."""
 
     @model_validator(mode="after")
-    def _check_basis(self) -> Self:
+    def _check_shapes(self) -> Self:
         if self.basis is not None and self.basis.shape[1:] != (self.expansion.outputs,):
             raise ValueError("the basis does not fit the expansion")
+        shapes = [] if self.offset is None else [self.offset.shape]
+        shapes += [] if self.target_axes is None else [self.target_axes.shape[1:]]
+        shapes += [self.posterior.amplitudes.shape] if self.posterior else []
+        if any(shape != (self.values,) for shape in shapes):
+            raise ValueError("the model's arrays disagree on the number of values")
         return self
+
+    @property
+    def values(self) -> int:
+        return self.expansion.outputs if self.basis is None else len(self.basis)
 
     @cached_property
     def precision(self) -> Precision:
         """float32 only if no pixel can then be off by more than the tolerance."""
         bound = self.expansion.float32_error
-        if not bound.any() or not np.isfinite(bound).all():
+        # A level multiplies the error, and has no bound.
+        if self.features.homogeneous or not bound.any() or not np.isfinite(bound).all():
             return "float64"
-        error = bound if self.basis is None else np.abs(self.basis) @ bound
-        if error.max() > _TOLERANCE:
+        error = (bound if self.basis is None else np.abs(self.basis) @ bound).max()
+        if self.ceiling:
+            error *= _LOGISTIC_SLOPE * self.ceiling
+        if error > _TOLERANCE:
             return "float64"
-        typical = np.abs(self._values(self.expansion.centres[:256].T, "float64")).max()
-        return "float32" if error.max() <= _TOLERANCE * typical else "float64"
+        sums = self.expansion.evaluate(self.expansion.centres[:256].T)
+        self._finish(sums, None, typical := np.empty((self.values, sums.shape[1])), 0)
+        return "float32" if error <= _TOLERANCE * np.abs(typical).max() else "float64"
 
     @property
     def scratch(self) -> int:
-        values = 0 if self.basis is None else len(self.basis)
-        return self.expansion.scratch + 8 * (self.features.bands + values)
+        return self.expansion.scratch + 8 * (self.features.bands + self.values)
 
-    def _values(self, features: Array, precision: Precision) -> Array:
-        sums = self.expansion.evaluate(features, precision)
-        return sums if self.basis is None else mix(self.basis, sums)
+    def _finish(self, sums: Array, levels: Array | None, out: Array, start: int) -> None:
+        from specflow.learning.finishing import finish
 
-    def predict(self, pixels: Array) -> Array:
-        return self._values(self.features(pixels), self.precision)
+        gains = np.ones(sums.shape[1]) if levels is None else levels
+        if self.ceiling:
+            gains = gains * self.ceiling
+        basis = np.empty((0, 0)) if self.basis is None else self.basis.copy()
+        offset = np.zeros(self.values) if self.offset is None else self.offset.copy()
+        finish(np.ascontiguousarray(sums), basis, offset, gains, bool(self.ceiling), out, start)
+
+    def _levels(self, pixels: Array) -> Array | None:
+        return self.features.level(pixels) if self.features.homogeneous else None
+
+    def predict(self, pixels: Array, dtype: Any = np.float64) -> Array:
+        """Values (k, n) of any number of pixels, written straight into float64 or float32."""
+        out = np.empty((self.values, pixels.shape[1]), dtype)
+        for start in range(0, pixels.shape[1], _BATCH):
+            part = pixels[:, start : start + _BATCH]
+            sums = self.expansion.evaluate(self.features(part), self.precision)
+            self._finish(sums, self._levels(part), out, start)
+        return out
+
+    def output(self, truth: Signature) -> Signature:
+        return self.gives or truth
+
+    @property
+    def layers(self) -> dict[str, tuple[Band, ...]]:
+        """The Gaussian process's variance (4.43), and the RMSE that it leads one to expect."""
+        return {name: bands_named([name]) for name in ("uncertainty", "variance") if self.posterior}
+
+    def layer(self, name: str, pixels: Array) -> Array:
+        assert self.posterior
+        variance = self.posterior.variance(self.features(pixels))
+        if name == "variance":
+            return variance[None]
+        spreads = self.posterior.amplitudes[:, None]
+        if self.ceiling:  # carried through the logistic by its slope
+            values = self.predict(pixels)
+            spreads = spreads * values * (1 - values / self.ceiling)
+        expected = np.sqrt((variance + self.posterior.sigma2) * sum(spreads**2) / self.values)
+        levels = self._levels(pixels)
+        return np.asarray(expected if levels is None else expected * levels)[None]
 
     def details(self) -> dict[str, Any]:
         return self.chosen | {"centres": len(self.expansion.centres)}

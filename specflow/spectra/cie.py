@@ -55,6 +55,11 @@ LightInput = Annotated[SpectralTable, BeforeValidator(load_light)]
 """An option that takes a light's name, a file, or a `SpectralTable`."""
 
 
+def has_colour(wavelengths: Any) -> bool:
+    """Whether spectra at these wavelengths cover enough of what the eye sees."""
+    return bool(np.min(wavelengths) <= _NEEDED[0] and np.max(wavelengths) >= _NEEDED[1])
+
+
 def xyz_weights(
     wavelengths: Any, light: str | Path | SpectralTable = "D50", observer: str = "2"
 ) -> tuple[Array, Viewing]:
@@ -63,8 +68,8 @@ def xyz_weights(
     Spectra are interpolated linearly to 1 nm and keep their end values beyond their range, so the
     white is the same for any grid.
     """
-    low, high = np.min(wavelengths), np.max(wavelengths)
-    if low > _NEEDED[0] or high < _NEEDED[1]:
+    if not has_colour(wavelengths):
+        low, high = np.min(wavelengths), np.max(wavelengths)
         raise InputError(
             f"colour needs spectra over {_NEEDED[0]}-{_NEEDED[1]} nm at least, not {low:g}-{high:g}"
         )

@@ -1,0 +1,182 @@
+"""Kernel ridge regression for every σ² from one decomposition, after Heikkinen 2011, 4.1."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.errors import InputError
+from specflow.kernels.expansion import Expansion, monomials
+from specflow.kernels.mixture import Mixture
+
+_RANK_FLOOR = 1e-9  # of the largest singular value of the monomials
+_SPECTRUM_FLOOR = 1e-13  # of the kernel's largest eigenvalue: below it is rounding
+_BLOCK_VALUES = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class RidgePath:
+    """Minimises `|y - f(rows)|² + σ² |f|²`, where f has unpenalised monomials beside the kernel.
+
+    The functions `K(x, centres) @ weights - q(x) @ overlap` are orthogonal on the rows, both to
+    each other and to the orthonormal monomials `q(x) = monomials(x) @ straighten`. So σ² only
+    shrinks each function by its own factor.
+    """
+
+    mixture: Mixture
+    rows: Array
+    centres: Array
+    powers: Array
+    straighten: Array
+    weights: Array
+    overlap: Array
+    eigenvalues: Array
+
+    @classmethod
+    def of(
+        cls, mixture: Mixture, rows: Array, powers: Array, centres: Array | None = None
+    ) -> RidgePath:
+        """The dual form, or with `centres` the primal form in the span of their kernels."""
+        if centres is not None:
+            return cls._primal(cls.of(mixture, centres, powers), rows)
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram = mixture.gram(rows)
+        if not np.isfinite(gram).all():
+            raise InputError(f"the kernel {mixture} overflows here; lower its gamma or degree")
+        trend, straighten = _orthonormal(monomials(powers, rows.T).T)
+        across = trend.T @ gram
+        # The monomials' own directions get an eigenvalue below all others, and are then dropped.
+        aside = np.linalg.norm(gram) or 1.0
+        if trend.size:
+            half = across - 0.5 * (across @ trend - aside * np.eye(len(across))) @ trend.T
+            gram -= np.hstack([trend, half.T]) @ np.vstack([half, trend.T])
+        eigenvalues, vectors = np.linalg.eigh(gram)
+        weights = np.ascontiguousarray(vectors[:, len(across) :])
+        eigenvalues = eigenvalues[len(across) :]
+        if eigenvalues.min(initial=0) < -1e-8 * aside:
+            raise InputError(
+                f"the kernel {mixture} is not positive definite here; check its parameters, or "
+                f"give it a higher --trend"
+            )
+        eigenvalues = np.maximum(eigenvalues, 0)
+        return cls(mixture, rows, rows, powers, straighten, weights, across @ weights, eigenvalues)
+
+    @classmethod
+    def _primal(cls, dual: RidgePath, rows: Array) -> RidgePath:
+        kept = dual.eigenvalues > _SPECTRUM_FLOOR * dual.eigenvalues.max(initial=0)
+        unit = dual.weights[:, kept] / np.sqrt(dual.eigenvalues[kept])  # functions of norm 1
+        trend, straighten = _orthonormal(monomials(dual.powers, rows.T).T)
+        across, normal = np.zeros((trend.shape[1], kept.sum())), np.zeros((kept.sum(),) * 2)
+        for part in _blocks(len(rows), len(unit)):
+            values = dual.mixture.gram(rows[part], dual.centres) @ unit
+            across += trend[part].T @ values
+            normal += values.T @ values
+        eigenvalues, vectors = np.linalg.eigh(normal - across.T @ across)
+        solved = unit @ vectors, across @ vectors, np.maximum(eigenvalues, 0)
+        return cls(dual.mixture, rows, dual.centres, dual.powers, straighten, *solved)
+
+    @property
+    def _is_dual(self) -> bool:
+        return self.rows is self.centres
+
+    @cached_property
+    def trend(self) -> Array:
+        """The orthonormal monomials at the rows."""
+        return np.asarray(monomials(self.powers, self.rows.T).T @ self.straighten)
+
+    @cached_property
+    def _loadings(self) -> Array:
+        """L in `I - hat = L diag(d) L'`, to which the primal form adds the identity."""
+        if self._is_dual:
+            return self.weights
+        values = self.mixture.gram(self.rows, self.centres) @ self.weights
+        return np.hstack([self.trend, values - self.trend @ self.overlap])
+
+    def _diagonals(self, sigma2: Array) -> Array:
+        """d, as (σ², columns of L). The dual form has no subtraction, so tiny σ² stay exact."""
+        inverse = 1 / (self.eigenvalues + sigma2[:, None])
+        if self._is_dual:
+            return np.asarray(sigma2[:, None] * inverse)
+        return -np.pad(inverse, ((0, 0), (self.trend.shape[1], 0)), constant_values=1)
+
+    def held_out(self, targets: Array, sigma2: Array, groups: Sequence[Array]) -> Array:
+        """Predictions (σ², rows, k) of each group by the fit to all other rows, in closed form.
+
+        `groups` holds an array (groups, size) of row numbers for each size of group.
+        """
+        loadings, diagonals = self._loadings, self._diagonals(sigma2)
+        scaled = diagonals.T[:, :, None] * (loadings.T @ targets)[:, None]
+        residuals = np.moveaxis(np.tensordot(loadings, scaled, 1), 1, 0)
+        identity = 0 if self._is_dual else 1
+        if identity:
+            residuals += targets
+        for members in groups:
+            own, size = loadings[members], members.shape[1]
+            if size == 1:
+                free = diagonals @ np.square(own[:, 0]).T + identity
+                residuals[:, members[:, 0]] /= free[..., None]
+                continue
+            for residual, diagonal in zip(residuals, diagonals, strict=True):
+                free = (own * diagonal) @ own.mT + identity * np.eye(size)
+                residual[members] = _inverse(free) @ residual[members]
+        return np.asarray(targets - residuals)
+
+    def solve(self, targets: Array, sigma2: float) -> tuple[Array, Array, Array]:
+        """The coefficients of the kernels and of the monomials, and each target's amplitude.
+
+        The amplitude is the standard deviation by which a Gaussian process with this kernel
+        is scaled to make the targets most likely.
+        """
+        along = self.trend.T @ targets
+        if self._is_dual:
+            moments = self.weights.T @ targets
+        else:
+            rest = targets - self.trend @ along
+            moments = self.weights.T @ sum(
+                self.mixture.gram(self.centres, self.rows[part]) @ rest[part]
+                for part in _blocks(len(rest), len(self.centres))
+            )
+        amounts = moments / (self.eigenvalues + sigma2)[:, None]
+        energy = (moments * amounts).sum(axis=0)
+        if not self._is_dual:
+            energy = np.maximum(np.square(rest).sum(axis=0) - energy, 0) / sigma2
+        amplitude = np.sqrt(energy / max(len(targets) - len(along), 1))
+        return self.weights @ amounts, self.straighten @ (along - self.overlap @ amounts), amplitude
+
+    def variance_terms(self, sigma2: float) -> Expansion:
+        """Outputs e, u and q, of which the posterior variance is `k(x, x) - |e|² - 2 u.q`.
+
+        That is (4.43), carried over to a flat prior on the monomials. It needs the dual form.
+        """
+        trend, count = self.trend, self.trend.shape[1]
+        shrink = 1 / np.sqrt(self.eigenvalues + sigma2)
+        inner = trend.T @ self.mixture.gram(self.rows) @ trend + sigma2 * np.eye(count)
+        kernels = np.hstack([self.weights * shrink, trend, np.zeros_like(trend)])
+        rest = self.straighten @ np.hstack([-self.overlap * shrink, -inner / 2, np.eye(count)])
+        return Expansion.of(self.mixture, self.centres, kernels, self.powers, rest)
+
+
+def _orthonormal(design: Array) -> tuple[Array, Array]:
+    """An orthonormal basis of the columns, and the matrix that takes them to it."""
+    norms = np.linalg.norm(design, axis=0)
+    norms[norms == 0] = 1
+    basis, sizes, axes = np.linalg.svd(design / norms, full_matrices=False)
+    kept = sizes > _RANK_FLOOR * sizes.max(initial=0)
+    return basis[:, kept], axes[kept].T / sizes[kept] / norms[:, None]
+
+
+def _inverse(matrices: Array) -> Array:
+    """NaN where the other rows leave a group's prediction open."""
+    try:
+        return np.linalg.inv(matrices)
+    except np.linalg.LinAlgError:
+        return np.full_like(matrices, np.nan)
+
+
+def _blocks(rows: int, columns: int) -> Iterator[slice]:
+    step = max(_BLOCK_VALUES // columns, 1)
+    return (slice(start, start + step) for start in range(0, rows, step))
