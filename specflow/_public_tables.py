@@ -1,3 +1,6 @@
-"""Public names, to be merged into the package's list."""
+"""Public names for tables and spectra files."""
 
-__all__: list[str] = []
+from specflow.spectra.reading import SpectraOptions, write_spectra
+from specflow.tables.table import Table
+
+__all__ = ["SpectraOptions", "Table", "write_spectra"]

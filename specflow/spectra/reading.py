@@ -1,28 +1,115 @@
-"""Reads spectra from the files that instruments and spreadsheets write."""
+"""Reads spectra from the files that instruments and spreadsheets write, and writes them as CSV."""
 
+import glob
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+import numpy as np
+from pydantic import BeforeValidator, Field, ValidationInfo
 
-from specflow.options import locate
+from specflow.arrays import Array
+from specflow.errors import InputError
+from specflow.options import Options, Wavelengths, locate, option
+from specflow.spectra.ampas import read_ampas
+from specflow.spectra.cgats import is_cgats, read_cgats
+from specflow.spectra.cxf import read_cxf
+from specflow.spectra.library import LIBRARY_SUFFIXES, library_header, read_library
+from specflow.spectra.stored import Stored
 from specflow.spectra.table import SpectralTable
-from specflow.tables.delimited import read_table
+from specflow.spectra.tabular import spectra_in
+from specflow.tables.delimited import TABLE_SUFFIXES, parse_table, read_table_text, write_table
+from specflow.tables.headings import in_nanometres
+
+_SUFFIXES = (*TABLE_SUFFIXES, ".cie", ".ti3", ".sp", ".cgats", ".it8", ".cxf", ".mxf", ".json")
+_SCALES = {"fraction": 1, "fractions": 1, "percent": 100, "%": 100}
 
 
-def read_spectra(path: str | Path, *, reflectance: bool = True) -> SpectralTable:
-    """Read a table with a wavelength column and then a column for each spectrum.
+def _as_scale(value: Any) -> Any:
+    return _SCALES.get(value.lower(), value) if isinstance(value, str) else value
 
+
+Scale = Annotated[float, Field(gt=0), BeforeValidator(_as_scale)]
+
+
+class SpectraOptions(Options):
+    """What a file of spectra does not say. A `SpectraInput` declared after these obeys them."""
+
+    spectra_wavelengths: Wavelengths | None = option(
+        None,
+        "The wavelengths of a spectra file that states none: a list, or START:STOP:STEP.",
+        metavar="NM",
+    )
+    spectra_scale: Scale | None = option(
+        None,
+        "The value of a perfect white in the spectra file: 1, 100 (percent) or 10000, say. "
+        "By default what the file states, or what its values leave in no doubt.",
+        metavar="WHITE",
+    )
+
+
+def read_spectra(
+    path: str | Path, *, wavelengths: Any = None, scale: Any = None, reflectance: bool = True
+) -> SpectralTable:
+    """Read spectra from a text table, CGATS, CxF3, an ENVI spectral library or rawtoaces JSON.
+
+    Reflectance comes as fractions. `wavelengths` (nm, or "400:700:10") are for a file that states
+    none, and `scale` (the value of a perfect white, or "percent") for one that leaves it in doubt.
     Lights and response curves, which have no natural unit, are read with `reflectance=False`.
     """
-    table = read_table(path)
-    numbers = table.numbers(range(len(table.rows[0])))
-    names = table.header[1:] if table.header else None
-    return SpectralTable(numbers[:, 0], numbers[:, 1:].T, names, (Path(path),))
+    file = Path(path).expanduser()
+    stated = SpectraOptions(spectra_wavelengths=wavelengths, spectra_scale=scale)
+    given = in_nanometres(stated.spectra_wavelengths) if stated.spectra_wavelengths else None
+    return _read(file, given).finish(file, given, stated.spectra_scale, reflectance=reflectance)
 
 
-def _as_spectra(value: Any) -> Any:
-    return read_spectra(locate(value)) if isinstance(value, str | Path) else value
+def _read(path: Path, given: Array | None) -> Stored:
+    if path.suffix.lower() in LIBRARY_SUFFIXES:
+        return read_library(path)
+    text = read_table_text(path)
+    if re.match(r"\s*<[?!A-Za-z]", text):
+        return read_cxf(path, text.lstrip())
+    if re.match(r"\s*\{", text):
+        return read_ampas(path, text)
+    if is_cgats(text):
+        return read_cgats(path, text)
+    return spectra_in(parse_table(path, text), given)
+
+
+def is_spectra_file(path: str | Path) -> bool:
+    """Whether a file is of a kind that `read_spectra` reads, and so not a raster or a model."""
+    file = Path(path)
+    try:
+        if file.suffix.lower() in LIBRARY_SUFFIXES:
+            return library_header(file).is_library
+        if file.suffix.lower() == ".dat":  # ENVI's images use this suffix too
+            return not any(file.parent.glob(f"{glob.escape(file.stem)}*.[hH][dD][rR]"))
+    except InputError:
+        return file.suffix.lower() != ".hdr"
+    return file.is_file() and file.suffix.lower() in _SUFFIXES
+
+
+def write_spectra(
+    path: str | Path,
+    spectra: SpectralTable,
+    *,
+    overwrite: bool = False,
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Write spectra as CSV: a column of wavelengths, and then a column for each spectrum."""
+    names = spectra.names or [f"spectrum {number + 1}" for number in range(len(spectra))]
+    rows = np.column_stack([spectra.wavelengths, spectra.values.T]).tolist()
+    header = ["wavelength (nm)", *names]
+    write_table(path, header, rows, overwrite=overwrite, inputs=(*inputs, *spectra.files))
+
+
+def _as_spectra(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str | Path):
+        return value
+    stated = info.data or {}
+    wavelengths, scale = stated.get("spectra_wavelengths"), stated.get("spectra_scale")
+    return read_spectra(locate(value), wavelengths=wavelengths, scale=scale)
 
 
 SpectraInput = Annotated[SpectralTable, BeforeValidator(_as_spectra)]

@@ -31,6 +31,8 @@ class SpectralTable:
     """(samples, wavelengths)."""
     names: tuple[str, ...] | None = None
     files: tuple[Path, ...] = field(default=(), repr=False)
+    ids: tuple[str, ...] | None = field(default=None, repr=False)
+    """A second name for each spectrum, where the file has one: its number, say."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "wavelengths", np.asarray(self.wavelengths, np.float64))
@@ -39,6 +41,10 @@ class SpectralTable:
             raise InputError(
                 f"{self.values.shape} values do not fit {self.wavelengths.size} wavelengths"
             )
+        if self.names is not None:
+            object.__setattr__(self, "names", tuple(map(str, self.names)))
+            if len(self.names) != len(self):
+                raise InputError(f"there are {len(self)} spectra but {len(self.names)} names")
 
     def __len__(self) -> int:
         return len(self.values)

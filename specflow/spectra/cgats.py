@@ -1,0 +1,112 @@
+"""Spectra in CGATS.17 files, and in Argyll's (.ti3, .cie, .sp)."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from specflow.errors import InputError
+from specflow.spectra.stored import Stored
+from specflow.tables.cells import parse_number
+from specflow.tables.layout import split_words
+from specflow.tables.table import JOINER, Table
+
+_MARKER = re.compile(r'^[ \t"]*BEGIN_DATA_FORMAT\b', re.MULTILINE | re.IGNORECASE)
+_SPECTRAL = re.compile(
+    r"(?:SPEC(?:TRAL)?_?(?:NM)?|NM|R)_?(\d{3,4}(?:\.\d+)?)(?:_?NM)?|(\d{3,4})(?:NM)?", re.ASCII
+)
+_COMMENT = re.compile(r'^((?:[^"#]|"[^"]*"|(?<=\S)#)*+)#.*')
+_NAME_FIELDS = ("SAMPLE_LOC", "SAMPLE_NAME", "SAMPLE_ID", "SAMPLEID")
+_SECTIONS = ("BEGIN_DATA_FORMAT", "END_DATA_FORMAT", "BEGIN_DATA", "END_DATA")
+
+
+def is_cgats(text: str) -> bool:
+    return bool(_MARKER.search(text, 0, 2**20))
+
+
+def read_cgats(path: Path, text: str) -> Stored:
+    """The spectra of the file's first table, in the order of their ids if those are numbers."""
+    keywords, table = _parse(path, text)
+    fields = table.header or ()
+    found = {c: match for c, field in enumerate(fields) if (match := _SPECTRAL.fullmatch(field))}
+    scale = _keyword(keywords, "SPECTRAL_NORM")
+    if found:
+        wavelengths = np.array([float(match[1] or match[2]) for match in found.values()])
+        columns = list(found)
+    else:  # the standard's own form: each value follows its wavelength
+        columns = [c for c, field in enumerate(fields) if field in ("SPECTRAL_PCT", "SPECTRAL_DEC")]
+        if not columns or any(fields[column - 1] != "SPECTRAL_NM" for column in columns):
+            raise InputError(
+                f"{path} holds no spectra, only {' '.join(fields):.100}; "
+                "use a file that was measured and saved with spectral data"
+            )
+        stated = table.numbers(column - 1 for column in columns)
+        if (stated != stated[0]).any():
+            raise InputError(
+                f"{path} has samples at different wavelengths; export them on one grid"
+            )
+        wavelengths, scale = stated[0], 100 if fields[columns[0]] == "SPECTRAL_PCT" else 1
+    # Argyll rounds the wavelengths in its field names, and states the true range apart.
+    first, last = (_keyword(keywords, f"SPECTRAL_{end}_NM") for end in ("START", "END"))
+    if first and last:
+        exact = np.linspace(first, last, len(columns))
+        wavelengths = exact if np.abs(exact - wavelengths).max() <= 0.51 else wavelengths
+    naming = [table.text(fields.index(field)) for field in _NAME_FIELDS if field in fields]
+    naming = [names for names in naming if len(set(names)) > 1 or len(table) == 1]
+    order = list(range(len(table)))
+    if naming and all(re.fullmatch(r"[0-9]{1,9}", name) for name in naming[-1]):
+        order.sort(key=lambda row: int(naming[-1][row]))
+    naming = [[names[row] for row in order] for names in naming]
+    names, ids = naming[0] if naming else None, naming[-1] if len(naming) > 1 else None
+    values = table.numbers(columns)[order]
+    # Some writers state a norm of 1 over percent; the values then decide.
+    return Stored(wavelengths, values, names, ids, None if scale == 1 < values.max() else scale)
+
+
+def _keyword(keywords: dict[str, str], name: str) -> float | None:
+    number = parse_number(keywords.get(name, ""))
+    return number.value if number and 0 < number.value < np.inf else None
+
+
+def _parse(path: Path, text: str) -> tuple[dict[str, str], Table]:
+    keywords: dict[str, str] = {}
+    fields: list[str] = []
+    rows: dict[int, str] = {}
+    section = 0
+    for number, whole in enumerate(text.split("\n"), start=1):
+        line = _COMMENT.sub(r"\1", whole) if "#" in whole else whole
+        words = split_words(line)
+        if words and words[0].upper() == _SECTIONS[section]:
+            section, words = section + 1, words[1:]
+        if section == len(_SECTIONS):
+            break
+        if section == 1:
+            fields += (word.upper() for word in words)
+            if fields[-1:] == [_SECTIONS[1]]:
+                section, fields = 2, fields[:-1]
+        elif section == 3 and words:
+            rows[number] = JOINER.join(_cells(f"{path}, line {number}", line, words, len(fields)))
+        elif len(words) > 1:
+            keywords[words[0].upper()] = words[1]
+    else:
+        raise InputError(f"{path} ends before {_SECTIONS[section]}; it is cut short")
+    if not rows or _keyword(keywords, "NUMBER_OF_SETS") not in (None, len(rows)):
+        raise InputError(
+            f"{path} has {len(rows)} rows of data, and its NUMBER_OF_SETS is "
+            f"{keywords.get('NUMBER_OF_SETS', 'not given'):.20}; restore the rows, or correct that"
+        )
+    table = Table(path, tuple(fields), list(rows.values()), JOINER, list(rows), range(len(fields)))
+    return keywords, table
+
+
+def _cells(where: str, line: str, words: list[str], count: int) -> list[str]:
+    if len(words) == count:
+        return words
+    # Files that separate with tabs often leave names with spaces unquoted.
+    cells = [cell.strip().strip('"') for cell in line.strip().split("\t")]
+    if len(cells) != count:
+        raise InputError(
+            f"{where}: there are {len(words)} values for {count} fields; "
+            "mend the row, and quote names that hold spaces"
+        )
+    return cells

@@ -1,0 +1,110 @@
+"""Spectra as a file stores them, and the checks and scaling that every format shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from specflow import limits
+from specflow.arrays import Array
+from specflow.errors import InputError
+from specflow.spectra.table import SpectralTable
+
+_BRIGHTEST = 1.5  # fluorescence and gloss take a reflectance past 1, but seldom past this
+_SAME_WAVELENGTH = 0.51
+
+
+class NoWavelengthsError(InputError):
+    """A file of spectra does not say at which wavelengths they are."""
+
+    def __init__(self, path: Path, detail: str = "") -> None:
+        super().__init__(
+            f"{path} states no wavelengths{detail}; put them in its first row or in a column "
+            "headed wavelength, or give --spectra-wavelengths 400:700:10 (wavelengths= in Python)"
+        )
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a reader found: values (spectra, wavelengths), with NaN for gaps."""
+
+    wavelengths: Array | None
+    values: Array
+    names: Sequence[str] | None = None
+    ids: Sequence[str] | None = None
+    scale: float | None = None
+    """The value of a perfect white, if the file states it."""
+    companion: Path | None = None
+    """The other file, of a format that has two."""
+
+    def finish(
+        self, path: Path, given: Array | None, scale: float | None, *, reflectance: bool
+    ) -> SpectralTable:
+        """Checked spectra, given the wavelengths and scale that the user stated, if any."""
+        wavelengths, values = self._wavelengths(path, given), self.values
+        measured = np.isfinite(values).any(axis=0)
+        wavelengths, values = wavelengths[measured], values[:, measured]
+        if not values.size:
+            raise InputError(f"{path} holds no spectra")
+        gaps = ~np.isfinite(values)
+        self._refuse_any(path, gaps, wavelengths, "has no value", "fill it in, or remove it")
+        scale = scale or (self.scale or _evident_scale(path, values) if reflectance else 1)
+        values = values / scale
+        if reflectance:
+            remedy = "remove it, or the wavelength, if that marks a gap"
+            self._refuse_any(path, values < -0.5, wavelengths, "is far below zero", remedy)
+        if (np.diff(wavelengths) < 0).all():
+            wavelengths, values = wavelengths[::-1], values[:, ::-1]
+        names, ids = (
+            tuple(each) if each and any(each) else None for each in (self.names, self.ids)
+        )
+        files = (path, self.companion) if self.companion else (path,)
+        return SpectralTable(wavelengths, np.ascontiguousarray(values), names, files, ids)
+
+    def _wavelengths(self, path: Path, given: Array | None) -> Array:
+        count = self.values.shape[1]
+        if count > limits.BANDS:
+            raise InputError(f"{path} has {count} wavelengths; the limit is {limits.BANDS}")
+        found = given if self.wavelengths is None else self.wavelengths
+        if found is None:
+            raise NoWavelengthsError(path)
+        if len(found) != count:
+            raise InputError(f"{path} has {count} values a spectrum, but {len(found)} wavelengths")
+        if len(odd := found[~(np.isfinite(found) & (found > 0))]):
+            raise InputError(f"{path} has the wavelength {odd[0]:g}; each must be above zero")
+        if given is not None and (
+            len(given) != count or np.abs(np.sort(given) - np.sort(found)).max() > _SAME_WAVELENGTH
+        ):
+            raise InputError(
+                f"{path} states its own wavelengths ({count}, {found.min():g}-{found.max():g} nm), "
+                "and those given differ; leave them out"
+            )
+        distinct, repeats = np.unique(found, return_counts=True)
+        if len(distinct) < 0.9 * count:
+            raise InputError(
+                f"{path} repeats wavelengths, such as {distinct[repeats.argmax()]:g} nm; "
+                "give each spectrum a row or a column of its own"
+            )
+        return found
+
+    def _refuse_any(self, path: Path, bad: Array, nm: Array, problem: str, remedy: str) -> None:
+        if bad.any():
+            row, column = np.argwhere(bad)[0]
+            name = f"{self.names[row]!r:.40}" if self.names else row + 1
+            raise InputError(f"{path}: spectrum {name} {problem} at {nm[column]:g} nm; {remedy}")
+
+
+def _evident_scale(path: Path, values: Array) -> float:
+    """1 for fractions and 100 for percent, where the values leave no doubt."""
+    peaks = values.max(axis=1)
+    if peaks.max() <= 2 * _BRIGHTEST and (values > _BRIGHTEST).mean() <= 0.01:
+        return 1
+    is_bright = peaks.max() > 5 and np.median(peaks) > _BRIGHTEST
+    if is_bright and (values > _BRIGHTEST).mean() > 0.2 and (values > 150).mean() <= 0.01:
+        return 100
+    raise InputError(
+        f"{path} has values up to {peaks.max():g}, half of them below {np.median(values):g}, which "
+        "are not clearly fractions or percent; give the value of a perfect white with "
+        "--spectra-scale 1, 100 or 10000 (scale= in Python)"
+    )

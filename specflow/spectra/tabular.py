@@ -1,0 +1,113 @@
+"""Spectra in a delimited table, one a row or one a column."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.errors import InputError
+from specflow.spectra.stored import NoWavelengthsError, Stored
+from specflow.tables import headings
+from specflow.tables.table import Table
+
+_NOT_SPECTRA = frozenset(["fwhm", "fwhmnm", "bandwidth", "band", "index", "unnamed0", "channel"])
+
+
+def spectra_in(table: Table, given: Array | None) -> Stored:
+    """The spectra of a table. `given` are the wavelengths that the user stated, if any."""
+    header = table.header or ("",) * table.width
+    numeric = [column for column in range(table.width) if table.holds_numbers(column)]
+    if not numeric:
+        raise InputError(f"{table.path} holds no spectra: it has no column of numbers")
+    for column in numeric:
+        if headings.names_wavelengths(header[column]):
+            return _in_columns(table, column, numeric)
+    across = headings.heading_wavelengths(header)
+    down = next((c for c in numeric[:2] if c not in across and _is_axis(table, c, numeric)), None)
+    if len(across) > 1:
+        if down is not None and not header[down] and len(table) > 2:
+            raise InputError(
+                f"{table.path}: both the first row and {table.title(down)} could be wavelengths; "
+                "head that column wavelength, or name"
+            )
+        return _in_rows(table, list(across), np.array(list(across.values())))
+    if down is not None:
+        return _in_columns(table, down, numeric)
+    return _without_wavelengths(table, numeric, given)
+
+
+def _is_count(table: Table, column: int) -> bool:
+    values = table.numbers([column], gaps=True)[:, 0]
+    return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _is_axis(table: Table, column: int, numeric: Sequence[int]) -> bool:
+    if table.header and headings.key(table.header[column]) in headings.NAME_WORDS:
+        return False
+    if column != numeric[0] and not _is_count(table, numeric[0]):
+        return False
+    return headings.looks_like_wavelengths(table.numbers([column], gaps=True)[:, 0])
+
+
+def _stated_scale(table: Table, columns: Sequence[int]) -> float | None:
+    first = table.row(0)
+    if all(first[column].endswith("%") for column in columns):
+        return 1  # such cells are read as fractions
+    return 100 if table.header and all("%" in table.header[c] for c in columns) else None
+
+
+def _in_columns(table: Table, axis: int, numeric: Sequence[int]) -> Stored:
+    header = table.header or ("",) * table.width
+    wavelengths = table.numbers([axis])[:, 0]
+    columns = []
+    for column in numeric:
+        if column == axis or headings.names_wavelengths(header[column]):
+            if not np.array_equal(table.numbers([column], gaps=True)[:, 0], wavelengths):
+                raise InputError(f"{table.path} has wavelength columns that differ; keep one")
+        elif headings.key(header[column]) not in _NOT_SPECTRA and not (
+            column < axis and _is_count(table, column)
+        ):
+            columns.append(column)
+    return Stored(
+        headings.in_nanometres(wavelengths, header[axis]),
+        table.numbers(columns, gaps=True).T,
+        [header[column].removesuffix(" (%)") for column in columns],
+        scale=_stated_scale(table, columns),
+    )
+
+
+def name_columns(table: Table, taken: Sequence[int]) -> list[int]:
+    """The columns that may name the rows, the likeliest first, leaving out those `taken`."""
+    keys = [headings.key(heading) for heading in table.header or ()]
+    free = sorted(set(range(table.width)) - set(taken))
+    headed = [c for word in headings.NAME_WORDS for c in free if keys and keys[c] == word]
+    return headed or [column for column in free[:1] if not table.holds_numbers(column)]
+
+
+def _in_rows(table: Table, columns: Sequence[int], wavelengths: Array | None) -> Stored:
+    naming = name_columns(table, columns)
+    if not naming and columns[0] > 0 and table.header and table.header[0]:
+        naming = [0] if all(map(str.isdecimal, table.text(0))) else []
+    names, ids = (table.text(naming[i]) if i < len(naming) else None for i in range(2))
+    values = table.numbers(columns, gaps=True)
+    return Stored(wavelengths, values, names, ids, _stated_scale(table, columns))
+
+
+def _without_wavelengths(table: Table, numeric: Sequence[int], given: Array | None) -> Stored:
+    naming = name_columns(table, [])
+    columns = [c for c in numeric if c not in naming and not (c == 0 and _is_count(table, c))]
+    shape = f"{len(table)} rows of {len(columns)} numbers"
+    if given is None or not columns:
+        raise NoWavelengthsError(table.path, f" for its {shape}")
+    if len(given) not in (len(table), len(columns)):
+        raise NoWavelengthsError(table.path, f", and the {len(given)} given do not fit its {shape}")
+    by_row = len(given) == len(columns)
+    values = table.numbers(columns, gaps=True)
+    if by_row and len(table) == len(columns) and not naming:
+        raise InputError(
+            f"{table.path} has {shape}, so a spectrum could be a row or a column; "
+            "put the wavelengths in its first row or column"
+        )
+    if by_row:
+        return _in_rows(table, columns, None)
+    return Stored(None, values.T, [table.header[c] for c in columns] if table.header else None)

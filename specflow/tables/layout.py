@@ -1,0 +1,179 @@
+"""Finds a table in the first lines of a file: its separator, its first row and its header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from specflow.tables import headings
+from specflow.tables.cells import is_missing, is_number, is_text
+
+SPACES = " "
+"""The separator that stands for any run of white space."""
+
+_SEPARATORS = ("\t", ";", "|", ",")
+_WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+(?: [(\[][^\s()\[\]]{1,12}[)\]](?!\S))?)')
+_SAMPLE_LINES = 1000
+_SAMPLE_CHARACTERS = 50_000
+_BODY_ROWS = 15
+_HEADER_WORDS = frozenset([*headings.NAME_WORDS, "label", "class", "species", "group"])
+
+Row = list[str]
+
+
+def split_words(line: str) -> Row:
+    """Cells between white space. Quotes keep one whole, and "length (nm)" is one."""
+    if not any(character in line for character in '"(['):
+        return line.split()
+    return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(line)]
+
+
+def extent(row: Sequence[str]) -> int:
+    """The length of a row without the empty cells at its end."""
+    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first rows of a file, as one separator splits them."""
+
+    separator: str
+    rows: list[Row]
+    lines: list[int]
+    """Where each row starts, from 0."""
+
+    @classmethod
+    def of(cls, lines: Sequence[str], separator: str) -> "Sample":
+        sample = cls(separator, [], [])
+        reader = csv.reader(
+            (line + "\n" for line in lines), delimiter=separator, skipinitialspace=True
+        )
+        start = 0
+        try:
+            for row in map(split_words, lines) if separator == SPACES else reader:
+                if any(cells := [cell.strip() for cell in row]):
+                    sample.rows.append(cells)
+                    sample.lines.append(start)
+                start = start + 1 if separator == SPACES else reader.line_num
+        except csv.Error:
+            pass  # the rows so far show the layout; reading the whole table reports the fault
+        return sample
+
+    @cached_property
+    def body(self) -> list[Row]:
+        """Some rows that are surely data: late ones, of the commonest length."""
+        late = self.rows[len(self.rows) // 2 :][-_BODY_ROWS:]
+        counts = Counter(map(len, late))
+        width = max(counts, key=lambda length: (counts[length], length), default=0)
+        return [row for row in late if len(row) == width]
+
+    @property
+    def width(self) -> int:
+        return len(self.body[0]) if self.body else 0
+
+    @property
+    def fit(self) -> int:
+        """How many rows this separator gives the body's length."""
+        return sum(map(self._fits, self.rows)) if self.width > 1 else 0
+
+    def _fits(self, row: Row) -> bool:
+        return extent(row) <= self.width and len(row) >= self._body_extent
+
+    @cached_property
+    def _body_extent(self) -> int:
+        return max(map(extent, self.body))
+
+    @property
+    def explains_commas(self) -> bool:
+        """Whether the body has commas, and all of them lie within numbers."""
+        cells = [cell for row in self.body[-3:] for cell in row if "," in cell]
+        return self.width > 1 and bool(cells) and all(map(is_number, cells))
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The columns in which the body holds mostly numbers."""
+        return [
+            place
+            for place, cells in enumerate(zip(*self.body, strict=True))
+            if sum(map(is_number, cells)) >= max(sum(map(is_text, cells)), 1)
+        ]
+
+    def first_row(self) -> int:
+        """The first row below any titles."""
+        usual = int(np.median([_filled(row) for row in self.body]))
+        first = next((i for i, row in enumerate(self.rows) if not self._is_title(row, usual)), 0)
+        # Settings above a narrow table are as wide as it is; its header is the last row of words.
+        for index in range(first, len(self.rows) - 1):
+            row = self.rows[index]
+            cells = [row[place] for place in self.numeric if place < len(row)]
+            if not any(map(is_text, cells)) and self._fits(row):
+                break
+            is_words = all(map(is_text, cells)) and not all(map(headings.is_unit, row))
+            if is_words and self._fits(row) and _filled(row) >= usual:
+                first = index
+        return first
+
+    def _is_title(self, row: Row, usual: int) -> bool:
+        if not any(map(is_text, row)):
+            return False
+        if self.separator == SPACES:
+            return len(row) - (row[0] == "#") != self.width
+        if len(row) < self._body_extent:
+            # A row with a name and several numbers is data with a cell too few.
+            return row[0].startswith("#") or sum(map(is_number, row)) < 2
+        lacks_only_corner = not row[0] and all(row[1:])
+        is_sparse = _filled(row) <= usual / 2 or _filled(row) < min(2, self._body_extent, usual)
+        return (is_sparse and not lacks_only_corner) or (self.width == 1 and row[0][:1] == "#")
+
+
+def sample_layout(lines: Sequence[str], separator: str | None = None) -> Sample:
+    """The file's first rows, split by the separator that suits them best."""
+    sizes = np.cumsum([len(line) for line in lines[:_SAMPLE_LINES]])
+    head = lines[: max(int(np.searchsorted(sizes, _SAMPLE_CHARACTERS)), 2 * _BODY_ROWS)]
+    if separator:
+        return Sample.of(head, separator)
+    marked = [Sample.of(head, each) for each in _SEPARATORS if any(each in line for line in head)]
+    spaced = Sample.of(head, SPACES)
+    if any(s.explains_commas for s in (*marked, spaced) if s.separator != ","):
+        quoted = any('"' in line for line in head)
+        marked = [s for s in marked if s.separator != "," or (quoted and s.explains_commas)]
+    best = max(marked, key=lambda sample: sample.fit, default=None)
+    spaces_fit = spaced.fit if spaced.numeric or spaced.fit == len(spaced.rows) else 0
+    if (
+        best
+        and best.fit
+        and (2 * best.fit >= spaces_fit or len(best.numeric) >= len(spaced.numeric))
+    ):
+        return best
+    return spaced if spaces_fit else Sample.of(head, "\t")
+
+
+def is_header(first: Row, below: Sequence[Row]) -> bool:
+    """Whether the first row names the columns, going by the rows below it."""
+    words = [place for place, cell in enumerate(first) if is_text(cell)]
+    numbers = headings.numbers_in(first)
+    if not len(numbers):
+        return True
+    if not below:
+        return False
+    if not first[0] and all(row[0] for row in below):
+        return True
+    for place in words:
+        if headings.key(first[place]) in _HEADER_WORDS or headings.names_wavelengths(first[place]):
+            return True
+        if all(is_number(row[place]) or is_missing(row[place]) for row in below):
+            return True
+    if not headings.looks_like_wavelengths(numbers):
+        return False
+    # Counts can rise as wavelengths do, but not evenly, and the next row is then of their size.
+    following = headings.numbers_in(below[0])
+    is_apart = len(following) > 0 and following.max() < min(numbers.min(), 150) and len(numbers) > 3
+    return is_apart or (len(numbers) >= 5 and headings.is_evenly_spaced(numbers))
