@@ -1,28 +1,127 @@
 """Rasters from files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
 from specflow import limits
-from specflow.api.overrides import Overrides
+from specflow.api.arrays import georeferencing
+from specflow.api.file_order import expand, natural_key, stack_order
+from specflow.api.overrides import Overrides, can_hold
 from specflow.api.raster import Raster
+from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
-from specflow.options import locate, option
+from specflow.identity import digest
+from specflow.options import flag, locate, option
+from specflow.raster.combined import AlphaSource
+from specflow.raster.mosaic import MosaicSource
 from specflow.raster.source import Source
-from specflow.raster.stack import StackSource
+from specflow.raster.spec import RasterSpec
+from specflow.raster.stack import AverageSource, StackSource
+from specflow.raster.window import Window
 from specflow.registry.discovery import registry
 
 PathLike = str | os.PathLike[str]
+
+COMBINATIONS: dict[str, Callable[[Sequence[Source]], Source]] = {
+    "stack": StackSource,
+    "mosaic": MosaicSource,
+    "average": AverageSource,
+}
 
 
 class OpenOptions(Overrides):
     """How files become one raster."""
 
-    stack: bool = option(False, "The inputs are the bands of one image.")
+    stack: bool = option(
+        False,
+        "The inputs are the bands of one image, in the order given; a numbered series that a "
+        "shell's * put in the order 1, 10, 2 goes by number.",
+    )
+    keep_order: bool = option(False, "With --stack, never reorder the inputs.")
+    mosaic: bool = option(
+        False, "The inputs are georeferenced tiles of one image. Later ones lie on top."
+    )
+    average: bool = option(
+        False, "The inputs, or the pages of one TIFF, are repeats of a frame; take their mean."
+    )
+    alpha: bool = option(False, "The last band of each file is a mask, with 0 for nodata.")
+    crs: Any = option(
+        None, "The CRS of the inputs' coordinates, which a world file lacks.", metavar="EPSG:N"
+    )
+
+    @model_validator(mode="after")
+    def _one_way_to_combine(self) -> Self:
+        if len(ways := [flag(name) for name in COMBINATIONS if getattr(self, name)]) > 1:
+            raise ValueError(f"{' and '.join(ways)} exclude each other; give one")
+        return self
+
+    @property
+    def combination(self) -> str | None:
+        return next((name for name in COMBINATIONS if getattr(self, name)), None)
+
+    def describe(self, spec: RasterSpec) -> RasterSpec:
+        return super().describe(spec.replace(crs=georeferencing(self.crs, None)["crs"] or spec.crs))
+
+    def open_inputs(self, inputs: Iterable[Path | Raster]) -> Raster:
+        """Files, patterns and rasters as one raster."""
+        listed = expanded(inputs)
+        if len(listed) > 1 and not self.combination:
+            raise OptionError(
+                f"{len(listed)} inputs can combine in several ways; say which with --stack "
+                "(bands), --mosaic (tiles), --average (repeats) or --each (separate scenes)"
+            )
+        if len(listed) == 1 and isinstance(listed[0], Raster):
+            if not self.values_for(OpenOptions):
+                return listed[0]
+        elif self.stack and not self.keep_order and all(isinstance(e, Path) for e in listed):
+            listed = [*stack_order([each for each in listed if isinstance(each, Path)])]
+        parts = [open_source(e) if isinstance(e, Path) else _as_source(e) for e in listed]
+        if self.average and len(parts) == 1 and isinstance(parts[0], StackSource):
+            parts = list(parts[0].parts)
+        if len(parts) == 1 and not self.alpha:
+            return Raster(self.applied_to(parts[0]))
+        parts = [AlphaSource(part) if self.alpha else part for part in self._marked(parts)]
+        whole = COMBINATIONS[str(self.combination)](parts) if len(parts) > 1 else parts[0]
+        return Raster(self.model_copy(update={"nodata": None}).applied_to(whole))
+
+    def _marked(self, parts: Sequence[Source]) -> Iterator[Source]:
+        """Each part with --nodata and --white-level, on which combining them depends."""
+        marks = self.nodata is not None and any(can_hold(p.spec.dtype, self.nodata) for p in parts)
+        for part in parts:
+            # In a stack of an image and heights, the marker of one cannot occur in the other.
+            exempt = marks and not can_hold(part.spec.dtype, self.nodata)
+            facts = Overrides(nodata=None if exempt else self.nodata, white_level=self.white_level)
+            yield facts.applied_to(part)
+
+
+def expanded(inputs: Iterable[Path | Raster]) -> list[Path | Raster]:
+    """The inputs, with each pattern replaced by the files that it matches."""
+    listed = [each for one in inputs for each in (expand(one) if isinstance(one, Path) else [one])]
+    if not listed:
+        raise OptionError("there is no input; name a file")
+    return list(listed)
+
+
+class _Computed(Source):
+    """A raster with stages, as a part of another."""
+
+    def __init__(self, raster: Raster) -> None:
+        self.raster, self.spec, self.files = raster, raster.spec, raster.files
+        self.recipe = raster.settled
+
+    def read(self, window: Window) -> Array:
+        return self.recipe.compute(window)
+
+    def fingerprint(self) -> str:
+        return digest(self.raster, self.spec)
+
+
+def _as_source(raster: Raster) -> Source:
+    return _Computed(raster) if raster.recipe.links else raster.recipe.source
 
 
 def open_source(path: Path) -> Source:
@@ -43,23 +142,25 @@ def open_source(path: Path) -> Source:
     raise InputError(f"{path} is not a raster that an installed reader ({names}) knows")
 
 
-def open_raster(paths: PathLike | Sequence[PathLike], **options: Any) -> Raster:
+def as_inputs(given: Any) -> tuple[Path | Raster, ...]:
+    """One input or several, as a tuple."""
+    if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable):
+        given = [given]
+    elif isinstance(given, set | frozenset):
+        given = sorted(given, key=natural_key)
+    return tuple(Path(e).expanduser() if isinstance(e, str | os.PathLike) else e for e in given)
+
+
+def open_raster(paths: PathLike | Iterable[PathLike | Raster], **options: Any) -> Raster:
     """Open a raster file, or several as one, without reading its pixels.
 
-    The options are those of the command line: `bands`, `wavelengths`, `sensor`, `nodata`, `stack`.
+    A path may be a pattern, such as "bands/*.png". The options are those of the command line:
+    `bands`, `wavelengths`, `sensor`, `nodata`, `stack`, `mosaic`, `average` and so on.
     """
-    settings = OpenOptions(**options)
-    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    files = [Path(path).expanduser() for path in listed]
-    if not files:
-        raise OptionError("there is no input; name a file")
-    if len(files) > 1 and not settings.stack:
-        raise OptionError(
-            f"{len(files)} inputs can combine in several ways; say which with "
-            "--stack (bands), --mosaic (tiles) or --each (separate scenes)"
-        )
-    sources = [open_source(file) for file in files]
-    return Raster(settings.applied_to(StackSource(sources) if len(files) > 1 else sources[0]))
+    inputs = as_inputs(paths)
+    if not all(isinstance(each, Path | Raster) for each in inputs):
+        raise OptionError("sf.open takes paths and rasters; for an array, use sf.from_array")
+    return OpenOptions(**options).open_inputs(inputs)
 
 
 def _as_raster(value: Any) -> Any:

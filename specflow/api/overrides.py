@@ -31,6 +31,9 @@ class Overrides(Options):
     nodata: Annotated[float, AllowInfNan()] | None = option(
         None, "The stored value that marks missing data."
     )
+    white_level: float | None = option(
+        None, "The value at which the sensor saturates: 4095 for 12-bit data.", gt=0
+    )
     quantity: Quantity | None = option(None, "What the values are.")
     capture: Capture | None = option(
         None, "A column is one detector (line), a pixel is one (frame), or neither (ortho)."
@@ -61,17 +64,22 @@ class Overrides(Options):
             raise OptionError("--bands must give each band a name of its own")
         if self.sensor:
             bands = _with_sensor(bands, self.sensor)
-        if self.nodata is not None and spec.dtype.kind != "f":
-            info = np.iinfo(spec.dtype)
-            if not (self.nodata.is_integer() and info.min <= self.nodata <= info.max):
-                raise OptionError(f"--nodata {self.nodata:g} cannot occur in {spec.dtype} pixels")
+        if not can_hold(spec.dtype, self.nodata):
+            raise OptionError(f"--nodata {self.nodata:g} cannot occur in {spec.dtype} pixels")
         return spec.replace(
             bands=bands,
             nodata=spec.nodata if self.nodata is None else self.nodata,
+            white_level=self.white_level or spec.white_level,
             sensor=self.sensor.name if self.sensor else spec.sensor,
             quantity=self.quantity or spec.quantity,
             capture=self.capture or spec.capture or (self.sensor.capture if self.sensor else None),
         )
+
+
+def can_hold(dtype: np.dtype[Any], value: float | None) -> bool:
+    if value is None or dtype.kind == "f":
+        return True
+    return value.is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
 def _with_sensor(bands: tuple[Band, ...], sensor: Sensor) -> tuple[Band, ...]:

@@ -1,5 +1,8 @@
 """A command's inputs as scenes, each with its own stages."""
 
+import os
+import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,19 +10,15 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, InstanceOf
 
-from specflow.api.opening import OpenOptions, open_raster
+from specflow.api.opening import COMBINATIONS, OpenOptions, as_inputs, expanded
 from specflow.api.raster import Raster
-from specflow.errors import OptionError
-from specflow.options import InputFile, Options, option
+from specflow.errors import InputError, OptionError
+from specflow.options import InputFile, Options, flag, option
 from specflow.stages.calls import StageCall, read_pipeline
 from specflow.stages.stage import Stage
+from specflow.tables.delimited import read_table
 
-
-def _as_tuple(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list | tuple) else (value,)
-
-
-Inputs = Annotated[tuple[Path | Raster, ...], BeforeValidator(_as_tuple)]
+Inputs = Annotated[tuple[Path | Raster, ...], BeforeValidator(as_inputs)]
 
 
 class StageOptions(Options):
@@ -47,28 +46,89 @@ class Scene:
 
     def open(self) -> Raster:
         """The scene after its stages."""
-        first = self.inputs[0]
-        if not isinstance(first, Raster):
-            files = [each for each in self.inputs if isinstance(each, Path)]
-            first = open_raster(files, **self.options.values_for(OpenOptions))
-        return self.options.piped(first, self.columns)
+        return self.options.piped(self.open_inputs(), self.columns)
+
+    def open_inputs(self) -> Raster:
+        """The scene before its stages. Its own columns go before the command's options."""
+        if not self.inputs:
+            raise InputError(f"{self.options.scenes} gives no path for {self.name}; fill it in")
+        shared, own = self.options.values_for(OpenOptions), dict[str, Any]()
+        for column, cell in self.columns.items():
+            if cell and (name := re.sub("[ -]", "_", column)) in OpenOptions.model_fields:
+                own[name] = cell
+        if own.keys() & COMBINATIONS and OpenOptions(**own).combination:
+            shared = {name: value for name, value in shared.items() if name not in COMBINATIONS}
+        return OpenOptions(**(shared | own)).open_inputs(self.inputs)
 
 
 class SceneOptions(OpenOptions, StageOptions):
     """The inputs of a command, and how they make up scenes."""
 
     inputs: Inputs = option((), "Raster files.", positional=True, metavar="INPUT...")
-    each: bool = option(False, "The inputs are separate scenes.")
+    each: bool = option(
+        False, "The inputs are separate scenes. In stage options, {name} is a file's stem."
+    )
+    scenes: InputFile | None = option(
+        None,
+        "A table of scenes in place of INPUT. Its `path` column holds a file or a pattern; columns "
+        "such as `name`, `bands` and `nodata` describe it; any column fills {column} in stage "
+        "options.",
+        metavar="FILE.csv",
+    )
 
     @property
     def is_batch(self) -> bool:
-        return self.each
+        return self.each or self.scenes is not None
 
     def list_scenes(self) -> list[Scene]:
-        if not self.inputs:
-            raise OptionError("there is no input; name a file")
-        parts = [(each,) for each in self.inputs] if self.each else [self.inputs]
+        if self.scenes:
+            if self.inputs or self.each:
+                raise OptionError("--scenes names the inputs itself; give no others, nor --each")
+            return self._listed_in(self.scenes)
+        inputs = expanded(self.inputs)
+        if not self.each:
+            return [Scene(_name(self.inputs[0], 1), tuple(inputs), self)]
+        if self.stack or self.mosaic:
+            raise OptionError(
+                f"--each and {flag(str(self.combination))} exclude each other; "
+                "for scenes of several files each, list them in a --scenes table"
+            )
+        names = [_name(each, number) for number, each in enumerate(inputs, start=1)]
         return [
-            Scene(part[0].stem if isinstance(part[0], Path) else f"scene-{number}", part, self)
-            for number, part in enumerate(parts, start=1)
+            Scene(name, (each,), self, {"name": name})
+            for name, each in zip(names, inputs, strict=True)
         ]
+
+    def _listed_in(self, file: Path) -> list[Scene]:
+        table = read_table(file)
+        table.index("path")
+        header = [name.lower() for name in table.header or ()]
+        if twice := [name for name, count in Counter(header).items() if name and count > 1]:
+            raise InputError(f"{file} has two columns called {twice[0]!r}; rename one")
+        scenes = []
+        for number, row in enumerate(table.rows, start=1):
+            cells = dict(zip(header, row, strict=True))
+            spelt = filter(None, map(str.strip, cells["path"].replace("\\", "/").split(";")))
+            paths = tuple(file.parent / Path(each).expanduser() for each in spelt)
+            name = cells.get("name") or (_name(paths[0], number) if paths else f"row {number}")
+            columns = {column: _located(cell, file.parent) for column, cell in cells.items()}
+            scenes.append(Scene(name, paths, self, columns | {"name": name}))
+        return scenes
+
+
+def _name(source: Path | Raster, number: int) -> str:
+    """A file's stem; for a pattern, what comes before the wildcard, or else its folder's name."""
+    path = source if isinstance(source, Path) else next(iter(source.files), None)
+    if path is None:
+        return f"scene-{number}"
+    fixed, *wild = re.split(r"[*?[]", str(path))
+    if not wild or path.exists():
+        return path.stem
+    return Path(fixed).absolute().name.rstrip("-_. ") or f"scene-{number}"
+
+
+def _located(cell: str, folder: Path) -> str:
+    """A cell that names a file beside the table, as a path that works from anywhere."""
+    path = folder / cell.replace("\\", "/")
+    # Unlike Path.exists, this does not raise on a long remark.
+    return str(path.absolute()) if path.suffix and os.path.exists(path) and cell else cell  # noqa: PTH110

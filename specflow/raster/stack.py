@@ -1,68 +1,97 @@
-"""Several sources on one grid, as the bands of one."""
+"""Several sources on one grid: as the bands of one image, or as repeats to average."""
 
-import math
+import dataclasses
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError
-from specflow.identity import digest
+from specflow.raster.combined import CombinedSource, check_same_meaning, name_pair
+from specflow.raster.meaning import Band
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
-_SHARED = ("quantity", "history", "capture", "sensor", "white_level", "resolution")
 
-
-class StackSource(Source):
+class StackSource(CombinedSource):
     """The bands of each part in turn. Parts that are stored differently become floats."""
 
     def __init__(self, parts: Sequence[Source]) -> None:
-        self.parts = tuple(parts)
-        first = parts[0].spec
-        for part in parts[1:]:
-            _check_same_grid(parts[0], part)
-        specs = [part.spec for part in parts]
-        self.decodes = len({(spec.dtype, str(spec.nodata)) for spec in specs}) > 1
-        if self.decodes:
-            specs = [spec.derive(white_level=spec.white_level) for spec in specs]
-        self.spec = first.replace(
-            bands=tuple(band for spec in specs for band in spec.bands),
-            dtype=np.result_type(*(spec.dtype for spec in specs)),
-            nodata=math.nan if self.decodes else first.nodata,
-            icc_profile=first.icc_profile if len(parts) == 1 else None,
-            **{name: _common(specs, name) for name in _SHARED},
+        _check_same_grid("stack", parts)
+        super().__init__(
+            parts, decodes=len({(p.spec.dtype, str(p.spec.nodata)) for p in parts}) > 1
         )
-        self.block_shape = parts[0].block_shape
-        self.files = tuple(path for part in parts for path in part.files)
+        bands = [(p.spec.signature if self.decodes else p.spec).bands for p in parts]
+        self.spec = self.spec.replace(
+            bands=_told_apart(bands),
+            classes=self.spec.classes if self.spec.quantity == "class" else (),
+            icc_profile=None,
+        )
 
     def read(self, window: Window) -> Array:
-        blocks = [part.read(window) for part in self.parts]
-        if self.decodes:
-            blocks = [part.spec.decode(b) for part, b in zip(self.parts, blocks, strict=True)]
-        return np.concatenate(blocks, dtype=self.spec.dtype)
-
-    def fingerprint(self) -> str:
-        return digest(self.parts)
-
-
-def _common(specs: Sequence[RasterSpec], field: str) -> Any:
-    first = getattr(specs[0], field)
-    return first if all(getattr(spec, field) == first for spec in specs) else None
+        block = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
+        ends = np.cumsum([len(part.spec.bands) for part in self.parts])
+        pairs = list(zip(self.parts, np.split(block, ends[:-1]), strict=True))
+        # Threads begin at different files, or all would wait while one file is unpacked.
+        first = hash(window) % len(pairs)
+        for part, bands in pairs[first:] + pairs[:first]:
+            bands[:] = self.read_part(part, window)
+        return block
 
 
-def grid_difference(one: RasterSpec, other: RasterSpec) -> str | None:
-    """How two rasters' grids differ, or None if their pixels coincide."""
-    if one.window != other.window:
-        return f"{one.width} x {one.height} pixels against {other.width} x {other.height}"
+def _told_apart(parts: Sequence[Sequence[Band]]) -> tuple[Band, ...]:
+    """The bands in turn. A name that recurs gets the number of its part: red_1, red_2."""
+    uses = Counter(band.name for bands in parts for band in bands if band.name)
+    return tuple(
+        dataclasses.replace(band, name=f"{band.name}_{number}")
+        if band.name and uses[band.name] > 1
+        else band
+        for number, bands in enumerate(parts, start=1)
+        for band in bands
+    )
+
+
+class AverageSource(CombinedSource):
+    """The mean of repeated frames. A cell that is missing or saturated in any frame stays so."""
+
+    def __init__(self, parts: Sequence[Source]) -> None:
+        _check_same_grid("average", parts)
+        check_same_meaning("average", parts)
+        super().__init__(parts, decodes=True)
+        if self.spec.classes:
+            raise InputError(f"cannot average {self.files[0]}: its values are classes")
+
+    def read(self, window: Window) -> Array:
+        total = np.zeros((len(self.spec.bands), *window.shape), np.float64)
+        saturated, white = np.zeros(total.shape, bool), self.spec.white_level
+        for part in self.parts:
+            total += (values := self.read_part(part, window))
+            if white:
+                saturated |= values >= white
+        total /= len(self.parts)
+        np.maximum(total, white or 0, out=total, where=saturated)
+        return total.astype(self.spec.dtype)
+
+
+def crs_difference(one: RasterSpec, other: RasterSpec) -> str | None:
+    """How the CRSs differ, or None if they agree or either is not known."""
     if one.crs and other.crs and one.crs != other.crs:
         from rasterio.crs import CRS
 
         ours, theirs = CRS.from_wkt(one.crs), CRS.from_wkt(other.crs)
         if ours != theirs:
             return f"the CRS {ours.to_string():.60} against {theirs.to_string():.60}"
+    return None
+
+
+def grid_difference(one: RasterSpec, other: RasterSpec) -> str | None:
+    """How two rasters' grids differ, or None if their pixels coincide."""
+    if one.window != other.window:
+        return f"{one.width} x {one.height} pixels against {other.width} x {other.height}"
+    if difference := crs_difference(one, other):
+        return difference
     if one.transform and other.transform:
         between = np.linalg.solve(
             *np.reshape([tuple(one.transform), tuple(other.transform)], (2, 3, 3))
@@ -73,7 +102,11 @@ def grid_difference(one: RasterSpec, other: RasterSpec) -> str | None:
     return None
 
 
-def _check_same_grid(first: Source, other: Source) -> None:
-    if difference := grid_difference(first.spec, other.spec):
-        names = " and ".join(str(s.files[0]) if s.files else "an array" for s in (first, other))
-        raise InputError(f"cannot stack {names}: {difference}; bring them to one grid first")
+def _check_same_grid(verb: str, parts: Sequence[Source]) -> None:
+    first = next((part for part in parts if part.spec.transform), parts[0])
+    for part in parts:
+        if part is not first and (difference := grid_difference(first.spec, part.spec)):
+            raise InputError(
+                f"cannot {verb} {name_pair(first, part)}: {difference}; "
+                "bring them to one grid first"
+            )

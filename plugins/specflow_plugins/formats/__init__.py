@@ -6,13 +6,14 @@ from specflow_plugins.formats.envi_writer import EnviWriter
 from specflow_plugins.formats.gdal_reader import GdalReader
 from specflow_plugins.formats.geotiff_writer import GeoTiffWriter
 from specflow_plugins.formats.png_writer import PngWriter
+from specflow_plugins.formats.raw_reader import RawReader
 from specflow_plugins.formats.zarr_reader import ZarrReader
 from specflow_plugins.formats.zarr_writer import ZarrWriter
 
 
 @sf.hookimpl
 def specflow_readers() -> list[sf.Reader]:
-    return [EnviReader(), GdalReader(), ZarrReader()]
+    return [EnviReader(), GdalReader(), RawReader(), ZarrReader()]
 
 
 @sf.hookimpl

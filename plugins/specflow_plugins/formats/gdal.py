@@ -30,7 +30,9 @@ def open_dataset(path: Path | str, mode: str = "r", **profile: Any) -> Any:
     import rasterio
 
     _configure()
-    return rasterio.open(path, mode, **profile)
+    # Listing a folder of thousands of tiles for each of them would take quadratic time.
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True):
+        return rasterio.open(path, mode, **profile)
 
 
 def root_cause(error: BaseException) -> str:
@@ -59,6 +61,12 @@ def _read_band(
     return sf.Band(name or None, wavelength, fwhm, scale, offset, tags.get("bbl") == "0")
 
 
+def _white_level(dataset: Any) -> float | None:
+    bits = _number(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS"), 1)
+    is_counts = dataset.dtypes[0].startswith("uint") and dataset.scales[0] == 1
+    return 2**bits - 1 if bits and bits <= 32 and is_counts else None
+
+
 def read_spec(dataset: Any) -> sf.RasterSpec:
     """Everything that a dataset says of itself. A band tagged as alpha is data like any other."""
     details = zip(
@@ -76,6 +84,7 @@ def read_spec(dataset: Any) -> sf.RasterSpec:
         crs=dataset.crs.to_wkt() if dataset.crs else None,
         transform=None if dataset.transform.is_identity else dataset.transform,
         icc_profile=base64.b64decode(profile) if profile else None,
+        white_level=_white_level(dataset),
     )
     return spec.with_annotations(dataset.tags(ns=_DOMAIN).get("metadata"))
 

@@ -1,5 +1,7 @@
 """Anything that rasterio opens."""
 
+import copy
+import dataclasses
 import math
 from pathlib import Path
 from typing import Any
@@ -7,28 +9,40 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow_plugins.formats.envi_reader import EnviReader
 from specflow_plugins.formats.gdal import open_dataset, read_spec, root_cause
-from specflow_plugins.formats.tiff_tags import inspect_tiff
+from specflow_plugins.formats.picture_tags import inspect_jpeg, inspect_png
+from specflow_plugins.formats.spool import SpooledSource
+from specflow_plugins.formats.tiff_tags import TiffPage, inspect_tiff, with_camera_band
+from specflow_plugins.formats.vrt import is_vrt, vrt_members
+
+# Otherwise GDAL fills in what it cannot decode, and says nothing.
+_STRICT = {
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+}
+_PICTURES = {"PNG": inspect_png, "JPEG": inspect_jpeg}
+_WORTH_SPOOLING = 2**20
 
 
 class GdalSource(sf.FileSource):
     def __init__(self, path: Path) -> None:
         from rasterio.enums import MaskFlags
 
-        self.path = path.absolute()
+        self.name = str(path.absolute())
+        self.files = (path, *(vrt_members(path) if is_vrt(path) else ()))
         with self.open_handle() as dataset:
             if not dataset.count:
                 inside = ", ".join(dataset.subdatasets[:5]) or "nothing"
                 raise sf.InputError(f"{path} has no bands of its own; it holds {inside}")
+            self.driver = dataset.driver
+            self.colours = tuple(colour.name for colour in dataset.colorinterp)
             self.spec = read_spec(dataset)
             self.block_shape = dataset.block_shapes[0]
-            others = (Path(name) for name in dataset.files[1:])
-            self.files = (path, *(other for other in others if other.exists()))
+            self.files += tuple(filter(Path.exists, map(Path, dataset.files[1:])))
             # A mask band, or a marker that differs by band, cannot be said with one nodata value.
             self.masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
             self.masked |= len(set(map(str, dataset.nodatavals))) > 1
-            if dataset.driver == "GTiff":
-                self.spec = self.spec.replace(**inspect_tiff(path))
         if self.masked:
             self.spec = self.spec.replace(dtype=self.spec.float_dtype, nodata=math.nan)
 
@@ -36,19 +50,20 @@ class GdalSource(sf.FileSource):
         from rasterio.errors import RasterioError
 
         try:
-            return open_dataset(self.path)
+            return open_dataset(self.name)
         except RasterioError as error:
             raise sf.InputError(
-                f"{self.path} is not a raster, or is damaged or cut short: {root_cause(error)}"
+                f"{self.files[0]} is not a raster, or is damaged or cut short: {root_cause(error)}"
             ) from error
 
     def read(self, window: sf.Window) -> sf.Array:
+        from rasterio import Env
         from rasterio.errors import RasterioError
 
         ranges = (window.top, window.bottom), (window.left, window.right)
         block = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
         try:
-            with self.handle() as dataset:
+            with self.handle() as dataset, Env(**_STRICT):
                 if len(set(dataset.dtypes)) == 1:
                     dataset.read(window=ranges, out=block)
                 else:
@@ -56,6 +71,9 @@ class GdalSource(sf.FileSource):
                         dataset.read(index, window=ranges, out=band)
                 if self.masked:
                     block[dataset.read_masks(window=ranges) == 0] = np.nan
+                    block[block == np.array(dataset.nodatavals, block.dtype)[:, None, None]] = (
+                        np.nan
+                    )
         except RasterioError as error:
             raise sf.InputError(
                 f"{self.files[0]} is damaged or cut short in {window}: {root_cause(error)}"
@@ -64,7 +82,7 @@ class GdalSource(sf.FileSource):
 
 
 class GdalReader(sf.Reader):
-    """GeoTIFF, VRT, JPEG 2000 and GDAL's other formats."""
+    """TIFF, PNG, JPEG, VRT, JPEG 2000 and GDAL's other formats."""
 
     name = "gdal"
     fallback = True
@@ -73,4 +91,60 @@ class GdalReader(sf.Reader):
         return True
 
     def open(self, path: Path) -> sf.Source:
-        return GdalSource(path)
+        source = GdalSource(path)
+        if source.driver == "ENVI":  # a data file with an unusual suffix
+            return EnviReader().open(path)
+        if source.driver == "GTiff":
+            return _tiff(source)
+        if source.driver in _PICTURES:
+            return _picture(source, _PICTURES[source.driver](path))
+        return source
+
+
+def _tiff(source: GdalSource) -> sf.Source:
+    pages, fields, xmp = inspect_tiff(source.files[0])
+    source.spec = with_camera_band(_with_tags(source.spec, fields), xmp)
+    if len(pages) == 1:
+        return _spooled(source) if pages[0].sequential else source
+    stack = sf.StackSource([_page(source, page) for page in pages])
+    names = [page.name for page in pages]
+    if len(set(names)) == len(names) == len(stack.spec.bands):
+        bands = zip(stack.spec.bands, names, strict=True)
+        stack.spec = stack.spec.replace(
+            bands=tuple(dataclasses.replace(band, name=name) for band, name in bands)
+        )
+    return stack
+
+
+def _page(first: GdalSource, page: TiffPage) -> sf.Source:
+    source = copy.copy(first)
+    source.name = f"GTIFF_DIR:off:{page.offset}:{first.name}"
+    with source.open_handle() as dataset:
+        own = read_spec(dataset)
+    dtype = own.float_dtype if source.masked else own.dtype
+    source.spec = first.spec.replace(bands=own.bands, dtype=dtype)
+    return _spooled(source) if page.sequential else source
+
+
+def _picture(source: GdalSource, fields: dict[str, Any]) -> sf.Source:
+    spec = _with_tags(source.spec, fields)
+    # Aerial photographs are often false colour, whatever the format calls its channels.
+    if source.colours[:3] == ("red", "green", "blue") and spec.transform is None:
+        bands = zip(spec.bands, source.colours, strict=True)
+        spec = spec.replace(
+            bands=tuple(dataclasses.replace(b, name=b.name or colour) for b, colour in bands)
+        )
+    source.spec = spec
+    return _spooled(source)
+
+
+def _with_tags(spec: sf.RasterSpec, fields: dict[str, Any]) -> sf.RasterSpec:
+    if spec.transform is not None:  # a camera's tags outlive orthorectification
+        fields = fields | {"capture": spec.capture}
+    return spec.replace(**fields)
+
+
+def _spooled(source: GdalSource) -> sf.Source:
+    """These formats decode from the top, so each window would cost as much as all before it."""
+    size = source.spec.window.pixels * source.spec.pixel_bytes
+    return SpooledSource(source) if size > _WORTH_SPOOLING else source

@@ -30,7 +30,7 @@ class ZarrReader(sf.Reader):
             raise sf.InputError(f"{path} is not a Zarr store: it has no metadata")
         try:
             return ZarrSource(path)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
             if isinstance(error, sf.SpecflowError):
                 raise
             raise sf.InputError(f"{path} has damaged metadata: {error!r}") from error

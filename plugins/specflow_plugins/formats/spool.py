@@ -1,0 +1,67 @@
+"""Images that cannot be read by window, unpacked once into a temporary file."""
+
+import copy
+import tempfile
+import threading
+import weakref
+from io import FileIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.formats.flat_file import FlatLayout
+
+_STRIP_BYTES = 4 * 2**20
+
+
+class _Spool:
+    """A temporary file that lasts as long as this object."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.path: Path | None = None
+
+    def filled_from(self, source: sf.Source) -> Path:
+        with self.lock:
+            if self.path is None:
+                try:
+                    self.path = self._write(source)
+                except OSError as error:
+                    raise sf.WriteError(
+                        f"cannot unpack {source.files[0]} into {tempfile.gettempdir()}: "
+                        f"{error.strerror}; set TMPDIR to a folder with room"
+                    ) from error
+            return self.path
+
+    def _write(self, source: sf.Source) -> Path:
+        descriptor, name = tempfile.mkstemp(".bil", "specflow-")
+        weakref.finalize(self, Path(name).unlink, missing_ok=True)
+        spec, block_height = source.spec, source.block_shape[0]
+        blocks = max(1, _STRIP_BYTES // (block_height * spec.width * spec.pixel_bytes))
+        decoder = copy.copy(source)  # whose handle, with the decoder's buffers, goes when it does
+        with open(descriptor, "wb") as file:
+            for strip in spec.window.split((blocks * block_height, spec.width)):
+                for line in decoder.read(strip).transpose(1, 0, 2):
+                    file.write(np.ascontiguousarray(line).data)
+        return Path(name)
+
+
+class SpooledSource(sf.FileSource):
+    """A source that is read from top to bottom once in each process, when first needed."""
+
+    def __init__(self, sequential: sf.Source) -> None:
+        self.sequential = sequential
+        self.spec, self.files = sequential.spec, sequential.files
+        self.block_shape = 1, self.spec.width
+
+    def open_handle(self) -> FileIO:
+        return FileIO(vars(self).setdefault("_spool", _Spool()).filled_from(self.sequential))
+
+    def read(self, window: sf.Window) -> sf.Array:
+        with self.handle() as file:
+            return FlatLayout(self.spec.shape, self.spec.dtype).read(file, window)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_spool"}

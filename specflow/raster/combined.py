@@ -1,0 +1,99 @@
+"""What the sources that are made of other sources share."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.errors import InputError
+from specflow.identity import digest
+from specflow.raster.source import Source
+from specflow.raster.spec import RasterSpec
+from specflow.raster.window import Window
+
+_SHARED = ("quantity", "history", "capture", "sensor", "white_level", "resolution", "icc_profile")
+
+
+class CombinedSource(Source):
+    """Parts as one source. With `decodes`, it gives their decoded values, with NaN for nodata."""
+
+    def __init__(self, parts: Sequence[Source], *, decodes: bool) -> None:
+        self.parts = tuple(parts)
+        self.decodes = decodes
+        specs = [_decoded(part.spec) if decodes else part.spec for part in parts]
+        placed = next((spec for spec in specs if spec.transform), specs[0])
+        self.spec = specs[0].replace(
+            dtype=np.result_type(*{spec.dtype for spec in specs}),
+            crs=next((spec.crs for spec in specs if spec.crs), None),
+            transform=placed.transform,
+            **{name: _common(specs, name) for name in _SHARED},
+        )
+        self.block_shape = parts[0].block_shape
+        self.files = tuple(dict.fromkeys(path for part in parts for path in part.files))
+
+    def read_part(self, part: Source, window: Window) -> Array:
+        block = part.read(window)
+        return part.spec.decode(block) if self.decodes else block
+
+    def fingerprint(self) -> str:
+        return digest(type(self).__name__, self.parts, self.spec)
+
+
+def _decoded(spec: RasterSpec) -> RasterSpec:
+    # Once the values are floats, nothing else tells that 8-bit ones end at 255.
+    is_bytes = spec.dtype == np.uint8 and not (spec.is_scaled or spec.classes)
+    return spec.replace(
+        bands=spec.signature.bands,
+        dtype=spec.float_dtype,
+        nodata=math.nan,
+        white_level=spec.white_level or (255.0 if is_bytes else None),
+    )
+
+
+def _common(specs: Sequence[RasterSpec], field: str) -> Any:
+    first = getattr(specs[0], field)
+    return first if all(getattr(spec, field) == first for spec in specs) else None
+
+
+def name_pair(one: Source, other: Source) -> str:
+    return " and ".join(str(each.files[0]) if each.files else "an array" for each in (one, other))
+
+
+def check_same_meaning(verb: str, parts: Sequence[Source]) -> None:
+    """Refuse parts whose values are not of one kind, band for band."""
+    first = parts[0].spec
+    for part in parts[1:]:
+        spec = part.spec
+        pairs: list[tuple[str, Any, Any]] = [
+            ("band counts", len(first.bands), len(spec.bands)),
+            ("band names", first.band_names, spec.band_names),
+            ("wavelengths", first.wavelengths, spec.wavelengths),
+            ("quantities", first.quantity, spec.quantity),
+            ("classes", *([(c.value, c.name) for c in each.classes] for each in (first, spec))),
+        ]
+        if not (first.is_scaled or spec.is_scaled or spec.classes):
+            widths = (each.dtype.kind != "f" and each.dtype.name for each in (first, spec))
+            pairs.append(("types", *widths))
+        for what, ours, theirs in pairs:
+            if ours and theirs and ours != theirs:
+                raise InputError(
+                    f"cannot {verb} {name_pair(parts[0], part)}: their {what} differ "
+                    f"({ours!s:.60} against {theirs!s:.60}); leave one of them out"
+                )
+
+
+class AlphaSource(CombinedSource):
+    """A source without its last band, which is a mask: where that is 0, the rest are nodata."""
+
+    def __init__(self, source: Source) -> None:
+        if len(source.spec.bands) < 2:
+            raise InputError(f"--alpha needs a band besides the mask; {source.files[0]} has none")
+        super().__init__([source], decodes=True)
+        self.spec = dataclasses.replace(self.spec, bands=self.spec.bands[:-1])
+
+    def read(self, window: Window) -> Array:
+        values = self.read_part(self.parts[0], window)
+        return np.where(values[-1] > 0, values[:-1], np.nan)
