@@ -1,21 +1,33 @@
-"""One-against-one SVMs on a Gram matrix: one fit, and cross-validation over the cost C.
+"""One-against-one SVMs: one fit, and cross-validation over the cost C.
 
 `classes` is always each sample's class index, and `weights` a factor on C for each class.
 """
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 import specflow as sf
+from specflow_plugins.classify.svm_smo import optimise
 
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)
 """A grid that suits kernels whose values are about 1."""
 
-_ITERATIONS = 2_000_000
+MOST_VECTORS = 4000
+
+Gram = Callable[[sf.Array, sf.Array], sf.Array]
+"""The kernel matrix between the samples at two sets of positions."""
+
+_TOLERANCE, _WORK = 1e-3, 4 * 10**9  # the tolerance is libsvm's
+_TUNING_TOLERANCE, _TUNING_WORK = 1e-2, 10**8
+_RUN_UP = 10.0 ** np.arange(-3, 1)  # lower costs are solved quickly, and lead up to a high one
+_NEAR = 1.2  # a sample with a greater margin is unlikely to become a support vector
+_ANCHORS = 50  # of each class stay in every round, however far from the margin
+_MOST_ROUNDS = 16
+_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class Solution:
     coefficients: sf.Array
     """(support vectors, pairs)."""
     intercepts: sf.Array
+    share: float = 1.0
+    """The least share of a class's samples that any pair was fitted on."""
 
     def expansion(self, mixture: sf.Mixture, rows: sf.Array) -> sf.Expansion:
         """The model, given the features (n, d) of all the training samples."""
@@ -35,16 +49,122 @@ class Solution:
         )
 
 
-def fit_gram(
-    gram: sf.Array, classes: sf.Array, cost: float, weights: sf.Array | None = None
-) -> Solution:
-    """Fit on the kernel matrix (n, n) of the training samples."""
-    from sklearn.svm import SVC
+def _pairs(
+    classes: sf.Array, among: sf.Array, kinds: sf.Array, weights: sf.Array | None
+) -> Iterator[tuple[sf.Array, sf.Array]]:
+    """For each pair of `kinds`, its samples and their weights, negative for the second class."""
+    own = [among[classes[among] == kind] for kind in kinds]
+    reach = [np.ones(len(each)) if weights is None else 1.0 * weights[classes[each]] for each in own]
+    for first, second in combinations(range(len(kinds)), 2):
+        yield np.concatenate([own[first], own[second]]), np.append(reach[first], -reach[second])
 
-    warnings.filterwarnings("ignore", rf"Solver terminated early \(max_iter={_ITERATIONS}\)")
-    svc: Any = SVC(C=cost, kernel="precomputed", max_iter=_ITERATIONS)
-    svc.fit(gram, classes, None if weights is None else weights[classes])
-    return Solution(svc.support_, *sf.pair_coefficients(svc))
+
+def fit_gram(
+    gram: sf.Array | Gram,
+    classes: sf.Array,
+    cost: float,
+    weights: sf.Array | None = None,
+    most: int = MOST_VECTORS,
+) -> Solution:
+    """Fit on the kernel matrix (n, n) of the samples, or on a function that gives parts of it.
+
+    A pair of classes with more than `most` samples about its margin is fitted on a random share.
+    """
+    part = gram if callable(gram) else lambda left, right: gram[np.ix_(left, right)]
+    shuffled = np.random.default_rng(0).permutation(len(classes))
+    pairs = _pairs(classes, shuffled, np.unique(classes), weights)
+    fits = sf.parallel_map(lambda pair: _fit_pair(part, *pair, cost, most), pairs)
+    if not all(fit.settled for fit in fits):
+        sf.notify(f"the SVM was stopped before it had converged; try a lower --C than {cost:g}")
+    support = np.unique(np.concatenate([fit.vectors for fit in fits]))
+    support = support[np.argsort(classes[support], kind="stable")]  # by class, as in libsvm
+    row = np.empty(len(classes), int)
+    row[support] = np.arange(len(support))
+    coefficients = np.zeros((len(support), len(fits)))
+    for pair, fit in enumerate(fits):
+        coefficients[row[fit.vectors], pair] = fit.beta
+    intercepts = np.array([fit.intercept for fit in fits])
+    return Solution(support, coefficients, intercepts, min(fit.share for fit in fits))
+
+
+class _PairFit(NamedTuple):
+    vectors: sf.Array
+    beta: sf.Array
+    intercept: float
+    settled: bool
+    share: float
+
+
+def _blocks(gram: Gram, left: sf.Array, right: sf.Array) -> Iterator[tuple[slice, sf.Array]]:
+    for start in range(0, len(left), _BLOCK):
+        yield slice(start, start + _BLOCK), gram(left[start : start + _BLOCK], right)
+
+
+def _solve(gram: Gram, members: sf.Array, reach: sf.Array, cost: float, share: float) -> _PairFit:
+    matrix = np.empty((len(members),) * 2)
+    for rows, block in _blocks(gram, members, members):
+        matrix[rows] = block
+    betas, intercepts, settled = optimise(
+        matrix, np.arange(len(members)), reach, cost * _RUN_UP, _TOLERANCE, _WORK
+    )
+    used = betas[-1] != 0
+    return _PairFit(members[used], betas[-1, used], intercepts[-1], settled, share)
+
+
+def _fit_pair(gram: Gram, members: sf.Array, reach: sf.Array, cost: float, most: int) -> _PairFit:
+    """Take in ever more of each class, and solve for those about the margin: no others count."""
+    if len(members) <= most:
+        return _solve(gram, members, reach, cost, 1.0)
+    side = (reach < 0).astype(int)
+    sizes = np.bincount(side)
+    rank = np.arange(len(members)) - side * sizes[0]
+    taken, is_full = most // 4, False
+    chosen = rank < taken
+    for _ in range(_MOST_ROUNDS):
+        shares = np.minimum(taken / sizes, 1)
+        # A small class is taken whole, and weighs less so that the classes keep their proportions.
+        weighted = reach * shares.min() / shares[side]
+        fit = _solve(gram, members[chosen], weighted[chosen], cost, shares.min())
+        wider = taken if is_full else min(4 * taken, sizes.max())
+        seen = np.flatnonzero(rank < wider)
+        sums = [block @ fit.beta for _, block in _blocks(gram, members[seen], fit.vectors)]
+        margins = np.sign(reach[seen]) * (np.concatenate(sums) + fit.intercept)
+        missed = np.sum(margins[~chosen[seen]] < 1 - _TOLERANCE)
+        if not fit.settled or (wider == taken and missed <= is_full * most // 100):
+            break
+        pressing = np.sort(rank[seen[margins < 1 + _TOLERANCE]])
+        if len(pressing) > most:
+            wider, is_full = pressing[most * 7 // 8], True
+        near = np.flatnonzero((margins < _NEAR) & (rank[seen] < wider))
+        taken, chosen = wider, rank < _ANCHORS
+        chosen[seen[near[np.argsort(margins[near])[:most]]]] = True
+    return fit
+
+
+def fold_decisions(
+    gram: sf.Array,
+    classes: sf.Array,
+    fold: sf.Fold,
+    costs: Sequence[float],
+    weights: sf.Array | None = None,
+) -> sf.Array:
+    """The decisions (costs, pairs, n) at a fold's held-out samples, for all pairs of classes.
+
+    A class that the fold does not train on loses every pair by an infinite lead.
+    """
+    (train, test), gram = fold, np.ascontiguousarray(gram, np.float64)
+    rising, asked = np.unique(np.asarray(costs, np.float64), return_inverse=True)
+    across, pairs = gram.take(test, axis=1), []
+    for members, reach in _pairs(classes, train, np.arange(classes.max() + 1), weights):
+        has_first, has_second = (reach > 0).any(), (reach < 0).any()
+        if has_first and has_second:
+            betas, intercepts, _ = optimise(
+                gram, members, reach, rising, _TUNING_TOLERANCE, _TUNING_WORK
+            )
+            pairs.append((betas @ across[members] + intercepts[:, None])[asked])
+        else:
+            pairs.append(np.full((len(costs), len(test)), np.inf if has_first else -np.inf))
+    return np.stack(pairs, axis=1)
 
 
 def cross_validate_costs(
@@ -55,15 +175,8 @@ def cross_validate_costs(
     weights: sf.Array | None = None,
 ) -> sf.Array:
     """The class (costs, n) that each sample gets while it is held out; -1 if it never is."""
-    predicted = np.full((len(costs), len(classes)), -1)
-    for train, test in folds:
-        present = np.unique(classes[train])
-        if len(present) == 1:
-            predicted[:, test] = present[0]
-            continue
-        inner, across = gram[np.ix_(train, train)], gram[np.ix_(train, test)]
-        for row, cost in zip(predicted, costs, strict=True):
-            found = fit_gram(inner, classes[train], cost, weights)
-            decisions = found.coefficients.T @ across[found.support] + found.intercepts[:, None]
-            row[test] = present[sf.pair_winners(decisions, len(present))]
+    predicted, count = np.full((len(costs), len(classes)), -1), int(classes.max()) + 1
+    for fold in folds:
+        decisions = fold_decisions(gram, classes, fold, costs, weights)
+        predicted[:, fold[1]] = [sf.pair_winners(each, count) for each in decisions]
     return predicted
