@@ -5,28 +5,45 @@ from typing import Any
 from specflow.api.scenes import SceneOptions
 from specflow.errors import OptionError
 from specflow.learning.samples import Samples
+from specflow.options import Options, flag
+from specflow.sampling.chart import ChartOptions, sample_chart
 from specflow.sampling.labels import LabelOptions, sample_labels
 from specflow.sampling.rows import RowOptions, is_table, sample_rows
 
 
-class SampleOptions(SceneOptions, LabelOptions, RowOptions):
+class SampleOptions(SceneOptions, LabelOptions, RowOptions, ChartOptions):
     """The inputs, their stages and their truth."""
 
     def gather(self) -> Samples:
-        if self.labels is not None and self.spectra is not None:
-            raise OptionError("--labels and --spectra are two kinds of truth; give one")
+        if self.spectra is not None and (self.labels is not None or self.field is not None):
+            raise OptionError("--spectra and --labels or --field are two kinds of truth; give one")
         tables = [each for each in self.inputs if is_table(each)]
         if tables and len(tables) < len(self.inputs):
             raise OptionError(f"{tables[0]} is a table and other inputs are images; give one kind")
         if tables or (not self.inputs and self.spectra is not None):
             if self.labels is not None:
                 raise OptionError("--labels is for images; name a table's classes with --field")
-            return sample_rows(self, self, self.field)
+            self._refuse(ChartOptions, "the rows of a table; name the chart's image as the input")
+            return self.with_legend(sample_rows(self, self, self.field))
         if self.labels is not None:
+            self._refuse(ChartOptions, "--labels")
+            self._refuse(RowOptions, "--labels")
             return sample_labels(self.list_scenes(), self)
+        if self.spectra is not None:
+            self._refuse(LabelOptions, "a chart")
+            self._refuse(RowOptions, "a chart", but="spectra")
+            return sample_chart(self.list_scenes(), self, self.spectra)
+        if self.chart or self.corners:
+            raise OptionError("a chart needs its reference spectra; give --spectra FILE")
         raise OptionError(
-            "there is no truth for the image; give --labels, or --spectra and --chart"
+            "there is no truth for the image; give --labels, or --spectra, --chart and --corners"
         )
+
+    def _refuse(self, kind: type[Options], truth: str, but: str = "") -> None:
+        """Refuse the options of another kind of truth, which would have no effect."""
+        for name, value in sorted(self.values_for(kind).items()):
+            if name != but and value is not None:
+                raise OptionError(f"{flag(name)} does not go with {truth}")
 
 
 def sample(inputs: Any, **options: Any) -> Samples:

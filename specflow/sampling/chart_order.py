@@ -1,0 +1,150 @@
+"""Which reference spectrum belongs to which patch, and whether the image bears that out."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.errors import InputError
+from specflow.sampling.chart_grid import ChartGrid
+from specflow.spectra.table import SpectralTable
+
+Order = Literal["rows", "columns"]
+
+_LETTER_NUMBER = re.compile(r"([A-Z]{1,2})\W?(\d+)|(\d+)\W?([A-Z]{1,2})")
+_WIDTHS = 12, 30, 60, 200  # nm: from a narrow filter to a panchromatic band
+_DISPLAY = 1 / 2.4
+# Misfits, as `_misfit` measures them. Real shots in the right order reach 0.25; wrong ones, 0.7 up.
+_CLOSE, _UNRELATED = 0.1, 0.55
+_FAR_BETTER = 0.6
+
+
+def layout(spectra: SpectralTable, grid: ChartGrid, order: Order | None) -> tuple[Array, str]:
+    """For each patch, the position of its spectrum in the table; and how that was decided."""
+    if order is None and (named := _by_names(spectra.names or (), grid)) is not None:
+        return named, "by their names"
+    if order == "columns":
+        return np.arange(len(grid)).reshape(grid.columns, grid.rows).T.ravel(), "down the columns"
+    return np.arange(len(grid)), "along the rows"
+
+
+def _by_names(names: Sequence[str], grid: ChartGrid) -> Array | None:
+    """Names such as B3 tell the place, whether the letter is the column or the row."""
+    if names and all(name.isdecimal() for name in names):
+        return np.argsort([float(name) for name in names], kind="stable")
+    matches = [_LETTER_NUMBER.fullmatch(name.strip().upper()) for name in names]
+    cells = [((m[1] or m[4]).rjust(2), float(m[2] or m[3])) for m in matches if m]
+    letters, counts = np.unique([letter for letter, _ in cells], return_counts=True)
+    if len(cells) != len(grid) or np.ptp(counts):
+        return None
+    # The sort is stable, so a number that was typed twice keeps its place in the file.
+    lines = np.array(sorted(range(len(cells)), key=cells.__getitem__)).reshape(len(letters), -1)
+    if lines.shape == (grid.columns, grid.rows):
+        return lines.T.ravel()
+    return lines.ravel() if lines.shape == (grid.rows, grid.columns) else None
+
+
+def _standardised(columns: Array) -> Array:
+    """(2, patches, columns): linear and display-encoded, with zero mean and unit length."""
+    both = np.array([columns, np.maximum(columns, 0) ** _DISPLAY])
+    both -= both.mean(axis=1, keepdims=True)
+    return np.asarray(both / np.maximum(np.linalg.norm(both, axis=1, keepdims=True), 1e-300))
+
+
+def _plausible_responses(spectra: SpectralTable) -> Array:
+    """(spectra, filters): what bands of many centres and widths would see."""
+    nm = spectra.wavelengths
+    gaps = nm[:, None] - np.linspace(nm.min(), nm.max(), 40)
+    filters = np.hstack([np.exp(-0.5 * (gaps / width) ** 2) for width in _WIDTHS])
+    return np.asarray(spectra.values @ filters)
+
+
+def _misfit(values: Array, responses: Array) -> float:
+    """From 0 to 1: the share of a typical band's contrast that no one filter explains.
+
+    Nothing is fitted but a filter and a tone curve for each band, so that a few patches, many bands
+    or a chart of greys cannot make a wrong order look right.
+    """
+    known = np.isfinite(values).all(axis=1) & np.isfinite(responses).all(axis=1)
+    if known.sum() < 3:
+        return 1.0
+    seen, expected = _standardised(values[known]), _standardised(responses[known])
+    best = (seen.transpose(0, 2, 1) @ np.hstack(list(expected))).max(axis=(0, 2))
+    return float(np.median(np.sqrt(1 - np.clip(best, 0, 1) ** 2)))
+
+
+class _Reading(NamedTuple):
+    """One way in which the options might have been meant."""
+
+    grid: ChartGrid
+    order: Order | None
+    cause: str
+
+
+def _readings(grid: ChartGrid, order: Order | None) -> Iterator[_Reading]:
+    """Every other order, turn and flip. Of those that pair patches alike, the likelier is first."""
+    sizes = dict.fromkeys([(grid.columns, grid.rows), (grid.rows, grid.columns)])
+    orders: dict[Order | None, None] = dict.fromkeys([order, None, "rows", "columns"])
+    clockwise = grid.corners if grid.winding > 0 else grid.corners[[0, 3, 2, 1]]
+    for mirrored, size, other, turn in product((False, True), sizes, orders, range(4)):
+        corners = np.roll(clockwise, -turn, axis=0)[[0, 3, 2, 1] if mirrored else slice(None)]
+        turned = "turned round" if turn == 2 else "turned on its side"
+        causes = {
+            "the corners run anticlockwise": grid.winding < 0 and not mirrored,
+            "the image is mirrored (flipped)": mirrored,
+            f"the chart is {turned}": turn and not mirrored,
+            "its columns and rows are swapped": size != (grid.columns, grid.rows),
+            f"the spectra are in another order, by {other or 'their names'}": other != order,
+        }
+        cause = " and ".join(text for text, holds in causes.items() if holds)
+        yield _Reading(ChartGrid(*size, corners), other, cause)
+
+
+def check_order(
+    spectra: SpectralTable,
+    grid: ChartGrid,
+    order: Order | None,
+    values: Array,
+    measure: Callable[[ChartGrid], Array],
+) -> float:
+    """The misfit of the patches' `values`, or a refusal that names the likely mistake.
+
+    `values` is NaN for patches that are left out. `measure` gives the means of another grid.
+    """
+    responses = _plausible_responses(spectra)
+    misfit = _misfit(values, responses[layout(spectra, grid, order)[0]])
+    if misfit <= _CLOSE or np.isfinite(values).all(axis=1).sum() < 3:
+        return misfit
+    across = ChartGrid(grid.rows, grid.columns, grid.corners)
+    centres = np.vstack([each.to_image(each.places) for each in (grid, across)])
+    means = np.vstack([values, measure(across)])
+
+    def misfit_of(reading: _Reading) -> float:
+        from scipy.spatial import KDTree
+
+        nearest = KDTree(centres).query(reading.grid.to_image(reading.grid.places))[1]
+        return _misfit(means[nearest], responses[layout(spectra, reading.grid, reading.order)[0]])
+
+    scored = [(round(misfit_of(each), 6), each) for each in _readings(grid, order)]
+    if min(grid.columns, grid.rows) > 1:
+        wide = _Reading(grid.widened(), order, "the corners are the centres of the corner patches")
+        scored += [(_misfit(measure(wide.grid), responses[layout(spectra, grid, order)[0]]), wide)]
+    least, best = min(scored, key=lambda pair: pair[0])
+    name = spectra.files[0].name if spectra.files else "the spectra"
+    if least < min(_FAR_BETTER * misfit, _UNRELATED):
+        remedy = f"--chart {best.grid.size_text} --corners {best.grid.corners_text}"
+        if best.order != order:
+            remedy += f" --patch-order {best.order}" if best.order else " and no --patch-order"
+        raise InputError(
+            f"the patches do not match {name} in this order (misfit {misfit:.2f}): it seems that "
+            f"{best.cause} (misfit {least:.2f}); use {remedy}"
+        )
+    if misfit > _UNRELATED:
+        raise InputError(
+            f"the patches do not match {name} in any order or turn (misfit {misfit:.2f}); check "
+            "--corners, and that the spectra are this chart's, or pass --trust-chart"
+        )
+    return misfit
