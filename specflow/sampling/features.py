@@ -44,6 +44,13 @@ class Features:
         parts = _SHAPEFILE_PARTS if self.path.suffix.lower() == ".shp" else ()
         return self.path, *filter(Path.exists, map(self.path.with_suffix, parts))
 
+    def take(self, chosen: Array) -> Features:
+        """The features that a mask picks."""
+        columns = {name: column[chosen] for name, column in self.columns.items()}
+        return dataclasses.replace(
+            self, ids=self.ids[chosen], geometries=self.geometries[chosen], columns=columns
+        )
+
     def mention(self, chosen: Array) -> str:
         """How many features a mask picks, and the first few, for a message."""
         ids = self.ids[chosen]
@@ -139,7 +146,9 @@ def read_features(
     columns = {name: by_name[stored[name]] for name in wanted}
     with np.errstate(invalid="ignore"):
         geometries = shapely.from_wkb(wkb, on_invalid="fix")
-    features = Features(file, layer, ids, geometries, meta["crs"], columns)
+    # A GeoPackage says "no CRS" with a CRS of that name.
+    own_crs = None if '["Undefined ' in (meta["crs"] or "") else meta["crs"]
+    features = Features(file, layer, ids, geometries, own_crs, columns)
     return _repaired(features).to_crs(crs)
 
 

@@ -1,59 +1,236 @@
-"""Samples from labels on the image's grid."""
+"""Samples of classes, from polygons, points or a label raster over any number of scenes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import BeforeValidator, model_validator
 
+from specflow.api.arrays import from_array
 from specflow.api.opening import open_raster
 from specflow.api.raster import Raster
 from specflow.api.scenes import Scene
-from specflow.errors import InputError
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError, notify
+from specflow.learning.compatibility import band_order
 from specflow.learning.samples import Samples
-from specflow.options import InputFile, Options, option
-from specflow.raster.stack import grid_difference
+from specflow.options import InputFile, Integers, flag, option
+from specflow.raster.spec import RasterSpec
+from specflow.sampling import truth as truths
+from specflow.sampling.coverage import to_map
+from specflow.sampling.features import VECTOR_SUFFIXES, reproject, same_crs
 from specflow.sampling.legend import with_legend
+from specflow.sampling.placing import ObjectOptions, unit_lengths
+from specflow.sampling.quota import UNLIMITED, Candidates, Quota, scramble
+from specflow.sampling.scan import ObjectScan, Pixels
+from specflow.sampling.truth import Grids, Truth
+
+_PER_CLASS = 1000
+_PER_POLYGON = 500
+_GROUPINGS = ("group_by", "block_size", "random_pixels")
+_RECORDED = {"field", "layer", "max_per_class", "max_per_polygon", "sample_seed", *_GROUPINGS}
 
 
-class LabelOptions(Options):
+def _array_as_raster(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return from_array(value[None] if value.ndim == 2 else value)
+    return value
+
+
+class LabelOptions(ObjectOptions):
     """Classes as truth."""
 
-    labels: Path | Raster | None = option(None, "A label raster.", metavar="FILE")
+    labels: Annotated[Path | Raster | None, BeforeValidator(_array_as_raster)] = option(
+        None, "Polygons or points (.gpkg, .shp, .geojson), or a label raster.", metavar="FILE"
+    )
     field: str | None = option(None, "The column that holds the classes.", metavar="NAME")
-    group_by: str | None = option(
-        None, "A column, such as the plot, whose samples are held out together.", metavar="FIELD"
+    unlabelled: Integers = option(
+        (), "Labels that mean no class, such as a background of 0.", metavar="VALUES"
     )
     classes: InputFile | None = option(
         None, "A table of each class's value, name and colour (#rrggbb).", metavar="FILE.csv"
     )
+    max_per_class: int | None = option(
+        None,
+        f"The most samples of a class, drawn evenly from its polygons; 0 for all. By default "
+        f"{_PER_CLASS}, or one a feature if that is more; all when a model is evaluated.",
+        ge=0,
+    )
+    max_per_polygon: int = option(
+        _PER_POLYGON, "The most samples of a polygon or a region; 0 for all.", ge=0
+    )
+    sample_seed: int = option(0, "Another number draws other samples under the caps.", ge=0)
+    group_by: str | None = option(
+        None,
+        "A column, such as the plot, whose samples are held out together. By default each polygon "
+        "is a group.",
+        metavar="FIELD",
+    )
+    block_size: float | None = option(
+        None, "Hold out square blocks of the map with this side.", metavar="METRES", gt=0
+    )
+    random_pixels: bool = option(
+        False, "Hold out single pixels. Their neighbours are trained on, so scores are too high."
+    )
+
+    @model_validator(mode="after")
+    def _check_grouping(self) -> Self:
+        ways = [flag(way) for way in _GROUPINGS if getattr(self, way)]
+        if len(ways) > 1:
+            raise ValueError(f"{' and '.join(ways)} each say what is held out; give one")
+        return self
 
     def with_legend(self, samples: Samples) -> Samples:
         """`samples` with the values, names and colours of `--classes`."""
         return with_legend(samples, self.classes) if self.classes else samples
 
+    def for_scoring(self, provenance: Mapping[str, Any]) -> Self:
+        """These options for a model's test: polygons treated as in its training, and no caps."""
+        caps = {"max_per_class", "max_per_polygon"} - self.model_fields_set
+        return self.as_trained(provenance).model_copy(update=dict.fromkeys(caps, 0))
+
 
 def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
-    assert options.labels is not None
-    labels = options.labels if isinstance(options.labels, Raster) else open_raster(options.labels)
-    parts = []
-    for scene in scenes:
-        image = scene.open()
-        if difference := grid_difference(image.spec, labels.spec):
-            raise InputError(f"the image and the labels are on different grids: {difference}")
-        for window in image.spec.window.split((512, 512)):
-            truth = labels.read(window, decode=True)[0]
-            if np.isfinite(truth).any():
-                block = image.read(window, decode=True)
-                valid = np.isfinite(truth) & np.isfinite(block).all(axis=0)
-                if valid.any():
-                    parts.append(
-                        Samples(
-                            values=block[:, valid].T,
-                            signature=image.spec.signature,
-                            labels=truth[valid],
-                            legend=labels.spec.classes,
-                        )
-                    )
-    if not parts:
-        raise InputError("no label lies on a valid pixel")
-    return Samples.join(parts).replace(files=image.files + labels.files)
+    """The labelled pixels of all scenes, with their bands in the order of the first."""
+    rasters = [scene.open() for scene in scenes]
+    grids = [(scene.name, raster.spec) for scene, raster in zip(scenes, rasters, strict=True)]
+    orders = [_band_order(grids[0], grid) for grid in grids]
+    truth = _read_truth(options, grids)
+    quota = _quota(truth, options)
+    used, offered = np.zeros(len(truth.labels), np.int64), 0
+    for number, (raster, order) in enumerate(zip(rasters, orders, strict=True)):
+        scan = ObjectScan(raster, truth.cover(*grids[number]), options, order)
+        _offer(scan, quota, options, number)
+        used += scan.used
+        offered += int(np.count_nonzero(scan.used) if options.crown_means else scan.used.sum())
+    if (drawn := quota.drawn()) is None:
+        remedy = "; lower --buffer" if options.buffer else ""
+        raise InputError(
+            f"{truth.name} gives no sample: its labels are off the image, on nodata, on other "
+            f"classes' polygons or too small to hold a pixel's centre{remedy}"
+        )
+    _note_losses(truth, used > 0, len(drawn.owners), offered)
+    drawn = drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners)))
+    signature, positions = grids[0][1].signature, _positions(drawn, grids)
+    values, variance = np.hsplit(drawn.values, [len(signature.bands)])
+    samples = Samples(
+        values=values,
+        variance=variance if options.crown_means else None,
+        signature=signature,
+        labels=truth.labels[drawn.owners],
+        legend=truth.legend,
+        groups=_groups(truth, drawn.owners, positions, options, grids[0][1]),
+        names=truth.ids[drawn.owners].astype(str),
+        positions=positions,
+        provenance={"labels": truth.name, "scenes": [name for name, _ in grids]}
+        | options.model_dump(include=_RECORDED & options.model_fields_set)
+        | options.treatment(),
+        files=(*(file for raster in rasters for file in raster.files), *truth.files),
+    )
+    return options.with_legend(samples)
+
+
+def _band_order(first: tuple[str, RasterSpec], other: tuple[str, RasterSpec]) -> list[int]:
+    try:
+        return band_order(first[1].signature, other[1].signature)
+    except InputError as error:
+        raise InputError(f"a model of {first[0]} would not fit {other[0]}: {error}") from error
+
+
+def _read_truth(options: LabelOptions, grids: Grids) -> Truth:
+    labels = options.labels
+    assert labels is not None
+    if isinstance(labels, Path) and labels.suffix.lower() in VECTOR_SUFFIXES:
+        fields = options.field, options.group_by
+        return truths.from_features(labels, options, *fields, options.unlabelled, grids)
+    raster = labels if isinstance(labels, Raster) else open_raster(labels)
+    for name in ("field", "group_by", "layer"):
+        if getattr(options, name):
+            raise OptionError(f"the labels are a raster, to which {flag(name)} does not apply")
+    return truths.from_raster(raster, options, options.unlabelled, grids)
+
+
+def _quota(truth: Truth, options: LabelOptions) -> Quota:
+    _, classes, objects = np.unique(truth.labels, return_inverse=True, return_counts=True)
+    if options.max_per_class is None:
+        per_class = np.maximum(objects * (truth.features is not None), _PER_CLASS)
+    else:
+        per_class = np.full(len(objects), min(options.max_per_class or UNLIMITED, UNLIMITED))
+    return Quota(classes, min(options.max_per_polygon or UNLIMITED, UNLIMITED), per_class)
+
+
+def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) -> None:
+    """Offer a scene's pixels, or its means followed by their variances."""
+    seed, spec = options.sample_seed << 20 | scene, scan.recipe.spec
+
+    def centres(places: Array) -> Array:
+        return np.array(np.divmod(places, spec.width)[::-1]) + 0.5
+
+    def candidates(pixels: Pixels) -> Candidates:
+        lots = scramble(pixels.places, seed)
+        index = quota.choose(pixels.owners, lots)
+        scenes, places = np.full(len(index), scene), centres(pixels.places[index]).T
+        values = pixels.values[:, index].T
+        return Candidates(pixels.owners[index], lots[index], scenes, places, values)
+
+    def moments(pixels: Pixels) -> Array:
+        squares = np.square(pixels.values, dtype=np.float64)
+        return np.vstack([centres(pixels.places), pixels.values, squares])
+
+    if not options.crown_means:
+        scan.each(candidates, quota.offer)
+        return
+    owners, found = scan.means(moments, 2 + 2 * len(spec.bands))
+    if len(owners):
+        places, means, squares = np.hsplit(found, [2, 2 + len(spec.bands)])
+        values = np.hstack([means, np.maximum(squares - means**2, 0)])
+        scenes = np.full(len(owners), scene)
+        quota.offer(Candidates(owners, scramble(owners, seed), scenes, places, values))
+
+
+def _note_losses(truth: Truth, sampled: Array, drawn: int, offered: int) -> None:
+    if truth.features and truth.contested is not None and truth.contested.any():
+        notify(
+            f"{truth.features.mention(truth.contested)} overlap a polygon of another class; "
+            "the pixels that they share are left out"
+        )
+    if truth.features and not sampled.all():
+        notify(
+            f"{truth.features.mention(~sampled)} give no sample: they are off the image, "
+            "on nodata, too small or without a geometry"
+        )
+    if len(lost := np.setdiff1d(truth.labels, truth.labels[sampled])):
+        notify(f"there is no sample at all of the class {', '.join(map(str, lost[:8]))}")
+    if drawn < offered:
+        notify(
+            f"{drawn:,} of {offered:,} samples were drawn; "
+            "--max-per-class 0 --max-per-polygon 0 takes all"
+        )
+
+
+def _positions(drawn: Candidates, grids: Grids) -> Array:
+    """Where the samples are, in the CRS of the first scene."""
+    positions, crs = np.empty_like(drawn.places), grids[0][1].crs
+    for number, (_, spec) in enumerate(grids):
+        points = to_map(drawn.places[here := drawn.scenes == number], spec)
+        if crs and spec.crs and not same_crs(crs, spec.crs):
+            points = reproject(points, spec.crs, crs)
+        positions[here] = points
+    return positions
+
+
+def _groups(
+    truth: Truth, owners: Array, positions: Array, options: LabelOptions, spec: RasterSpec
+) -> Array | None:
+    if options.random_pixels:
+        return None
+    if not options.block_size:
+        return np.asarray(truth.groups[owners])
+    blocks = positions * unit_lengths(spec.crs, positions[:, 1].mean()) / options.block_size
+    # An object that is smaller than a block goes whole to the block of its middle.
+    _, starts, member = np.unique(owners, return_index=True, return_inverse=True)
+    low, high = np.minimum.reduceat(blocks, starts), np.maximum.reduceat(blocks, starts)
+    is_small = (high - low < 1).all(axis=1, keepdims=True)
+    blocks = np.floor(np.where(is_small[member], (low + high)[member] / 2, blocks))
+    return np.unique(blocks, axis=0, return_inverse=True)[1].ravel() + 1

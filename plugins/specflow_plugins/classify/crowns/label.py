@@ -1,0 +1,171 @@
+"""`specflow label`."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ByteSize
+
+import specflow as sf
+from specflow_plugins.classify.crowns import table, verdicts
+from specflow_plugins.classify.crowns.table import Column
+
+# Why an object has no class, by how far it got in its best scene.
+_REASONS = ("no geometry", "outside the image", "covers no pixel centre", "only nodata")
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """What `label` wrote."""
+
+    path: Path
+    columns: dict[str, Column]
+    """The new columns under their names in the file, one row a feature; NULL is masked."""
+    classes: dict[str, int]
+    unlabelled: dict[str, int]
+    """How many objects have no class, for each reason."""
+    outside: float
+    """The share of the spectra that lay outside the training range."""
+
+    def figures(self) -> dict[str, Any]:
+        labelled = sum(self.classes.values())
+        return {
+            "output": str(self.path),
+            "objects": labelled + sum(self.unlabelled.values()),
+            "labelled": labelled,
+            "columns": list(self.columns),
+            "classes": self.classes,
+            "unlabelled": self.unlabelled,
+            "outside_training_range": self.outside,
+        }
+
+    def __str__(self) -> str:
+        heading = "Wrote {output}: {labelled:,} of {objects:,} objects labelled"
+        lines = [heading.format(**self.figures()), f"  new columns: {', '.join(self.columns)}"]
+        lines += [f"  {name}: {count:,}" for name, count in self.classes.items()]
+        lines += [f"  no class ({why}): {count:,}" for why, count in self.unlabelled.items()]
+        if self.outside:
+            lines.append(
+                f"  {100 * self.outside:.2g}% of the spectra lay outside the training range"
+            )
+        return "\n".join(lines)
+
+
+class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
+    """Give each polygon or point a class, and write them with all their attributes.
+
+    Adds the class, a confidence, the count of pixels used, the scene, and the reason for any
+    object without a class. An object takes the class of most of its pixels, or that of their mean.
+    Where scenes overlap, the one that shows most of the object is used; of equals, the first.
+    Unless given here, --buffer, --point-radius, --sunlit and --crown-means are as in training.
+    """
+
+    name = "label"
+
+    model: sf.ModelInput = sf.option(..., "The model file.", positional=True, metavar="MODEL.npz")
+    objects: sf.InputFile = sf.option(..., "Polygons or points: .gpkg, .shp or .geojson.")
+    output: Path = sf.option(..., "Where to write: .gpkg, .geojson or .csv.", short="-o")
+    column: str = sf.option(
+        "species",
+        "The name of the class's column. A new column whose name is taken gets predicted_ before it.",
+        metavar="NAME",
+        min_length=1,
+    )
+    trust_input: bool = sf.option(False, "Do not compare stages and wavelengths with the model's.")
+    workers: int | None = sf.option(None, "Threads to use; by default one a core.", ge=1, le=1024)
+    memory: ByteSize = sf.option(
+        "1GB", "Memory for pixels, such as 512MB.", metavar="SIZE", validate_default=True
+    )
+    overwrite: bool = sf.option(False, "Replace an existing output.")
+    progress: bool = False
+
+    def run(self) -> Labelled:
+        if self.output.suffix.lower() not in table.SUFFIXES:
+            raise sf.OptionError(f"{self.output} must end in {', '.join(table.SUFFIXES)}")
+        if self.column.lower() in ("confidence", "pixels", "scene", "reason"):
+            raise sf.OptionError(f"another new column is called {self.column}; change --column")
+        if not self.model.output.classes:
+            raise sf.InputError(f"label needs a model of classes, which {self.model.name} is not")
+        scenes = [(scene.name, *self._open(scene)) for scene in self.list_scenes()]
+        features = sf.read_features(self.objects, layer=self.layer)
+        images = (file for _, raster, _ in scenes for file in raster.files)
+        inputs = (*features.files, *self.model.files, *images)
+        sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
+        found = _Findings(features, self.as_trained(self.model.card.provenance))
+        found.outlines.require_overlap([(name, raster.spec) for name, raster, _ in scenes])
+        for scene in scenes:
+            found.look_at(*scene)
+        columns = found.columns()
+        with sf.saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary:
+            names = table.write_features(features, columns, temporary)
+        counts = np.bincount(found.classes + 1, minlength=len(self.model.output.classes) + 1)[1:]
+        return Labelled(
+            self.output,
+            dict(zip(names, columns.values(), strict=True)),
+            {each.label: int(n) for each, n in zip(self.model.output.classes, counts, strict=True)},
+            dict(Counter(columns["reason"].compressed().tolist())),
+            found.outside / max(found.spectra, 1),
+        )
+
+    def _open(self, scene: sf.Scene) -> tuple[sf.Raster, list[int]]:
+        """A scene, and where the model's bands are in it."""
+        raster, trained = scene.open(), self.model.inputs
+        try:
+            return raster, sf.band_order(trained, raster.spec.signature, trust=self.trust_input)
+        except sf.InputError as error:
+            raise sf.InputError(f"{scene.name}: {error}") from error
+
+
+class _Findings:
+    """Each object's verdict from the best of the scenes seen so far."""
+
+    def __init__(self, features: sf.Features, options: Label) -> None:
+        import shapely
+
+        self.options, self.outlines = options, sf.Outlines(features, options)
+        count = len(features)
+        self.classes, self.confidence = np.full(count, -1), np.full(count, np.nan)
+        self.pixels, self.scenes = np.zeros((2, count), np.int64)
+        self.shown = np.zeros(count)
+        self.reached = shapely.is_geometry(features.geometries).astype(int)
+        self.names: list[str] = []
+        self.outside = self.spectra = 0
+        # The vote of a single pixel would always be unanimous.
+        are_points = (shapely.get_type_id(features.geometries) <= 0).all()
+        self.uses_means = options.crown_means or (are_points and not options.point_radius)
+
+    def look_at(self, name: str, raster: sf.Raster, order: list[int]) -> None:
+        options = self.options
+        shapes = self.outlines.on(name, raster.spec).only(self.shown < 1)
+        scan = sf.ObjectScan(raster, shapes, options, order, name if options.progress else "")
+        if self.uses_means:
+            found = verdicts.by_means(scan, options.model, options.workers)
+        else:
+            found = verdicts.by_votes(scan, options.model)
+        objects = found.objects
+        shown = shapes.share_inside(objects) * (scan.valid[objects] / scan.covered[objects])
+        better = shown > self.shown[objects] * (1 + 1e-9)
+        chosen = objects[better]
+        self.shown[chosen], self.scenes[chosen] = shown[better], len(self.names)
+        self.classes[chosen] = found.classes[better]
+        self.confidence[chosen], self.pixels[chosen] = found.confidence[better], scan.used[chosen]
+        unseen = shapes.touching(self.classes < 0)
+        self.reached = np.maximum(self.reached, unseen * (2 + (scan.covered > 0)))
+        self.names.append(name)
+        self.outside += found.outside
+        self.spectra += found.spectra
+
+    def columns(self) -> dict[str, Column]:
+        model, name, lacking = self.options.model, self.options.column, self.classes < 0
+        columns = {name: np.ma.array(model.labels[self.classes], mask=lacking)}
+        if not model.card.text_labels and any(each.name for each in model.output.classes):
+            names = np.array([each.label for each in model.output.classes])
+            columns[f"{name}_name"] = np.ma.array(names[self.classes], mask=lacking)
+        return columns | {
+            "confidence": np.ma.masked_invalid(self.confidence.round(6)),
+            "pixels": np.ma.array(self.pixels),
+            "scene": np.ma.array(np.array(self.names)[self.scenes], mask=lacking),
+            "reason": np.ma.array(np.array(_REASONS)[self.reached], mask=~lacking),
+        }

@@ -1,0 +1,140 @@
+"""Writes a copy of a layer with more columns.
+
+GDAL copies the layer as a stream, so that types, nulls, time zones and geometries stay exactly as
+they were; NumPy arrays could not hold them all. The new columns are then added in SQLite.
+"""
+
+import sqlite3
+import warnings
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import specflow as sf
+
+SUFFIXES = (".gpkg", ".geojson", ".csv")
+_SQL_TYPES = {"i": "INTEGER", "f": "REAL", "U": "TEXT"}
+# The spatial index's triggers name these, and never call them unless a geometry or an id changes.
+_SPATIAL_FUNCTIONS = ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY")
+
+Column = np.ma.MaskedArray[Any, Any]
+
+
+def write_features(features: sf.Features, columns: Mapping[str, Column], path: Path) -> list[str]:
+    """Write `features` and `columns`, masked cells as NULL. Returns the names the columns got.
+
+    `path` must be in a folder of its own, where a working file can be left.
+    """
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    suffix = path.suffix.lower()
+    package = path if suffix == ".gpkg" else path.with_suffix(".gpkg")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of a missing CRS, which the input lacks too
+            layer, key, ids = _copy(features, package, indexed=package == path)
+            with closing(sqlite3.connect(package)) as database, database:
+                names = _add_columns(database, layer, key, ids, columns)
+                if suffix == ".csv":
+                    _write_csv(database, layer, path)
+            if suffix == ".geojson":
+                _stream(package, layer, path, layer, "GeoJSON", keep_ids=False)
+    except (DataLayerError, DataSourceError, sqlite3.Error) as error:
+        raise sf.WriteError(str(error)) from error
+    return names
+
+
+def _copy(features: sf.Features, package: Path, *, indexed: bool) -> tuple[str, str, list[int]]:
+    """Copy the layer to a GeoPackage. Returns its name there, its key column and its keys."""
+    import pyogrio
+
+    info = pyogrio.read_info(features.path, layer=features.layer)
+    fields = [name.lower() for name in info["fields"]]
+    key = info["fid_column"] or "OGC_FID"
+    # Numbers from 0 are only the rows' positions, as in a Shapefile.
+    are_own = not np.array_equal(features.ids, np.arange(len(features)))
+    keep_ids = are_own and key.lower() not in fields and len(set(features.ids)) == len(features)
+    key = key if keep_ids else _unused("fid", fields)
+    layer = features.layer.removeprefix("gpkg") or "objects"  # the format reserves that prefix
+    options = {
+        "FID": key,
+        "GEOMETRY_NAME": _unused("geom", fields),
+        "SPATIAL_INDEX": "YES" if indexed else "NO",
+    }
+    _stream(features.path, features.layer, package, layer, "GPKG", keep_ids=keep_ids, **options)
+    return layer, key, features.ids.tolist() if keep_ids else list(range(1, len(features) + 1))
+
+
+def _stream(
+    source: Path,
+    name: str,
+    target: Path,
+    layer: str,
+    driver: str,
+    *,
+    keep_ids: bool,
+    **options: str,
+) -> None:
+    import pyogrio.raw
+
+    opened = pyogrio.raw.open_arrow(source, layer=name, return_fids=keep_ids, batch_size=8192)
+    with opened as (meta, stream):
+        # A Shapefile's "polygons" may be multiple, which a GeoPackage's may not.
+        kind = "Unknown" if source.suffix.lower() in (".shp", ".zip") else meta["geometry_type"]
+        pyogrio.raw.write_arrow(
+            stream,
+            target,
+            layer=layer,
+            driver=driver,
+            geometry_name=meta["geometry_name"] or "wkb_geometry",
+            geometry_type=kind,
+            crs=meta["crs"],
+            layer_options=options,
+        )
+
+
+def _add_columns(
+    database: sqlite3.Connection,
+    layer: str,
+    key: str,
+    ids: list[int],
+    columns: Mapping[str, Column],
+) -> list[str]:
+    for function in _SPATIAL_FUNCTIONS:
+        database.create_function(function, 1, lambda geometry: None)
+    taken = [name.lower() for name in _column_names(database, layer)]
+    names = []
+    for wanted, column in columns.items():
+        name = _unused(f"predicted_{wanted}", taken) if wanted.lower() in taken else wanted
+        kind = _SQL_TYPES[column.dtype.kind]
+        database.execute(f"ALTER TABLE {_quoted(layer)} ADD COLUMN {_quoted(name)} {kind}")
+        taken.append(name.lower())
+        names.append(name)
+    cells = ", ".join(f"{_quoted(name)} = ?" for name in names)
+    rows = zip(*(column.tolist() for column in columns.values()), ids, strict=True)
+    database.executemany(f"UPDATE {_quoted(layer)} SET {cells} WHERE {_quoted(key)} = ?", rows)
+    return names
+
+
+def _write_csv(database: sqlite3.Connection, layer: str, path: Path) -> None:
+    (geometry,) = database.execute("SELECT column_name FROM gpkg_geometry_columns").fetchone()
+    names = [name for name in _column_names(database, layer) if name != geometry]
+    rows = database.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(layer)}")
+    sf.write_table(path, names, rows)
+
+
+def _column_names(database: sqlite3.Connection, layer: str) -> list[str]:
+    return [name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", [layer])]
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    choices = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(choice for choice in choices if choice.lower() not in taken)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,54 @@
+"""A class for each object in one scene, from its pixels' votes or from their mean."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import specflow as sf
+
+
+class Verdicts(NamedTuple):
+    """For the objects that have pixels: a class index and a confidence, which may be NaN."""
+
+    objects: sf.Array
+    classes: sf.Array
+    confidence: sf.Array
+    outside: int
+    """How many of the spectra that the model saw lay outside its training range."""
+    spectra: int
+
+
+def by_votes(scan: sf.ObjectScan, model: sf.TrainedModel) -> Verdicts:
+    """The class of most pixels, or the first of those that tie; the confidence is its share."""
+    class_count = len(model.output.classes)
+
+    def count(pixels: sf.Pixels) -> tuple[sf.Array, sf.Array, int]:
+        found = model.predict_pixels(pixels.values, dtype=np.int32)[0]
+        pairs, votes = np.unique(pixels.owners * class_count + found, return_counts=True)
+        return pairs, votes, int(model.outside(pixels.values).sum())
+
+    parts = [(np.empty(0, np.int64), np.empty(0, np.int64), 0)]
+    scan.each(count, parts.append)
+    block_pairs, block_votes, outside = zip(*parts, strict=True)
+    pairs, which = np.unique(np.concatenate(block_pairs), return_inverse=True)
+    votes = np.bincount(which, np.concatenate(block_votes))
+    owners, classes = np.divmod(pairs, class_count)
+    order = np.lexsort((classes, -votes, owners))
+    objects, first = np.unique(owners[order], return_index=True)
+    winners = order[first]
+    shares = votes[winners] / scan.used[objects]
+    return Verdicts(objects, classes[winners], shares, sum(outside), int(scan.used.sum()))
+
+
+def by_means(scan: sf.ObjectScan, model: sf.TrainedModel, workers: int | None) -> Verdicts:
+    """The class of the mean spectrum, with the model's own confidence if it has one."""
+    objects, means = scan.means(lambda pixels: pixels.values, len(model.inputs.bands))
+    batches = np.array_split(means, len(means) // 4096 + 1)
+    found = sf.parallel_map(
+        lambda x: model.predict_pixels(x.T, dtype=np.int32)[0], batches, workers
+    )
+    confidence = np.full(len(objects), np.nan)
+    if "confidence" in model.layers:
+        confidence = model.predict(means, "confidence", workers=workers)[:, 0]
+    outside = int(model.outside(means.T).sum())
+    return Verdicts(objects, np.concatenate(found), confidence, outside, len(objects))

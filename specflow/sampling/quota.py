@@ -1,0 +1,85 @@
+"""A seeded draw of samples, capped by polygon and by class, from a stream of any length."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from specflow.arrays import Array
+
+UNLIMITED = 2**62
+
+
+def scramble(numbers: Array, seed: int) -> Array:
+    """A random-looking number below 2**32 for each of `numbers`, by the SplitMix64 finaliser."""
+    mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return np.asarray(mixed >> np.uint64(32), np.int64)
+
+
+def stretches(keys: Array) -> tuple[Array, Array]:
+    """Where each stretch of equal keys starts, and its length."""
+    starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]][: len(keys)])
+    return starts, np.diff(starts, append=len(keys))
+
+
+def _ranks(sorted_keys: Array) -> Array:
+    return np.arange(len(sorted_keys)) - np.repeat(*stretches(sorted_keys))
+
+
+class Candidates(NamedTuple):
+    """Possible samples, one a row."""
+
+    owners: Array
+    lots: Array
+    """From `scramble`; the lowest are drawn first."""
+    scenes: Array
+    places: Array
+    """(n, 2): column and row."""
+    values: Array
+
+    def take(self, index: Array) -> "Candidates":
+        return Candidates(*(column[index] for column in self))
+
+
+class Quota:
+    """Takes from the objects of a class in turns, so that small ones count as much as large.
+
+    What is drawn depends on the lots alone, not on the order or size of the parts offered.
+    """
+
+    def __init__(self, classes: Array, per_object: int, per_class: Array) -> None:
+        self.classes, self.per_class = classes, per_class
+        self._turns = np.minimum(per_class, per_object)
+        self._parts: list[Candidates] = []
+        self._settled = self._held = 0
+
+    def choose(self, owners: Array, lots: Array) -> Array:
+        """The positions of those that the caps allow. Any thread may call it."""
+        if self._turns.min() == UNLIMITED:
+            return np.arange(len(owners))
+        index = np.argsort(owners.astype(np.int64) << 32 | lots)
+        turns, classes = _ranks(owners[index]), self.classes[owners[index]]
+        early = turns < self._turns[classes]
+        index, turns, classes = index[early], turns[early], classes[early]
+        order = np.lexsort((owners[index], lots[index], turns, classes))
+        index, turns, classes = index[order], turns[order], classes[order]
+        room = self.per_class[classes] - _ranks(classes)
+        # Once a class is full, no later turn can get in; that spares most of the sorting.
+        np.minimum.at(self._turns, classes[room == 1], turns[room == 1] + 1)
+        return np.asarray(index[room > 0])
+
+    def offer(self, part: Candidates) -> None:
+        self._parts.append(part)
+        self._held += len(part.owners)
+        if self._held > 2 * self._settled:
+            self.drawn()
+
+    def drawn(self) -> Candidates | None:
+        """The draw from all that was offered."""
+        if not self._parts:
+            return None
+        joined = Candidates(*map(np.concatenate, zip(*self._parts, strict=True)))
+        self._parts = [joined.take(self.choose(joined.owners, joined.lots))]
+        self._settled = self._held = len(self._parts[0].owners)
+        return self._parts[0]
