@@ -69,7 +69,7 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
     output: Path = sf.option(..., "Where to write: .gpkg, .geojson or .csv.", short="-o")
     column: str = sf.option(
         "species",
-        "The name of the class's column. A new column whose name is taken gets predicted_ before it.",
+        "The name of the class's column. New columns get predicted_ before a taken name.",
         metavar="NAME",
         min_length=1,
     )

@@ -94,6 +94,7 @@ def _stream(
             geometry_type=kind,
             crs=meta["crs"],
             layer_options=options,
+            dataset_options={"VERSION": "1.3"} if driver == "GPKG" else {},  # older GIS warn of 1.4
         )
 
 
