@@ -66,13 +66,17 @@ class Overrides(Options):
             bands = _with_sensor(bands, self.sensor)
         if not can_hold(spec.dtype, self.nodata):
             raise OptionError(f"--nodata {self.nodata:g} cannot occur in {spec.dtype} pixels")
+        # What is on a map has been resampled, whichever sensor took it.
+        unmapped = not (spec.crs or spec.transform)
         return spec.replace(
             bands=bands,
             nodata=spec.nodata if self.nodata is None else self.nodata,
             white_level=self.white_level or spec.white_level,
             sensor=self.sensor.name if self.sensor else spec.sensor,
             quantity=self.quantity or spec.quantity,
-            capture=self.capture or spec.capture or (self.sensor.capture if self.sensor else None),
+            capture=self.capture
+            or spec.capture
+            or (self.sensor.capture if self.sensor and unmapped else None),
         )
 
 

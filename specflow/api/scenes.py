@@ -1,5 +1,6 @@
 """A command's inputs as scenes, each with its own stages."""
 
+import math
 import os
 import re
 from collections import Counter
@@ -17,6 +18,7 @@ from specflow.options import InputFile, Options, flag, option
 from specflow.stages.calls import StageCall, read_pipeline
 from specflow.stages.stage import Stage
 from specflow.tables.delimited import read_table
+from specflow.tables.table import Table
 
 Inputs = Annotated[tuple[Path | Raster, ...], BeforeValidator(as_inputs)]
 
@@ -100,13 +102,14 @@ class SceneOptions(OpenOptions, StageOptions):
         ]
 
     def _listed_in(self, file: Path) -> list[Scene]:
-        table = read_table(file)
+        table = read_table(file, header=True)
         table.index("path")
         header = [name.lower() for name in table.header or ()]
         if twice := [name for name, count in Counter(header).items() if name and count > 1]:
             raise InputError(f"{file} has two columns called {twice[0]!r}; rename one")
+        rows = zip(*(_cells(table, column) for column in range(table.width)), strict=True)
         scenes = []
-        for number, row in enumerate(table.rows, start=1):
+        for number, row in enumerate(rows, start=1):
             cells = dict(zip(header, row, strict=True))
             spelt = filter(None, map(str.strip, cells["path"].replace("\\", "/").split(";")))
             paths = tuple(file.parent / Path(each).expanduser() for each in spelt)
@@ -114,6 +117,14 @@ class SceneOptions(OpenOptions, StageOptions):
             columns = {column: _located(cell, file.parent) for column, cell in cells.items()}
             scenes.append(Scene(name, paths, self, columns | {"name": name}))
         return scenes
+
+
+def _cells(table: Table, column: int) -> list[str]:
+    """A column's text, with decimal commas as points: an option would read "2,5" as a list."""
+    cells = table.text(column)
+    if not (any("," in cell for cell in cells) and table.is_numeric(column)):
+        return cells
+    return ["" if math.isnan(n) else f"{n:.15g}" for n in table.numbers([column], gaps=True)[:, 0]]
 
 
 def _name(source: Path | Raster, number: int) -> str:

@@ -1,72 +1,114 @@
 """`specflow info`."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator
-
-from specflow.api.opening import OpenOptions, open_raster
+from specflow.api.opening import OpenOptions, expanded
+from specflow.api.raster import Raster
+from specflow.api.scenes import Inputs
 from specflow.commands.command import Command, Message, Outcome
+from specflow.errors import InputError
 from specflow.learning.trained import load_model
+from specflow.limits import require_file
 from specflow.options import option
+from specflow.raster.combined import CombinedSource
 from specflow.raster.meaning import Signature
+from specflow.raster.spec import RasterSpec
+from specflow.registry.discovery import registry
 from specflow.report.sections import show
-from specflow.spectra.reading import read_spectra
-from specflow.tables.delimited import TABLE_SUFFIXES
+from specflow.spectra.reading import SpectraOptions, is_spectra_file, read_spectra
 
 _LONGEST_LIST = 16
+_MOST_FILES = 64
 
 
-class Info(OpenOptions, Command):
+class Info(SpectraOptions, OpenOptions, Command):
     """Describe rasters, models and spectra files."""
 
     name = "info"
 
-    paths: Annotated[
-        tuple[Path, ...], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])
-    ] = option(..., "The files.", positional=True, metavar="PATH...", min_length=1)
+    paths: Inputs = option(..., "The files.", positional=True, metavar="PATH...", min_length=1)
 
     def run(self) -> Outcome:
-        if self.stack:
+        if self.combination:
             found = [self._raster(self.paths)]
         else:
-            found = [self._describe(path) for path in self.paths]
+            found = [self._describe(each) for each in expanded(self.paths)]
         return Message("\n\n".join(map(_as_text, found)), found if len(found) > 1 else found[0])
 
-    def _describe(self, path: Path) -> dict[str, Any]:
-        if path.suffix.lower() == ".npz":
-            return _model(path)
-        return _spectra(path) if path.suffix.lower() in TABLE_SUFFIXES else self._raster([path])
+    def _describe(self, given: Path | Raster) -> dict[str, Any]:
+        if isinstance(given, Path):
+            require_file(given)
+            if given.suffix.lower() == ".npz":
+                return _model(given)
+            if is_spectra_file(given):
+                return self._spectra(given)
+            for reader in registry.readers:
+                if spec := reader.describe(given):
+                    found = {"path": str(given), "kind": "header without its data file"}
+                    return found | _pixels(self.describe(spec))
+        return self._raster([given])
 
-    def _raster(self, paths: Sequence[Path]) -> dict[str, Any]:
-        raster = open_raster(paths, **self.values_for(OpenOptions))
-        spec = raster.spec
-        crs = None
-        if spec.crs:
-            from rasterio.crs import CRS
-
-            crs = CRS.from_wkt(spec.crs).to_string()
+    def _raster(self, inputs: Sequence[Path | Raster]) -> dict[str, Any]:
+        raster = self.open_inputs(inputs)
+        source = raster.recipe.source
+        parts = source.parts if isinstance(source, CombinedSource) else ()
+        files = [str(part.files[0]) for part in parts if part.files]
         return {
-            "path": str(raster.files[0]),
+            "path": str(next(iter(raster.files), "memory")),
             "kind": "raster",
-            "files": [str(file) for file in raster.files] if len(paths) > 1 else None,
-            "shape": spec.shape,
-            "dtype": str(spec.dtype),
-            "nodata": "NaN" if spec.nodata != spec.nodata else spec.nodata,
-            "crs": crs,
-            "transform": tuple(spec.transform)[:6] if spec.transform else None,
-            **_meaning(spec),
-            "scale": [band.scale for band in spec.bands] if spec.is_scaled else None,
-            "offset": [band.offset for band in spec.bands] if spec.is_scaled else None,
-            "bad_bands": [n for n, band in enumerate(spec.bands, start=1) if band.bad],
-            "capture": spec.capture,
-            "sensor": spec.sensor,
-            "white_level": spec.white_level,
-            "resolution": spec.resolution,
-            "icc_profile": f"{len(spec.icc_profile)} bytes" if spec.icc_profile else None,
+            "files": files if len(set(files)) > 1 else None,
+            **_pixels(raster.spec),
         }
+
+    def _spectra(self, path: Path) -> dict[str, Any]:
+        read = functools.partial(
+            read_spectra,
+            path,
+            wavelengths=self.spectra_wavelengths or self.wavelengths,
+            scale=self.spectra_scale,
+        )
+        try:
+            table, doubt = read(), None
+        except InputError as error:  # it may still be a light, or a sensor's responses
+            table, doubt = read(reflectance=False), str(error)
+        return {
+            "path": str(path),
+            "kind": "spectra",
+            "samples": len(table),
+            "names": table.names,
+            "wavelengths": table.wavelengths.tolist(),
+            "range": [float(table.values.min()), float(table.values.max())],
+            "not_as_reflectance": doubt,
+        }
+
+
+def _pixels(spec: RasterSpec) -> dict[str, Any]:
+    crs = None
+    if spec.crs:
+        from rasterio.crs import CRS
+
+        crs = CRS.from_wkt(spec.crs).to_string()
+    return {
+        "shape": spec.shape,
+        "dtype": str(spec.dtype),
+        "nodata": "NaN" if spec.nodata != spec.nodata else spec.nodata,
+        "crs": crs,
+        "transform": tuple(spec.transform)[:6] if spec.transform else None,
+        **_meaning(spec),
+        "scale": [band.scale for band in spec.bands] if spec.is_scaled else None,
+        "offset": [band.offset for band in spec.bands] if spec.is_scaled else None,
+        "bad_bands": [n for n, band in enumerate(spec.bands, start=1) if band.bad],
+        "capture": spec.capture,
+        "sensor": spec.sensor,
+        "white_level": spec.white_level,
+        "orientation": spec.orientation if spec.orientation != 1 else None,
+        "resolution": spec.resolution,
+        "icc_profile": f"{len(spec.icc_profile)} bytes" if spec.icc_profile else None,
+    }
 
 
 def _meaning(signature: Signature) -> dict[str, Any]:
@@ -97,18 +139,6 @@ def _model(path: Path) -> dict[str, Any]:
     }
 
 
-def _spectra(path: Path) -> dict[str, Any]:
-    table = read_spectra(path)
-    return {
-        "path": str(path),
-        "kind": "spectra",
-        "samples": len(table),
-        "names": table.names,
-        "wavelengths": table.wavelengths.tolist(),
-        "range": [float(table.values.min()), float(table.values.max())],
-    }
-
-
 def _as_text(found: dict[str, Any]) -> str:
     details = {key: value for key, value in found.items() if key not in ("path", "kind")}
     return "\n".join([f"{found['path']}: {found['kind']}", *_lines(details, "  ")])
@@ -123,6 +153,8 @@ def _lines(details: dict[Any, Any], indent: str) -> list[str]:
         if isinstance(value, dict):
             lines += [label.rstrip(), *_lines(value, indent + "  ")]
         elif key in ("files", "history"):
+            if len(value) > _MOST_FILES:
+                value = [*value[:3], "...", f"{value[-1]} ({len(value):,} in all)"]
             lines.append(label + f"\n{'':{len(label)}}".join(value))
         elif not (isinstance(value, list | tuple) and isinstance(value[0], list | dict)):
             lines.append(label + _brief(value))

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from specflow.api.scenes import SceneOptions
+from specflow.commands.batch import run_batch
 from specflow.commands.command import Command, Outcome
-from specflow.engine.writer import writer_for
+from specflow.engine.writer import Writer, writer_for
 from specflow.engine.writing import WriteOptions
 from specflow.errors import OptionError
-from specflow.options import Options, flag, option
+from specflow.options import Options, flag, option, suggest
 from specflow.registry.discovery import registry
 
 
@@ -21,7 +22,12 @@ class Run(WriteOptions, SceneOptions, Command):
 
     name = "run"
 
-    output: Path = option(..., "Where to write: .zarr, .tif, .hdr or .png.", short="-o")
+    output: Path = option(
+        ..., "Where to write: .zarr, .tif, .hdr or .png; for a batch, a folder.", short="-o"
+    )
+    format: str | None = option(
+        None, "The suffix of a batch's outputs; by default tif.", metavar="tif|zarr|hdr|png"
+    )
     extras: dict[str, Any] = {}  # noqa: RUF012
 
     @classmethod
@@ -29,8 +35,30 @@ class Run(WriteOptions, SceneOptions, Command):
         return list(registry.writers)
 
     def run(self) -> Outcome:
-        writer = writer_for(self.output)
-        for name in self.extras.keys() - writer.model_fields.keys():
-            raise OptionError(f"{flag(name)} does not apply to a {writer.name} output")
+        if self.is_batch:
+            return self._run_batch()
+        if self.format:
+            raise OptionError("--format is for --each and --scenes; here the suffix of -o picks it")
+        self._writer(self.output)
         (scene,) = self.list_scenes()
         return scene.open().write(self.output, **self.values_for(WriteOptions), **self.extras)
+
+    def _run_batch(self) -> Outcome:
+        formats = {suffix[1:] for writer in registry.writers for suffix in writer.suffixes}
+        if (suffix := self.output.suffix[1:].lower()) in formats:
+            raise OptionError(
+                f"a batch is written into a folder, not {self.output}; "
+                f"give -o {self.output.with_suffix('')} --format {suffix}"
+            )
+        chosen = (self.format or "tif").lower().lstrip(".")
+        if chosen not in formats:
+            raise OptionError(f"there is no --format {self.format}; {suggest(chosen, formats)}")
+        writer = self._writer(Path(f"scene.{chosen}"))
+        options = WriteOptions(**self.values_for(WriteOptions))
+        return run_batch(self.list_scenes(), self.output, writer, options)
+
+    def _writer(self, output: Path) -> Writer:
+        writer = writer_for(output)
+        for name in self.extras.keys() - writer.model_fields.keys():
+            raise OptionError(f"{flag(name)} does not apply to a {writer.name} output")
+        return writer(**self.extras)

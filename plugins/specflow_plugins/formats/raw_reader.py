@@ -85,6 +85,6 @@ class _RawImage(sf.Source):
         block = np.atleast_3d(pixels).transpose(2, 0, 1)
         if block.shape != self.spec.shape:
             raise sf.InputError(
-                f"the pixels of {self.files[0]} are not on a square grid; convert it to a linear TIFF"
+                f"{self.files[0]} has no square grid of pixels; convert it to a linear TIFF"
             )
         return block[:, window.rows, window.columns]

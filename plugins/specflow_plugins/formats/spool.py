@@ -1,6 +1,7 @@
 """Images that cannot be read by window, unpacked once into a temporary file."""
 
 import copy
+import os
 import tempfile
 import threading
 import weakref
@@ -41,7 +42,7 @@ class _Spool:
         spec, block_height = source.spec, source.block_shape[0]
         blocks = max(1, _STRIP_BYTES // (block_height * spec.width * spec.pixel_bytes))
         decoder = copy.copy(source)  # whose handle, with the decoder's buffers, goes when it does
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             for strip in spec.window.split((blocks * block_height, spec.width)):
                 for line in decoder.read(strip).transpose(1, 0, 2):
                     file.write(np.ascontiguousarray(line).data)

@@ -14,7 +14,7 @@ def is_vrt(path: Path) -> bool:
 
 
 def vrt_members(path: Path) -> tuple[Path, ...]:
-    """Every file that a VRT draws on. GDAL would fetch a URL, and read a truncated cube as zeros."""
+    """The files that a VRT draws on. GDAL would fetch a URL, and read a short cube as zeros."""
     files: dict[Path, None] = {}
     pending, seen = [path], {path.resolve()}
     while pending:
