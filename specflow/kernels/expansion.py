@@ -135,21 +135,25 @@ class Expansion(Frozen):
 
     def evaluate(self, features: Array, precision: Precision = "float64") -> Array:
         """The outputs (outputs, n) at features (d, n). `precision` is that of the kernels."""
+        if not self._has_kernels and len(self.powers):
+            return mix(self.trend.T, monomials(self.powers, features))
+        return self.add_trend(self.kernel_sums(features, precision), features)
+
+    def kernel_sums(self, features: Array, precision: Precision = "float64") -> Array:
+        """The outputs without the trend."""
         if features.ndim != 2 or len(features) != self.features:
             raise ValueError(f"expected ({self.features}, n) features, not {features.shape}")
         if not self._has_kernels:
-            return self._trend_at(features)
-        sums = self._evaluator(precision)(features)
-        if len(self.powers):
-            sums += (
-                self._trend_at(features) if self.powers.any() else self.trend.sum(axis=0)[:, None]
-            )
-        return sums
-
-    def _trend_at(self, features: Array) -> Array:
-        if not len(self.powers):
             return np.zeros((self.outputs, features.shape[1]))
-        return mix(self.trend.T, monomials(self.powers, features))
+        return self._evaluator(precision)(features)
+
+    def add_trend(self, sums: Array, features: Array) -> Array:
+        """Add the trend to `sums`, in place."""
+        if self.powers.any():
+            sums += mix(self.trend.T, monomials(self.powers, features))
+        elif len(self.powers):
+            sums += self.trend.sum(axis=0)[:, None]
+        return sums
 
     @cached_property
     def _evaluators(self) -> dict[str, Evaluator]:

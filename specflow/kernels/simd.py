@@ -27,12 +27,14 @@ def _register_bytes() -> int:
 
 
 VECTOR_BYTES = 4 * _register_bytes()
+GROUP = 8
+"""Lanes in a short vector, which runs across the outputs of one pixel."""
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any) -> None:
+    def __init__(self, element: Any, lanes: int | None = None) -> None:
         self.element = element
-        self.lanes = 8 * VECTOR_BYTES // element.bitwidth
+        self.lanes = lanes or 8 * VECTOR_BYTES // element.bitwidth
         super().__init__(f"Vector({element}, {self.lanes})")
 
 
@@ -83,19 +85,50 @@ def add_to(typing: Any, tile: Any, row: Any, vector: Any) -> Any:
     return types.void(tile, types.intp, vector), build
 
 
+def _broadcast(builder: Any, number: Any, lanes: int) -> Any:
+    empty = ir.VectorType(number.type, lanes)(ir.Undefined)
+    first = builder.insert_element(empty, number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
 @intrinsic
 def splat(typing: Any, tile: Any, number: Any) -> Any:
     """`number` in every lane, in the precision of `tile`."""
     vector = Vector(tile.dtype)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = context.get_value_type(vector)(ir.Undefined)
-        first = builder.insert_element(empty, args[1], ir.IntType(32)(0))
-        return builder.shuffle_vector(
-            first, empty, ir.VectorType(ir.IntType(32), vector.lanes)(None)
-        )
+        return _broadcast(builder, args[1], vector.lanes)
 
     return vector(tile, tile.dtype), build
+
+
+@intrinsic
+def scaled_group(typing: Any, flat: Any, start: Any, number: Any) -> Any:
+    """`number * flat[start : start + GROUP]`, as a short vector."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        factor = _broadcast(builder, args[2], GROUP)
+        first = _row(context, builder, flat, args[0], args[1], 1)
+        group = builder.load(builder.bitcast(first, factor.type.as_pointer()), align=4)
+        return builder.fmul(group, factor, flags=["contract"])
+
+    return Vector(flat.dtype, GROUP)(flat, types.intp, flat.dtype), build
+
+
+@intrinsic
+def prefetch(typing: Any, flat: Any, index: Any) -> Any:
+    """Start bringing `flat[index]` into the cache."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        word = ir.IntType(32)
+        address = builder.bitcast(
+            _row(context, builder, flat, args[0], args[1], 1), cgutils.voidptr_t
+        )
+        declared = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return types.void(flat, types.intp), build
 
 
 def _lanewise(instruction: str) -> Any:
