@@ -14,12 +14,14 @@ from specflow._public_sensors import *  # noqa: F403
 from specflow._public_sources import *  # noqa: F403
 from specflow._public_svm import *  # noqa: F403
 from specflow._public_tables import *  # noqa: F403
-from specflow.api.arrays import from_array
+from specflow.api.arrays import from_array, from_xarray
+from specflow.api.as_sklearn import as_sklearn
 from specflow.api.models import ModelInput, evaluate, train
 from specflow.api.opening import RasterInput
 from specflow.api.opening import open_raster as open
 from specflow.api.raster import Raster
 from specflow.api.scenes import Scene, SceneOptions, StageOptions
+from specflow.api.streams import from_frames, from_lines
 from specflow.arrays import Array
 from specflow.commands.command import Command, Message, Outcome
 from specflow.compiling import compiled
@@ -165,6 +167,7 @@ __all__ = [
     "WriteError",
     "Writer",
     "__version__",
+    "as_sklearn",
     "band_order",
     "bands_at",
     "bands_named",
@@ -176,7 +179,10 @@ __all__ = [
     "evaluate",
     "exp",
     "from_array",
+    "from_frames",
+    "from_lines",
     "from_sklearn",
+    "from_xarray",
     "grid_difference",
     "hookimpl",
     "installed",

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -12,28 +12,37 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_THREAD_NAME = "specflow-worker"
 _BATCH = 1024
+
+_worker = threading.local()
 
 
 def available_cores() -> int:
     """The cores that this process may use; one inside a worker, whose siblings have the rest."""
-    if threading.current_thread().name.startswith(_THREAD_NAME):
+    if hasattr(_worker, "stopping"):
         return 1
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def stop_if_asked() -> None:
+    """End this task if its job has failed or was interrupted. Long loops call it as they go."""
+    if hasattr(_worker, "stopping") and _worker.stopping.is_set():
+        raise CancelledError
 
 
 @contextmanager
 def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     from threadpoolctl import threadpool_limits
 
-    pool = ThreadPoolExecutor(workers, _THREAD_NAME)
+    stopping = threading.Event()
+    pool = ThreadPoolExecutor(workers, "specflow", partial(setattr, _worker, "stopping", stopping))
     with threadpool_limits(1):
         try:
             yield pool
         finally:
             # Dask raises while other tasks still run; they must end before anyone cleans up.
+            stopping.set()
             pool.shutdown(cancel_futures=True)
 
 
@@ -73,8 +82,10 @@ def parallel_map(work: Callable[[T], R], items: Iterable[T], workers: int | None
     """`[work(item) for item in items]`, on as many threads as there are cores."""
     listed = list(items)
     threads = min(workers or available_cores(), len(listed))
-    if threads <= 1:
-        return [work(item) for item in listed]
     results: list[R] = []
-    for_each_in_order(work, listed, results.append, workers=threads, ahead=8 * threads)
+    if threads > 1:
+        for_each_in_order(work, listed, results.append, workers=threads, ahead=8 * threads)
+    for item in listed[len(results) :]:
+        stop_if_asked()
+        results.append(work(item))
     return results

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from specflow.errors import OutputExistsError, UsageError, WriteError
+from specflow.errors import OutputExistsError, SpecflowError, UsageError, WriteError
 
 
 def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
@@ -41,14 +41,21 @@ def saving(path: str | Path, *, overwrite: bool, inputs: Iterable[Path] = ()) ->
     target = Path(path)
     check_target(target, overwrite=overwrite, inputs=inputs)
     make_folder(target.parent)
-    try:
+    with write_errors(target):
         folder = Path(tempfile.mkdtemp(".partial", f"{target.name}.", target.parent))
         try:
             yield folder / target.name
             (folder / target.name).replace(target)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def write_errors(target: str | Path) -> Iterator[None]:
+    """Turn the system's errors into one that names the output."""
+    try:
+        yield
     except OSError as error:
-        if isinstance(error, UsageError):
+        if isinstance(error, SpecflowError):
             raise
         raise WriteError(f"cannot write {target}: {error.strerror or error}") from error

@@ -47,3 +47,12 @@ class Centre(sf.Stage):
 
         first = sf.FirstPass(lambda block, _: block.sum(axis=(1, 2), keepdims=True), np.add, finish)
         return sf.Step(spec.derive(), first)
+
+
+class Broken(sf.Stage):
+    """A stage that raises."""
+
+    name = "broken"
+
+    def plan(self, spec):
+        return sf.Step(spec, lambda block, window: 1 / 0)

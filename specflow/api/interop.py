@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +51,9 @@ def to_xarray(recipe: Recipe, chunk: int | None) -> xarray.DataArray:
     coordinates |= spec.pixel_centres()
     if grid_mapping := spec.grid_mapping():
         coordinates["spatial_ref"] = ((), 0, grid_mapping)
-    attributes: dict[str, Any] = {"specflow": spec.annotations()}
+    attributes: dict[str, Any] = {
+        "specflow": json.dumps({"annotations": json.loads(spec.annotations())})
+    }
     if spec.nodata is not None:
         attributes["_FillValue"] = np.nan if decode else spec.dtype.type(spec.nodata)
     data = to_dask(recipe, chunk, decode=decode)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.engine.live import write_live
 from specflow.engine.outcome import RunResult
 from specflow.engine.passes import read_all, settle
 from specflow.engine.runners import runner_for
@@ -65,7 +66,12 @@ class Raster:
         target = Path(path).expanduser()
         writer_type = writer_for(target)
         for_writer = {key: options.pop(key) for key in writer_type.model_fields if key in options}
-        return write(self.recipe, target, writer_type(**for_writer), WriteOptions(**options))
+        writer, settings = writer_type(**for_writer), WriteOptions(**options)
+        if self.spec.live:
+            from specflow.api.opening import open_source
+
+            return write_live(self.recipe, target, writer, settings, open_source)
+        return write(self.recipe, target, writer, settings)
 
     def read(
         self, window: Window | None = None, *, decode: bool = False, **resources: Any
@@ -74,6 +80,8 @@ class Raster:
 
         They come as stored, or with `decode` as scaled floats with NaN for nodata.
         """
+        if self.spec.live:
+            raise OptionError("a live stream has no known size; `write` it, and open the result")
         if window is None:
             settings = Resources(**resources)
             with runner_for(settings) as runner:
@@ -89,6 +97,8 @@ class Raster:
     @cached_property
     def settled(self) -> Recipe:
         """The recipe with its first passes done, from which any window can be made."""
+        if self.spec.live:
+            raise OptionError("a live stream cannot be replayed; `write` it, and open the result")
         if not any(isinstance(link.step.apply, FirstPass) for link in self.recipe.links):
             return self.recipe
         with runner_for(resources := Resources()) as runner:
@@ -108,6 +118,11 @@ class Raster:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.read(), dtype)
+
+    def _repr_html_(self) -> str:
+        from specflow.api.notebook import raster_html
+
+        return raster_html(self)
 
     def __repr__(self) -> str:
         origin = self.recipe.source.files[0].name if self.recipe.source.files else "memory"

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from specflow.cli.chain import HELP_FLAGS, parse_stage, split_chain
+from specflow.cli.chain import HELP_FLAGS, parse_stage, split_chain, stage_command
 from specflow.cli.parameters import given_values, parameters_of
 from specflow.commands.catalogue import command_names, find_command
 from specflow.commands.command import Command
@@ -39,8 +39,16 @@ class _Choices(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return self.names()
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
-        return self.build(cmd_name)
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        is_completing = ctx.resilient_parsing
+        return None if is_completing and cmd_name not in self.names() else self.build(cmd_name)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if "!" not in args:
+            return super().resolve_command(ctx, args)
+        # Only the shell's completion gets here; `main` takes the stages off first.
+        stages = _Choices(registry.stages.names, registry.stages.__getitem__, stage_command)
+        return "!", stages, args[len(args) - args[::-1].index("!") :]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Estimators" if self.name == Train.name else "Commands"):

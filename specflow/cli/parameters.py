@@ -1,63 +1,21 @@
 """click's parameters, derived from option declarations. Values stay text until pydantic checks."""
 
-import inspect
-import types
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from collections.abc import Mapping
+from typing import Any
 
 import click
 from pydantic.fields import FieldInfo
 
-from specflow.commands.catalogue import positional_fields, takes_many
+from specflow.field_kinds import (
+    choices,
+    default_text,
+    flag_fields,
+    is_switch,
+    metavar,
+    positional_fields,
+    takes_many,
+)
 from specflow.options import Options, flag, hint
-
-
-def _plain_types(annotation: Any) -> Iterator[Any]:
-    """The alternatives in an annotation, without None or `Annotated`."""
-    origin = get_origin(annotation)
-    if origin is Annotated:
-        yield from _plain_types(get_args(annotation)[0])
-    elif origin in (Union, types.UnionType):
-        for alternative in get_args(annotation):
-            yield from _plain_types(alternative)
-    elif annotation is not types.NoneType:
-        yield annotation
-
-
-def _choices(field: FieldInfo) -> list[Any]:
-    kinds = list(_plain_types(field.annotation))
-    if all(get_origin(kind) is Literal for kind in kinds):
-        return [choice for kind in kinds for choice in get_args(kind)]
-    return []
-
-
-def is_switch(field: FieldInfo) -> bool:
-    return list(_plain_types(field.annotation)) == [bool]
-
-
-def metavar(field: FieldInfo) -> str:
-    """What stands for an option's value in help."""
-    if given := hint(field, "metavar"):
-        return str(given)
-    if choices := _choices(field):
-        return "|".join(map(str, choices))
-    kind = next(_plain_types(field.annotation))
-    if get_origin(kind) is tuple:
-        return "A,B,..."
-    return {int: "N", float: "NUMBER", str: "TEXT"}.get(kind, "FILE")
-
-
-def default_text(field: FieldInfo) -> str:
-    """An option's default as it would be typed, or nothing if it has none worth showing."""
-    if field.is_required():
-        return "required"
-    default = field.default
-    if is_switch(field):
-        return "on" if default else ""
-    if isinstance(default, tuple):
-        return ",".join(map(str, default))
-    return str(default) if isinstance(default, str | int | float | Path) else ""
 
 
 class _Text(click.ParamType):  # type: ignore[type-arg]
@@ -66,7 +24,7 @@ class _Text(click.ParamType):  # type: ignore[type-arg]
     name = "text"
 
     def __init__(self, field: FieldInfo) -> None:
-        self.choices = {str(choice).lower(): choice for choice in _choices(field)}
+        self.choices = {str(choice).lower(): choice for choice in choices(field)}
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         return self.choices.get(str(value).lower(), value)
@@ -94,29 +52,19 @@ def _option(name: str, field: FieldInfo) -> click.Option:
     )
 
 
-def shown_fields(options: type[Options]) -> dict[str, FieldInfo]:
-    """The fields that are flags: the declaration's own first, then those of each base."""
-    hidden = {"stages", "extras", "estimator", "progress", *positional_fields(options)}
-    declared = (name for base in options.__mro__ for name in inspect.get_annotations(base))
-    fields = options.model_fields
-    return {name: fields[name] for name in declared if name in fields and name not in hidden}
-
-
 def parameters_of(*declarations: type[Options]) -> list[click.Parameter]:
     """Arguments and options. Where several declare one name, the first is shown."""
     parameters: dict[str, click.Parameter] = {}
     for options in declarations:
-        for name in positional_fields(options):
-            field = options.model_fields[name]
-            many = takes_many(options, name)
+        for name, field in positional_fields(options).items():
             parameters[name] = click.Argument(
                 [name],
                 type=_Text(field),
-                nargs=-1 if many else 1,
+                nargs=-1 if takes_many(field) else 1,
                 required=field.is_required(),
                 metavar=hint(field, "metavar"),
             )
-        for name, field in shown_fields(options).items():
+        for name, field in flag_fields(options).items():
             parameters.setdefault(name, _option(name, field))
     return list(parameters.values())
 

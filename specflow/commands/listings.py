@@ -1,9 +1,12 @@
 """`specflow stages` and `specflow plugins`."""
 
+import json
 import textwrap
 
 from specflow.commands.command import Command, Message, Outcome
+from specflow.options import option
 from specflow.registry.discovery import registry
+from specflow.stages.schema import pipeline_schema
 
 
 class Stages(Command):
@@ -11,7 +14,11 @@ class Stages(Command):
 
     name = "stages"
 
+    json_schema: bool = option(False, "Print the JSON Schema of pipeline files instead.")
+
     def run(self) -> Outcome:
+        if self.json_schema:
+            return Message(json.dumps(schema := pipeline_schema(), indent=1), schema)
         found = [
             {"name": name, "summary": stage.summary(), "plugin": provider.name}
             for name, stage, provider in registry.stages.entries()

@@ -3,13 +3,17 @@
 import json
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from specflow.engine.writer import Chunk, Piece, Placed
+import numpy as np
+
+from specflow.engine.writer import Chunk, Piece, Placed, Sink
 from specflow.stages.recipe import Tallies, add_tallies
-from specflow.threads import parallel_map
+from specflow.threads import for_each_in_order
+
+_SHARE_BYTES = 2048  # of lines that one task checks
 
 
 class Entry(NamedTuple):
@@ -43,63 +47,83 @@ def store(folder: Path, piece: Piece, piece_checksum: int) -> Placed:
     return Placed(piece.file, offset, length, piece_checksum, piece.note)
 
 
-class Journal:
-    """One line a chunk. A torn line, or a chunk whose bytes have changed, counts as not done."""
+class Journal(Mapping[Chunk, Sequence[Placed]]):
+    """The finished chunks, one line each, of which only the positions are held in memory.
 
-    def __init__(self, path: Path, folder: Path) -> None:
-        self.path = path
-        self.folder = folder
-        self.chunks: dict[Chunk, Sequence[Placed]] = {}
+    A torn line, or a chunk whose bytes have changed, counts as not done.
+    """
+
+    def __init__(self, path: Path, folder: Path, sink: Sink) -> None:
+        self.path, self.folder = path, folder
         self.tallies: Tallies = {}
+        self._starts = [np.full(sink.grid(level), -1) for level in range(sink.levels)]
+
+    def __contains__(self, chunk: Any) -> bool:
+        level, row, column = chunk
+        rows, columns = self._starts[level].shape
+        return bool(row < rows and column < columns and self._starts[level][row, column] >= 0)
+
+    def __getitem__(self, chunk: Chunk) -> Sequence[Placed]:
+        if chunk in self:
+            with self.path.open("rb") as file:
+                file.seek(self._starts[chunk.level][chunk[1:]])
+                if entry := _parse(file.readline()):
+                    return entry.placed
+        raise KeyError(chunk)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        for level, starts in enumerate(self._starts):
+            yield from (Chunk(level, int(y), int(x)) for y, x in np.argwhere(starts >= 0))
+
+    def __len__(self) -> int:
+        return sum(int(np.count_nonzero(starts >= 0)) for starts in self._starts)
+
+    def add(self, entries: Iterable[Entry], path: Path | None = None) -> None:
+        with (path or self.path).open("ab") as file:
+            for entry in entries:
+                self._starts[entry.chunk.level][entry.chunk[1:]] = file.tell()
+                add_tallies(self.tallies, entry.tallies)
+                text = json.dumps(entry, separators=(",", ":")).encode()
+                file.write(b"%08x %b\n" % (zlib.crc32(text), text))
 
     def recover(self, workers: int) -> None:
         """Take over an earlier run's sound chunks, and drop everything else that it left."""
-        entries = list({entry.chunk: entry for entry in self._read()}.values())
-        shares = [entries[start : start + 16] for start in range(0, len(entries), 16)]
-        checked = parallel_map(lambda share: list(filter(self._is_sound, share)), shares, workers)
-        ends: dict[Path, int] = {}
-        sound = [entry for share in checked for entry in share]
-        for entry in sound:
-            self._remember(entry)
-            for placed in entry.placed:
-                path = self.folder / placed.file
-                ends[path] = max(ends.get(path, 0), placed.offset + placed.length)
-        fresh = self.path.with_suffix(".new")
-        fresh.write_bytes(b"".join(map(_line, sound)))
+        ends: dict[str, int] = {}
+        (fresh := self.path.with_suffix(".new")).write_bytes(b"")
+
+        def keep(entries: list[Entry]) -> None:
+            self.add(entries, fresh)
+            for each in (placed for entry in entries for placed in entry.placed):
+                ends[each.file] = max(ends.get(each.file, 0), each.offset + each.length)
+
+        if self.path.exists():
+            with self.path.open("rb") as file:
+                shares = iter(lambda: file.readlines(_SHARE_BYTES), [])
+                for_each_in_order(self._sound, shares, keep, workers=workers, ahead=4 * workers)
         fresh.replace(self.path)
-        for path in list(self.folder.rglob("*")):
-            if path in ends:
-                if path.stat().st_size > ends[path]:
-                    os.truncate(path, ends[path])
-            elif path.is_file():
+        for path in sorted(self.folder.rglob("*"), reverse=True):
+            end = ends.get(path.relative_to(self.folder).as_posix())
+            if end is not None:
+                if path.stat().st_size > end:
+                    os.truncate(path, end)
+            elif not path.is_dir():
                 path.unlink()
+            elif not any(path.iterdir()):
+                path.rmdir()
 
-    def add(self, entries: Sequence[Entry]) -> None:
-        with self.path.open("ab") as file:
-            file.write(b"".join(map(_line, entries)))
-        for entry in entries:
-            self._remember(entry)
+    def _sound(self, lines: list[bytes]) -> list[Entry]:
+        def is_intact(placed: Placed) -> bool:
+            exists = (self.folder / placed.file).exists()
+            return exists and checksum(placed.load(self.folder)) == placed.checksum
 
-    def _remember(self, entry: Entry) -> None:
-        self.chunks[entry.chunk] = entry.placed
-        add_tallies(self.tallies, entry.tallies)
-
-    def _read(self) -> Iterator[Entry]:
-        if not self.path.exists():
-            return
-        for line in self.path.read_bytes().splitlines():
-            stated, _, text = line.partition(b" ")
-            if stated == b"%08x" % zlib.crc32(text):
-                chunk, placed, tallies = json.loads(text)
-                yield Entry(Chunk(*chunk), [Placed(*each) for each in placed], tallies)
-
-    def _is_sound(self, entry: Entry) -> bool:
-        try:
-            return all(checksum(each.load(self.folder)) == each.checksum for each in entry.placed)
-        except FileNotFoundError:
-            return False
+        return [
+            entry for entry in map(_parse, lines) if entry and all(map(is_intact, entry.placed))
+        ]
 
 
-def _line(entry: Entry) -> bytes:
-    text = json.dumps(entry, separators=(",", ":")).encode()
-    return b"%08x %b\n" % (zlib.crc32(text), text)
+def _parse(line: bytes) -> Entry | None:
+    stated, _, text = line.rstrip(b"\n").partition(b" ")
+    if not text or stated != b"%08x" % zlib.crc32(text):
+        return None
+    chunk, placed, tallies = json.loads(text)
+    return Entry(Chunk(*chunk), [Placed(*each) for each in placed], tallies)

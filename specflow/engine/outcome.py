@@ -48,8 +48,14 @@ class RunResult:
         spec, plan = self.spec, self.plan
         bands = f"{len(spec.bands)} band{'s' * (len(spec.bands) > 1)}"
         what = f"{self.output}: {spec.width} x {spec.height} pixels, {bands} of {spec.dtype}"
+        height, width = plan.chunk_shape
+        if spec.live:
+            return (
+                f"Would write {self.output}: {spec.width} pixels wide, {bands} of {spec.dtype}\n"
+                f"  chunks  {width} x {height} pixels\n"
+                f"  memory  {format_bytes(plan.memory)} for pixels, with {plan.workers} at work"
+            )
         if self.seconds is None:
-            height, width = plan.chunk_shape
             return (
                 f"Would write {what}\n"
                 f"  size    {format_bytes(self.size)} before compression\n"

@@ -15,6 +15,7 @@ from specflow.engine.settings import Resources
 from specflow.raster.window import Window
 from specflow.stages.recipe import Link, Recipe, Tallies, cut
 from specflow.stages.stage import FirstPass
+from specflow.threads import stop_if_asked
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ def compute_chunks(
     covered = reduce(Window.union, needed)
     stored = recipe.read_source(covered)
     for window, source_window in zip(windows, needed, strict=True):
+        stop_if_asked()
         tallies: Tallies = {}
         block = stored if len(windows) == 1 else cut(stored, covered, source_window)
         yield window, recipe.transform(block, window, tallies), tallies

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from specflow.engine.settings import Resources
@@ -30,6 +31,9 @@ class Runner(ABC):
     ) -> None:
         """Call `consume(work(item))` for each item, with at most `workers` at work on a machine."""
 
+    def check_shared(self, paths: Iterable[Path]) -> None:  # noqa: B027
+        """Refuse files that the workers cannot see."""
+
 
 class Threads(Runner):
     def run(
@@ -44,4 +48,11 @@ class Threads(Runner):
 
 @contextmanager
 def runner_for(resources: Resources) -> Iterator[Runner]:
-    yield Threads(resources.workers or available_cores())
+    """The runner that the user asked for."""
+    if resources.scheduler in (None, "threads"):
+        yield Threads(resources.workers or available_cores())
+        return
+    from specflow.engine.cluster import connect
+
+    with connect(resources.scheduler) as cluster:
+        yield cluster

@@ -103,25 +103,31 @@ class Staging:
             self._job.write_bytes(fingerprint.encode())
         self.folder.mkdir(exist_ok=True)
 
-    def publish(self) -> None:
-        """Move the new files into place. If it is interrupted, calling it again completes it."""
+    def publish(self, built: Path | None = None) -> None:
+        """Move the new files into place. If it is interrupted, calling it again completes it.
+
+        `built` is the output itself, if it was not made in this folder.
+        """
         names = (*self.sink.companions, self.sink.name)  # the output itself appears last
+        new = {name: self.folder / name for name in names} | ({names[-1]: built} if built else {})
         if not self._whole.exists():
             if self.target.exists():
-                _flush(self.folder)  # a power cut must not take the old output and the new one
+                _flush(
+                    built or self.folder
+                )  # a power cut must not take the old output and the new one
             self._whole.touch()
         old = self.root / "old"
         present = [name for name in names if os.path.lexists(self.target.with_name(name))]
-        if (self.folder / self.sink.name).exists():
+        if new[self.sink.name].exists():
             if not old.exists() and (present != [self.sink.name] or self.target.is_dir()):
                 old.mkdir()
             if old.exists() and not (old / ".emptied").exists():
                 for name in reversed(present):
                     self.target.with_name(name).replace(old / name)
                 (old / ".emptied").touch()
-            for name in names:
-                if (self.folder / name).exists():
-                    (self.folder / name).replace(self.target.with_name(name))
+            for name, path in new.items():
+                if path.exists():
+                    path.replace(self.target.with_name(name))
         self._job.unlink()
 
     def _clear(self) -> None:

@@ -21,11 +21,11 @@ from specflow.engine.settings import Resources
 from specflow.engine.staging import Staging
 from specflow.engine.storage import StorageType, choose_storage, value_range
 from specflow.engine.writer import Chunk, Piece, Placed, Sink, Writer
-from specflow.errors import SpecflowError, WriteError
 from specflow.identity import digest
 from specflow.options import option
 from specflow.raster.window import Window
 from specflow.stages.recipe import Recipe, Tallies
+from specflow.whole_files import write_errors
 
 
 class WriteOptions(Resources):
@@ -45,7 +45,7 @@ class WriteOptions(Resources):
     progress: bool = option(False, "Show progress on stderr.")
 
 
-class _Encoded(NamedTuple):
+class Encoded(NamedTuple):
     chunk: Chunk
     pieces: list[Placed | tuple[Piece, int]]
     """Stored by the worker, or waiting with its checksum for the ordered writer."""
@@ -60,22 +60,22 @@ class Encoder:
     sink: Sink
     folder: Path
 
-    def image(self, windows: Sequence[Window]) -> list[_Encoded]:
+    def image(self, windows: Sequence[Window]) -> list[Encoded]:
         return [
             self._encode(block, self.sink.chunk_at(window), tallies)
             for window, block, tallies in compute_chunks(self.recipe, windows)
         ]
 
-    def overview(self, task: tuple[Chunk, Parents]) -> list[_Encoded]:
+    def overview(self, task: tuple[Chunk, Parents]) -> list[Encoded]:
         return [self._encode(overview_block(self.sink, self.folder, *task), task[0], {})]
 
-    def _encode(self, block: Array, chunk: Chunk, tallies: Tallies) -> _Encoded:
+    def _encode(self, block: Array, chunk: Chunk, tallies: Tallies) -> Encoded:
         pieces = [(piece, checksum(piece.data)) for piece in self.sink.encode(block, chunk)]
         if self.sink.shares_files:
-            return _Encoded(chunk, [*pieces], tallies)
-        return _Encoded(chunk, [store(self.folder, *each) for each in pieces], tallies)
+            return Encoded(chunk, [*pieces], tallies)
+        return Encoded(chunk, [store(self.folder, *each) for each in pieces], tallies)
 
-    def commit(self, results: list[_Encoded]) -> list[Entry]:
+    def commit(self, results: list[Encoded]) -> list[Entry]:
         """The ordered writer's half: store what the workers could not."""
         return [
             Entry(
@@ -117,15 +117,16 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
         check()
         if options.dry_run:
             return RunResult(target, sink.spec, plan, sink.size)
-        journal = Journal(staging.journal, staging.folder)
+        journal = Journal(staging.journal, staging.folder, sink)
         resumed = 0
         try:
-            with staging.locked():
+            with write_errors(target), staging.locked():
                 check()  # another run may have published since
                 if not staging.is_whole(fingerprint):
                     staging.begin(fingerprint)
+                    runner.check_shared([staging.folder, *recipe.source.files])
                     journal.recover(plan.workers)
-                    resumed = len(journal.chunks)
+                    resumed = len(journal)
                     staging.check_space(max(0, 1 - resumed / plan.chunk_count))
                     recipe = _ready(recipe, options, runner)
                     sink = writer.plan(recipe.spec, target.name, plan.side)
@@ -133,23 +134,14 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
                     check()  # or something else may have appeared at the path
                 staging.publish()
         except BaseException as error:
-            failure = _as_write_error(error, target)
             if staging.has_work and recipe.source.files:
-                failure.add_note(
+                error.add_note(
                     f"Finished chunks are kept in {staging.root.name}; "
                     "run the same command again to go on."
                 )
-            if failure is error:
-                raise
-            raise failure from error
+            raise
     seconds = time.monotonic() - started
     return RunResult(target, sink.spec, plan, sink.size, seconds, resumed, journal.tallies)
-
-
-def _as_write_error(error: BaseException, target: Path) -> BaseException:
-    if isinstance(error, OSError) and not isinstance(error, SpecflowError):
-        return WriteError(f"cannot write {target}: {error.strerror or error}")
-    return error
 
 
 def stored_as(recipe: Recipe, options: WriteOptions, measure: Callable[[], Array]) -> Recipe:
@@ -174,13 +166,13 @@ def _fill(
     encoder: Encoder, plan: ChunkPlan, journal: Journal, runner: Runner, options: WriteOptions
 ) -> None:
     """Store every chunk that the journal lacks, and finish the output."""
-    sink, done = encoder.sink, journal.chunks
+    sink, done = encoder.sink, journal
     total = sum(sink.extent(level).pixels for level in range(sink.levels))
     before = sum(sink.window(chunk).pixels for chunk in done)
     sink.start(encoder.folder)
     with progress_meter(sink.name, total, shown=options.progress, done=before) as advance:
 
-        def commit(results: list[_Encoded]) -> None:
+        def commit(results: list[Encoded]) -> None:
             journal.add(encoder.commit(results))
             advance(sum(sink.window(result.chunk).pixels for result in results))
 

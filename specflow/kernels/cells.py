@@ -106,7 +106,7 @@ class Series:
         """
         low, extent = self.centres.min(axis=1), np.ptp(self.centres, axis=1)
         corner, extent = low - _MARGIN * extent, (1 + 2 * _MARGIN) * extent
-        outputs, centres = self.weights.shape
+        outputs = len(self.weights)
         for order in _ORDERS:
             if not (limit := min(reach(order), 1.0)) > 1e-12:
                 continue
@@ -134,7 +134,7 @@ class Series:
 
 
 def _sides(extent: Array, squared_diagonal: float) -> Array:
-    """Equal sides, except that an axis thinner than that takes one cell and leaves the rest more."""
+    """Equal sides, except that a thinner axis takes one cell and leaves the rest more."""
     sides = np.empty(len(extent))
     for done, axis in enumerate(np.argsort(extent)):
         even = math.sqrt(squared_diagonal / (len(extent) - done))

@@ -18,7 +18,7 @@ from specflow.learning.estimator import Model
 from specflow.learning.model_file import Card, read_model, write_model
 from specflow.options import suggest
 from specflow.raster.meaning import Band, Signature
-from specflow.threads import available_cores, parallel_map
+from specflow.threads import available_cores, parallel_map, stop_if_asked
 
 _BATCH_BYTES = 2**21  # a batch's features and sums stay in the processor's cache
 _BATCH_SIZES = 512, 16384
@@ -99,6 +99,7 @@ class TrainedModel:
         result = np.empty((len(self.bands_of(layer)), pixels.shape[1]), dtype)
         batch = self._batch
         for start in range(0, pixels.shape[1], batch):
+            stop_if_asked()
             result[:, start : start + batch] = function(pixels[:, start : start + batch])
         return result
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import sys
+from bisect import bisect_right
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import PluginError, SpecflowError, UsageError
+from specflow.errors import InputError, PluginError, SpecflowError, UsageError
 from specflow.identity import digest, files_in
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
@@ -43,6 +44,9 @@ class Link:
         if halo and self.step.halo:
             return window.grow(self.step.halo).intersect(self.given.window)
         return window
+
+    def bottom_behind(self, row: int) -> int:
+        return self.needs(Window(row, 0, 1, self.step.spec.width)).bottom
 
     def admit(self, block: Array) -> Array:
         """A stored block in the form that the step asked for."""
@@ -121,6 +125,23 @@ class Recipe:
         stages = [(link.stage.name, link.stage, _code_of(link.stage)) for link in self.links]
         return digest(__version__, self.source, stages)
 
+    def ended(self, source: Source) -> Recipe:
+        """A live recipe over `source`, which has the height that the stream turned out to have."""
+        recipe = Recipe(source)
+        for link in self.links:
+            given = recipe.spec
+            height = given.height
+            if link.step.reads:
+                rows = range(link.step.spec.height)
+                height = bisect_right(rows, height, key=link.bottom_behind)
+            if not height:
+                raise InputError(
+                    f"the stream ended before the first line that {link.stage.name} keeps"
+                )
+            step = dataclasses.replace(link.step, spec=link.step.spec.replace(height=height))
+            recipe = Recipe(source, (*recipe.links, Link(link.stage, given, step)))
+        return recipe
+
     def windows(self, window: Window, *, halo: bool = True) -> list[Window]:
         """The window of the source, then of each stage's output, behind a window of the result."""
         windows = [window]
@@ -131,7 +152,13 @@ class Recipe:
     def read_source(self, window: Window) -> Array:
         if not window.pixels:  # a stage that moves pixels may look outside the image
             return np.empty((len(self.source.spec.bands), *window.shape), self.source.spec.dtype)
-        return self.source.read(window)
+        try:
+            return self.source.read(window)
+        except SpecflowError:
+            raise
+        except Exception as error:
+            name = self.source.files[0] if self.source.files else "the input"
+            raise InputError(f"cannot read {window} of {name}: {error!r}") from error
 
     def transform(self, block: Array, window: Window, tallies: Tallies) -> Array:
         """Run the stages on `block`, which is what the source holds behind `window`."""

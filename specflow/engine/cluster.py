@@ -1,0 +1,121 @@
+"""Runs tasks on a `dask.distributed` cluster whose workers share the files."""
+
+import os
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from specflow.engine.runners import Runner
+from specflow.errors import OptionError, PluginError, SpecflowError, UsageError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+
+
+@dataclass
+class Cluster(Runner):
+    client: Any
+    machines: int
+
+    def run(
+        self,
+        work: Callable[[T], R],
+        items: Iterable[T],
+        consume: Callable[[R], object],
+        workers: int,
+    ) -> None:
+        import cloudpickle
+        from distributed import KilledWorker
+
+        try:
+            payload = cloudpickle.dumps(work)
+        except (TypeError, pickle.PicklingError) as error:
+            raise PluginError(f"a source or a stage cannot be sent to workers: {error}") from error
+        # A task and not scattered data, so that it can be made again when a worker dies.
+        job = self.client.submit(cloudpickle.loads, payload, pure=False)
+        ahead = self.machines * (2 * workers if workers == self.workers else workers)
+        pending: deque[Any] = deque()
+        try:
+            for position, item in enumerate(items):
+                if len(pending) == ahead:
+                    consume(pending.popleft().result())
+                pending.append(self.client.submit(_call, job, item, pure=False, priority=-position))
+            while pending:
+                consume(pending.popleft().result())
+        except KilledWorker as error:
+            raise SpecflowError(
+                "several workers died on the same chunk; lower --memory, or give them more"
+            ) from error
+        finally:
+            self.client.cancel(list(pending))
+
+    def check_shared(self, paths: Iterable[Path]) -> None:
+        listed = [str(path.absolute()) for path in paths]
+        for path in listed[:2] + listed[2:][-1:]:
+            for worker, exists in self.client.run(os.path.exists, path).items():
+                if not exists:
+                    raise UsageError(
+                        f"the worker {worker} cannot see {path}; "
+                        "inputs and the output must be on storage that all share, at one path"
+                    )
+
+
+def _call(work: Callable[[T], R], item: T) -> R:
+    return work(item)
+
+
+@contextmanager
+def connect(scheduler: Any) -> Iterator[Cluster]:
+    """The cluster at an address, or behind a `Client`, once its workers are known to match."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise OptionError("--scheduler needs `pip install distributed`") from error
+
+    with ExitStack() as stack:
+        client = scheduler
+        if not isinstance(scheduler, Client):
+            if "://" not in str(getattr(scheduler, "scheduler_address", scheduler)):
+                raise OptionError(f"--scheduler must be like tcp://HOST:PORT, not {scheduler!r}")
+            try:
+                client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise OptionError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+            stack.enter_context(client)
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise UsageError("the Dask scheduler has no workers; start some") from error
+        _check_packages(client)
+        threads = client.nthreads()
+        yield Cluster(max(threads.values()), client, len(threads))
+
+
+def _check_packages(client: Any) -> None:
+    # Nested, so that it travels as code: a worker that lacks specflow could not import it.
+    def inventory() -> dict[str, str]:
+        import sys
+        from importlib.metadata import entry_points
+
+        packages = filter(None, (entry.dist for entry in entry_points(group="specflow")))
+        python = ".".join(map(str, sys.version_info[:2]))
+        return {"Python": python} | {package.name: package.version for package in packages}
+
+    ours = inventory()
+    problems = [
+        f"  {worker} has {f'{name} {theirs[name]}' if name in theirs else f'no {name}'}, "
+        f"and here it is {version}"
+        for worker, theirs in client.run(inventory).items()
+        for name, version in ours.items()
+        if theirs.get(name) != version
+    ]
+    if problems:
+        heading = "the workers' plugins differ from this machine's; install the same on all"
+        raise UsageError("\n".join([heading, *problems[:10]]))

@@ -1,0 +1,226 @@
+"""A run from a live stream.
+
+Lines cannot be replayed, so they go into a store that is readable as it grows and that outlives
+any failure. Only a stream that ends well is moved, or converted, to the output's path.
+"""
+
+import contextlib
+import queue
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from specflow import limits
+from specflow.engine.chunking import ChunkPlan
+from specflow.engine.journal import checksum, store
+from specflow.engine.outcome import RunResult
+from specflow.engine.progress import progress_meter
+from specflow.engine.runners import Runner, runner_for
+from specflow.engine.staging import Staging
+from specflow.engine.streams import StreamSource, Strip
+from specflow.engine.writer import Sink, Writer
+from specflow.engine.writing import WriteOptions, plan_output, stored_as, write
+from specflow.errors import InputError, OutputExistsError, UsageError
+from specflow.raster.source import Source
+from specflow.raster.window import Window
+from specflow.registry.discovery import registry
+from specflow.stages.recipe import Recipe, Tallies, add_tallies
+from specflow.whole_files import make_folder, write_errors
+
+_REFRESH_SECONDS = 0.5
+_TALL = 2**20  # rows: stands in for the height while chunks are planned
+
+
+@dataclass(frozen=True)
+class _StripWriter:
+    sink: Sink
+    folder: Path
+
+    def __call__(self, task: tuple[Strip, Window]) -> tuple[Window, Tallies]:
+        strip, columns = task
+        tallies: Tallies = {}
+        for chunk in columns.split(self.sink.chunk_shape):
+            blocks = []
+            for recipe, rows in strip.parts:
+                window = Window(rows.top, chunk.left, rows.height, chunk.width)
+                stored = recipe.read_source(recipe.windows(window)[0])
+                blocks.append(recipe.transform(stored, window, tallies))
+            for piece in self.sink.encode(np.concatenate(blocks, 1), self.sink.chunk_at(chunk)):
+                store(self.folder, piece, checksum(piece.data))
+        return columns, tallies
+
+
+@dataclass
+class _Recorder:
+    """Takes strips from a bounded queue, on its own thread, and keeps the store readable."""
+
+    sink: Sink
+    folder: Path
+    plan: ChunkPlan
+    runner: Runner
+    progress: bool
+    height: int = 0
+    shown_height: int = 0
+    tallies: Tallies = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.strips: queue.Queue[Strip | None] = queue.Queue(self.plan.workers)
+
+    def put(self, strip: Strip | None, running: Future[None]) -> None:
+        """Wait for room, which holds the source back; raise what stopped the recorder."""
+        while not running.done():
+            with contextlib.suppress(queue.Full):
+                return self.strips.put(strip, timeout=0.1)
+        return running.result()
+
+    def run(self) -> None:
+        name = self.sink.name
+        with write_errors(name), progress_meter(name, None, shown=self.progress) as advance:
+
+            def count(result: tuple[Window, Tallies]) -> None:
+                window, tallies = result
+                add_tallies(self.tallies, tallies)
+                advance(window.pixels)
+                if window.right == self.sink.spec.width:
+                    self.height = window.bottom
+
+            try:
+                for batch in self._batches():
+                    work = _StripWriter(self.sink, self.folder)
+                    self.runner.run(work, self._tasks(batch), count, self.plan.workers)
+            finally:
+                self._show()
+
+    def _batches(self) -> Iterator[list[Strip]]:
+        due = time.monotonic()
+        while True:
+            if time.monotonic() >= due and self._show():
+                due = time.monotonic() + _REFRESH_SECONDS
+            try:
+                waiting = [self.strips.get(timeout=_REFRESH_SECONDS / 2)]
+            except queue.Empty:
+                continue
+            waiting += [self.strips.get() for _ in range(self.strips.qsize())]
+            yield [strip for strip in waiting if strip]
+            if None in waiting:
+                return
+
+    def _tasks(self, strips: list[Strip]) -> Iterator[tuple[Strip, Window]]:
+        for strip in strips:
+            rows = Window(strip.top, 0, strip.bottom - strip.top, self.sink.spec.width)
+            yield from ((strip, part) for part in rows.split(self.plan.task_shape))
+
+    def _show(self) -> bool:
+        """Make the finished rows readable; False if there are no new ones."""
+        if self.height == self.shown_height:
+            return False
+        spec = self.sink.spec.replace(height=self.height, live=False)
+        replace(self.sink, spec=spec).finish(self.folder, {})
+        self.shown_height = self.height
+        return True
+
+
+def _plan(
+    recipe: Recipe, name: str, writer: Writer, options: WriteOptions, workers: int
+) -> tuple[ChunkPlan, Sink]:
+    """Chunks such that the strips in flight take at most half of the memory."""
+    given = recipe.source.spec
+    half = options.model_copy(update={"memory": options.memory // 2})
+    while True:
+        plan, sink = plan_output(recipe, name, writer, half, workers)
+        lines = recipe.windows(Window(0, 0, sink.chunk_shape[0], 1))[0].height
+        if given.height < limits.SIDE:
+            lines += given.height  # frames are held whole
+        held = (2 * plan.workers + 3) * lines * given.width * given.pixel_bytes
+        if held <= half.memory or plan.side <= 16 or options.chunk:
+            task_shape = sink.chunk_shape[0], plan.task_shape[1]
+            return replace(plan, task_shape=task_shape, memory=plan.memory + held), sink
+        half = half.model_copy(update={"chunk": plan.side // 2})
+
+
+def write_live(
+    recipe: Recipe,
+    target: Path,
+    writer: Writer,
+    options: WriteOptions,
+    open_source: Callable[[Path], Source],
+) -> RunResult:
+    """Write a stream to `target`, by way of `STEM.partial.zarr` beside it."""
+    started, stream = time.monotonic(), recipe.source
+    assert isinstance(stream, StreamSource)
+    if stream.is_spent:
+        raise UsageError("this live stream has been read, and cannot be replayed")
+    recipe = stored_as(recipe, options, lambda: np.zeros(0))
+    # Planned as a large file first, so that what the format refuses is refused before any line.
+    final = writer.plan(recipe.spec.replace(height=_TALL, live=False), target.name, 256)
+    staging = Staging(target, final)
+    staging.check(writer, recipe.files, overwrite=options.overwrite)
+    is_direct = writer.grows and final.levels == 1
+    growing = writer if is_direct else next(each for each in registry.writers if each.grows)()
+    partial = target.absolute().with_name(f"{target.stem}.partial{growing.suffixes[0]}")
+    with runner_for(options) as runner:
+        plan, sink = _plan(recipe, partial.name, growing, options, runner.workers)
+        if options.dry_run:
+            return RunResult(target, sink.spec, plan, 0)
+        make_folder(partial.parent)
+        try:
+            partial.mkdir()
+        except FileExistsError:
+            raise OutputExistsError(
+                f"{partial} holds the lines of another stream; move or delete it"
+            ) from None
+        recorder = _Recorder(sink, partial.parent, plan, runner, options.progress)
+        try:
+            runner.check_shared([partial])
+            _record(stream, recipe, recorder)
+            if not recorder.height:
+                raise InputError("the stream ended before its first line")
+            if is_direct:
+                with staging.locked():
+                    staging.check(writer, recipe.files, overwrite=options.overwrite)
+                    staging.begin("live")
+                    staging.publish(partial)
+            else:
+                as_stored = options.model_copy(update={"dtype": None, "scale": None})
+                write(Recipe(open_source(partial)), target, writer, as_stored)
+                shutil.rmtree(partial)
+        except BaseException as error:
+            if recorder.shown_height:
+                error.add_note(f"The {recorder.shown_height:,} finished lines are in {partial}.")
+            else:
+                shutil.rmtree(partial, ignore_errors=True)
+            raise
+    spec = recipe.spec.replace(height=recorder.height, live=False)
+    done = replace(plan, extent=spec.window)
+    size = spec.window.pixels * spec.pixel_bytes
+    return RunResult(target, spec, done, size, time.monotonic() - started, 0, recorder.tallies)
+
+
+def _record(stream: StreamSource, recipe: Recipe, recorder: _Recorder) -> None:
+    """Read the source on this thread, where its driver was opened and where Ctrl-C arrives."""
+    gatherer = stream.gatherer(recipe, recorder.sink.chunk_shape[0])
+    ready: list[Strip] = []
+
+    def hand_over() -> None:
+        while ready:  # a strip leaves the list only once it is queued, in case of an interrupt
+            recorder.put(ready[0], running)
+            del ready[0]
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(recorder.run)
+        try:
+            for block in stream.blocks():
+                ready.extend(gatherer.add(block))
+                hand_over()
+        finally:
+            try:
+                ready.extend(gatherer.end())
+                hand_over()
+            finally:
+                recorder.put(None, running)
+                running.result()

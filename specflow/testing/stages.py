@@ -1,0 +1,88 @@
+"""The checks of a stage."""
+
+import numpy as np
+
+from specflow.api.raster import Raster
+from specflow.arrays import Array
+from specflow.raster.source import ArraySource
+from specflow.raster.spec import RasterSpec
+from specflow.stages.recipe import Recipe
+from specflow.stages.stage import FirstPass, Flagged, Stage
+from specflow.testing.shared import (
+    check_options,
+    check_threads,
+    example_raster,
+    require,
+    same,
+    sent_to_worker,
+)
+
+
+def check_stage(stage: Stage, raster: Raster | None = None, *, fills_nodata: bool = False) -> None:
+    """Check a stage on a small raster, by default `example_raster()`.
+
+    `fills_nodata` says that the stage is meant to give values where its input has none.
+    """
+    check_options(stage)
+    raster = raster or example_raster()
+    spec, image = raster.spec, raster.read()
+    recipe = _planned(stage, image, spec)
+    _check_one_block(recipe, image)
+
+    whole = recipe.compute(recipe.spec.window)
+    for shape in ((7, 11), (1, recipe.spec.width), (16, 3)):
+        for window in recipe.spec.window.split(shape):
+            require(
+                same(recipe.compute(window), whole[:, window.rows, window.columns]),
+                f"{stage.name} gives other values for {window} alone than for the whole image; "
+                "declare a `halo` for neighbours and a `FirstPass` for statistics, and use "
+                "`sf.mix` for matrix products",
+            )
+    check_threads(recipe.compute, list(recipe.spec.window.split((12, 16))), stage.name)
+    copy = sent_to_worker(recipe, stage.name)
+    require(same(copy.compute(copy.spec.window), whole), f"{stage.name} changes when pickled")
+    _check_nodata(stage, image, spec, fills_nodata)
+
+
+def _planned(stage: Stage, image: Array, spec: RasterSpec) -> Recipe:
+    return Raster(ArraySource(image, spec)).pipe(stage).settled
+
+
+def _check_one_block(recipe: Recipe, image: Array) -> None:
+    (link,), spec = recipe.links, recipe.spec
+    name, needed = link.stage.name, link.needs(spec.window)
+    block = link.admit(image[:, needed.rows, needed.columns].copy())
+    before = block.copy()
+    assert not isinstance(link.step.apply, FirstPass)
+    with np.errstate(all="ignore"):
+        result = link.step.apply(block, spec.window if link.step.reads else needed)
+    values = result.block if isinstance(result, Flagged) else result
+    require(same(block, before), f"{name} changed its input block; work on a copy")
+    require(
+        values.shape == spec.shape and np.can_cast(values.dtype, spec.dtype, "same_kind"),
+        f"{name} declares {spec.dtype} of {spec.shape} but returns {values.dtype} of "
+        f"{values.shape}; make the Step's spec say what comes out",
+    )
+
+
+def _check_nodata(stage: Stage, image: Array, spec: RasterSpec, fills_nodata: bool) -> None:
+    missing = spec.missing(image)
+    missing[:, spec.height // 2, spec.width // 2] = True
+    limits = np.iinfo(spec.dtype) if spec.dtype.kind != "f" else np.finfo(np.float16)
+    unused = [m for m in (limits.max, limits.max - 1, limits.max - 2) if m not in image[~missing]]
+    markers = [np.nan, -9999] if spec.dtype.kind == "f" else unused[:2]
+    results = []
+    for marker in markers:
+        marked = np.where(missing, spec.dtype.type(marker), image)
+        recipe = _planned(stage, marked, spec.replace(nodata=float(marker)))
+        results.append(recipe.spec.decode(recipe.compute(recipe.spec.window)))
+    remedy = "use `sf.pixelwise`, let NaN through, or consult `spec.missing`"
+    require(
+        same(results[0], results[-1]),
+        f"{stage.name} takes the nodata marker for a value; {remedy}",
+    )
+    if not fills_nodata and not recipe.links[0].step.reads:
+        require(
+            np.isnan(results[0][:, missing.all(axis=0)]).any(axis=0).all(),
+            f"{stage.name} gives a value to a nodata pixel; {remedy}",
+        )

@@ -1,0 +1,76 @@
+"""Dask, xarray, scikit-learn and notebooks."""
+
+import base64
+import io
+import re
+
+import dask.array as da
+import numpy as np
+import pytest
+import rioxarray
+import xarray
+from PIL import Image
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import specflow as sf
+from specflow.testing import example_raster, example_samples
+from support import CRS, TRANSFORM, Dilate
+
+
+def test_dask_arrays_go_in_and_out_lazily(rng):
+    image, reads = rng.random((2, 40, 50)), []
+    lazy = da.from_array(image, (2, 20, 25)).map_blocks(
+        lambda b: reads.append(1) or b, meta=image[:0]
+    )
+    result = sf.from_array(lazy).pipe(Dilate()).to_dask(chunk=16)
+    assert not reads
+    np.testing.assert_array_equal(result, sf.from_array(image).pipe(Dilate()).read())
+
+
+def test_xarray_round_trip_keeps_place_and_meaning():
+    raster = example_raster().pipe(Dilate())
+    array = raster.to_xarray()
+    assert array.chunks
+    assert (array.rio.crs, array.rio.transform()) == (CRS, TRANSFORM)
+    again = sf.from_xarray(array)
+    np.testing.assert_array_equal(again.read(), raster.read())
+    assert again.spec.replace(nodata=None) == raster.spec.replace(nodata=None)
+
+
+@pytest.mark.parametrize("chunks", [None, 16])
+def test_a_slice_from_rioxarray_keeps_its_place(tmp_path, chunks):
+    example_raster().write(tmp_path / "in.tif")
+    part = rioxarray.open_rasterio(tmp_path / "in.tif", chunks=chunks)[:, 10:, 4::2]
+    found = sf.from_xarray(part.transpose("y", "x", "band"))
+    assert (found.spec.transform, found.spec.nodata) == (part.rio.transform(recalc=True), 0)
+    assert found.spec.band_names == ("blue", "green", "red", "nir")
+    np.testing.assert_array_equal(found.read(), part)
+
+
+def test_a_zarr_opened_by_xarray_keeps_its_history(tmp_path):
+    raster = example_raster().pipe(Dilate())
+    raster.write(tmp_path / "out.zarr")
+    found = sf.from_xarray(xarray.open_zarr(tmp_path / "out.zarr")["data"]).spec
+    assert (found.history, found.bands) == (raster.spec.history, raster.spec.bands)
+
+
+def test_estimators_work_in_scikit_learn():
+    samples = example_samples()
+    x, labels = samples.values, samples.labels
+    ours = sf.as_sklearn("svm", kernel="gaussian", C=10, gamma=0.5)
+    reference = make_pipeline(StandardScaler(), SVC(C=10, gamma=0.5))
+    scores = cross_val_score(make_pipeline(StandardScaler(), ours), x, labels)
+    np.testing.assert_array_equal(scores, cross_val_score(reference, x, labels))
+    assert GridSearchCV(ours, {"C": [1e-4, 10]}, cv=3).fit(x, labels).best_params_ == {"C": 10}
+    ridge = sf.as_sklearn("kernel-ridge", kernel="linear")
+    assert cross_val_score(ridge, x, samples.targets, cv=3).min() > 0.99
+
+
+def test_a_notebook_shows_bands_as_text_and_a_preview():
+    page = sf.from_array(np.arange(60.0).reshape(2, 5, 6), bands=["<b>", "nir"])._repr_html_()
+    assert "&lt;b&gt;, nir" in page
+    picture = base64.b64decode(re.search("base64,([^']*)", page)[1])
+    assert Image.open(io.BytesIO(picture)).size == (6, 5)

@@ -1,0 +1,101 @@
+"""The series about cells against the plain float64 sum, on hostile models and pixels."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.svm import SVC
+
+import specflow as sf
+from specflow.kernels import cells, voting
+from specflow.kernels.approximation import Approximation
+
+
+def correlated(rng, count, bands):
+    return rng.normal(size=(count, 2)) @ np.linspace([1, -0.3], [0.6, 0.5], bands).T + rng.normal(
+        0, 0.08, (count, bands)
+    )
+
+
+def with_outliers(rng, pixels):
+    pixels[:200] *= 10.0 ** rng.integers(1, 150, (200, 1))
+    return np.ascontiguousarray(pixels.T)
+
+
+@settings(max_examples=25)
+@given(
+    bands=st.integers(1, 6),
+    order=st.integers(3, 6),
+    gamma=st.sampled_from([0.01, 0.5, 20]),
+    side=st.sampled_from([0.01, 0.3, 2]),
+    offset=st.sampled_from([0, 1e4]),
+    ridge=st.sampled_from([1, 1e-9]),
+)
+def test_the_error_never_passes_its_bound(bands, order, gamma, side, offset, ridge):
+    rng = np.random.default_rng(bands)
+    centres, mixture = correlated(rng, 150, bands) + offset, 3 * sf.Mixture.of("gaussian", gamma)
+    system = mixture.gram(centres) + ridge * np.eye(150)
+    expansion = sf.Expansion.of(
+        mixture, centres, np.linalg.solve(system, rng.normal(size=(150, 9)))
+    )
+    series = cells.Series.of(expansion)
+    corner = series.centres[:, 0] - 1.5 * side
+    grid = cells.Grid(order, corner, np.full(bands, side), np.full(bands, 3))
+    places = corner[:, None] + side * rng.uniform(-0.1, 3.1, (bands, 300))
+    features = np.linalg.solve(series.frame, places)
+    sums, errors = cells.Cells(series, grid)(features)
+    assert 100 < np.isfinite(errors).sum() < 300
+    assert (
+        abs(sums - expansion.evaluate(features)) <= series.norms(np.eye(9))[:, None] * errors
+    ).all()
+
+
+@pytest.mark.parametrize(
+    ("bands", "classes", "gamma", "cost"),
+    [(4, 3, 0.25, 100), (4, 3, 2, 10), (3, 2, 0.02, 3000), (5, 7, 0.1, 10), (1, 3, 30, 1)],
+)
+def test_labels_are_those_of_float64(rng, bands, classes, gamma, cost):
+    x = correlated(rng, 900, bands)
+    labels = np.digitize(x[:, 0] + rng.normal(0, 1, 900), np.linspace(-1, 1, classes - 1))
+    model = sf.from_sklearn(SVC(C=cost, gamma=gamma).fit(x, labels)).model
+    voter = voting.Voter(model.expansion, classes)
+    pixels = with_outliers(rng, correlated(rng, 120_000, bands))
+    found = voter(pixels)
+    assert voter._cells[0].used > 0
+    np.testing.assert_array_equal(found, voter.exactly(pixels))
+
+
+def test_a_full_pool_only_costs_time(rng, monkeypatch):
+    x = correlated(rng, 600, 2)
+    model = sf.from_sklearn(SVC(C=10, gamma=1).fit(x, rng.integers(3, size=600))).model
+    monkeypatch.setattr(cells, "MOST_BYTES", 12_000)
+    monkeypatch.setattr(voting, "_ROOM", 1000)
+    voter, pixels = voting.Voter(model.expansion, 3), correlated(rng, 110_000, 2).T.copy()
+    np.testing.assert_array_equal(voter(pixels), voter.exactly(pixels))
+    assert voter._cells[0].used == voter._cells[0].capacity == 100
+
+
+@pytest.mark.parametrize("bands", [3, 6])
+@pytest.mark.parametrize("ridge", [1e-2, 1e-5, 1e-10])
+def test_values_keep_the_tolerance_and_ignore_what_came_before(rng, bands, ridge):
+    x, mixture = correlated(rng, 600, bands), sf.Mixture.of("gaussian", 0.05)
+    targets = np.sin(x @ rng.normal(0, 0.3, (bands, 5))) + rng.normal(0, 0.01, (600, 5))
+    coefficients = np.linalg.solve(mixture.gram(x) + ridge * np.eye(600), targets)
+    expansion, basis = sf.Expansion.of(mixture, x, coefficients), rng.normal(0, 0.1, (31, 5))
+    approximation = Approximation(expansion, basis, 4e-5)
+    assert approximation._cells or ridge < 1e-2
+    pixels = with_outliers(rng, correlated(rng, 3000, bands))
+    whole = approximation(pixels)
+    assert np.abs(basis @ (whole - expansion.evaluate(pixels))).max() < 4e-5
+    fresh = pickle.loads(pickle.dumps(approximation))
+    parts = [fresh(part) for part in np.split(pixels[:, ::-1], [1, 40, 777], axis=1)]
+    np.testing.assert_array_equal(np.hstack(parts)[:, ::-1], whole)
+
+
+def test_other_kernels_have_no_series(rng):
+    centres, coefficients = rng.random((50, 3)), rng.random((50, 1))
+    gaussian = sf.Mixture.of("gaussian")
+    for mixture in (sf.Mixture.of("polynomial"), gaussian + gaussian, sf.Mixture.of("tps")):
+        assert cells.Series.of(sf.Expansion.of(mixture, centres, coefficients)) is None
