@@ -30,6 +30,8 @@ class FeatureMap(Frozen):
     """Take the logarithm, with each band raised to at least this."""
     homogeneous: bool = False
     """First divide each pixel by its `level`, so that exposure does not change the features."""
+    brightest: PositiveFloat | None = None
+    """Keep the level, up to this, as one more feature (its cube root, after the curve)."""
 
     @classmethod
     def identity(cls, bands: int) -> FeatureMap:
@@ -44,6 +46,7 @@ class FeatureMap(Frozen):
         power: float = 1.0,
         log: bool = False,
         homogeneous: bool = False,
+        keep_level: bool = False,
     ) -> FeatureMap:
         """The map that brings samples (n, bands) into the kernel's domain and metric.
 
@@ -57,13 +60,17 @@ class FeatureMap(Frozen):
                 f"the kernels in {kernel} cannot be combined: one needs inputs in [0, 1] and "
                 f"another whitens them"
             )
-        if homogeneous:
-            values = values / cls.level(values.T)[:, None]
+        levels = cls.level(values.T) if homogeneous else None
+        if levels is not None:
+            values = values / levels[:, None]
         floor = None
         if log:
             least = values.min(axis=0, where=values > 0, initial=np.inf)
             floor = np.where(np.isfinite(least), least / 2, 1.0)
         curved = _curve(values.T, power, floor).T
+        brightest = None
+        if levels is not None and keep_level:
+            brightest, curved = levels.max(), np.column_stack([curved, np.cbrt(levels)])
         if is_unit:
             shift, spread = curved.min(axis=0), np.ptp(curved, axis=0)
         else:
@@ -78,12 +85,13 @@ class FeatureMap(Frozen):
             power=power,
             log_floor=floor,
             homogeneous=homogeneous,
+            brightest=brightest,
         )
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
         others = [self.scale.shape]
-        others += [] if self.log_floor is None else [self.log_floor.shape]
+        others += [] if self.log_floor is None else [(self.log_floor.size + bool(self.brightest),)]
         others += [] if self.matrix is None else [self.matrix.shape[1:]]
         if self.shift.ndim != 1 or any(shape != self.shift.shape for shape in others):
             raise ValueError("the feature map's arrays disagree on the number of bands")
@@ -91,7 +99,7 @@ class FeatureMap(Frozen):
 
     @property
     def bands(self) -> int:
-        return len(self.shift)
+        return len(self.shift) - bool(self.brightest)
 
     @staticmethod
     def level(pixels: Array) -> Array:
@@ -103,11 +111,11 @@ class FeatureMap(Frozen):
 
     def __call__(self, pixels: Array) -> Array:
         """Features (d, n), in float64, of pixels (bands, n)."""
-        if self.homogeneous:
-            pixels = pixels / self.level(pixels)
-        features = np.subtract(
-            _curve(pixels, self.power, self.log_floor), self.shift[:, None], order="C"
-        )
+        levels = self.level(pixels) if self.homogeneous else None
+        curved = _curve(pixels if levels is None else pixels / levels, self.power, self.log_floor)
+        if levels is not None and self.brightest:
+            curved = np.vstack([curved, np.cbrt(np.minimum(levels, self.brightest))])
+        features = np.subtract(curved, self.shift[:, None], order="C")
         features *= self.scale[:, None]
         return features if self.matrix is None else mix(self.matrix, features)
 

@@ -1,27 +1,294 @@
 """The `kernel-ridge` estimator."""
 
+import math
+from itertools import product
+from typing import Annotated, Any, Self
+
 import numpy as np
+from pydantic import AfterValidator, model_validator
 
 import specflow as sf
+from specflow_plugins.reflectance.recipe import Problem, Recipe, Trend
+from specflow_plugins.reflectance.selection import Criterion, Search, best_of
+from specflow_plugins.reflectance.targets import Target, Truth, is_light
+
+_KERNELS = "linear", "radial", "gaussian"
+_POWERS = 1.0, 1 / 3
+_CONVINCING = 0.5
+_BLACK = 1e-6  # of the brightest sample
+_FEWEST_SAMPLES = 4
+_SELECTION_SAMPLES, _SELECTION_ROWS = 800, 2400
+
+
+def _positive(values: tuple[float, ...]) -> tuple[float, ...]:
+    if not values or min(values) <= 0:
+        raise ValueError("give one or more numbers above 0")
+    return values
+
+
+_Positive = Annotated[sf.Numbers, AfterValidator(_positive)]
 
 
 class KernelRidge(sf.Estimator):
-    """Kernel ridge regression."""
+    """Reflectance or colour from a camera's responses, by kernel ridge regression.
+
+    Without --kernel, the kernel, the transforms and all parameters are chosen by held-out error.
+    With it, only that kernel's parameters are, and a transform is used only if it is asked for.
+    """
 
     name = "kernel-ridge"
     learns = "values"
     produces = sf.KernelRegressor
 
-    kernel: str = sf.option("gaussian", "A registered kernel.", metavar="NAME")
-    gamma: float = sf.option(0.1, "The kernel's inverse width, on standardised inputs.", gt=0)
-    sigma2: float = sf.option(1e-4, "The regulariser σ².", gt=0)
+    kernel: str | None = sf.option(
+        None,
+        "linear, polynomial, gaussian, anisotropic, mahalanobis, tps, radial, spline or a plugin's "
+        "kernel; or a sum or product, such as gaussian+0.1*linear.",
+        metavar="KERNEL",
+    )
+    gamma: _Positive | None = sf.option(
+        None, "The kernel's inverse width on the scaled inputs, or several to choose from."
+    )
+    sigma2: _Positive | None = sf.option(None, "The regulariser σ², or several to choose from.")
+    degree: int | None = sf.option(
+        None, "Of the kernel polynomial (3), spline (1) or tps (the lowest that is valid).", ge=1
+    )
+    kernel_parameters: sf.KernelParameters | None = sf.option(
+        None, "The kernel's other parameters.", metavar="NAME=NUMBER,..."
+    )
+    band_weights: _Positive | None = sf.option(
+        None, "A factor for each scaled band. The kernel anisotropic otherwise chooses its own."
+    )
+    trend: Trend | None = sf.option(
+        None,
+        "The unpenalised part beside the kernel: nothing, the targets' mean, or a fitted "
+        "polynomial. By default the mean, or for tps and radial the polynomial that they need.",
+    )
+    scaling: bool = sf.option(True, "Standardise the inputs (for spline, scale them to 0-1).")
+    power: _Positive | None = sf.option(
+        None, "Raise the inputs to this power, such as 0.333, or choose among several."
+    )
+    homogeneous: bool | None = sf.option(
+        None, "Divide by each pixel's mean signal, so that the result scales with the exposure."
+    )
+    relative: bool | None = sf.option(
+        None,
+        "Likewise, but the kernel sees that mean signal too, up to the brightest sample's: light "
+        "and dark colours of one hue may then differ in shape.",
+    )
+    logit: bool | None = sf.option(
+        None, "Fit the logit of the targets, which keeps predictions positive and bounded."
+    )
+    components: int | None = sf.option(
+        None, "Fit only this many principal components of the targets; 0 for all.", ge=0
+    )
+    target: Target = sf.option("spectra", "What to predict from the reference spectra.")
+    output_wavelengths: sf.Wavelengths | None = sf.option(
+        None, "Predict at these wavelengths, not at the reference's.", metavar="400:700:10"
+    )
+    viewing_illuminant: sf.LightInput | None = sf.option(
+        None,
+        "The light for XYZ and L*a*b* targets and for choosing by colour: a CIE name or a file. "
+        "By default D50.",
+        metavar="LIGHT",
+    )
+    viewing_observer: sf.Observer = sf.option("2", "The CIE observer for the same.")
+    pixel_noise: float = sf.option(
+        1.0,
+        "Regularise for this multiple of the pixels' standard deviation within each patch: less "
+        "for images that will be smoothed, 0 to fit the patches' means alone.",
+        ge=0,
+    )
+    pixel_snr: float | None = sf.option(
+        None,
+        "Regularise for noise at this ratio to each value, in place of any measured in patches.",
+        metavar="DB",
+        gt=0,
+    )
+    select_by: Criterion | None = sf.option(
+        None,
+        "The held-out error to minimise. By default both (their geometric mean), or rmse for "
+        "targets that have no colour.",
+    )
+    select_folds: int | None = sf.option(
+        None, "Choose by k-fold cross-validation, not by leaving out each sample or group.", ge=2
+    )
+    centres: int = sf.option(
+        2000,
+        "With more samples than this, all are fitted by the kernels of this many, spread evenly. "
+        "Prediction takes time in proportion.",
+        ge=_FEWEST_SAMPLES,
+        le=10_000,
+    )
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.kernel:
+            sf.parse_kernel(self.kernel, parameters=self._parameters)
+        elif self._parameters:
+            raise ValueError("--degree and --kernel-parameters need --kernel")
+        if sum(map(bool, (self.logit, self.homogeneous, self.relative))) > 1:
+            raise ValueError("choose only one of --logit, --homogeneous and --relative")
+        return self
+
+    @property
+    def _parameters(self) -> dict[str, float]:
+        return (self.kernel_parameters or {}) | ({"degree": self.degree} if self.degree else {})
 
     def fit(self, samples: sf.Samples) -> sf.KernelRegressor:
-        assert samples.targets is not None
-        features = sf.FeatureMap.fit(samples.values, sf.installed.kernels[self.kernel])
-        mixture, rows = sf.Mixture.of(self.kernel, self.gamma), features.rows(samples.values)
-        mean = samples.targets.mean(axis=0)
-        system = mixture.gram(rows) + self.sigma2 * np.eye(len(rows))
-        coefficients = np.linalg.solve(system, samples.targets - mean)
-        expansion = sf.Expansion.of(mixture, rows, coefficients, trend=mean)
-        return sf.KernelRegressor(features=features, expansion=expansion, chosen=dict(self))
+        light = self.viewing_illuminant
+        truth = Truth.of(
+            samples, self.target, self.output_wavelengths, light, self.viewing_observer
+        )
+        self._check(samples, truth)
+        problem = Problem(samples.values, truth.values, self._deviations(samples), self.centres)
+        recipe, errors = self._choose(samples, problem, truth)
+        is_colour = self.target != "spectra"
+        return problem.fit(
+            recipe,
+            gives=truth.signature,
+            light=np.vstack([light.wavelengths, light.values]) if light and is_colour else None,
+            target_axes=sf.principal_axes(truth.values) if truth.signature.wavelengths else None,
+            chosen=_describe(recipe, problem) | errors,
+        )
+
+    def _check(self, samples: sf.Samples, truth: Truth) -> None:
+        count, bands = samples.values.shape
+        if count < _FEWEST_SAMPLES:
+            raise sf.InputError(
+                f"{self.name} needs at least {_FEWEST_SAMPLES} samples, not {count}"
+            )
+        if not np.ptp(samples.values, axis=0).any():
+            raise sf.InputError(
+                "every sample has the same values, so there is nothing to learn from"
+            )
+        if self.band_weights and len(self.band_weights) != bands:
+            raise sf.OptionError(f"--band-weights needs a number for each of the {bands} bands")
+        if self.select_by not in (None, "rmse") and not truth.white:
+            raise sf.OptionError(
+                f"--select-by {self.select_by} needs spectra with wavelengths across the visible "
+                f"range; select by rmse"
+            )
+        if (self.logit or self.homogeneous or self.relative) and not truth.scales_with_light:
+            raise sf.OptionError(
+                "--logit, --homogeneous and --relative need targets that are amounts of light, "
+                "such as spectra or XYZ; these are L*a*b* or negative"
+            )
+
+    def _deviations(self, samples: sf.Samples) -> sf.Array | None:
+        if self.pixel_snr:
+            deviations = np.abs(samples.values) * 10 ** (-self.pixel_snr / 20)
+        else:
+            deviations = np.sqrt(0 if samples.variance is None else samples.variance)
+        return self.pixel_noise * deviations if self.pixel_noise and deviations.any() else None
+
+    def _transforms(self, samples: sf.Samples, is_open: bool) -> list[dict[str, Any]]:
+        """The treatments of the inputs to try: those asked for, or all that are not ruled out."""
+        asked = {"homogeneous": self.homogeneous, "relative": self.relative}
+        forms = [form for form, wanted in asked.items() if wanted]
+        levels = sf.FeatureMap.level(samples.values.T)
+        can_divide = levels.min() > _BLACK * levels.max()
+        if forms and not can_divide:
+            raise sf.InputError(
+                f"sample {levels.argmin() + 1} has no signal for --{forms[0]} to divide by; "
+                f"leave it out"
+            )
+        if not forms:
+            forms = ["plain"]
+            if is_open and can_divide and not self.logit:
+                forms += [form for form, wanted in asked.items() if wanted is None]
+        return [
+            {"homogeneous": form != "plain", "keep_level": form == "relative", "power": power}
+            for form in forms
+            for power in self.power or (_POWERS if is_open and form == "plain" else (1.0,))
+        ]
+
+    def _candidates(self, samples: sf.Samples, truth: Truth) -> list[tuple[Recipe, list[bool]]]:
+        """The recipes to tune, simplest first, each with the settings of the logit to try."""
+        is_open = not self.kernel and truth.scales_with_light and is_light(samples.values)
+        count, bands = samples.values.shape
+        kernels = [self.kernel or "gaussian"] if self.kernel or self.gamma else _KERNELS
+        candidates = []
+        for kernel, transform in product(kernels, self._transforms(samples, is_open)):
+            recipe = Recipe(
+                kernel,
+                self._parameters,
+                trend=self.trend,
+                scaling=self.scaling,
+                components=self.components or None,
+                band_weights=self.band_weights,
+                **transform,
+            )
+            if not self.kernel and kernel == "radial" and 2 * recipe.monomials(bands + 1) > count:
+                continue
+            tries_logit = is_open and self.logit is None and not recipe.homogeneous
+            candidates.append((recipe, [False, True] if tries_logit else [bool(self.logit)]))
+        return candidates
+
+    def _choose(
+        self, samples: sf.Samples, problem: Problem, truth: Truth
+    ) -> tuple[Recipe, dict[str, Any]]:
+        candidates = self._candidates(samples, truth)
+        recipe = candidates[0][0]
+        if self.kernel and self.gamma and not recipe.has_width:
+            raise sf.OptionError(f"the kernel {self.kernel} has no width left for --gamma to set")
+        gammas = self.gamma if recipe.has_width else (1.0,)
+        if len(candidates) == len(gammas or ()) == len(self.sigma2 or ()) == 1:
+            assert gammas
+            assert self.sigma2
+            if not recipe.wants_weights:
+                fixed = {"gamma": gammas[0], "sigma2": self.sigma2[0], "logit": bool(self.logit)}
+                return recipe.replace(**fixed), {}
+        search = self._search(samples, problem, truth)
+        tuned = sf.parallel_map(lambda candidate: search.tune(*candidate), candidates)
+        trials = [trial for finalists in tuned for trial in finalists]
+        best = best_of(trials)
+        linear = [trial for trial in trials if trial.recipe.is_linear]
+        # Too few samples to reach even the corners of the bands' space: held-out samples flatter
+        # a curved model, since they have neighbours and other materials will have none.
+        is_sparse = math.log2(len(samples)) < samples.values.shape[1]
+        if linear and is_sparse and self.select_by is None:
+            safest = best_of(linear)
+            best = best if best.score < _CONVINCING * safest.score else safest
+        if math.isinf(best.score):
+            raise sf.InputError(
+                "too little is left to fit when a sample or group is held out; give more of them, "
+                "or a lower --trend, or fix --gamma and --sigma2"
+            )
+        if not self.kernel and self.components is None:
+            best = search.compress(best)
+        return best.recipe, {"selected by": search.criterion}
+
+    def _search(self, samples: sf.Samples, problem: Problem, truth: Truth) -> Search:
+        most = min(_SELECTION_SAMPLES, _SELECTION_ROWS // problem.copies)
+        if len(samples) > most:
+            some = np.sort(np.random.default_rng(0).choice(len(samples), most, replace=False))
+            samples, problem = samples.take(some), problem.take(some)
+        if samples.groups is not None and len(np.unique(samples.groups)) == 1:
+            samples = samples.replace(groups=None)
+        folds = np.arange(len(samples)) if samples.groups is None else samples.groups
+        if self.select_folds:
+            folds = np.empty(len(samples), int)
+            for fold, (_, held) in enumerate(sf.make_folds(samples, self.select_folds)):
+                folds[held] = fold
+        criterion = self.select_by or ("both" if truth.white else "rmse")
+        return Search(problem, truth, folds, criterion, self.gamma, self.sigma2)
+
+
+def _describe(recipe: Recipe, problem: Problem) -> dict[str, Any]:
+    """The options that give this model again."""
+    settings = {
+        "kernel": recipe.kernel,
+        **recipe.parameters,
+        "gamma": recipe.gamma if recipe.has_width else None,
+        "sigma2": recipe.sigma2,
+        "band_weights": list(recipe.band_weights or ()) or None,
+        "trend": recipe.trend,
+        "power": recipe.power,
+        "homogeneous": recipe.homogeneous and not recipe.keep_level,
+        "relative": recipe.keep_level,
+        "logit": recipe.logit,
+        "components": recipe.components,
+        "pixel noise": problem.copies > 1 or None,
+    }
+    return {name: value for name, value in settings.items() if value is not None}

@@ -1,0 +1,203 @@
+"""One fully specified model, the rows that it is fitted to, and the fit."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.reflectance.targets import Coding
+
+Trend = Literal["none", "mean", "constant", "linear", "quadratic", "cubic"]
+TREND_DEGREES = {"none": -1, "mean": -1, "constant": 0, "linear": 1, "quadratic": 2, "cubic": 3}
+
+_MOST_COPIES = 8
+_MOST_MONOMIALS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Samples with their targets. Each noisy sample is fitted as a few copies, as pixels vary."""
+
+    values: sf.Array
+    targets: sf.Array
+    deviations: sf.Array | None
+    """(n, bands): the standard deviation of single pixels."""
+    most_centres: int
+
+    def take(self, index: sf.Array) -> Problem:
+        deviations = None if self.deviations is None else self.deviations[index]
+        return Problem(self.values[index], self.targets[index], deviations, self.most_centres)
+
+    @property
+    def copies(self) -> int:
+        return 1 if self.deviations is None else min(self.values.shape[1] + 1, _MOST_COPIES)
+
+    @cached_property
+    def rows(self) -> sf.Array:
+        """Each sample's copies in turn, which have its mean and exactly its pixels' variance.
+
+        Each band follows its own cosine across the copies, so up to seven are exactly
+        uncorrelated. More share cosines, and random signs cancel their correlation.
+        """
+        if self.deviations is None:
+            return self.values
+        count, bands = self.values.shape
+        turns = (np.arange(self.copies)[:, None] + 0.5) * (np.arange(bands) % (self.copies - 1) + 1)
+        waves = np.sqrt(2) * np.cos(np.pi * turns / self.copies)
+        signs = np.random.default_rng(0).choice([-1, 1], (count, bands))
+        copies = self.values[:, None] + (signs * self.deviations)[:, None] * waves
+        return np.asarray(copies.reshape(-1, bands))
+
+    @cached_property
+    def levels(self) -> sf.Array:
+        return sf.FeatureMap.level(self.rows.T)[:, None]
+
+    def coding(self, recipe: Recipe) -> Coding:
+        targets = np.repeat(self.targets, self.copies, axis=0)
+        return Coding.of(
+            targets / self.levels if recipe.homogeneous else targets,
+            logit=recipe.logit,
+            components=recipe.components,
+            centre=recipe.trend != "none",
+        )
+
+    def path(self, recipe: Recipe) -> sf.RidgePath:
+        features = recipe.features(self.values)
+        rows, centres = features.rows(self.rows), None
+        if self.copies > 1 or len(rows) > self.most_centres:
+            centres = _spread(features.rows(self.values), self.most_centres)
+        bands, degree = rows.shape[1], recipe.degree(rows.shape[1])
+        count, most = recipe.monomials(bands), min(len(self.values), self.most_centres) - 2
+        if count > min(most, _MOST_MONOMIALS):
+            raise sf.InputError(
+                f"{recipe.kernel} on {features.bands} bands has a polynomial part of {count:,} "
+                f"terms, too many for {most + 2} samples (or past the limit of {_MOST_MONOMIALS}); "
+                f"give more samples, a lower --trend or --degree, or use --kernel radial"
+            )
+        return sf.RidgePath.of(recipe.mixture, rows, sf.monomial_powers(bands, degree), centres)
+
+    def fit(self, recipe: Recipe, **fields: Any) -> sf.KernelRegressor:
+        path, coding = self.path(recipe), self.coding(recipe)
+        coefficients, trend, amplitudes = path.solve(coding.coded, recipe.sigma2 * self.copies)
+        if coding.basis is not None:
+            amplitudes = np.linalg.norm(coding.basis * amplitudes, axis=1)
+        return sf.KernelRegressor(
+            features=recipe.features(self.values),
+            expansion=_cheapest(path, coefficients, trend),
+            basis=coding.basis,
+            offset=coding.offset,
+            ceiling=coding.ceiling,
+            posterior=sf.Posterior(
+                mixture=path.mixture,
+                centres=path.centres,
+                powers=path.powers,
+                sigma2=recipe.sigma2,
+                amplitudes=amplitudes * np.sqrt(self.copies),
+            ),
+            **fields,
+        )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Every choice that makes a model."""
+
+    kernel: str
+    parameters: dict[str, float] = field(default_factory=dict)
+    trend: Trend | None = None
+    scaling: bool = True
+    power: float = 1.0
+    homogeneous: bool = False
+    keep_level: bool = False
+    """With `homogeneous`: the kernel sees the pixel's level too, which is `--relative`."""
+    logit: bool = False
+    components: int | None = None
+    band_weights: tuple[float, ...] | None = None
+    gamma: float = 1.0
+    sigma2: float = 1.0
+
+    def replace(self, **changes: Any) -> Recipe:
+        return dataclasses.replace(self, **changes)
+
+    @cached_property
+    def mixture(self) -> sf.Mixture:
+        return sf.parse_kernel(self.kernel, gamma=self.gamma, parameters=self.parameters)
+
+    @property
+    def has_width(self) -> bool:
+        """Whether `gamma` reaches any of the kernels."""
+        return self.mixture != self.replace(gamma=2 * self.gamma).mixture
+
+    @property
+    def wants_weights(self) -> bool:
+        """Whether a kernel has a width for each band, and these are still to be chosen."""
+        metrics = (factor.definition.metric for factor in self.mixture.factors)
+        return "bands" in metrics and not self.band_weights
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether predictions are a plain linear function of the bands."""
+        return self.kernel == "linear" and self.power == 1 and not (self.logit or self.keep_level)
+
+    def degree(self, bands: int) -> int:
+        """Of the unpenalised polynomial. A spline has at least its own, and by default a plane."""
+        order = self.mixture.order(bands)
+        return max(order - 1, TREND_DEGREES[self.trend or ("linear" if order else "mean")])
+
+    def monomials(self, bands: int) -> int:
+        return math.comb(bands + self.degree(bands), bands)
+
+    def features(self, values: sf.Array) -> sf.FeatureMap:
+        fitted = sf.FeatureMap.fit(
+            values,
+            self.mixture,
+            power=self.power,
+            homogeneous=self.homogeneous,
+            keep_level=self.keep_level,
+        )
+        fields = dict(fitted)
+        if not self.scaling:
+            fields |= {"shift": np.zeros_like(fitted.shift), "scale": np.ones_like(fitted.scale)}
+            fields["matrix"] = None if fitted.matrix is None else fitted.matrix * fitted.scale
+        if self.band_weights:
+            fields["scale"] = fields["scale"] * (self.band_weights + (1.0,) * self.keep_level)
+        return sf.FeatureMap(**fields)
+
+
+def _spread(points: sf.Array, count: int) -> sf.Array:
+    """Up to `count` of the points, each the farthest from those before it."""
+    if len(points) <= count:
+        return points
+    chosen, nearest = [0], np.full(len(points), np.inf)
+    while len(chosen) < count:
+        np.minimum(nearest, sf.squared_distances(points[chosen[-1:]], points)[0], out=nearest)
+        chosen.append(int(nearest.argmax()))
+    return np.asarray(points[chosen])
+
+
+def _cheapest(path: sf.RidgePath, coefficients: sf.Array, trend: sf.Array) -> sf.Expansion:
+    """A polynomial kernel is written as its monomials (the primal form) where those are fewer."""
+    mixture, centres = path.mixture, path.centres
+    if len(mixture.factors) == 1 and (factor := mixture.factors[0]).kernel == "polynomial":
+        bands = centres.shape[1]
+        degree, coef0 = int(factor.settled(bands)["degree"]), factor.settled(bands)["coef0"]
+        if 4 * math.comb(bands + degree, bands) < len(centres):
+            powers = sf.monomial_powers(bands, degree)
+            used = powers.sum(axis=1)
+            factorials = np.cumprod([1.0, *range(1, degree + 1)])
+            counts = (
+                factorials[degree] / factorials[degree - used] / factorials[powers].prod(axis=1)
+            )
+            weights = (
+                mixture.terms[0].weight * counts * factor.gamma**used * coef0 ** (degree - used)
+            )
+            primal = weights[:, None] * (sf.monomials(powers, centres.T) @ coefficients)
+            parts = np.vstack([path.powers, powers]), np.vstack([trend, primal])
+            return sf.Expansion.of(sf.Mixture(), centres, coefficients, *parts)
+    return sf.Expansion.of(mixture, centres, coefficients, path.powers, trend)
