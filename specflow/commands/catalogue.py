@@ -9,13 +9,14 @@ from specflow.commands.evaluate import Evaluate
 from specflow.commands.info import Info
 from specflow.commands.listings import Plugins, Stages
 from specflow.commands.run import Run
+from specflow.commands.sample import Sample
 from specflow.commands.train import Train
 from specflow.errors import OptionError, PluginError
 from specflow.options import Options, hint, suggest
 from specflow.registry.discovery import registry
 
 CORE_COMMANDS: dict[str, type[Command]] = {
-    command.name: command for command in (Info, Run, Train, Evaluate, Stages, Plugins)
+    command.name: command for command in (Info, Run, Train, Evaluate, Sample, Stages, Plugins)
 }
 
 

@@ -1,46 +1,271 @@
-"""Samples from the rows of a table."""
+"""Samples from the rows of tables, or simulated from a library of spectra."""
 
+import dataclasses
+import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated, Any
 
-from specflow.api.arrays import from_array
+import numpy as np
+from pydantic import BeforeValidator, model_validator
+
 from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError, notify
 from specflow.learning.samples import Samples
-from specflow.options import Options, option
+from specflow.options import as_items, locate, option
 from specflow.raster.meaning import Signature, bands_at
-from specflow.spectra.reading import SpectraInput
-from specflow.tables.delimited import TABLE_SUFFIXES, read_table
+from specflow.sampling.pairing import pair
+from specflow.sampling.sample_file import VARIANCE
+from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet, role_column
+from specflow.sampling.simulated import simulated_responses
+from specflow.sampling.table_run import run_on_table
+from specflow.spectra.cie import LightInput
+from specflow.spectra.reading import SpectraInput, SpectraOptions, is_spectra_file, read_spectra
+from specflow.spectra.stored import NoWavelengthsError
+from specflow.spectra.table import SpectralTable
+from specflow.spectra.tabular import name_columns
+from specflow.tables.cells import parse_number
+from specflow.tables.delimited import TABLE_SUFFIXES, Table
+
+__all__ = ["RowOptions", "is_table", "run_on_table", "sample_rows"]
+
+_NO_LABEL = ("", "NA", "#N/A", "NaN", "nan")
 
 
-class RowOptions(Options):
+class RowOptions(SpectraOptions):
     """Spectra as truth."""
 
     spectra: SpectraInput | None = option(
-        None, "Reference spectra for the rows of a table, or for a chart.", metavar="FILE"
+        None,
+        "Reference spectra for the rows of a table, or for a chart. With no INPUT, a library from "
+        "which the responses of --sensor under --illuminant are simulated.",
+        metavar="FILE",
     )
+    illuminant: Annotated[tuple[LightInput, ...], BeforeValidator(as_items)] = option(
+        (),
+        "The light for simulated responses: a CIE name or a file. Each further one, after a comma, "
+        "adds the sensor's bands again.",
+        metavar="NAME|FILE",
+    )
+    snr: float | None = option(
+        None,
+        "The signal-to-noise ratio of single pixels in dB, for simulated responses or a table: "
+        "the model is made to stand that noise.",
+        gt=0,
+        metavar="DB",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_spectra(cls, given: Any) -> Any:
+        """Reads --spectra, using up the options that describe it."""
+        if not isinstance(file := given.get("spectra"), str | Path):
+            return given
+        rest = dict(given)
+        stated, scale = rest.pop("spectra_wavelengths", None), rest.pop("spectra_scale", None)
+        try:
+            spectra = read_spectra(locate(file), wavelengths=stated, scale=scale)
+        except NoWavelengthsError:
+            if stated is not None or rest.get("wavelengths") is None:
+                raise
+            spectra = read_spectra(locate(file), wavelengths=rest.pop("wavelengths"), scale=scale)
+        return rest | {"spectra": spectra}
 
 
 def is_table(source: Path | Raster) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() in TABLE_SUFFIXES
+    """Whether an input is rows of values, as a table or a file of spectra, and not an image."""
+    return isinstance(source, Path) and (
+        source.suffix.lower() in TABLE_SUFFIXES or is_spectra_file(source)
+    )
 
 
 def sample_rows(scenes: SceneOptions, options: RowOptions, field: str | None) -> Samples:
-    table = read_table(str(scenes.inputs[0]))
-    label = table.index(field) if field else None
-    columns = [c for c in range(len(table.rows[0])) if c != label and table.is_numeric(c)]
-    names = [table.header[column] for column in columns] if table.header else None
-    raster = scenes.piped(from_array(table.numbers(columns).T[..., None], bands=names))
-    samples = Samples(
-        values=raster.read(decode=True)[..., 0].T,
-        signature=raster.spec.signature,
-        files=(table.path,),
-    )
-    if label is not None:
-        is_numeric = table.is_numeric(label)
-        return samples.replace(
-            labels=table.numbers([label])[:, 0] if is_numeric else table.text(label)
+    """A sample for each row of the input tables or, if there are none, for each of the spectra."""
+    if not scenes.inputs:
+        return _simulated(scenes, options)
+    if options.illuminant:
+        raise OptionError("--illuminant simulates responses, so it takes no INPUT")
+    group_by: str | None = getattr(options, "group_by", None)
+    reference = {file.resolve() for file in options.spectra.files} if options.spectra else ()
+    sheets = [
+        read_sheet(
+            path,
+            scenes,
+            [role for role in (field, group_by) if role],
+            scale=options.spectra_scale,
+            is_reference=path.resolve() in reference,
         )
+        for path in map(Path, map(str, scenes.inputs))
+    ]
+    sheets = [_in_order_of(sheets[0], sheet) for sheet in sheets]
+    first = sheets[0]
+    columns = _joined([_columns(sheet, field, group_by) for sheet in sheets])
+    files = tuple(file for sheet in sheets for file in sheet.files)
+    target = None
     if options.spectra is not None:
-        target = Signature(bands_at(options.spectra.wavelengths), "reflectance")
-        return samples.replace(targets=options.spectra.values, target=target)
+        paired = _paired(sheets, options.spectra)
+        columns["targets"], target = options.spectra.values[paired], options.spectra.wavelengths
+        files += options.spectra.files
+        if "groups" not in columns and len(np.unique(paired)) < len(paired):
+            columns["groups"] = paired  # readings of one sample must not test one another
+    elif "targets" in columns:
+        target = np.array(list(first.targets.values()))
+    samples = _samples(columns, first.signature, target, scenes, options.snr, files)
+    if first.notes:
+        legend = first.notes.legend if len(sheets) == 1 else ()
+        samples = samples.replace(legend=legend, provenance=first.notes.provenance)
     return samples
+
+
+def _simulated(scenes: SceneOptions, options: RowOptions) -> Samples:
+    library, sensor = options.spectra, scenes.sensor
+    if library is None or sensor is None or not options.illuminant:
+        raise OptionError(
+            "there is no input; name a file, or give --spectra with --sensor and --illuminant "
+            "to simulate responses"
+        )
+    values, bands = simulated_responses(library, sensor, options.illuminant, scenes.bands)
+    columns = {"values": values, "targets": library.values}
+    if library.names:
+        columns["names"] = np.array(library.names)
+    files = (*library.files, *sensor.files, *(f for each in options.illuminant for f in each.files))
+    # The history stays unknown, since any calibration that makes white 1 gives such values.
+    plain = scenes.model_copy(update={"sensor": None})  # the bands are described already
+    samples = _samples(columns, Signature(bands), library.wavelengths, plain, options.snr, files)
+    lights = [light.names[0] if light.names else "measured" for light in options.illuminant]
+    record = {"sensor": sensor.name, "illuminants": lights, "snr": options.snr}
+    return samples.replace(provenance={"simulated": record})
+
+
+def _in_order_of(first: Sheet, sheet: Sheet) -> Sheet:
+    """A sheet with its bands in the order of the first, whose kind it must be."""
+    ours, theirs = ([n.lower() for n in s.signature.band_labels] for s in (first, sheet))
+    sides = f"{first.table.path} and {sheet.table.path}"
+    if sorted(ours) != sorted(theirs) or list(first.targets.values()) != list(
+        sheet.targets.values()
+    ):
+        raise InputError(
+            f"{sides} have different columns ({', '.join(ours):.100}; {', '.join(theirs):.100}); "
+            "pick the bands that they share with --bands"
+        )
+    if first.notes and sheet.notes:
+        stages = (
+            [(r.name, r.key) for r in s.signature.history or () if r.key] for s in (first, sheet)
+        )
+        if next(stages) != next(stages):
+            raise InputError(f"{sides} were sampled after different stages; sample both alike")
+    if ours == theirs:
+        return sheet
+    order = [theirs.index(name) for name in ours]
+    bands = [sheet.bands[index] for index in order] if sheet.bands else ()
+    return dataclasses.replace(sheet, values=sheet.values[:, order], bands=bands)
+
+
+def _columns(sheet: Sheet, field: str | None, group_by: str | None) -> dict[str, Array]:
+    """The fields of `Samples` that a sheet has. Labels and groups are text, empty if missing."""
+    table, columns = sheet.table, {"values": sheet.values}
+    taken = [*sheet.bands, *sheet.targets]
+    if field:
+        taken.append(column := role_column(table, field))
+        is_text = bool(sheet.notes and sheet.notes.text_labels)
+        columns["labels"] = _identifiers(table, column, is_text=is_text)
+    grouping = (
+        role_column(table, group_by) if group_by else _free(table, ["sample group", "group"], taken)
+    )
+    if grouping is not None:
+        columns["groups"] = groups = _identifiers(table, grouping)
+        if None in groups:
+            row = groups.tolist().index(None)
+            raise InputError(f"{table.where(row, grouping)}: the row has no group; give it one")
+    if naming := name_columns(table, taken):
+        columns["names"] = np.array(table.text(naming[0]))
+    place = [c for axis in "xy" if (c := _free(table, [axis], taken)) is not None]
+    if len(place) == 2 and all(map(table.is_numeric, place)):
+        columns["positions"] = table.numbers(place, gaps=True)
+    spread = [table.find(VARIANCE + table.header[c]) for c in sheet.bands if table.header]
+    if spread and None not in spread:
+        columns["variance"] = table.numbers(column for column in spread if column is not None)
+    if sheet.targets:
+        columns["targets"] = read_spectra(table.path).values
+    return columns
+
+
+def _free(table: Table, names: Sequence[str], taken: Sequence[int]) -> int | None:
+    found = (table.find(name) for name in names)
+    return next((column for column in found if column is not None and column not in taken), None)
+
+
+def _identifiers(table: Table, column: int, *, is_text: bool = False) -> Array:
+    """Labels or groups as objects: whole numbers if all are, else text, and None for a gap."""
+    cells = table.text(column)
+    known: dict[str, Any] = {
+        c: None if c in _NO_LABEL and not (c and is_text) else c for c in cells
+    }
+    present = {cell: parse_number(cell) for cell, label in known.items() if label}
+    whole = {c: int(n.value) for c, n in present.items() if n and n.value.is_integer()}
+    # 007 and 1.000 are codes, and numbers past 2**53 would run together.
+    is_code = any(re.match(r"0\d|.*[.,]\d{3}$|\d{16}", cell) for cell in whole)
+    if len(whole) == len(present) and not (is_text or is_code):
+        known |= whole
+    return np.array([known[cell] for cell in cells], object)
+
+
+def _joined(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
+    if 0 < sum("groups" in part for part in parts) < len(parts):
+        raise InputError("only some of the tables have a column group; give all one, or none")
+    shared = [name for name in parts[0] if all(name in part for part in parts)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in shared}
+
+
+def _paired(sheets: Sequence[Sheet], spectra: SpectralTable) -> Array:
+    namings = [
+        [sheet.table.text(c) for c in name_columns(sheet.table, [*sheet.bands, *sheet.targets])]
+        for sheet in sheets
+    ]
+    if len(sheets) > 1 and not any(namings) and sum(len(s.table) for s in sheets) == len(spectra):
+        return np.arange(len(spectra))
+    found = (pair(s.table.path, n, s.values, spectra) for s, n in zip(sheets, namings, strict=True))
+    return np.concatenate(list(found))
+
+
+def _samples(
+    columns: dict[str, Array],
+    signature: Signature,
+    wavelengths: Array | None,
+    scenes: SceneOptions,
+    snr: float | None,
+    files: tuple[Path, ...],
+) -> Samples:
+    """The rows after their stages, without those that lack a value or a label."""
+
+    def staged(values: Array) -> tuple[Array, Raster]:
+        raster = as_raster(values, signature, scenes)
+        return raster.spec.decode(compute(raster)[0].T, np.float64).T, raster
+
+    raw = columns["values"]
+    columns["values"], raster = staged(raw)
+    if snr is not None:
+        columns["variance"] = raw**2 * 10 ** (-snr / 10)
+    if "variance" in columns and raster.recipe.links:
+        # Each band's noise passes through the stages on its own, and the effects add up.
+        steps = (np.sqrt(np.abs(columns["variance"])) * unit for unit in np.eye(raw.shape[1]))
+        effects = ((staged(raw + step)[0] - columns["values"]) ** 2 for step in steps)
+        columns["variance"] = np.nan_to_num(sum(effects))
+    usable = np.isfinite(columns["values"]).all(axis=1)
+    if "labels" in columns:
+        usable &= np.array([label is not None for label in columns["labels"]])
+    if not usable.any():
+        raise InputError(
+            f"every row of {files[0] if files else 'spectra'} lacks a value or a label"
+        )
+    if not usable.all():
+        notify(
+            f"{(~usable).sum():,} of {len(usable):,} rows lack a value or a label, and are left out"
+        )
+    kept: dict[str, Any] = {name: column[usable] for name, column in columns.items()}
+    kept |= {name: np.array(kept[name].tolist()) for name in ("labels", "groups") if name in kept}
+    target = None if wavelengths is None else Signature(bands_at(wavelengths), "reflectance")
+    files = tuple(dict.fromkeys(files + raster.files))
+    return Samples(**kept, signature=raster.spec.signature, target=target, files=files)

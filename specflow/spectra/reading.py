@@ -19,7 +19,13 @@ from specflow.spectra.library import LIBRARY_SUFFIXES, library_header, read_libr
 from specflow.spectra.stored import Stored
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import spectra_in
-from specflow.tables.delimited import TABLE_SUFFIXES, parse_table, read_table_text, write_table
+from specflow.tables.delimited import (
+    TABLE_SUFFIXES,
+    Table,
+    parse_table,
+    read_table_text,
+    write_table,
+)
 from specflow.tables.headings import in_nanometres
 
 _SUFFIXES = (*TABLE_SUFFIXES, ".cie", ".ti3", ".sp", ".cgats", ".it8", ".cxf", ".mxf", ".json")
@@ -65,16 +71,25 @@ def read_spectra(
 
 
 def _read(path: Path, given: Array | None) -> Stored:
+    found = _parse(path, None)
+    return spectra_in(found, given) if isinstance(found, Table) else found
+
+
+def _parse(path: Path, header: bool | None) -> Stored | Table:
     if path.suffix.lower() in LIBRARY_SUFFIXES:
         return read_library(path)
     text = read_table_text(path)
-    if re.match(r"\s*<[?!A-Za-z]", text):
+    if re.match(r"\s*<(?:[?!]|(?:\w+:)?CxF|\w+[ >].*</)", text[:1000], re.DOTALL):
         return read_cxf(path, text.lstrip())
     if re.match(r"\s*\{", text):
         return read_ampas(path, text)
-    if is_cgats(text):
-        return read_cgats(path, text)
-    return spectra_in(parse_table(path, text), given)
+    return read_cgats(path, text) if is_cgats(text) else parse_table(path, text, header=header)
+
+
+def plain_table(path: Path, *, header: bool | None = None) -> Table | None:
+    """The table in a file, or None if the file is in a format that is only for spectra."""
+    found = _parse(path, header)
+    return found if isinstance(found, Table) else None
 
 
 def is_spectra_file(path: str | Path) -> bool:

@@ -49,7 +49,7 @@ class Stored:
             raise InputError(f"{path} holds no spectra")
         gaps = ~np.isfinite(values)
         self._refuse_any(path, gaps, wavelengths, "has no value", "fill it in, or remove it")
-        scale = scale or (self.scale or _evident_scale(path, values) if reflectance else 1)
+        scale = scale or (self.scale or scale_or_refuse(path, values) if reflectance else 1)
         values = values / scale
         if reflectance:
             remedy = "remove it, or the wavelength, if that marks a gap"
@@ -95,7 +95,7 @@ class Stored:
             raise InputError(f"{path}: spectrum {name} {problem} at {nm[column]:g} nm; {remedy}")
 
 
-def _evident_scale(path: Path, values: Array) -> float:
+def evident_scale(values: Array) -> float | None:
     """1 for fractions and 100 for percent, where the values leave no doubt."""
     peaks = values.max(axis=1)
     if peaks.max() <= 2 * _BRIGHTEST and (values > _BRIGHTEST).mean() <= 0.01:
@@ -103,8 +103,14 @@ def _evident_scale(path: Path, values: Array) -> float:
     is_bright = peaks.max() > 5 and np.median(peaks) > _BRIGHTEST
     if is_bright and (values > _BRIGHTEST).mean() > 0.2 and (values > 150).mean() <= 0.01:
         return 100
+    return None
+
+
+def scale_or_refuse(path: Path, values: Array) -> float:
+    if scale := evident_scale(values):
+        return scale
     raise InputError(
-        f"{path} has values up to {peaks.max():g}, half of them below {np.median(values):g}, which "
+        f"{path} has values up to {values.max():g}, half of them below {np.median(values):g}, which "
         "are not clearly fractions or percent; give the value of a perfect white with "
         "--spectra-scale 1, 100 or 10000 (scale= in Python)"
     )

@@ -15,41 +15,49 @@ _NOT_SPECTRA = frozenset(["fwhm", "fwhmnm", "bandwidth", "band", "index", "unnam
 
 def spectra_in(table: Table, given: Array | None) -> Stored:
     """The spectra of a table. `given` are the wavelengths that the user stated, if any."""
-    header = table.header or ("",) * table.width
+    header = table.header or ()
     numeric = [column for column in range(table.width) if table.holds_numbers(column)]
     if not numeric:
         raise InputError(f"{table.path} holds no spectra: it has no column of numbers")
-    for column in numeric:
-        if headings.names_wavelengths(header[column]):
-            return _in_columns(table, column, numeric)
-    across = headings.heading_wavelengths(header)
-    down = next((c for c in numeric[:2] if c not in across and _is_axis(table, c, numeric)), None)
+    if (down := wavelength_column(table)) is not None:
+        return _in_columns(table, down, numeric)
+    across = headings.spectrum_columns(header)
     if len(across) > 1:
-        if down is not None and not header[down] and len(table) > 2:
-            raise InputError(
-                f"{table.path}: both the first row and {table.title(down)} could be wavelengths; "
-                "head that column wavelength, or name"
-            )
         return _in_rows(table, list(across), np.array(list(across.values())))
+    down = next((column for column in numeric[:2] if _is_axis(table, column, numeric)), None)
     if down is not None:
         return _in_columns(table, down, numeric)
     return _without_wavelengths(table, numeric, given)
 
 
-def _is_count(table: Table, column: int) -> bool:
-    values = table.numbers([column], gaps=True)[:, 0]
-    return len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+def wavelength_column(table: Table) -> int | None:
+    """The column that is headed as the wavelengths, in a table with a spectrum in each other."""
+    header = table.header or ()
+    for column, heading in enumerate(header):
+        if headings.names_wavelengths(heading) and table.holds_numbers(column):
+            return column
+    if header and not header[0] and len(table) > 2 and _is_axis(table, 0, [0]):
+        if len(headings.heading_wavelengths(header)) > 1:
+            raise InputError(
+                f"{table.path}: both the first row and the first column could be wavelengths; "
+                "head that column wavelength, or name"
+            )
+        return 0
+    return None
 
 
 def _is_axis(table: Table, column: int, numeric: Sequence[int]) -> bool:
     if table.header and headings.key(table.header[column]) in headings.NAME_WORDS:
         return False
-    if column != numeric[0] and not _is_count(table, numeric[0]):
+    if not table.holds_numbers(column):
+        return False
+    if column != numeric[0] and not table.is_count(numeric[0]):
         return False
     return headings.looks_like_wavelengths(table.numbers([column], gaps=True)[:, 0])
 
 
-def _stated_scale(table: Table, columns: Sequence[int]) -> float | None:
+def stated_scale(table: Table, columns: Sequence[int]) -> float | None:
+    """The value of a perfect white, if the columns' cells or headings have percent signs."""
     first = table.row(0)
     if all(first[column].endswith("%") for column in columns):
         return 1  # such cells are read as fractions
@@ -65,14 +73,14 @@ def _in_columns(table: Table, axis: int, numeric: Sequence[int]) -> Stored:
             if not np.array_equal(table.numbers([column], gaps=True)[:, 0], wavelengths):
                 raise InputError(f"{table.path} has wavelength columns that differ; keep one")
         elif headings.key(header[column]) not in _NOT_SPECTRA and not (
-            column < axis and _is_count(table, column)
+            column < axis and table.is_count(column)
         ):
             columns.append(column)
     return Stored(
         headings.in_nanometres(wavelengths, header[axis]),
         table.numbers(columns, gaps=True).T,
         [header[column].removesuffix(" (%)") for column in columns],
-        scale=_stated_scale(table, columns),
+        scale=stated_scale(table, columns),
     )
 
 
@@ -90,12 +98,12 @@ def _in_rows(table: Table, columns: Sequence[int], wavelengths: Array | None) ->
         naming = [0] if all(map(str.isdecimal, table.text(0))) else []
     names, ids = (table.text(naming[i]) if i < len(naming) else None for i in range(2))
     values = table.numbers(columns, gaps=True)
-    return Stored(wavelengths, values, names, ids, _stated_scale(table, columns))
+    return Stored(wavelengths, values, names, ids, stated_scale(table, columns))
 
 
 def _without_wavelengths(table: Table, numeric: Sequence[int], given: Array | None) -> Stored:
     naming = name_columns(table, [])
-    columns = [c for c in numeric if c not in naming and not (c == 0 and _is_count(table, c))]
+    columns = [c for c in numeric if c not in naming and not (c == 0 and table.is_count(c))]
     shape = f"{len(table)} rows of {len(columns)} numbers"
     if given is None or not columns:
         raise NoWavelengthsError(table.path, f" for its {shape}")

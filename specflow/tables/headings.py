@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from specflow.arrays import Array
 from specflow.tables.cells import parse_number
 
 NAME_WORDS = (
@@ -13,6 +14,9 @@ NAME_WORDS = (
     *("patch", "sample", "chip", "swatch", "spectrum", "sampleid", "patchid", "id"),
 )
 """Headings of columns that name their rows, the likeliest first."""
+
+REFLECTANCE = "reflectance "
+"""Starts the headings of reference spectra, in a table that has bands too."""
 
 _NANOMETRES = r"nm|nanomet(?:er|re)s?"
 _MICROMETRES = r"[uµμ]m|microns?|micromet(?:er|re)s?"
@@ -44,7 +48,7 @@ def names_wavelengths(heading: str) -> bool:
     return word not in ("", "in", "center", "centre") and bool(_AXIS.fullmatch(word))
 
 
-def in_nanometres(values: Any, unit: str = "") -> np.ndarray:
+def in_nanometres(values: Any, unit: str = "") -> Array:
     """Wavelengths in nm. Without a unit, those that are all below 100 are micrometres."""
     numbers, word = np.asarray(values, np.float64), key(unit)
     with np.errstate(all="ignore"):
@@ -74,16 +78,22 @@ def heading_wavelengths(header: Sequence[str]) -> dict[int, float]:
     return dict(sorted(centres.items()))
 
 
-def _is_plausible(nanometres: np.ndarray) -> bool:
+def spectrum_columns(header: Sequence[str]) -> dict[int, float]:
+    """As `heading_wavelengths`, but only those marked as reflectance if some are."""
+    centres = heading_wavelengths(header)
+    return {c: nm for c, nm in centres.items() if header[c].startswith(REFLECTANCE)} or centres
+
+
+def _is_plausible(nanometres: Array) -> bool:
     return bool(((nanometres >= _PLAUSIBLE_NM[0]) & (nanometres <= _PLAUSIBLE_NM[1])).all())
 
 
-def is_evenly_spaced(values: np.ndarray) -> bool:
+def is_evenly_spaced(values: Array) -> bool:
     steps = np.diff(values)
     return len(steps) >= 2 and steps[0] != 0 and bool(np.allclose(steps, steps[0], 1e-4, 0))
 
 
-def looks_like_wavelengths(values: np.ndarray) -> bool:
+def looks_like_wavelengths(values: Array) -> bool:
     """Whether numbers that nothing labels are wavelengths."""
     nanometres = in_nanometres(values)
     if len(values) < 2 or not _is_plausible(nanometres):
@@ -94,7 +104,7 @@ def looks_like_wavelengths(values: np.ndarray) -> bool:
     return bool(abs(np.sign(np.diff(values)).mean()) >= 0.9)
 
 
-def numbers_in(cells: Sequence[str]) -> np.ndarray:
+def numbers_in(cells: Sequence[str]) -> Array:
     """The values of those cells that are numbers."""
     values = np.array([number.value for number in map(parse_number, cells) if number])
     return values[np.isfinite(values)]

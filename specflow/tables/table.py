@@ -104,6 +104,16 @@ class Table:
             self.holds_numbers(column) and not any(map(is_text, set(self._cells(column))))
         )
 
+    def is_count(self, column: int) -> bool:
+        """Whether a column only numbers the rows, from 0 or 1."""
+        if len(self) < 3 or self.row(0)[column] not in ("0", "1") or not self.is_numeric(column):
+            return False
+        return bool((np.diff(self.numbers([column], gaps=True)[:, 0]) == 1).all())
+
+    def has_commas(self, column: int) -> bool:
+        """Whether a column is of numbers with commas in them."""
+        return any("," in row[column] for row in self._sampled) and self.is_numeric(column)
+
     def numbers(self, columns: Iterable[int], *, gaps: bool = False) -> Array:
         """Some columns as (rows, columns) floats. With `gaps`, empty cells and NA are NaN."""
         wanted = list(columns)
@@ -141,7 +151,7 @@ class Table:
 
     @cached_property
     def _plain(self) -> dict[int, Array]:
-        """Columns of numbers from NumPy's fast parser, if no cell among them needs a closer look."""
+        """Columns of numbers from NumPy's fast parser, if none needs a closer look."""
         columns = [column for column, kind in enumerate(self._kinds) if kind == "numbers"]
         records: Iterable[str] = self.records
         if self._has_commas:

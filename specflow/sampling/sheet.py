@@ -1,0 +1,179 @@
+"""A table as pixels: one a row, with the columns that are not bands kept beside them."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from specflow.api.opening import OpenOptions
+from specflow.api.overrides import Overrides
+from specflow.api.raster import Raster
+from specflow.api.scenes import SceneOptions
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError
+from specflow.options import flag
+from specflow.raster.meaning import Quantity, Signature, bands_at
+from specflow.raster.source import ArraySource
+from specflow.raster.spec import RasterSpec
+from specflow.raster.window import Window
+from specflow.sampling.columns import band_columns, evident_bands
+from specflow.sampling.sample_file import Notes, notes_path, read_notes
+from specflow.spectra.reading import read_spectra, plain_table
+from specflow.spectra.stored import evident_scale, scale_or_refuse
+from specflow.spectra.table import SpectralTable
+from specflow.spectra.tabular import stated_scale, wavelength_column
+from specflow.stages.recipe import Tallies, add_tallies
+from specflow.stages.stage import FirstPass
+from specflow.tables import headings
+from specflow.tables.table import JOINER, Table
+from specflow.threads import parallel_map
+
+_BLOCK_BYTES = 2**21
+_SPECTRUM_BANDS = 10
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows of one file. `values` is (rows, bands), with NaN for gaps."""
+
+    table: Table
+    values: Array
+    signature: Signature
+    bands: Sequence[int] = ()
+    """The table's columns that `values` came from."""
+    targets: dict[int, float] = dataclasses.field(default_factory=dict)
+    """The columns that hold each row's reference spectrum, with their wavelengths."""
+    notes: Notes | None = None
+    files: tuple[Path, ...] = ()
+
+
+def read_sheet(
+    path: Path,
+    options: Overrides,
+    roles: Sequence[str] = (),
+    *,
+    scale: float | None = None,
+    is_reference: bool = False,
+) -> Sheet:
+    """Read a table, or a file of spectra. `roles` are the headings of labels and groups.
+
+    With `is_reference`, the file's spectra are the truth for its other columns.
+    """
+    named = [role for role in roles if not role.isdecimal() and role not in (options.bands or ())]
+    table = plain_table(path, header=True if named else None)
+    if table is None:
+        return _of_spectra(read_spectra(path, scale=scale), "reflectance")
+    if not roles and wavelength_column(table) is not None:
+        sheet = _of_spectra(read_spectra(path, reflectance=False), None)
+        stated = stated_scale(table, [table.width - 1])
+        return _as_fractions(sheet, options, scale or stated)
+    names = options.bands
+    if table.header is None and names and len(names) == table.width and set(roles) & set(names):
+        table = dataclasses.replace(table, header=names)
+        names = tuple(name for name in names if name not in roles)
+    taken = [role_column(table, role) for role in roles]
+    notes = read_notes(table)
+    targets = _target_columns(table, taken, notes, is_reference=is_reference)
+    if notes and (not names or all(table.find(name) is not None for name in names)):
+        noted = dict(zip(map(table.index, notes.columns), notes.signature.bands, strict=True))
+        picked = band_columns(table, names, [*taken, *targets]) if names else noted
+        bands = {c: noted.get(c, band) for c, band in picked.items() if c not in taken}
+    else:
+        bands = band_columns(table, names, [*taken, *targets])
+    meaning = notes.signature if notes else Signature(())
+    signature = dataclasses.replace(meaning, bands=tuple(bands.values()))
+    files = (path, notes_path(path)) if notes else (path,)
+    values = table.numbers(bands, gaps=True)
+    sheet = Sheet(table, values, signature, list(bands), targets, notes, files)
+    return (
+        sheet if notes else _as_fractions(sheet, options, scale or stated_scale(table, list(bands)))
+    )
+
+
+def role_column(table: Table, role: str) -> int:
+    """A column by its heading or, in a table without a header, by its number from 1."""
+    if table.header is None and role.isdecimal() and 1 <= int(role) <= table.width:
+        return int(role) - 1
+    return table.index(role)
+
+
+def _target_columns(
+    table: Table, taken: Sequence[int], notes: Notes | None, *, is_reference: bool
+) -> dict[int, float]:
+    header = table.header or ()
+    centres = headings.spectrum_columns(header)
+    is_marked = all(header[column].startswith(headings.REFLECTANCE) for column in centres)
+    if centres and (is_reference or (is_marked and (notes or not taken))):
+        free = sorted(set(range(table.width)) - set(taken) - set(centres))
+        return centres if notes or is_reference or evident_bands(table, free) else {}
+    return {}
+
+
+def _of_spectra(spectra: SpectralTable, quantity: Quantity | None) -> Sheet:
+    count = len(spectra)
+    names = spectra.names or [str(number + 1) for number in range(count)]
+    table = Table(spectra.files[0], ("name",), names, JOINER, range(1, count + 1), [0])
+    signature = Signature(bands_at(spectra.wavelengths), quantity)
+    return Sheet(table, spectra.values, signature, files=spectra.files)
+
+
+def _as_fractions(sheet: Sheet, options: Overrides, scale: float | None) -> Sheet:
+    """Spectra in percent as fractions. Counts and radiances stay as they are."""
+    path, values = sheet.table.path, sheet.values
+    complete = values[np.isfinite(values).all(axis=1)]
+    if not sheet.signature.wavelengths or not complete.size:
+        return sheet
+    if options.quantity == "reflectance" or (scale and not options.quantity):
+        return dataclasses.replace(
+            sheet, values=values / (scale or scale_or_refuse(path, complete))
+        )
+    if (
+        not options.quantity
+        and values.shape[1] >= _SPECTRUM_BANDS
+        and evident_scale(complete) == 100
+    ):
+        raise InputError(
+            f"{path} may hold reflectance in percent (up to {complete.max():g}); give --quantity "
+            "reflectance to read it as fractions, or radiance or counts to keep its values"
+        )
+    return sheet
+
+
+def as_raster(values: Array, signature: Signature, options: SceneOptions) -> Raster:
+    """Rows (n, bands) as an image one pixel wide, after the stages, which must be pixelwise."""
+    for name, value in options.values_for(OpenOptions).items():
+        if value and name not in Overrides.model_fields:
+            raise OptionError(f"{flag(name)} is for images, not for the rows of a table")
+    spec = RasterSpec(**vars(signature), height=len(values), width=1, dtype=values.dtype)
+    facts = {k: v for k, v in options.values_for(Overrides).items() if k != "bands"}
+    if not signature.band_names and signature.wavelengths:
+        facts.pop("sensor", None)
+    source = Overrides(**facts).applied_to(ArraySource(values.T[..., None], spec))
+    raster = options.piped(Raster(source))
+    for link in raster.recipe.links:
+        step = link.step
+        moves = step.reads or step.spec.shape[1:] != spec.shape[1:]
+        if step.halo or moves or isinstance(step.apply, FirstPass):
+            raise OptionError(
+                f"{link.stage.name} needs the pixels around each pixel, and the rows of a table "
+                "have none; run it on the image, before sampling"
+            )
+    return raster
+
+
+def compute(raster: Raster) -> tuple[Array, Tallies]:
+    """The stored result (n, bands) of `as_raster`, and what its stages flagged."""
+    recipe = raster.recipe
+
+    def make(window: Window) -> tuple[Array, Tallies]:
+        tallies: Tallies = {}
+        return recipe.transform(recipe.read_source(window), window, tallies)[..., 0].T, tallies
+
+    height = max(_BLOCK_BYTES // recipe.widest_pixel, 1)
+    parts = parallel_map(make, list(raster.spec.window.split((height, 1))))
+    total: Tallies = {}
+    for _, tallies in parts:
+        add_tallies(total, tallies)
+    return np.concatenate([block for block, _ in parts]), total
