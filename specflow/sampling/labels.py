@@ -20,6 +20,7 @@ from specflow.raster.spec import RasterSpec
 from specflow.sampling import truth as truths
 from specflow.sampling.coverage import to_map
 from specflow.sampling.features import VECTOR_SUFFIXES, reproject, same_crs
+from specflow.sampling.grouping import slices, square_blocks
 from specflow.sampling.legend import with_legend
 from specflow.sampling.placing import ObjectOptions, unit_lengths
 from specflow.sampling.quota import UNLIMITED, Candidates, Quota, scramble
@@ -225,12 +226,14 @@ def _groups(
 ) -> Array | None:
     if options.random_pixels:
         return None
-    if not options.block_size:
-        return np.asarray(truth.groups[owners])
-    blocks = positions * unit_lengths(spec.crs, positions[:, 1].mean()) / options.block_size
-    # An object that is smaller than a block goes whole to the block of its middle.
-    _, starts, member = np.unique(owners, return_index=True, return_inverse=True)
-    low, high = np.minimum.reduceat(blocks, starts), np.maximum.reduceat(blocks, starts)
-    is_small = (high - low < 1).all(axis=1, keepdims=True)
-    blocks = np.floor(np.where(is_small[member], (low + high)[member] / 2, blocks))
-    return np.unique(blocks, axis=0, return_inverse=True)[1].ravel() + 1
+    if options.block_size:
+        metres = positions * unit_lengths(spec.crs, positions[:, 1].mean())
+        return square_blocks(owners, metres / options.block_size)
+    labels = truth.labels[np.unique(owners)]
+    if truth.features is None and len(np.unique(labels)) == len(labels):
+        notify(
+            f"each class in {truth.name} is a single region, so slices of the regions are held "
+            "out; a score from them may be too high"
+        )
+        return slices(owners, positions)
+    return np.asarray(truth.groups[owners])
