@@ -11,7 +11,11 @@ from tensorly.datasets import load_indian_pines
 
 import specflow as sf
 
-CROPS = ["alfalfa", "corn no-till", "corn min-till", "corn", "pasture", "grass and trees", "mown pasture", "hay", "oats", "soybean no-till", "soybean min-till", "soybean clean", "wheat", "woods", "buildings", "steel towers"]
+CROPS = (
+    *("alfalfa", "corn no-till", "corn min-till", "corn", "pasture", "grass and trees"),
+    *("mown pasture", "hay", "oats", "soybean no-till", "soybean min-till", "soybean clean"),
+    *("wheat", "woods", "buildings", "steel towers"),
+)
 
 folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
 scene = load_indian_pines()

@@ -88,6 +88,7 @@ def estimator_with(predict=None, learn=lambda samples: samples.values.mean(), ex
     return Faulty()
 
 
+LEVELS = iter([900, 1500])
 ESTIMATORS = {
     "alone than among others": estimator_with(lambda m, p: (p[0] > p[0].mean()) * 1),
     "indices from 0 to 2": estimator_with(lambda m, p: (p[0] > m.level) + 2),
@@ -95,7 +96,7 @@ ESTIMATORS = {
     "changed the samples": estimator_with(learn=lambda s: np.sqrt(s.values, out=s.values).mean()),
     "uint16": estimator_with(lambda m, p: (p[0] - p[1] > 0) * 1),
     "several threads": estimator_with(lambda m, p: through_a_shared_buffer((p[0] > m.level) * 1)),
-    "seed its random": estimator_with(learn=lambda s, levels=iter([900, 1500]): next(levels)),
+    "seed its random": estimator_with(learn=lambda samples: next(LEVELS)),
     "cannot be saved": estimator_with(extra=Path()),
     "changes when it is saved": estimator_with(
         lambda m, p: np.full(p.shape[1], int(isinstance(m.other, tuple))), extra=(1,)

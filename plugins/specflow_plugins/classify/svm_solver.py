@@ -54,7 +54,9 @@ def _pairs(
 ) -> Iterator[tuple[sf.Array, sf.Array]]:
     """For each pair of `kinds`, its samples and their weights, negative for the second class."""
     own = [among[classes[among] == kind] for kind in kinds]
-    reach = [np.ones(len(each)) if weights is None else 1.0 * weights[classes[each]] for each in own]
+    reach = [
+        np.ones(len(each)) if weights is None else 1.0 * weights[classes[each]] for each in own
+    ]
     for first, second in combinations(range(len(kinds)), 2):
         yield np.concatenate([own[first], own[second]]), np.append(reach[first], -reach[second])
 

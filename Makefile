@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+.PHONY: demo test test-slow test-wheel lint docs benchmarks
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+	touch $@
+
+demo: export PATH := $(BIN):$(PATH)
+demo: $(VENV)/installed
+	python examples/indian_pines.py demo
+	cd demo && specflow train svm pines.tif --labels labels.tif --classes classes.csv \
+		-o crops.npz --report report.html --overwrite
+	cd demo && for format in tif zarr png; do \
+		specflow run pines.tif -o crops.$$format --overwrite ! predict --model crops.npz || exit; done
+
+test: $(VENV)/installed
+	$(BIN)/pytest -q -n auto
+
+test-slow: $(VENV)/installed
+	$(BIN)/pytest -q -m slow
+
+# The built wheel beside the example plugin, in a new environment outside the checkout.
+test-wheel:
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
+	$(PYTHON) -m venv "$$folder/venv" && \
+	"$$folder/venv/bin/pip" wheel --quiet --no-deps --wheel-dir "$$folder" . && \
+	"$$folder/venv/bin/pip" install --quiet "$$folder"/*.whl examples/plugin distributed pytest && \
+	cp -r examples/plugin/tests "$$folder" && cd "$$folder" && venv/bin/pytest -q tests
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/installed
+	$(BIN)/python -m specflow.cli.reference > docs/reference.md
+	$(BIN)/specflow stages --json-schema > docs/pipeline.schema.json
+
+benchmarks: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --editable ".[benchmarks]"
+	$(BIN)/python -m benchmarks
