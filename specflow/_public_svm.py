@@ -1,6 +1,7 @@
 """Public names, to be merged into the package's list."""
 
+from specflow.learning.class_names import by_class, named_numbers
 from specflow.learning.folds import Fold
 from specflow.learning.kernel_classifier import class_probabilities, pair_winners
 
-__all__ = ["Fold", "class_probabilities", "pair_winners"]
+__all__ = ["Fold", "by_class", "class_probabilities", "named_numbers", "pair_winners"]

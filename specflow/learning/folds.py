@@ -11,18 +11,39 @@ Fold = tuple[Array, Array]
 
 def make_folds(samples: Samples, count: int, seed: int = 0) -> list[Fold]:
     """Up to `count` folds, which hold out each sample once; fewer if there are fewer groups."""
-    groups = np.arange(len(samples))
-    if samples.groups is not None:
-        groups = np.unique(samples.groups, return_inverse=True)[1]
+    groups = samples.group_indices
     sizes = np.bincount(groups)
-    strata = np.zeros(len(sizes), int)
-    if samples.labels is not None:
-        strata[groups] = samples.class_indices
-    count = min(count, len(sizes))
+    if (count := min(count, len(sizes))) < 2:
+        return []
+    classes = np.zeros(len(samples), int) if samples.labels is None else samples.class_indices
+    strata = np.empty(len(sizes), int)
+    strata[groups] = classes
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    # Class by class and largest first, groups are dealt round the folds.
-    dealt = shuffled[np.lexsort((-sizes[shuffled], strata[shuffled]))]
-    fold_of = np.empty(len(sizes), int)
-    fold_of[dealt] = np.arange(len(sizes)) % count
-    held = [fold_of[groups] == fold for fold in range(count)] if count > 1 else []
+    if np.array_equal(strata[groups], classes):
+        # Class by class and largest first, groups are dealt round the folds.
+        fold_of = np.empty(len(sizes), int)
+        dealt = shuffled[np.lexsort((-sizes[shuffled], strata[shuffled]))]
+        fold_of[dealt] = np.arange(len(sizes)) % count
+    else:
+        fold_of = _place_mixed(samples, shuffled, count)
+    held = (fold_of[groups] == fold for fold in range(count))
     return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+
+
+def _place_mixed(samples: Samples, shuffled: Array, count: int) -> Array:
+    """Groups of several classes: those with the rarest first, each where its classes lack most."""
+    groups, classes, spread = samples.group_indices, samples.class_indices, samples.groups_per_class
+    members = np.split(classes[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
+    # Nothing can keep a class with one group in every fold, so it has no say in the order.
+    rarity = np.where(spread > 1, spread, len(groups))
+    rarest = np.array([rarity[own].min() for own in members])
+    totals, held = np.bincount(classes), np.zeros((count, len(spread)), int)
+    sizes, fold_of = np.zeros(count, int), np.empty(len(members), int)
+    for group in shuffled[np.argsort(rarest[shuffled], kind="stable")]:
+        kinds, own = np.unique(members[group], return_counts=True)
+        would_lose = (held[:, kinds] + own == totals[kinds]).sum(axis=1)
+        crowding = held[:, kinds] @ (own / totals[kinds] ** 2)
+        fold = fold_of[group] = np.lexsort((sizes, crowding, would_lose))[0]
+        held[fold, kinds] += own
+        sizes[fold] += own.sum()
+    return fold_of

@@ -68,6 +68,8 @@ class Samples:
                 )
             object.__setattr__(self, "targets", targets)
             object.__setattr__(self, "target", target)
+        if self.groups is not None:
+            object.__setattr__(self, "groups", _as_groups(self.groups))
         for name, column in self._columns().items():
             if len(column) != len(values):
                 raise InputError(f"there are {len(values)} samples but {len(column)} {name}")
@@ -120,6 +122,19 @@ class Samples:
         """For each sample, the position of its label in `class_labels`."""
         return self._encoded[1]
 
+    @cached_property
+    def group_indices(self) -> Array:
+        """For each sample, its group as a number from 0. Without groups, each has its own."""
+        if self.groups is None:
+            return np.arange(len(self))
+        return np.asarray(np.unique(self.groups, return_inverse=True)[1])
+
+    @property
+    def groups_per_class(self) -> Array:
+        """For each of `class_labels`, the number of groups that hold it."""
+        count = len(self.class_labels)
+        return np.bincount(np.unique(self.group_indices * count + self.class_indices) % count)
+
     @property
     def classes(self) -> tuple[Category, ...]:
         """How a map shows each of `class_labels`: numbers as they are, text as 1 to n."""
@@ -146,6 +161,13 @@ def _matrix(values: Any, what: str) -> Array:
             f"{what} hold NaN or infinity in {len(bad)} rows, first in {bad[0]}; leave those out"
         )
     return matrix
+
+
+def _as_groups(values: Any) -> Array:
+    groups = np.asarray(values)
+    if groups.ndim != 1:
+        raise InputError(f"there must be one group a sample, not an array of shape {groups.shape}")
+    return groups.astype(str) if groups.dtype.kind == "O" else groups
 
 
 def as_labels(values: Any) -> Array:

@@ -1,48 +1,163 @@
 """The `svm` estimator."""
 
-from itertools import product
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import BeforeValidator, PositiveFloat, field_validator
 
 import specflow as sf
+from specflow_plugins.classify.svm_search import Search
+from specflow_plugins.classify.svm_solver import MOST_VECTORS, fit_gram
+from specflow_plugins.classify.svm_space import Design, Space
+
+_KERNELS = ("linear", "gaussian", "mahalanobis")
+_SHRINKAGE = 0.02
+_MOST_CLASSES = 100
+_LARGEST_MATRIX = 20_000
+
+
+def _as_weights(value: Any) -> Any:
+    if isinstance(value, str) and "=" not in value:
+        if value.lower() != "balanced":
+            raise ValueError("write balanced, or factors such as aspen=3,pine=0.5")
+        return "balanced"
+    return sf.named_numbers(value)
 
 
 class Svm(sf.Estimator):
-    """A support vector classifier, one against one."""
+    """A support vector classifier, one against one.
+
+    Whatever is left out of the kernel, the log transform, gamma and C is chosen by
+    cross-validation, with whole polygons or groups held out.
+    """
 
     name = "svm"
     learns = "classes"
     produces = sf.KernelClassifier
 
-    kernel: str = sf.option("gaussian", "A registered kernel.", metavar="NAME")
-    C: float | None = sf.option(None, "The cost of a sample inside the margin, as in libsvm.", gt=0)
-    gamma: float | None = sf.option(
-        None, "The kernel's inverse width, on standardised inputs.", gt=0
+    kernel: str | None = sf.option(
+        None,
+        "A registered kernel, or a sum of products such as gaussian+0.1*linear. By default the "
+        "best of linear, gaussian and mahalanobis; with --gamma, gaussian.",
+        metavar="NAME",
+    )
+    kernel_parameters: sf.KernelParameters = sf.option(
+        {}, "The kernel's own parameters, such as degree=2.", metavar="NAME=NUMBER,..."
+    )
+    C: sf.Numbers | None = sf.option(
+        None, "The cost of a sample inside the margin, as in libsvm; or several to choose from."
+    )
+    gamma: sf.Numbers | None = sf.option(
+        None, "The kernel's inverse width on standardised inputs; or several to choose from."
+    )
+    log: bool | None = sf.option(
+        None,
+        "Take the logarithm of each band. By default it is tried, unless --C or --gamma is given "
+        "or some value is negative.",
+    )
+    shrinkage: float | None = sf.option(
+        None,
+        "How far the covariance of mahalanobis is drawn toward the identity, from 0 to 1.",
+        ge=0,
+        le=1,
+    )
+    class_weights: Annotated[
+        Literal["balanced"] | dict[str, PositiveFloat] | None, BeforeValidator(_as_weights)
+    ] = sf.option(
+        None,
+        "Factors on C, such as aspen=3; or balanced, for every class to count alike whatever its "
+        "number of samples.",
+        metavar="balanced|CLASS=FACTOR,...",
+    )
+    calibrate: bool = sf.option(
+        True, "Give probabilities, fitted to held-out samples. Otherwise confidence is the margin."
+    )
+    tuning_samples: int = sf.option(
+        1500, "About the most samples that the search uses.", ge=10, le=_LARGEST_MATRIX
+    )
+    max_vectors: int = sf.option(
+        MOST_VECTORS,
+        "A pair of classes with more samples than this on or inside its margin is fitted on a "
+        "random share of them. Memory grows with the square.",
+        ge=100,
+        le=_LARGEST_MATRIX,
     )
 
+    @field_validator("C", "gamma")
+    @classmethod
+    def _check_positive(cls, values: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if values is not None and not (values and min(values) >= 1e-12 and max(values) <= 1e12):
+            raise ValueError("give numbers above 0, between 1e-12 and 1e12")
+        return values
+
     def fit(self, samples: sf.Samples) -> sf.KernelClassifier:
-        bands = samples.values.shape[1]
-        gammas = [self.gamma] if self.gamma else [0.25 / bands, 1 / bands, 4 / bands]
-        grid = list(product(gammas, [self.C] if self.C else [1.0, 10.0, 100.0]))
-        if len(grid) == 1:
-            return self._fit(samples, *grid[0])
+        if len(samples.classes) > _MOST_CLASSES:
+            raise sf.InputError(
+                f"there are {len(samples.classes):,} classes, and the limit of svm is "
+                f"{_MOST_CLASSES}; check that --field names the class and not an identifier"
+            )
+        designs, weights = self._designs(samples.values), self._weights(samples)
+        search = Search(samples, weights, self.tuning_samples)
+        design, gamma, cost = self._choose(search, designs)
+        space = Space(design, samples.values, samples.class_indices)
+        solution = fit_gram(
+            space.gram(gamma), samples.class_indices, cost, weights, self.max_vectors
+        )
+        if solution.share < 1:
+            sf.notify(
+                f"the classes that overlap most were fitted on {solution.share:.0%} of their "
+                f"samples; a higher --max-vectors takes more, and makes a slower model"
+            )
+        chosen = {
+            "kernel": design.kernel,
+            **design.parameters,
+            "log": design.log,
+            "shrinkage": design.shrinkage if design.uses("covariance") else None,
+            "gamma": gamma,
+            "C": cost,
+            "class weights": self.class_weights,
+        }
+        return sf.KernelClassifier(
+            features=space.features,
+            expansion=space.expansion(gamma, solution),
+            chosen={name: value for name, value in chosen.items() if value is not None},
+            slope=search.slope(design, gamma, cost) if self.calibrate else None,
+            class_names=tuple(each.label for each in samples.classes),
+        )
 
-        def hits(parameters: tuple[float, float]) -> int:
-            total = 0
-            for train, test in sf.make_folds(samples, 3):
-                part = samples.take(train)
-                found = self._fit(part, *parameters).predict(samples.values[test].T)
-                total += np.sum(part.class_labels[found] == samples.take(test).labels)
-            return total
+    def _choose(self, search: Search, designs: list[Design]) -> tuple[Design, float | None, float]:
+        gammas, costs, first = self.gamma or (), self.C or (), designs[0]
+        if gammas and not first.has_width:
+            sf.notify(f"--gamma has no effect on the kernel {first.kernel}")
+        if len(designs) == len(costs) == 1 and (len(gammas) == 1 or not first.has_width):
+            return first, gammas[0] if first.has_width else None, costs[0]
+        best = search.best(designs, gammas, costs)
+        return best.design, best.gamma, best.cost
 
-        return self._fit(samples, *grid[np.argmax(sf.parallel_map(hits, grid))])
+    def _designs(self, values: sf.Array) -> list[Design]:
+        # A given C or gamma means something else on other inputs, so it fixes them.
+        is_open = not (self.C or self.gamma)
+        logs = [False, True] if is_open and values.min() >= 0 else [False]
+        if self.log and not (values > 0).any(axis=0).all():
+            raise sf.InputError("some band has no value above 0; leave out --log")
+        # Too few samples leave the covariance singular, or nearly so.
+        shrinkages = [0.0] * (len(values) > 2 * values.shape[1]) + [_SHRINKAGE]
+        shrinkages = shrinkages if is_open else shrinkages[:1]
+        kernels = ("gaussian",) if self.gamma else _KERNELS
+        designs = [
+            Design(kernel, self.kernel_parameters, log, shrinkage)
+            for kernel in (kernels if self.kernel is None else [self.kernel])
+            for log in (logs if self.log is None else [self.log])
+            for shrinkage in (shrinkages if self.shrinkage is None else [self.shrinkage])
+            if shrinkage in (shrinkages[0], self.shrinkage) or Design(kernel).uses("covariance")
+        ]
+        if self.shrinkage is not None and not any(each.uses("covariance") for each in designs):
+            raise sf.OptionError("--shrinkage needs --kernel mahalanobis")
+        return designs
 
-    def _fit(self, samples: sf.Samples, gamma: float, cost: float) -> sf.KernelClassifier:
-        from sklearn.svm import SVC
-
-        features = sf.FeatureMap.fit(samples.values, sf.installed.kernels[self.kernel])
-        mixture, rows = sf.Mixture.of(self.kernel, gamma), features.rows(samples.values)
-        svc = SVC(C=cost, kernel="precomputed").fit(mixture.gram(rows), samples.class_indices)
-        expansion = sf.svc_expansion(svc, mixture, rows[svc.support_])
-        chosen = {"kernel": self.kernel, "gamma": gamma, "C": cost}
-        return sf.KernelClassifier(features=features, expansion=expansion, chosen=chosen)
+    def _weights(self, samples: sf.Samples) -> sf.Array:
+        sizes = np.bincount(samples.class_indices)
+        if self.class_weights == "balanced":
+            return np.asarray(sizes.mean() / sizes)
+        given = self.class_weights or {}
+        return np.array(sf.by_class(given, samples.classes, "--class-weights", default=1.0))

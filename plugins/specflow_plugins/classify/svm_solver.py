@@ -23,7 +23,6 @@ Gram = Callable[[sf.Array, sf.Array], sf.Array]
 
 _TOLERANCE, _WORK = 1e-3, 4 * 10**9  # the tolerance is libsvm's
 _TUNING_TOLERANCE, _TUNING_WORK = 1e-2, 10**8
-_RUN_UP = 10.0 ** np.arange(-3, 1)  # lower costs are solved quickly, and lead up to a high one
 _NEAR = 1.2  # a sample with a greater margin is unlikely to become a support vector
 _ANCHORS = 50  # of each class stay in every round, however far from the margin
 _MOST_ROUNDS = 16
@@ -47,6 +46,11 @@ class Solution:
         return sf.Expansion.of(
             mixture, rows[self.support], self.coefficients, trend=self.intercepts
         )
+
+
+def run_up(cost: float) -> sf.Array:
+    """Costs that end in `cost`: low ones are solved quickly, and each is a start for the next."""
+    return cost * 10.0 ** np.arange(-3, 1)
 
 
 def _pairs(
@@ -107,7 +111,7 @@ def _solve(gram: Gram, members: sf.Array, reach: sf.Array, cost: float, share: f
     for rows, block in _blocks(gram, members, members):
         matrix[rows] = block
     betas, intercepts, settled = optimise(
-        matrix, np.arange(len(members)), reach, cost * _RUN_UP, _TOLERANCE, _WORK
+        matrix, np.arange(len(members)), reach, run_up(cost), _TOLERANCE, _WORK
     )
     used = betas[-1] != 0
     return _PairFit(members[used], betas[-1, used], intercepts[-1], settled, share)
