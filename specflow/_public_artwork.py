@@ -1,3 +1,5 @@
 """Public names, to be merged into the package's list."""
 
-__all__: list[str] = []
+from specflow.options import locate
+
+__all__ = ["locate"]

@@ -1,1 +1,26 @@
 """Colour masters and spectra of artworks."""
+
+import specflow as sf
+from specflow_plugins.artwork.align import Align
+from specflow_plugins.artwork.color_matrix import ColorMatrix
+from specflow_plugins.artwork.normalize import Normalize
+from specflow_plugins.artwork.pick import Pick
+from specflow_plugins.artwork.register import Register
+from specflow_plugins.artwork.render import Render
+
+__all__ = ["Align", "ColorMatrix", "Normalize", "Pick", "Register", "Render"]
+
+
+@sf.hookimpl
+def specflow_stages() -> list[type[sf.Stage]]:
+    return [Align, Normalize, Render]
+
+
+@sf.hookimpl
+def specflow_estimators() -> list[type[sf.Estimator]]:
+    return [ColorMatrix]
+
+
+@sf.hookimpl
+def specflow_commands() -> list[type[sf.Command]]:
+    return [Pick, Register]

@@ -1,0 +1,90 @@
+"""The transforms between exposures, and the file that holds them."""
+
+import dataclasses
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, ValidationError
+
+import specflow as sf
+
+Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+
+
+class Exposure(sf.Frozen):
+    """One image, and where the reference's pixels lie in it."""
+
+    name: str
+    bands: PositiveInt
+    size: tuple[PositiveInt, PositiveInt]
+    """Width and height."""
+    matrix: tuple[Row, Row] = ((1, 0, 0), (0, 1, 0))
+    """From (column, row, 1) in the reference to (column, row) here; pixel centres are whole."""
+    residual: float = 0.0
+    """In pixels: how far the matched tiles typically lie from where the matrix puts them."""
+    tiles: int = 0
+
+
+class _File(sf.Frozen):
+    format: Literal["specflow-alignment-1"]
+    exposures: tuple[Exposure, ...] = Field(min_length=2)
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """What `register` finds and `align` applies. The first exposure is the reference."""
+
+    exposures: tuple[Exposure, ...]
+    files: tuple[Path, ...] = ()
+
+    def fingerprint(self) -> str:
+        return repr(self.exposures)
+
+    def motion(self, exposure: Exposure) -> dict[str, Any]:
+        """An exposure's shift at the centre of the reference, its rotation and its scale."""
+        matrix, centre = np.array(exposure.matrix), (np.array(self.exposures[0].size) - 1) / 2
+        (a, b), (c, d) = matrix[:, :2]
+        return {
+            "shift": (matrix @ (*centre, 1) - centre).tolist(),
+            "rotation": float(np.degrees(np.arctan2(c - b, a + d))),
+            "scale": float(np.sqrt(abs(a * d - b * c))),
+        }
+
+    def figures(self) -> dict[str, Any]:
+        return {"exposures": [each.model_dump() | self.motion(each) for each in self.exposures]}
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> "Alignment":
+        """Write the JSON file that `align --transform` reads."""
+        document = _File(format="specflow-alignment-1", exposures=self.exposures).model_dump()
+        with sf.saving(path, overwrite=overwrite) as temporary:
+            temporary.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+        return dataclasses.replace(self, files=(Path(path),))
+
+    def __str__(self) -> str:
+        lines = [f"Wrote {path}" for path in self.files]
+        for each in self.exposures[1:]:
+            (x, y), rotation, scale = self.motion(each).values()
+            lines.append(
+                f"  {each.name}: shifted {x:.2f},{y:.2f} pixels, turned {rotation:.4f}° clockwise, "
+                f"scaled {scale:.5f}; {each.tiles} tiles agree within {each.residual:.2f} pixel"
+            )
+        return "\n".join(lines)
+
+
+def _as_alignment(value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike):
+        return value
+    path = sf.locate(str(value))
+    try:
+        return Alignment(_File.model_validate_json(sf.read_text(path)).exposures, (path,))
+    except ValidationError as error:
+        raise sf.InputError(
+            f"{path} is not a transform from `specflow register`: {error.errors()[0]['msg']}"
+        ) from error
+
+
+AlignmentInput = Annotated[Alignment, BeforeValidator(_as_alignment)]

@@ -1,0 +1,82 @@
+"""What colour the values of a raster have: spectra, XYZ, L*a*b* or profiled RGB."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.artwork.icc import CONNECTION_WHITE, as_curves_and_matrix, profile_reader
+
+
+@dataclass(frozen=True)
+class ColourInput:
+    """XYZ is `matrix` times what `linear` makes of a stored block."""
+
+    linear: Callable[[sf.Array], sf.Array]
+    matrix: sf.Array
+    viewing: sf.Viewing
+
+
+def from_spectra(spec: sf.RasterSpec, light: sf.SpectralTable | str, observer: str) -> ColourInput:
+    is_fraction = spec.dtype.kind == "f" or spec.is_scaled
+    if not (spec.quantity == "reflectance" or (spec.quantity is None and is_fraction)):
+        raise sf.InputError(
+            f"render needs reflectance, not {spec.quantity or 'counts'}; put `! flat-field`, "
+            "`! normalize` or `! predict` first"
+        )
+    good = [index for index, band in enumerate(spec.bands) if not band.bad]
+    if not good:
+        raise sf.InputError("render: every band is marked as bad")
+    weights, viewing = sf.xyz_weights([spec.bands[i].wavelength for i in good], light, observer)
+    # Nodata in a band that the eye does not see leaves the colour known.
+    visible = weights.any(axis=0)
+    used = np.compress(visible, good).tolist()
+    if len(used) == len(spec.bands):
+        return ColourInput(spec.decode, weights, viewing)
+    subset = spec.replace(bands=tuple(spec.bands[index] for index in used))
+    return ColourInput(lambda block: subset.decode(block[used]), weights[:, visible], viewing)
+
+
+def from_colorimetry(spec: sf.RasterSpec, viewing: sf.Viewing) -> ColourInput:
+    def from_lab(block: sf.Array) -> sf.Array:
+        xyz = sf.lab_to_xyz(np.moveaxis(spec.decode(block), 0, -1), viewing.white)
+        return np.moveaxis(xyz, -1, 0)
+
+    return ColourInput(from_lab if spec.quantity == "lab" else spec.decode, np.eye(3), viewing)
+
+
+def from_rgb(spec: sf.RasterSpec, profile: bytes) -> ColourInput:
+    to_xyz = profile_reader(profile)
+    viewing = sf.Viewing("D50", spec.viewing.observer if spec.viewing else "2", CONNECTION_WHITE)
+    is_fraction = spec.dtype.kind == "f" or spec.is_scaled
+    top = 1.0 if is_fraction else np.iinfo(spec.dtype).max
+    top = (spec.white_level or top) if is_fraction else top
+    order = [0, 1, 2]
+    if sorted(name.lower() for name in spec.band_labels) == ["blue", "green", "red"]:
+        order = [spec.band_index(name) for name in ("red", "green", "blue")]
+
+    def through_profile(block: sf.Array) -> sf.Array:
+        rgb = spec.decode(block)[order].reshape(3, -1) / top
+        valid = np.isfinite(rgb).all(axis=0)
+        return np.where(valid, to_xyz(np.where(valid, rgb, 0)), np.nan).reshape(block.shape)
+
+    has_codes = spec.dtype in (np.uint8, np.uint16) and not spec.is_scaled
+    if not (has_codes and (simple := as_curves_and_matrix(to_xyz, int(top)))):
+        return ColourInput(through_profile, np.eye(3), viewing)
+    curves, matrix = simple
+    curves[:, spec.missing(np.arange(int(top) + 1, dtype=spec.dtype))] = np.nan
+
+    def look_up(block: sf.Array) -> sf.Array:
+        light = np.empty(block.shape, np.float32)
+        for band, curve, out in zip(order, curves, light, strict=True):
+            _look_up(curve, block[band].ravel(), out.ravel())
+        return light
+
+    return ColourInput(look_up, matrix, viewing)
+
+
+@sf.compiled
+def _look_up(table: sf.Array, codes: sf.Array, out: sf.Array) -> None:
+    for pixel in range(len(codes)):
+        out[pixel] = table[codes[pixel]]

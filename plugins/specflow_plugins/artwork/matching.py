@@ -1,0 +1,98 @@
+"""The shift between two small tiles of one scene, taken through different filters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import specflow as sf
+
+_FINE, _COARSE = 1.0, 9  # pixels: detail between these scales is free of aliasing and of shading
+_MARGIN = 6
+_LEAST_LIKENESS = 0.5
+
+
+class Match(NamedTuple):
+    """What is at `place` in the reference tile is at `place + shift` in the other; both (x, y)."""
+
+    place: sf.Array
+    shift: sf.Array
+    certainty: sf.Array
+    """(2, 2): a square root of the inverse covariance. An edge fixes one direction only."""
+
+
+def few_bands(block: sf.Array) -> sf.Array:
+    """At most three bands: means of neighbours. Bands that are all nodata are left out."""
+    known = block[np.isfinite(block).any(axis=(1, 2))] if len(block) > 3 else block
+    groups = np.array_split(known if len(known) else block, min(max(len(known), 1), 3))
+    return np.array([group.mean(axis=0) for group in groups], np.float32)
+
+
+def whole_shift(reference: sf.Array, other: sf.Array) -> sf.Array:
+    """The shift (x, y) to the nearest pixel, by phase correlation; NaN for a blank tile."""
+    from scipy import fft
+
+    shape = reference.shape[1:]
+    taper = np.outer(*map(np.hanning, shape)).astype(np.float32)
+
+    def spectrum(tile: sf.Array) -> sf.Array:
+        grey = tile.sum(axis=0)
+        valid = np.isfinite(grey)
+        level = np.median(grey[valid]) if valid.any() else 0
+        return np.asarray(fft.rfft2(np.where(valid, grey - level, 0) * taper))
+
+    cross = spectrum(other).astype(np.complex128) * spectrum(reference).conj()
+    if not cross.any():
+        return np.full(2, np.nan)  # blank tiles would all agree on no shift
+    # The floor keeps frequencies that hold only noise from counting as much as the rest.
+    cross /= np.abs(cross) + 4 * np.median(np.abs(cross)) + 1e-300
+    peak = np.unravel_index(np.abs(fft.irfft2(cross, shape)).argmax(), shape)
+    half = np.array(shape) // 2
+    return np.asarray((peak + half) % shape - half, np.float64)[::-1]
+
+
+def detail(tile: sf.Array) -> sf.Array:
+    """A tile's bands without shading or noise, less a margin. NaN spreads to its neighbours."""
+    from scipy import ndimage
+
+    smooth = ndimage.gaussian_filter(tile, _FINE, radius=3, axes=(1, 2))
+    box = np.full(_COARSE, 1 / _COARSE)
+    shading = ndimage.correlate1d(ndimage.correlate1d(smooth, box, axis=1), box, axis=2)
+    return np.asarray(smooth - shading)[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
+
+
+def fine_shift(reference: sf.Array, other: sf.Array) -> Match | None:
+    """One Lucas-Kanade step between the `detail` of two tiles that nearly coincide.
+
+    Filters change the contrast between colours, so it compares those mixtures of each tile's bands
+    that are most alike: their first canonical variates.
+    """
+    valid = np.isfinite(reference).all(axis=0) & np.isfinite(other).all(axis=0)
+    if valid.mean() < 0.25:
+        return None
+    bands = np.where(valid, np.concatenate([reference, other]), 0).reshape(-1, valid.size)
+    products, count = (bands.astype(np.float64) @ bands.T), len(reference)
+    if min(np.trace(products[:count, :count]), np.trace(products[count:, count:])) <= 0:
+        return None
+    first, second = _whitening(products[:count, :count]), _whitening(products[count:, count:])
+    left, likeness, right = np.linalg.svd(first.T @ products[:count, count:] @ second)
+    if likeness[0] < _LEAST_LIKENESS:
+        return None
+    fixed = np.tensordot(first @ left[:, 0], reference, 1)
+    moved = np.tensordot(second @ right[0], other, 1)
+    slope_y, slope_x = np.gradient((fixed + moved) / 2)
+    valid &= np.isfinite(slope_x + slope_y)
+    slopes, gaps = np.array([slope_x[valid], slope_y[valid]]), (fixed - moved)[valid]
+    structure = slopes @ slopes.T
+    if not np.linalg.det(structure) > 0:
+        return None
+    shift = np.linalg.solve(structure, slopes @ gaps)
+    # No tile counts as better than a likeness of 0.999, or a few would outvote the rest.
+    noise = np.sum((gaps - shift @ slopes) ** 2) + 2e-3
+    energy = (slopes**2).sum(axis=0)
+    place = np.array(np.nonzero(valid))[::-1] @ energy / energy.sum() + _MARGIN
+    return Match(place, shift, np.linalg.cholesky(structure / noise).T)
+
+
+def _whitening(products: sf.Array) -> sf.Array:
+    ridge = 1e-3 * np.trace(products) * np.eye(len(products))
+    return np.linalg.inv(np.linalg.cholesky(products + ridge)).T

@@ -1,0 +1,140 @@
+"""The transform between two whole images, from tiles spread over them."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.artwork.matching import Match, detail, few_bands, fine_shift, whole_shift
+from specflow_plugins.artwork.warp import warp, window_behind
+
+Motion = Literal["shift", "similarity", "affine"]
+
+_ENTRIES = np.eye(6).reshape(6, 2, 3)
+_BASES = {
+    "shift": _ENTRIES[[2, 5]],
+    "similarity": np.array(
+        [*_ENTRIES[[2, 5]], _ENTRIES[0] + _ENTRIES[4], _ENTRIES[3] - _ENTRIES[1]]
+    ),
+    "affine": _ENTRIES,
+}
+_TILES_A_SIDE = 6
+_TILE_SIDES = 48, 192
+_WIDE_SIDE = 2048
+_AGREEMENT = 2.0  # pixels
+_FEWEST_TILES = 4
+_SETTLED = 0.005  # pixels
+_SLACK = 8  # pixels read about a tile, so that it is read once however the estimate moves
+
+
+class Fit(NamedTuple):
+    matrix: sf.Array
+    residual: float
+    tiles: int
+
+
+def find_motion(reference: sf.Raster, other: sf.Raster, motion: Motion | None) -> Fit | None:
+    """The matrix from the reference's pixels to the other's, or None if the tiles do not agree."""
+    shared = reference.spec.window.intersect(other.spec.window)
+    windows = _spread(shared)
+    tiles = sf.parallel_map(lambda window: _read(reference, window), windows)
+    matrix = _rough(other, windows, tiles, np.zeros(2))
+    if matrix is None:  # the shift may be larger than a tile
+        top, left = (max(side - _WIDE_SIDE, 0) // 2 for side in shared.shape)
+        wide = sf.Window(top, left, _WIDE_SIDE, _WIDE_SIDE).intersect(shared)
+        shift = whole_shift(_read(reference, wide), _read(other, wide))
+        matrix = _rough(other, windows, tiles, np.nan_to_num(shift))
+    return None if matrix is None else _refined(other, windows, tiles, matrix, motion)
+
+
+def _spread(extent: sf.Window) -> list[sf.Window]:
+    side = min(int(np.clip(min(extent.shape) // 4, *_TILE_SIDES)), *extent.shape)
+    tops, lefts = (
+        np.unique(np.linspace(0.03, 0.97, _TILES_A_SIDE) * (length - side) // 1).astype(int)
+        for length in extent.shape
+    )
+    return [sf.Window(top, left, side, side) for top in tops.tolist() for left in lefts.tolist()]
+
+
+def _read(image: sf.Raster, window: sf.Window) -> sf.Array:
+    rows = max(2**22 // (window.width * len(image.spec.bands)), 1)
+    strips = window.split((rows, window.width))
+    parts = [few_bands(image.read(strip, decode=True)) for strip in strips]
+    return np.concatenate(parts, axis=1)
+
+
+def _rough(
+    other: sf.Raster, windows: list[sf.Window], tiles: list[sf.Array], guess: sf.Array
+) -> sf.Array | None:
+    """The similarity on which the most tiles agree, to about a pixel."""
+    moved, extent = np.column_stack([np.eye(2), guess]), other.spec.window
+
+    def shift_of(index: int) -> complex:
+        behind = window_behind(moved, windows[index], extent)
+        tile = warp(_read(other, behind), behind, moved, windows[index], extent)
+        return complex(*(guess + whole_shift(tiles[index], tile)))
+
+    shifts = np.array(sf.parallel_map(shift_of, range(len(windows))))
+    places = np.array([complex(w.left + w.width / 2, w.top + w.height / 2) for w in windows])
+    # As complex numbers, a similarity is a straight line; each pair of tiles proposes one.
+    first, second = np.triu_indices(len(places), 1)
+    slopes = (shifts[first] - shifts[second]) / (places[first] - places[second])
+    proposed = shifts[first, None] + slopes[:, None] * (places - places[first, None])
+    agree = (np.abs(proposed - shifts) < _AGREEMENT) & (np.abs(slopes[:, None]) < 0.2)
+    if not agree.size or (best := agree[agree.sum(axis=1).argmax()]).sum() < _FEWEST_TILES:
+        return None
+    slope, shift = np.polyfit(places[best], shifts[best], 1)
+    return np.array(
+        [[1 + slope.real, -slope.imag, shift.real], [slope.imag, 1 + slope.real, shift.imag]]
+    )
+
+
+def _refined(
+    other: sf.Raster,
+    windows: list[sf.Window],
+    tiles: list[sf.Array],
+    matrix: sf.Array,
+    motion: Motion | None,
+) -> Fit | None:
+    """Follow each tile to a fraction of a pixel, from where `matrix` puts it, and fit them all."""
+    extent = other.spec.window
+
+    def follow(index: int) -> Match | None:
+        window, fixed, own = windows[index], detail(tiles[index]), matrix.copy()
+        behind = window_behind(matrix, window.grow(_SLACK), extent)
+        block, total = _read(other, behind), np.zeros(2)
+        for _ in range(12):
+            match = fine_shift(fixed, detail(warp(block, behind, own, window, extent)))
+            if match is None or np.abs(total := total + match.shift).max() > _SLACK - 1:
+                return None
+            if np.linalg.norm(match.shift) < _SETTLED:
+                place = match.place + np.array([window.left, window.top])
+                return Match(place, matrix @ (*(place + total), 1) - place, match.certainty)
+            own[:, 2] = matrix @ (*total, 1)
+        return None
+
+    matches = [match for match in sf.parallel_map(follow, range(len(windows))) if match]
+    if len(matches) < _FEWEST_TILES:
+        return None
+    if motion:
+        return _fit(matches, motion)
+    # Two more parameters extrapolate worse, so they have to earn their place.
+    simple, full = _fit(matches, "similarity"), _fit(matches, "affine")
+    return full if len(matches) >= 8 and full.residual < simple.residual / 2 else simple
+
+
+def _fit(matches: list[Match], motion: Motion) -> Fit:
+    """Least squares in which tiles far from the rest, such as a moved glint, lose their weight."""
+    places, shifts, certainty = map(np.array, zip(*matches, strict=True))
+    bases = _BASES[motion]
+    design = np.einsum("pij,nj->nip", bases, np.column_stack([places, np.ones(len(places))]))
+    strength = np.linalg.norm(certainty, ord=2, axis=(1, 2))
+    weights = np.ones(len(places))
+    for _ in range(20):
+        weighted = certainty * weights[:, None, None]
+        system = (weighted @ design).reshape(-1, len(bases)), (weighted @ shifts[..., None]).ravel()
+        parameters = np.linalg.lstsq(*system)[0]
+        gaps = np.linalg.norm(certainty @ (design @ parameters - shifts)[..., None], axis=(1, 2))
+        weights = 1 / np.hypot(1, gaps / (2 * np.median(gaps) + 1e-9))
+    matrix = np.eye(2, 3) + np.tensordot(parameters, bases, 1)
+    return Fit(matrix, float(np.median(gaps / strength)), len(matches))

@@ -1,0 +1,85 @@
+"""The `normalize` stage."""
+
+import operator
+from collections.abc import Callable
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.artwork.region import Moments, Region, RegionOptions
+
+_NOT_LINEAR = ("rgb", "lab", "class", "index", "features")
+_SATURATED_SHARE = 0.02
+
+
+class Normalize(RegionOptions, sf.Stage):
+    """Scale each band so that a white patch reads its own reflectance.
+
+    It evens out the exposures of a chart and an object. The input must be linear in light.
+    """
+
+    name = "normalize"
+
+    levels: sf.Numbers = sf.option(
+        (),
+        "The patch's value in each band, as `specflow pick` shows it. It stands in for --at, "
+        "saves a pass over the image, and serves when the patch is in another shot.",
+        per_capture=True,
+    )
+    reflectance: sf.Numbers = sf.option(
+        (1.0,), "The patch's reflectance, as a fraction: one, or one a band.", per_capture=True
+    )
+
+    def plan(self, spec: sf.RasterSpec) -> sf.Step:
+        if spec.quantity in _NOT_LINEAR:
+            raise sf.InputError(
+                f"normalize needs values that are linear in light, not {spec.quantity}; "
+                "for an encoded picture put `! linearize` first"
+            )
+        count = len(spec.bands)
+        if len(self.reflectance) not in (1, count) or not all(0 < r < 2 for r in self.reflectance):
+            raise sf.OptionError(
+                f"normalize: --reflectance takes 1 or {count} fractions, such as 0.9"
+            )
+        regions = self.regions(spec.window)
+        if bool(regions) == bool(self.levels):
+            raise sf.OptionError(
+                "normalize needs its white patch: give --at and --radius, or --region, or --levels"
+            )
+        output = spec.derive(quantity="xyz" if spec.quantity == "xyz" else "reflectance")
+        if regions:
+            return sf.Step(output, self._first_pass(spec, regions))
+        if len(self.levels) != count or min(self.levels) <= 0:
+            raise sf.OptionError(f"normalize: --levels takes {count} positive numbers, one a band")
+        return sf.Step(output, self._scaling(spec, np.array(self.levels)))
+
+    def _scaling(
+        self, spec: sf.RasterSpec, levels: sf.Array
+    ) -> Callable[[sf.Array, sf.Window], sf.Array]:
+        white = spec.viewing.white if spec.viewing and spec.quantity == "xyz" else 1
+        gains = (np.multiply(self.reflectance, white) / levels).astype(spec.float_dtype)
+        return lambda block, window: block * gains[:, None, None]
+
+    def _first_pass(self, spec: sf.RasterSpec, regions: list[Region]) -> sf.FirstPass[Moments]:
+        is_counts = spec.dtype.kind != "f" and not spec.is_scaled
+        top = spec.white_level or (np.iinfo(spec.dtype).max if is_counts else np.inf)
+
+        def measure(block: sf.Array, window: sf.Window) -> Moments:
+            pixels = np.hstack([region.select(block, window) for region in regions])
+            return Moments.of(np.vstack([pixels, (pixels >= top).any(axis=0)]))
+
+        def finish(patch: Moments) -> Callable[[sf.Array, sf.Window], sf.Array]:
+            levels, saturated = patch.mean[:-1], patch.mean[-1]
+            if saturated > _SATURATED_SHARE:
+                raise sf.InputError(
+                    f"normalize: {saturated:.0%} of the white patch is saturated; point at a grey "
+                    "patch, and give its --reflectance"
+                )
+            if not (levels > 0).all():
+                band = spec.band_labels[np.argmin(levels > 0)]
+                raise sf.InputError(
+                    f"normalize: the white patch is black or nodata in {band}; check its place"
+                )
+            return self._scaling(spec, levels)
+
+        return sf.FirstPass(measure, operator.add, finish)

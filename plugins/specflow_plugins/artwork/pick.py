@@ -1,0 +1,139 @@
+"""`specflow pick`."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.artwork.region import Moments, Region, RegionOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PLOT_FORMATS = ("png", "svg", "pdf")
+_PIECE_CELLS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Picked:
+    """The mean spectrum of each place. Arrays are (places, bands)."""
+
+    signature: sf.Signature
+    names: tuple[str, ...]
+    values: sf.Array
+    deviations: sf.Array
+    """The standard deviation among each place's pixels."""
+    pixels: tuple[int, ...]
+    written: tuple[Path, ...] = ()
+
+    @property
+    def wavelengths(self) -> tuple[float, ...] | None:
+        return self.signature.wavelengths
+
+    def table(self) -> tuple[list[str], list[list[Any]]]:
+        """A header and a row for each band, which `sf.read_spectra` reads back."""
+        bands = self.wavelengths or self.signature.band_labels
+        rows = [[band, *row] for band, row in zip(bands, _plain(self.values.T), strict=True)]
+        return ["wavelength" if self.wavelengths else "band", *self.names], rows
+
+    def draw(self, figure: Figure) -> None:
+        axes = figure.subplots()
+        x = np.array(self.wavelengths or range(self.values.shape[1]))
+        order = np.argsort(x)
+        for name, mean, spread in zip(self.names, self.values, self.deviations, strict=True):
+            axes.plot(x[order], mean[order], marker="." if len(x) < 16 else "", label=name)
+            axes.fill_between(x[order], (mean - spread)[order], (mean + spread)[order], alpha=0.2)
+        if self.wavelengths:
+            axes.set_xlabel("wavelength (nm)")
+        elif len(x) <= 16:
+            axes.set_xticks(x, self.signature.band_labels)
+        axes.set_ylabel(self.signature.quantity or "value")
+        axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+        axes.legend(title="mean ± standard deviation" if max(self.pixels) > 1 else None)
+
+    def figures(self) -> dict[str, Any]:
+        columns = self.names, self.pixels, _plain(self.values), _plain(self.deviations)
+        keys = "name", "pixels", "values", "deviations"
+        return {
+            "quantity": self.signature.quantity,
+            "bands": self.signature.band_labels,
+            "wavelengths": self.wavelengths,
+            "spectra": [dict(zip(keys, each, strict=True)) for each in zip(*columns, strict=True)],
+        }
+
+    def __str__(self) -> str:
+        if not self.written:
+            return str(sf.Grid(*self.table()))
+        places = (f"  {n}: {c:,} pixels" for n, c in zip(self.names, self.pixels, strict=True))
+        return "\n".join([f"Wrote {' and '.join(map(str, self.written))}", *places])
+
+
+def _plain(values: sf.Array) -> Any:
+    """Lists of numbers without float32's stray digits, and None for nodata."""
+    return [[float(f"{v:.8g}") if math.isfinite(v) else None for v in row] for row in values]
+
+
+class Pick(RegionOptions, sf.SceneOptions, sf.Command):
+    """Give the spectrum at a point or over a region, as a table and a plot.
+
+    Stages may follow `!`, so that `! predict` gives spectra from a camera image with no cube.
+    """
+
+    name = "pick"
+
+    output: Path | None = sf.option(
+        None, "The table to write; without it, it is printed.", short="-o", metavar="SPECTRUM.csv"
+    )
+    plot: Path | None = sf.option(None, "Also draw a .png, .svg or .pdf.", metavar="FILE.png")
+    overwrite: bool = sf.option(False, "Replace existing outputs.")
+
+    def run(self) -> Picked:
+        scenes = self.list_scenes()
+        if len(scenes) > 1:
+            raise sf.OptionError("pick takes one image; run it for each scene")
+        image = scenes[0].open()
+        if not (regions := self.regions(image.spec.window)):
+            raise sf.OptionError("pick needs a place; give --at X,Y or --region X,Y,WIDTH,HEIGHT")
+        written = tuple(self._targets(image))
+        found = [_measure(image, region) for region in regions]
+        picked = Picked(
+            image.spec.signature,
+            tuple(region.name for region in regions),
+            np.array([each.mean for each in found]),
+            np.array([each.deviation for each in found]),
+            tuple(each.count for each in found),
+            written,
+        )
+        if self.output:
+            sf.write_table(self.output, *picked.table(), overwrite=self.overwrite)
+        if self.plot:
+            with sf.saving(self.plot, overwrite=self.overwrite) as temporary:
+                file_format = self.plot.suffix[1:].lower()
+                temporary.write_bytes(sf.render_plot(sf.Plot(picked.draw), file_format))
+        return picked
+
+    def _targets(self, image: sf.Raster) -> Iterator[Path]:
+        if self.output and self.output.suffix.lower() != ".csv":
+            raise sf.OptionError(f"pick writes a .csv table, not {self.output}; draw with --plot")
+        if self.plot and self.plot.suffix[1:].lower() not in _PLOT_FORMATS:
+            raise sf.OptionError(f"--plot must end in .{', .'.join(_PLOT_FORMATS)}")
+        for path in filter(None, (self.output, self.plot)):
+            sf.check_target(path, overwrite=self.overwrite, inputs=image.files)
+            yield path
+
+
+def _measure(image: sf.Raster, region: Region) -> Moments:
+    side = math.isqrt(_PIECE_CELLS // len(image.spec.bands))
+    pieces = region.window.intersect(image.spec.window).split((side, side))
+    parts = (Moments.of(region.select(image.read(each, decode=True), each)) for each in pieces)
+    if not (total := reduce(operator.add, parts)).count:
+        raise sf.InputError(f"pick: there is only nodata at {region.name}; choose another place")
+    return total
