@@ -1,0 +1,51 @@
+"""What a search over kernels found, as a model keeps and shows it."""
+
+from typing import Any
+
+import specflow as sf
+
+
+class Trial(sf.Frozen):
+    """A kernel or a way to combine some, with its cross-validated score."""
+
+    name: str
+    score: float | None = None
+    weight: float = 0.0
+    """A kernel's share in the model."""
+
+
+class Findings(sf.Frozen):
+    """The choice, and what it was compared with."""
+
+    choice: Trial
+    measure: str
+    kernels: tuple[Trial, ...]
+    combinations: tuple[Trial, ...] = ()
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The share of each kernel that is in use."""
+        return {each.name: each.weight for each in self.kernels if each.weight}
+
+    def details(self) -> dict[str, Any]:
+        return {"method": self.choice.name, "weights": self.weights}
+
+    def sections(self) -> list[sf.Section]:
+        parts: list[str | sf.Facts | sf.Grid | sf.Plot] = []
+        if self.choice.score is not None:
+            parts.append(
+                f"The model uses {self.choice.name}, whose {self.measure} while tuning was "
+                f"{self.choice.score:.1%}. Tuning scores come from folds within the training "
+                f"samples. They compare kernels; the winner's is a little high, for it was picked."
+            )
+        rows = [[k.name, f"{k.weight:.3f}", *self._beside(k)] for k in self.kernels]
+        parts.append(sf.Grid(["kernel", "weight", "alone", "the model's gain, in points"], rows))
+        if self.combinations:
+            header = ["combination", self.measure, "the model's gain, in points"]
+            parts.append(sf.Grid(header, [[c.name, *self._beside(c)] for c in self.combinations]))
+        return [sf.Section("Kernel weights", parts)]
+
+    def _beside(self, trial: Trial) -> list[str | None]:
+        if trial.score is None or self.choice.score is None:
+            return [None, None]
+        return [f"{trial.score:.1%}", f"{100 * (self.choice.score - trial.score):+.1f}"]

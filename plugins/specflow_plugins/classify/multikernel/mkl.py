@@ -1,0 +1,68 @@
+"""The `mkl` estimator."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.classify.multikernel.findings import Findings
+from specflow_plugins.classify.multikernel.search import Combining
+from specflow_plugins.classify.svm_solver import COSTS, cross_validate_costs, fit_gram
+
+
+class CombinedClassifier(sf.KernelClassifier):
+    """An SVM that remembers how its kernel was found."""
+
+    findings: Findings
+
+    def details(self) -> dict[str, Any]:
+        return self.findings.details() | super().details()
+
+    def sections(self) -> list[sf.Section]:
+        return self.findings.sections()
+
+
+class Mkl(Combining):
+    """Multiple kernel learning: an SVM on a learned, weighted sum of kernels."""
+
+    name = "mkl"
+    learns = "classes"
+    produces = CombinedClassifier
+
+    C: float | None = sf.option(None, "The cost of a sample inside the margin, as in libsvm.", gt=0)
+    class_weight: Literal["equal", "balanced"] = sf.option(
+        "equal", "With balanced, each class counts alike, however many samples it has."
+    )
+
+    @property
+    def settings(self) -> Sequence[float]:
+        return [self.C] if self.C else COSTS
+
+    @property
+    def lp_cost(self) -> float:
+        return self.C or super().lp_cost
+
+    def class_weights(self, classes: sf.Array) -> sf.Array | None:
+        counts = np.bincount(classes)
+        return counts.mean() / counts if self.class_weight == "balanced" else None
+
+    def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
+        weights = self.class_weights(classes)
+        return cross_validate_costs(gram, classes, [fold], self.settings, weights)[:, fold[1]]
+
+    def fit(self, samples: sf.Samples) -> CombinedClassifier:
+        features, mixture, cost, findings = self.combine(samples)
+        rows, classes = features.rows(samples.values), samples.class_indices
+        solution = fit_gram(
+            lambda left, right: mixture.gram(rows[left], rows[right]),
+            classes,
+            cost,
+            self.class_weights(classes),
+        )
+        return CombinedClassifier(
+            features=features,
+            expansion=solution.expansion(mixture, rows),
+            chosen={"C": cost},
+            findings=findings,
+        )
