@@ -38,6 +38,8 @@ class Findings(sf.Frozen):
                 f"{self.choice.score:.1%}. Tuning scores come from folds within the training "
                 f"samples. They compare kernels; the winner's is a little high, for it was picked."
             )
+        if self.combinations and len(self.weights) == 1:
+            parts.append("No combination was clearly better than the best kernel alone.")
         rows = [[k.name, f"{k.weight:.3f}", *self._beside(k)] for k in self.kernels]
         parts.append(sf.Grid(["kernel", "weight", "alone", "the model's gain, in points"], rows))
         if self.combinations:

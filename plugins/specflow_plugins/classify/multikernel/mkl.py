@@ -29,6 +29,7 @@ class Mkl(Combining):
     name = "mkl"
     learns = "classes"
     produces = CombinedClassifier
+    tuning_samples = 2048
 
     C: float | None = sf.option(None, "The cost of a sample inside the margin, as in libsvm.", gt=0)
     class_weight: Literal["equal", "balanced"] = sf.option(

@@ -35,7 +35,6 @@ from specflow_plugins.classify.multikernel.weights import (
 Method = Literal["single", "alignment", "centred", "lp-norm"]
 
 _FOLDS = 3
-_TUNING_SAMPLES = 2048
 _TUNING_BYTES = 2**28  # for the bank's matrices on the tuning samples
 _GAMMA1 = (0.01, 1.0)
 _LP_COST, _LP_TUNING_TOLERANCE = 10.0, 0.03
@@ -55,6 +54,8 @@ class Combining(BankOptions, sf.Estimator):
 
     highest_order: ClassVar[int] = 1
     """Of conditional definiteness: 1 for a method that has a constant beside its kernel."""
+    tuning_samples: ClassVar[int] = 1200
+    """The most that cross-validation uses."""
 
     method: Method | None = sf.option(
         None,
@@ -91,7 +92,7 @@ class Combining(BankOptions, sf.Estimator):
         views, families = self.bank(samples)
         for family in families:
             require_order(family.kernels[0], 1, self.highest_order, self.name)
-        size = min(_TUNING_SAMPLES, math.isqrt(_TUNING_BYTES // 8 // len(families)))
+        size = min(self.tuning_samples, math.isqrt(_TUNING_BYTES // 8 // len(families)))
         search = _Search(self, views.features(), samples.take(spread_sample(samples, size)))
         if len(families) == len(families[0].kernels) == len(self.settings) == 1:
             search.folds = []  # there is nothing to choose
@@ -101,7 +102,7 @@ class Combining(BankOptions, sf.Estimator):
         pool.sort(key=_merit, reverse=True)
         plans = search.try_plans(pool, list(self._plans(len(pool))))
         best = max(plans, key=lambda plan: plans[plan].score, default=None)
-        if best and (self.method or plans[best].score > pool[0].result.score):
+        if best and (self.method or plans[best].clearly_beats(pool[0].result)):
             name, result, weights = str(best), plans[best], search.weigh(best, pool, samples)
         else:
             name, result, weights = "a single kernel", pool[0].result, np.ones(1)
@@ -144,8 +145,18 @@ def spread_sample(samples: sf.Samples, size: int) -> sf.Array:
 
 
 class _Result(NamedTuple):
-    score: float
+    hits: sf.Array
+    """What each held-out sample adds to the score."""
     setting: float
+
+    @property
+    def score(self) -> float:
+        return round(float(self.hits.sum()), 12)  # so that equal counts tie
+
+    def clearly_beats(self, other: _Result) -> bool:
+        """By more than a standard error: the best of many tries is often ahead by luck alone."""
+        gains = self.hits - other.hits
+        return bool(gains.sum() > np.linalg.norm(gains))
 
 
 class _Kernel(NamedTuple):
@@ -193,11 +204,12 @@ class _Search:
         """The best setting, from what `held_out` gave for each fold."""
         settings = self.estimator.settings
         if not self.folds:
-            return _Result(0.0, settings[len(settings) // 2])
+            return _Result(np.zeros(0), settings[len(settings) // 2])
         truth = self.classes[np.concatenate([test for _, test in self.folds])]
-        counts = None if self.class_weights is None else self.class_weights[truth]
-        scores = np.average(np.hstack(predictions) == truth, axis=1, weights=counts)
-        return _Result(float(scores.max()), settings[scores.argmax()])
+        worth = np.ones(len(truth)) if self.class_weights is None else self.class_weights[truth]
+        hits = (np.hstack(predictions) == truth) * worth / worth.sum()
+        best = hits.sum(axis=1).round(12).argmax()
+        return _Result(hits[best], settings[best])
 
     def _alone(self, kernel: sf.Mixture, place: str) -> _Kernel:
         name = f"{on_columns(kernel, None)} on {place}"
