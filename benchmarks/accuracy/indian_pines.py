@@ -112,7 +112,7 @@ def parts(scene):
         }
         return [(name, scene.spectra, estimator, common | own) for name, own in rows.items()]
 
-    balanced = {"class_weight": "balanced"}
+    balanced = {"class_weights": "balanced"}
     spatial = ("MK-SVC with 9 x 9 means", scene.with_means, "mkl", balanced)
     return {
         "svc": ("Table 1: SVC", split_pixels, table("SVC", "mkl", balanced, {})),

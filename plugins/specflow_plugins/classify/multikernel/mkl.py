@@ -32,8 +32,8 @@ class Mkl(Combining):
     tuning_samples = 2048
 
     C: float | None = sf.option(None, "The cost of a sample inside the margin, as in libsvm.", gt=0)
-    class_weight: Literal["equal", "balanced"] = sf.option(
-        "equal", "With balanced, each class counts alike, however many samples it has."
+    class_weights: Literal["balanced"] | None = sf.option(
+        None, "With balanced, every class counts alike whatever its number of samples."
     )
 
     @property
@@ -44,12 +44,12 @@ class Mkl(Combining):
     def lp_cost(self) -> float:
         return self.C or super().lp_cost
 
-    def class_weights(self, classes: sf.Array) -> sf.Array | None:
+    def class_factors(self, classes: sf.Array) -> sf.Array | None:
         counts = np.bincount(classes)
-        return counts.mean() / counts if self.class_weight == "balanced" else None
+        return counts.mean() / counts if self.class_weights else None
 
     def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
-        weights = self.class_weights(classes)
+        weights = self.class_factors(classes)
         return cross_validate_costs(gram, classes, [fold], self.settings, weights)[:, fold[1]]
 
     def fit(self, samples: sf.Samples) -> CombinedClassifier:
@@ -59,7 +59,7 @@ class Mkl(Combining):
             lambda left, right: mixture.gram(rows[left], rows[right]),
             classes,
             cost,
-            self.class_weights(classes),
+            self.class_factors(classes),
         )
         return CombinedClassifier(
             features=features,

@@ -79,7 +79,7 @@ class Combining(BankOptions, sf.Estimator):
     def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
         """The classes (settings, held-out samples) that training on the rest of a fold gives."""
 
-    def class_weights(self, classes: sf.Array) -> sf.Array | None:
+    def class_factors(self, classes: sf.Array) -> sf.Array | None:
         """How much a sample of each class counts, where not all alike."""
         return None
 
@@ -114,7 +114,7 @@ class Combining(BankOptions, sf.Estimator):
 
         findings = Findings(
             choice=trial(name, result),
-            measure="accuracy" if search.class_weights is None else "mean class accuracy",
+            measure="accuracy" if search.class_factors is None else "mean class accuracy",
             kernels=tuple(trial(k.name, k.result, s) for k, s in zip(pool, shares, strict=True)),
             combinations=tuple(trial(str(plan), result) for plan, result in plans.items()),
         )
@@ -195,7 +195,7 @@ class _Search:
     def __init__(self, estimator: Combining, features: sf.FeatureMap, samples: sf.Samples) -> None:
         self.estimator, self.features = estimator, features
         self.rows, self.classes = features.rows(samples.values), samples.class_indices
-        self.class_weights = estimator.class_weights(self.classes)
+        self.class_factors = estimator.class_factors(self.classes)
         # Where each class is a single polygon, holding out whole ones would teach nothing.
         self.folds = _telling_folds(samples) or _telling_folds(samples.replace(groups=None))
         self.grams = np.empty(0)
@@ -206,7 +206,7 @@ class _Search:
         if not self.folds:
             return _Result(np.zeros(0), settings[len(settings) // 2])
         truth = self.classes[np.concatenate([test for _, test in self.folds])]
-        worth = np.ones(len(truth)) if self.class_weights is None else self.class_weights[truth]
+        worth = np.ones(len(truth)) if self.class_factors is None else self.class_factors[truth]
         hits = (np.hstack(predictions) == truth) * worth / worth.sum()
         best = hits.sum(axis=1).round(12).argmax()
         return _Result(hits[best], settings[best])
@@ -265,7 +265,7 @@ class _Search:
     def _lp_norm(self, plan: _Plan, among: sf.Array, **options: float) -> sf.Array:
         grams, cost = self.grams[: plan.size], self.estimator.lp_cost
         return lp_norm_weights(
-            grams, self.classes, among, plan.parameter, cost, self.class_weights, **options
+            grams, self.classes, among, plan.parameter, cost, self.class_factors, **options
         )
 
     def weigh(self, plan: _Plan, pool: list[_Kernel], samples: sf.Samples) -> sf.Array:
