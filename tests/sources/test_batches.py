@@ -1,6 +1,7 @@
 """`run --each`, `run --scenes` and `info`."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -120,7 +121,7 @@ def test_python_runs_a_batch(scenes, tmp_path):
 
 
 def test_a_sensor_does_not_make_an_orthophoto_a_line_scan(scenes):
-    facts = {"bands": "red,nir", "sensor": "ads40"}
+    facts = {"bands": "red,nir", "sensor": replace(sf.load_sensor("ads40"), capture="line")}
     assert sf.open(scenes / "a.tif", **facts).spec.capture is None
     assert sf.from_array(np.ones((2, 3, 3)), **facts).spec.capture == "line"
 

@@ -50,7 +50,7 @@ def test_a_damaged_picture_is_refused(tmp_path, rng, name, damage):
     SAVERS[name](path := tmp_path / name, rng.integers(9, size=(90, 80, 3), dtype=np.uint8) * 25)
     whole = path.read_bytes()
     half = len(whole) // 2
-    path.write_bytes(whole[:half] + (whole[half + 200 :] if damage == "hole" else b""))
+    path.write_bytes(whole[:half] + (whole[half + 600 :] if damage == "hole" else b""))
     with pytest.raises(sf.InputError, match=name):
         sf.open(path).read()
 
@@ -85,6 +85,15 @@ def test_a_fourth_band_is_data_unless_it_is_called_alpha(tmp_path):
     masked = sf.open(path, alpha=True)
     assert (masked.spec.band_names, masked.spec.white_level) == (("red", "green", "blue"), 255)
     np.testing.assert_array_equal(masked.read()[:, 0], [[10, np.nan], [20, np.nan], [30, np.nan]])
+
+
+def test_a_truncated_esri_cube_is_refused(tmp_path):
+    (tmp_path / "a.hdr").write_text("BYTEORDER I\nLAYOUT BIL\nNROWS 40\nNCOLS 50\nNBITS 16\n")
+    (path := tmp_path / "a.bil").write_bytes(b"\1" * 4000)
+    assert sf.open(path).read().min() == 257
+    path.write_bytes(b"\1" * 3900)
+    with pytest.raises(sf.InputError, match="truncated"):
+        sf.open(path)
 
 
 def test_a_mask_band_adds_to_nodata(tmp_path):

@@ -1,5 +1,6 @@
 """Georeferencing in ENVI headers. GDAL knows ENVI's projections, and is shown a one-pixel file."""
 
+import math
 import re
 import tempfile
 from pathlib import Path
@@ -61,10 +62,16 @@ def place_entries(spec: sf.RasterSpec) -> dict[str, str]:
         file = Path(folder, "place.img")
         open_dataset(file, "w", crs=spec.crs, transform=spec.transform, **profile).close()
         header = sf.read_envi_header(file.with_suffix(".hdr"))
-    kept = read_place(header).get("transform", spec.transform.identity())
+    entries = {key: header.text(key) for key in PLACE_KEYS if key in header}
+    # GDAL leaves the rotation out for some projections.
+    if spec.transform.b and "rotation" not in entries.get("map info", "rotation"):
+        angle = math.degrees(math.atan2(spec.transform.b, spec.transform.a))
+        entries["map info"] += f", rotation={angle!r}"
+    written = sf.EnviHeader(header.path, {key: [value] for key, value in entries.items()})
+    kept = read_place(written).get("transform", spec.transform.identity())
     if sf.grid_difference(spec, spec.replace(transform=kept)):
         raise sf.OptionError(
             "an ENVI header cannot describe this raster's sheared or rotated grid; "
             "write .tif or .zarr"
         )
-    return {key: header.text(key) for key in PLACE_KEYS if key in header}
+    return entries

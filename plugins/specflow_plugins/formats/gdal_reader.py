@@ -30,6 +30,7 @@ class GdalSource(sf.FileSource):
         from rasterio.enums import MaskFlags
 
         self.name = str(path.absolute())
+        self.open_options: dict[str, str] = {}
         self.files = (path, *(vrt_members(path) if is_vrt(path) else ()))
         with self.open_handle() as dataset:
             if not dataset.count:
@@ -50,7 +51,7 @@ class GdalSource(sf.FileSource):
         from rasterio.errors import RasterioError
 
         try:
-            return open_dataset(self.name)
+            return open_dataset(self.name, "r", **self.open_options)
         except RasterioError as error:
             raise sf.InputError(
                 f"{self.files[0]} is not a raster, or is damaged or cut short: {root_cause(error)}"
@@ -96,15 +97,29 @@ class GdalReader(sf.Reader):
             return EnviReader().open(path)
         if source.driver == "GTiff":
             return _tiff(source)
+        if source.driver == "EHdr":
+            _check_length(source)
         if source.driver in _PICTURES:
             return _picture(source, _PICTURES[source.driver](path))
         return source
+
+
+def _check_length(source: GdalSource) -> None:
+    """GDAL reads what is missing from an ESRI cube as zeros."""
+    spec, path = source.spec, source.files[0]
+    bits = math.log2(spec.white_level + 1) if spec.white_level else 8 * spec.dtype.itemsize
+    if (size := path.stat().st_size) < (needed := int(math.prod(spec.shape) * bits // 8)):
+        raise sf.InputError(
+            f"{path} is truncated: it has {size:,} bytes of {needed:,}; copy it again"
+        )
 
 
 def _tiff(source: GdalSource) -> sf.Source:
     pages, fields, xmp = inspect_tiff(source.files[0])
     source.spec = with_camera_band(_with_tags(source.spec, fields), xmp)
     if len(pages) == 1:
+        if not source.masked:  # working out the CRS again is most of the cost of opening a tile
+            source.open_options = {"GEOREF_SOURCES": "NONE"}
         return _spooled(source) if pages[0].sequential else source
     stack = sf.StackSource([_page(source, page) for page in pages])
     names = [page.name for page in pages]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import logging
 import math
 import re
 import struct
@@ -15,6 +16,9 @@ import specflow as sf
 _INCHES = {2: 1.0, 3: 1 / 2.54}
 _LARGEST_BLOCK = 16 * 2**20  # GDAL's cache holds no more, so larger ones are decoded again
 _OVERVIEW_OR_MASK = 0b101
+
+# tifffile complains on stderr of tags that only GDAL need read, such as the lowest float as nodata.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class TiffPage(NamedTuple):
