@@ -27,6 +27,9 @@ def pair(
         for theirs in known:
             if (found := _by_name(ours, theirs)) is not None:
                 return found
+            is_named = not (_is_count(ours) or _is_count(theirs))
+            if is_named and set(map(_plain, ours)) & set(map(_plain, theirs)):
+                raise InputError(f"{path} and {source} do not pair by name: {_why(ours, theirs)}")
     if namings and known and not (_is_count(namings[0]) or _is_count(known[0])):
         raise InputError(f"{path} and {source} do not pair by name: {_why(namings[0], known[0])}")
     if len(values) != len(spectra):
@@ -85,7 +88,7 @@ def _is_count(names: Sequence[str]) -> bool:
 
 
 def _vary_together(values: Array, spectra: Array) -> bool:
-    """Whether some band follows the reflectance at some wavelength, as it does for a true pairing."""
+    """Whether some band follows the reflectance at some wavelength, as in a true pairing."""
     valid = np.isfinite(values).all(axis=1)
     if valid.sum() < 3:
         return True

@@ -1,7 +1,6 @@
 """Samples from the rows of tables, or simulated from a library of spectra."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,12 +25,10 @@ from specflow.spectra.reading import SpectraInput, SpectraOptions, is_spectra_fi
 from specflow.spectra.stored import NoWavelengthsError
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import name_columns
-from specflow.tables.cells import parse_number
 from specflow.tables.delimited import TABLE_SUFFIXES, Table
+from specflow.tables.identifiers import identifiers
 
 __all__ = ["RowOptions", "is_table", "run_on_table", "sample_rows"]
-
-_NO_LABEL = ("", "NA", "#N/A", "NaN", "nan")
 
 
 class RowOptions(SpectraOptions):
@@ -164,18 +161,18 @@ def _in_order_of(first: Sheet, sheet: Sheet) -> Sheet:
 
 
 def _columns(sheet: Sheet, field: str | None, group_by: str | None) -> dict[str, Array]:
-    """The fields of `Samples` that a sheet has. Labels and groups are text, empty if missing."""
+    """The fields of `Samples` that a sheet has. A missing label is None."""
     table, columns = sheet.table, {"values": sheet.values}
     taken = [*sheet.bands, *sheet.targets]
     if field:
         taken.append(column := role_column(table, field))
         is_text = bool(sheet.notes and sheet.notes.text_labels)
-        columns["labels"] = _identifiers(table, column, is_text=is_text)
+        columns["labels"] = identifiers(table, column, is_text=is_text)
     grouping = (
         role_column(table, group_by) if group_by else _free(table, ["sample group", "group"], taken)
     )
     if grouping is not None:
-        columns["groups"] = groups = _identifiers(table, grouping)
+        columns["groups"] = groups = identifiers(table, grouping)
         if None in groups:
             row = groups.tolist().index(None)
             raise InputError(f"{table.where(row, grouping)}: the row has no group; give it one")
@@ -195,21 +192,6 @@ def _columns(sheet: Sheet, field: str | None, group_by: str | None) -> dict[str,
 def _free(table: Table, names: Sequence[str], taken: Sequence[int]) -> int | None:
     found = (table.find(name) for name in names)
     return next((column for column in found if column is not None and column not in taken), None)
-
-
-def _identifiers(table: Table, column: int, *, is_text: bool = False) -> Array:
-    """Labels or groups as objects: whole numbers if all are, else text, and None for a gap."""
-    cells = table.text(column)
-    known: dict[str, Any] = {
-        c: None if c in _NO_LABEL and not (c and is_text) else c for c in cells
-    }
-    present = {cell: parse_number(cell) for cell, label in known.items() if label}
-    whole = {c: int(n.value) for c, n in present.items() if n and n.value.is_integer()}
-    # 007 and 1.000 are codes, and numbers past 2**53 would run together.
-    is_code = any(re.match(r"0\d|.*[.,]\d{3}$|\d{16}", cell) for cell in whole)
-    if len(whole) == len(present) and not (is_text or is_code):
-        known |= whole
-    return np.array([known[cell] for cell in cells], object)
 
 
 def _joined(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:

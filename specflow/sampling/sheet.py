@@ -20,7 +20,7 @@ from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.sampling.columns import band_columns, evident_bands
 from specflow.sampling.sample_file import Notes, notes_path, read_notes
-from specflow.spectra.reading import read_spectra, plain_table
+from specflow.spectra.reading import plain_table, read_spectra
 from specflow.spectra.stored import evident_scale, scale_or_refuse
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import stated_scale, wavelength_column

@@ -50,7 +50,7 @@ class Stored:
         gaps = ~np.isfinite(values)
         self._refuse_any(path, gaps, wavelengths, "has no value", "fill it in, or remove it")
         scale = scale or (self.scale or scale_or_refuse(path, values) if reflectance else 1)
-        values = values / scale
+        values = values if scale == 1 else (values / scale).round(15)
         if reflectance:
             remedy = "remove it, or the wavelength, if that marks a gap"
             self._refuse_any(path, values < -0.5, wavelengths, "is far below zero", remedy)
@@ -110,7 +110,7 @@ def scale_or_refuse(path: Path, values: Array) -> float:
     if scale := evident_scale(values):
         return scale
     raise InputError(
-        f"{path} has values up to {values.max():g}, half of them below {np.median(values):g}, which "
-        "are not clearly fractions or percent; give the value of a perfect white with "
+        f"{path} has values up to {values.max():g}, half of them below {np.median(values):g}, "
+        "which are not clearly fractions or percent; give the value of a perfect white with "
         "--spectra-scale 1, 100 or 10000 (scale= in Python)"
     )

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import InputError
+from specflow.errors import InputError, notify
 from specflow.spectra.stored import NoWavelengthsError, Stored
 from specflow.tables import headings
+from specflow.tables.cells import is_missing
 from specflow.tables.table import Table
 
 _NOT_SPECTRA = frozenset(["fwhm", "fwhmnm", "bandwidth", "band", "index", "unnamed0", "channel"])
@@ -76,6 +77,9 @@ def _in_columns(table: Table, axis: int, numeric: Sequence[int]) -> Stored:
             column < axis and table.is_count(column)
         ):
             columns.append(column)
+    for column in range(axis + 1, table.width):
+        if column not in numeric and all(map(is_missing, table.text(column))):
+            notify(f"{table.title(column)} of {table.path} has no values, and is left out")
     return Stored(
         headings.in_nanometres(wavelengths, header[axis]),
         table.numbers(columns, gaps=True).T,

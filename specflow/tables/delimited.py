@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,8 @@ MOST_LINES = 20_000_000
 _WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r'[,;|\t"\n\r]|^#|^sep=', re.IGNORECASE)
-_REMARKS = ("#", ">>>")
+_TOTALS = ("total", "totals", "total:", "sum")
+_REMARKS = ("#", ">>>", "```")
 
 
 def read_table(path: str | Path, *, header: bool | None = None) -> Table:
@@ -45,7 +47,7 @@ def read_table_text(path: Path) -> str:
         raise InputError(f"{path} is not plain text; save it as CSV (UTF-8)")
     if text.count("\n") > MOST_LINES:
         raise InputError(f"{path} has more than the limit of {MOST_LINES:,} lines")
-    return text
+    return unicodedata.normalize("NFC", text)  # macOS stores an accent apart from its letter
 
 
 def parse_table(path: Path, text: str, *, header: bool | None = None) -> Table:
@@ -65,6 +67,8 @@ def parse_table(path: Path, text: str, *, header: bool | None = None) -> Table:
     numbers, records = _of_one_width(path, numbers, records, separator, width)
     table = Table(path, None, records, separator, numbers, range(width))
     table = _with_header(_without_empty_columns(table), header)
+    if len(table) > 2 and next(filter(None, table.row(-1)), "").lower() in _TOTALS:
+        raise InputError(f"{path}, line {table.lines[-1]}: a row of totals is not data; remove it")
     if table.header is None and first and sample.separator != SPACES:
         above = sample.rows[first - 1]
         is_next = sample.lines[first - 1] == start - 1 and not above[0].startswith(_REMARKS)
@@ -172,7 +176,7 @@ def _with_header(table: Table, stated: bool | None) -> Table:
     first, *below = (table.row(index) for index in range(min(len(table), 20)))
     if not (is_header(first, below) if stated is None else stated):
         return table
-    has_units = len(below) > 1 and all(map(is_unit, below[0])) and any(map(is_text, below[0]))
+    has_units = len(below) > 1 and all(map(is_unit, below[0]))
     if has_units:
         units = (unit.strip("()[]-") for unit in below[0])
         first = [f"{a} ({unit})" if unit else a for a, unit in zip(first, units, strict=True)]

@@ -10,13 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from specflow.tables import headings
-from specflow.tables.cells import is_missing, is_number, is_text
+from specflow.tables.cells import is_number, is_text
 
 SPACES = " "
 """The separator that stands for any run of white space."""
 
 _SEPARATORS = ("\t", ";", "|", ",")
 _WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+(?: [(\[][^\s()\[\]]{1,12}[)\]](?!\S))?)')
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
 _SAMPLE_LINES = 1000
 _SAMPLE_CHARACTERS = 50_000
 _BODY_ROWS = 15
@@ -140,11 +141,13 @@ def sample_layout(lines: Sequence[str], separator: str | None = None) -> Sample:
     head = lines[: max(int(np.searchsorted(sizes, _SAMPLE_CHARACTERS)), 2 * _BODY_ROWS)]
     if separator:
         return Sample.of(head, separator)
-    marked = [Sample.of(head, each) for each in _SEPARATORS if any(each in line for line in head)]
+    unquoted = _QUOTED.sub("", "\n".join(head))
+    marked = [Sample.of(head, each) for each in _SEPARATORS if each in unquoted]
     spaced = Sample.of(head, SPACES)
-    if any(s.explains_commas for s in (*marked, spaced) if s.separator != ","):
-        quoted = any('"' in line for line in head)
-        marked = [s for s in marked if s.separator != "," or (quoted and s.explains_commas)]
+    if marked and marked[-1].separator == ",":
+        rivals = [*marked[:-1], *[spaced] * (spaced.fit >= marked[-1].fit)]
+        if any(rival.explains_commas for rival in rivals):
+            marked.pop()
     best = max(marked, key=lambda sample: sample.fit, default=None)
     spaces_fit = spaced.fit if spaced.numeric or spaced.fit == len(spaced.rows) else 0
     if (
@@ -164,13 +167,15 @@ def is_header(first: Row, below: Sequence[Row]) -> bool:
         return True
     if not below:
         return False
-    if not first[0] and all(row[0] for row in below):
+    keys = [first[place] for place in words]
+    if any(headings.key(k) in _HEADER_WORDS or headings.names_wavelengths(k) for k in keys):
         return True
-    for place in words:
-        if headings.key(first[place]) in _HEADER_WORDS or headings.names_wavelengths(first[place]):
-            return True
-        if all(is_number(row[place]) or is_missing(row[place]) for row in below):
-            return True
+    over_numbers = [p for p in words if not any(is_text(row[p]) for row in below)]
+    has_corner = not first[0] and all(row[0] for row in below)
+    # One odd cell among numbers in no order is a fault in the first row of data.
+    is_ordered = abs(np.sign(np.diff(numbers)).sum()) >= 0.9 * (len(numbers) - 1)
+    if len(over_numbers) >= len(numbers) or ((over_numbers or has_corner) and is_ordered):
+        return True
     if not headings.looks_like_wavelengths(numbers):
         return False
     # Counts can rise as wavelengths do, but not evenly, and the next row is then of their size.
