@@ -138,6 +138,8 @@ def open_source(path: Path) -> Source:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name the files in it, as in '{path / '*.tif'}'")
     names = ", ".join(reader.name for reader in readers)
     raise InputError(f"{path} is not a raster that an installed reader ({names}) knows")
 

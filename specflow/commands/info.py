@@ -20,6 +20,7 @@ from specflow.raster.spec import RasterSpec
 from specflow.registry.discovery import registry
 from specflow.report.sections import show
 from specflow.spectra.reading import SpectraOptions, is_spectra_file, read_spectra
+from specflow.tables.envi_header import read_envi_header
 
 _LONGEST_LIST = 16
 _MOST_FILES = 64
@@ -45,7 +46,7 @@ class Info(SpectraOptions, OpenOptions, Command):
             if given.suffix.lower() == ".npz":
                 return _model(given)
             if is_spectra_file(given):
-                return self._spectra(given)
+                return _lone_library(given) or self._spectra(given)
             for reader in registry.readers:
                 if spec := reader.describe(given):
                     found = {"path": str(given), "kind": "header without its data file"}
@@ -97,7 +98,7 @@ def _pixels(spec: RasterSpec) -> dict[str, Any]:
         "dtype": str(spec.dtype),
         "nodata": "NaN" if spec.nodata != spec.nodata else spec.nodata,
         "crs": crs,
-        "transform": tuple(spec.transform)[:6] if spec.transform else None,
+        "transform": [n + 0.0 for n in tuple(spec.transform)[:6]] if spec.transform else None,
         **_meaning(spec),
         "scale": [band.scale for band in spec.bands] if spec.is_scaled else None,
         "offset": [band.offset for band in spec.bands] if spec.is_scaled else None,
@@ -108,6 +109,20 @@ def _pixels(spec: RasterSpec) -> dict[str, Any]:
         "orientation": spec.orientation if spec.orientation != 1 else None,
         "resolution": spec.resolution,
         "icc_profile": f"{len(spec.icc_profile)} bytes" if spec.icc_profile else None,
+    }
+
+
+def _lone_library(path: Path) -> dict[str, Any] | None:
+    if path.suffix.lower() != ".hdr" or (header := read_envi_header(path)).data_files():
+        return None
+    _, spectra, samples = header.shape
+    centres, _ = header.wavelengths(samples)
+    return {
+        "path": str(path),
+        "kind": "spectral library's header without its data file",
+        "samples": spectra,
+        "names": header.items("spectra names", spectra),
+        "wavelengths": centres if all(centres) else None,
     }
 
 

@@ -11,10 +11,14 @@ from specflow.engine.writing import WriteOptions
 from specflow.errors import OptionError
 from specflow.options import Options, flag, option, suggest
 from specflow.registry.discovery import registry
+from specflow.sampling.rows import is_table
+from specflow.sampling.table_run import run_on_table
+
+_FOR_RASTERS = {"dtype", "scale"}
 
 
 class Run(WriteOptions, SceneOptions, Command):
-    """Run stages over a raster, and write the result.
+    """Run stages over a raster or the rows of a table, and write the result.
 
     Stages follow `!`, each with its own --help. The output's suffix picks the format. After an
     interruption, the same command goes on where it stopped.
@@ -23,7 +27,9 @@ class Run(WriteOptions, SceneOptions, Command):
     name = "run"
 
     output: Path = option(
-        ..., "Where to write: .zarr, .tif, .hdr or .png; for a batch, a folder.", short="-o"
+        ...,
+        "Where to write: .zarr, .tif, .hdr or .png; for a table, .csv; for a batch, a folder.",
+        short="-o",
     )
     format: str | None = option(
         None, "The suffix of a batch's outputs; by default tif.", metavar="tif|zarr|hdr|png"
@@ -39,9 +45,16 @@ class Run(WriteOptions, SceneOptions, Command):
             return self._run_batch()
         if self.format:
             raise OptionError("--format is for --each and --scenes; here the suffix of -o picks it")
+        if any(map(is_table, self.inputs)):
+            return self._run_on_table()
         self._writer(self.output)
         (scene,) = self.list_scenes()
         return scene.open().write(self.output, **self.values_for(WriteOptions), **self.extras)
+
+    def _run_on_table(self) -> Outcome:
+        for name in sorted(self.extras.keys() | (self.model_fields_set & _FOR_RASTERS)):
+            raise OptionError(f"{flag(name)} does not apply to a table")
+        return run_on_table(self, self.output, self.overwrite)
 
     def _run_batch(self) -> Outcome:
         formats = {suffix[1:] for writer in registry.writers for suffix in writer.suffixes}

@@ -67,7 +67,7 @@ def check_same_meaning(verb: str, parts: Sequence[Source]) -> None:
     first = parts[0].spec
     for part in parts[1:]:
         spec = part.spec
-        pairs: list[tuple[str, Any, Any]] = [
+        pairs: list[tuple[Any, ...]] = [
             ("band counts", len(first.bands), len(spec.bands)),
             ("band names", first.band_names, spec.band_names),
             ("wavelengths", first.wavelengths, spec.wavelengths),

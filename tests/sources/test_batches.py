@@ -106,6 +106,7 @@ def test_dangerous_names_are_refused_before_any_work(cli, scenes, rows, cause):
         ("in/*.tif --each --mosaic -o out", "--scenes"),
         ("in/*.tif --stack --mosaic -o out.tif", "exclude"),
         ("in/*.png --each -o out", "no file matches"),
+        ("in --mosaic -o out.tif", "is a folder"),
         ("in/a.tif --format zarr -o out.tif", "--each"),
     ],
 )
@@ -118,6 +119,14 @@ def test_python_runs_a_batch(scenes, tmp_path):
     done = sf.run(scenes / "*.tif", each=True, output=tmp_path / "out", stages=stages)
     assert [scene.output.name for scene in done.scenes] == ["a.tif", "b.tif", "c.tif"]
     assert not done.failed
+
+
+def test_run_takes_a_table(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("id,red,nir\np,1,2\nq,3,4\n")
+    assert "table" in cli("run a.csv -o b.csv --dtype uint8", status=2).err
+    cli("run a.csv -o b.csv --white-level 4 ! linearize --gamma 2")
+    table = sf.read_table(tmp_path / "b.csv")
+    assert table.numbers([table.index("nir")]).ravel().tolist() == [0.25, 1]
 
 
 def test_a_sensor_does_not_make_an_orthophoto_a_line_scan(scenes):

@@ -289,7 +289,9 @@ def test_real_headers(cli, data, name, shape, first, nodata, crs):
     assert "no data file" in cli("run -o out.tif", path, status=2).err
 
 
-def test_real_headers_of_other_kinds(data):
+def test_real_headers_of_other_kinds(cli, data):
+    library = json.loads(cli("info --json", data / "envi-headers/qps_library_berlin.hdr").out)
+    assert (library["samples"], library["wavelengths"][0]) == (75, 460)
     for name, cause in ("plantcv_arcgis", "ESRI"), ("qps_library_berlin", "spectral library"):
         with pytest.raises(sf.InputError, match=cause):
             sf.open(data / "envi-headers" / f"{name}.hdr")

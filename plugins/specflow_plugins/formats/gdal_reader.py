@@ -45,7 +45,9 @@ class GdalSource(sf.FileSource):
             self.masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
             self.masked |= len(set(map(str, dataset.nodatavals))) > 1
         if self.masked:
-            self.spec = self.spec.replace(dtype=self.spec.float_dtype, nodata=math.nan)
+            white = self.spec.white_level or (255.0 if self.spec.dtype == np.uint8 else None)
+            floats = {"dtype": self.spec.float_dtype, "nodata": math.nan, "white_level": white}
+            self.spec = self.spec.replace(**floats)
 
     def open_handle(self) -> Any:
         from rasterio.errors import RasterioError
@@ -89,7 +91,7 @@ class GdalReader(sf.Reader):
     fallback = True
 
     def accepts(self, path: Path) -> bool:
-        return True
+        return not path.is_dir() or (path / "hdr.adf").exists()  # an ArcInfo grid is a folder
 
     def open(self, path: Path) -> sf.Source:
         source = GdalSource(path)

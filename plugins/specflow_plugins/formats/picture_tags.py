@@ -27,7 +27,7 @@ def inspect_png(path: Path) -> dict[str, Any]:
 
 
 def _png_chunks(path: Path) -> dict[bytes, bytes]:
-    chunks = {}
+    chunks: dict[bytes, bytes] = {}
     with path.open("rb") as file:
         file.seek(8)
         while len(head := file.read(8)) == 8:
