@@ -146,7 +146,7 @@ def saturated_patches(image: Raster, grid: ChartGrid, fraction: float) -> Array:
         behind = image.recipe.windows(square, halo=False)[0]
         pixels = source.read(behind, decode=True).reshape(len(spec.bands), -1)
         peak = np.fmax.reduce(pixels, axis=1)
-        return np.array([(pixels >= level).mean(axis=1), peak, (pixels.T == peak).mean(axis=0)])
+        return np.array([(pixels >= level).mean(axis=1), peak, (peak == pixels.T).mean(axis=0)])
 
     clipped, peaks, at_peak = np.stack(parallel_map(measure, grid.outlines(fraction)), axis=1)
     # 12 or 14 bits in a 16-bit file clip lower: the brightest patch is flat where others are noisy.

@@ -59,7 +59,7 @@ class ColorMatrix(sf.Estimator):
 
     def fit(self, samples: sf.Samples) -> ColourModel:
         xyz, viewing = self._colours(samples)
-        _check_samples(samples, sf.xyz_to_lab(xyz, viewing.white))
+        _check_samples(samples, xyz, viewing)
         problem = _Problem(samples, Colours.of(xyz, viewing.white))
         form = problem.choose(self._forms(samples))
         if form.offset and self.terms is None:
@@ -113,8 +113,8 @@ class ColorMatrix(sf.Estimator):
         return [form for form in forms if self.terms in (None, form.name)]
 
 
-def _check_samples(samples: sf.Samples, lab: sf.Array) -> None:
-    bands = samples.values.shape[1]
+def _check_samples(samples: sf.Samples, xyz: sf.Array, viewing: sf.Viewing) -> None:
+    bands, lab = samples.values.shape[1], sf.xyz_to_lab(xyz, viewing.white)
     if samples.signature.quantity in ("rgb", "lab"):
         raise sf.InputError(
             "color-matrix needs values that are linear in light; put `! linearize` first"
@@ -124,11 +124,17 @@ def _check_samples(samples: sf.Samples, lab: sf.Array) -> None:
             f"color-matrix needs more samples than bands, at least 4, and under {_MOST_TERMS} "
             f"bands; there are {len(samples)} samples of {bands} bands"
         )
+    if _misfit(np.abs(samples.values) ** 2.2, xyz) < _misfit(samples.values, xyz) / 2:
+        sf.notify("the values look gamma-encoded, which a matrix fits badly; try `! linearize`")
     if np.linalg.eigvalsh(np.cov(lab[:, 1:].T))[0] < _LEAST_CHROMA**2:
         raise sf.InputError(
             "the samples are greys or of one hue, which say nothing of other colours; "
             "color-matrix needs a chart with colours"
         )
+
+
+def _misfit(values: sf.Array, xyz: sf.Array) -> float:
+    return float(np.linalg.norm(values @ np.linalg.lstsq(values, xyz)[0] - xyz))
 
 
 class _Problem:

@@ -83,8 +83,8 @@ class Render(sf.Stage):
             return colour_input.from_spectra(spec, self.illuminant or "D50", self.observer or "2")
         raise sf.InputError(
             f"render cannot tell the colour of these {len(spec.bands)} bands; for a camera's "
-            "values put `! predict` first, for spectra give --wavelengths, and for RGB without "
-            "an ICC profile give --input-space"
+            "values put `! predict` first, for spectra give --wavelengths, for RGB without an "
+            "ICC profile give --input-space, and drop an alpha band with `! bands`"
         )
 
     def _viewing(self, observer: str) -> sf.Viewing:

@@ -12,7 +12,13 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.formats.gdal import open_dataset, root_cause, write_metadata
-from specflow_plugins.formats.tiff_tiles import Compression, decode_tile, encode_tile, has_predictor
+from specflow_plugins.formats.pictures import (
+    RENDER_FOR_SCREENS,
+    check_profile_holds,
+    is_rgb,
+    is_srgb,
+)
+from specflow_plugins.formats.tiff_tiles import Compression, TileCodec
 
 _GDAL_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113)
 _GDAL_NODATA, _ORIENTATION = 42113, 274
@@ -27,20 +33,48 @@ class GeoTiffWriter(sf.Writer):
     name = "GeoTIFF"
     suffixes = (".tif", ".tiff")
 
-    compress: Compression = sf.option("deflate", "GeoTIFF: the compression.")
+    compress: Compression | None = sf.option(
+        None, "GeoTIFF: the compression; by default deflate. jpeg loses detail, and nodata."
+    )
+    quality: int = sf.option(90, "GeoTIFF: the quality of JPEG tiles.", ge=1, le=100)
+    iiif: bool = sf.option(
+        False, "GeoTIFF: an 8-bit sRGB pyramid for IIIF servers; by default of JPEG tiles."
+    )
     overviews: bool | None = sf.option(
         None, "Add a pyramid of halved images; by default only to a GeoTIFF class map."
     )
     cog: bool = sf.option(False, "GeoTIFF: lay it out as a Cloud Optimized GeoTIFF.")
 
     def plan(self, spec: sf.RasterSpec, name: str, side: int) -> sf.Sink:
-        if self.cog:
+        codec = TileCodec.of(spec, self._compression(spec), self.quality)
+        if self.iiif or codec.compression == "jpeg":
+            spec = spec.replace(bands=sf.bands_named(("red", "green", "blue")))
+        if codec.compression == "jpeg":
+            spec = spec.replace(nodata=None)  # the value would not survive, and others become it
+        is_pyramid = self.cog or self.iiif
+        if is_pyramid:
             side = 2 ** max(7, round(math.log2(side)))
         else:
             side = 16 * math.ceil(min(side, max(spec.height, spec.width)) / 16)
-        wanted = self.cog or (bool(spec.classes) if self.overviews is None else self.overviews)
-        levels = sf.pyramid_levels(spec, max(side, 256)) if wanted else 1
-        return _GeoTiff(spec, name, (side, side), levels, self.compress, self.cog)
+        wanted = is_pyramid or (bool(spec.classes) if self.overviews is None else self.overviews)
+        levels = sf.pyramid_levels(spec, side if self.iiif else max(side, 256)) if wanted else 1
+        return _GeoTiff(spec, name, (side, side), levels, codec=codec, cog=self.cog)
+
+    def _compression(self, spec: sf.RasterSpec) -> Compression:
+        """The one to use, if it and the layout suit the raster."""
+        compression = self.compress or ("jpeg" if self.iiif else "deflate")
+        check_profile_holds(spec)
+        if (self.iiif or compression == "jpeg") and not is_srgb(spec):
+            culprit = "--iiif" if self.iiif else "--compress jpeg"
+            raise sf.OptionError(
+                f"{culprit} needs 8-bit sRGB, or viewers would show wrong colours; "
+                + RENDER_FOR_SCREENS
+            )
+        if compression == "jpeg" and self.cog:
+            raise sf.OptionError("--cog would compress JPEG tiles twice; use --compress deflate")
+        if compression != "jpeg" and "quality" in self.model_fields_set:
+            raise sf.OptionError("--quality is for JPEG tiles; add --compress jpeg")
+        return compression
 
     def recognises(self, path: Path) -> bool:
         if not path.is_file():
@@ -49,10 +83,10 @@ class GeoTiffWriter(sf.Writer):
             return file.read(4) in (*_MAGIC, b"")
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _GeoTiff(sf.Sink):
-    compression: Compression = "deflate"
-    cog: bool = False
+    codec: TileCodec
+    cog: bool
 
     @property
     def companions(self) -> tuple[str, ...]:
@@ -60,18 +94,9 @@ class _GeoTiff(sf.Sink):
         return tuple(self.name + suffix for suffix in (".aux.xml", ".ovr", ".msk"))
 
     @property
-    def _is_rgb(self) -> bool:
-        named = self.spec.band_names == ("red", "green", "blue")
-        return len(self.spec.bands) == 3 and (named or self.spec.icc_profile is not None)
-
-    @property
     def _planes(self) -> int:
         """A picture's bands are interleaved, as viewers expect; others can be read one by one."""
-        return 1 if self._is_rgb else len(self.spec.bands)
-
-    @property
-    def _predictor(self) -> bool:
-        return has_predictor(self.spec, self.compression)
+        return 1 if is_rgb(self.spec) else len(self.spec.bands)
 
     @property
     def _staged_name(self) -> str:
@@ -89,7 +114,7 @@ class _GeoTiff(sf.Sink):
                 planar = (self._planes, *shape) if self._planes > 1 else shape
                 tiff.write(
                     repeat(b"", self._planes * math.prod(self.grid(level))),
-                    shape=(*shape, 3) if self._is_rgb else planar,
+                    shape=(*shape, 3) if is_rgb(self.spec) else planar,
                     subfiletype=int(level > 0),
                     **(shared | ({} if level else first)),
                 )
@@ -102,39 +127,42 @@ class _GeoTiff(sf.Sink):
         spec, gdal_tags = self.spec, _gdal_tags(self.spec)
         turned = [(_ORIENTATION, "H", 1, spec.orientation)] if spec.orientation != 1 else []
         palette = _palette(spec)
+        one_band = "minisblack" if palette is None else "palette"
         shared = {
             "dtype": spec.dtype,
             "tile": self.chunk_shape,
             # Even with no compression, a codec's name makes tifffile accept tiles of no length.
-            "compression": "deflate" if self.compression == "none" else self.compression,
-            "predictor": self._predictor,
-            "photometric": "rgb"
-            if self._is_rgb
-            else "minisblack"
-            if palette is None
-            else "palette",
+            "compression": "deflate"
+            if self.codec.compression == "none"
+            else self.codec.compression,
+            "predictor": self.codec.predictor,
+            "photometric": "rgb" if is_rgb(spec) else one_band,
             "planarconfig": "separate" if self._planes > 1 else None,
             "colormap": palette,
-            "iccprofile": spec.icc_profile if self._is_rgb or len(spec.bands) == 1 else None,
+            "iccprofile": spec.icc_profile if is_rgb(spec) or len(spec.bands) == 1 else None,
             "metadata": None,
             "software": f"specflow {sf.__version__}",
             "extratags": [tag for tag in gdal_tags if tag[0] == _GDAL_NODATA] + turned,
         }
+        if self.codec.compression == "jpeg":
+            shared |= {"photometric": "ycbcr", "subsampling": (1, 1)}
         first: dict[str, Any] = {"extratags": gdal_tags + turned}
         if spec.resolution:
             first |= {"resolution": spec.resolution, "resolutionunit": "inch"}
         return shared, first
 
     def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
-        planes = np.split(self.padded(block), self._planes)
-        tiles = [encode_tile(plane, self.compression, self._predictor) for plane in planes]
+        if self.codec.compression == "jpeg":  # a step to black would ring into the picture
+            lacking = np.subtract((3, *self.chunk_shape), block.shape)
+            block = np.pad(block, [(0, count) for count in lacking], "edge")
+        tiles = [self.codec.encode(plane) for plane in np.split(self.padded(block), self._planes)]
         return [sf.Piece(self._staged_name, b"".join(tiles), note=[len(tile) for tile in tiles])]
 
     def decode(self, pieces: Sequence[sf.Piece]) -> sf.Array:
         (piece,) = pieces
-        layout = self.compression, self._predictor, self.chunk_shape, self.spec.dtype
-        bounds = pairwise(accumulate(piece.note, initial=0))
-        return np.concatenate([decode_tile(piece.data[a:b], *layout) for a, b in bounds])
+        shape = len(self.spec.bands) // self._planes, *self.chunk_shape
+        tiles = (piece.data[a:b] for a, b in pairwise(accumulate(piece.note, initial=0)))
+        return np.concatenate([self.codec.decode(tile, shape, self.spec.dtype) for tile in tiles])
 
     def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
         import tifffile
@@ -148,7 +176,7 @@ class _GeoTiff(sf.Sink):
                 tags = page.aspage().tags
                 tags["TileOffsets"].overwrite(offsets.T.ravel().tolist())
                 tags["TileByteCounts"].overwrite(lengths.T.ravel().tolist(), dtype="I")
-                if self.compression == "none":
+                if self.codec.compression == "none":
                     tags["Compression"].overwrite(1)
         if self.cog:
             self._copy_as_cog(folder / self._staged_name, folder / self.name)
@@ -164,9 +192,9 @@ class _GeoTiff(sf.Sink):
                     dataset,
                     target,
                     driver="COG",
-                    compress=self.compression,
+                    compress=self.codec.compression,
                     level=1,
-                    predictor="yes" if self._predictor else "no",
+                    predictor="yes" if self.codec.predictor else "no",
                     blocksize=self.chunk_shape[0],
                     overviews="force_use_existing",
                     bigtiff="if_safer",

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 import specflow as sf
+from specflow_plugins.formats.pictures import to_srgb
 
 
 class PngWriter(sf.Writer):
-    """A reduced, 8-bit preview."""
+    """A reduced, 8-bit preview; in sRGB, if the raster has a profile."""
 
     name = "PNG"
     suffixes = (".png",)
@@ -53,4 +54,13 @@ class _Preview(sf.Sink):
             window = sf.Window(*placed.note)
             pixels = np.frombuffer(placed.load(folder), spec.dtype)
             reduced[:, window.rows, window.columns] = pixels.reshape(count, *window.shape)
-        (folder / self.name).write_bytes(sf.preview_png(spec, reduced))
+        (folder / self.name).write_bytes(sf.preview_png(*_for_screens(spec, reduced)))
+
+
+def _for_screens(spec: sf.RasterSpec, block: sf.Array) -> tuple[sf.RasterSpec, sf.Array]:
+    """A wide gamut bands in 8 bits, and looks dull wherever its profile is ignored."""
+    has_codes = spec.dtype in (np.uint8, np.uint16) and not spec.is_scaled
+    if not (spec.icc_profile and has_codes and len(spec.bands) == 3):
+        return spec, block
+    values = np.where(spec.missing(block), np.float32("nan"), to_srgb(block, spec.icc_profile))
+    return spec.derive(quantity="rgb", white_level=255.0), values

@@ -1,37 +1,73 @@
 """The bytes of TIFF tiles, which workers compress so that the one writer only appends."""
 
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 import specflow as sf
 
-Compression = Literal["deflate", "zstd", "none"]
+Compression = Literal["deflate", "zstd", "jpeg", "none"]
 
 _LEVEL = 1  # the libraries' default levels take several times as long, and save little
 
 
-def has_predictor(spec: sf.RasterSpec, compression: Compression) -> bool:
-    """Differences help measured integers. Labels repeat as they are, and floats gain little."""
-    return compression != "none" and spec.dtype.kind != "f" and not spec.classes
+@dataclass(frozen=True)
+class TileCodec:
+    """Between a contiguous (band, y, x) block and one tile that interleaves its bands."""
 
+    compression: Compression
+    predictor: bool
+    quality: int
 
-def encode_tile(block: sf.Array, compression: Compression, predictor: bool) -> bytes:
-    """One tile of all the bands in a contiguous `block`."""
-    import imagecodecs
+    @classmethod
+    def of(cls, spec: sf.RasterSpec, compression: Compression, quality: int) -> "TileCodec":
+        # Differences help measured integers. Labels repeat as they are, and floats gain little.
+        is_measured = spec.dtype.kind != "f" and not spec.classes
+        return cls(compression, is_measured and compression in ("deflate", "zstd"), quality)
 
-    if len(block) > 1:
-        tile = np.empty((*block.shape[1:], len(block)), block.dtype)
-        for band, plane in enumerate(_differences(block) if predictor else block):
-            tile[..., band] = plane
-    else:
-        tile = _differences(block) if predictor else block
-    if compression == "none":
+    def encode(self, block: sf.Array) -> bytes:
+        import imagecodecs
+
+        tile = _interleaved(_differences(block) if self.predictor else block)
+        if self.compression == "deflate":
+            return bytes(_deflater()(tile, level=_LEVEL))
+        if self.compression == "zstd":
+            return bytes(imagecodecs.zstd_encode(tile.data, level=_LEVEL))
+        if self.compression == "jpeg":
+            # Subsampled colour would bleed differently at the edges of tiles of each size.
+            return bytes(imagecodecs.jpeg8_encode(tile, self.quality, subsampling="444"))
         return tile.tobytes()
-    encode: Any = (
-        imagecodecs.deflate_encode if compression == "deflate" else imagecodecs.zstd_encode
-    )
-    return bytes(encode(tile, level=_LEVEL))
+
+    def decode(self, data: bytes | memoryview, shape: tuple[int, ...], dtype: Any) -> sf.Array:
+        """The block of `shape` that `encode` was given."""
+        import imagecodecs
+
+        tile = np.empty((*shape[1:], shape[0]), dtype)
+        if self.compression == "none":
+            tile = np.frombuffer(data, dtype).reshape(tile.shape)
+        elif self.compression == "jpeg":
+            imagecodecs.jpeg8_decode(data, out=tile)
+        else:
+            decompress = getattr(imagecodecs, f"{self.compression}_decode")
+            decompress(data, out=tile.reshape(-1).view(np.uint8))
+        return np.moveaxis(
+            imagecodecs.delta_decode(tile, axis=1) if self.predictor else tile, -1, 0
+        )
+
+
+@functools.cache
+def _deflater() -> Callable[..., Any]:
+    """ISA-L is several times as fast as libdeflate, but is not built for every processor."""
+    try:
+        from isal.isal_zlib import compress
+    except ImportError:
+        import imagecodecs
+
+        return imagecodecs.deflate_encode
+    return compress  # type: ignore[no-any-return, unused-ignore]
 
 
 def _differences(block: sf.Array) -> sf.Array:
@@ -41,20 +77,6 @@ def _differences(block: sf.Array) -> sf.Array:
     return result
 
 
-def decode_tile(
-    data: bytes | memoryview,
-    compression: Compression,
-    predictor: bool,
-    shape: tuple[int, int],
-    dtype: np.dtype[Any],
-) -> sf.Array:
-    """The (band, y, x) block that `encode_tile` was given."""
-    import imagecodecs
-
-    if compression != "none":
-        decode: Any = (
-            imagecodecs.deflate_decode if compression == "deflate" else imagecodecs.zstd_decode
-        )
-        data = decode(data)
-    tile = np.frombuffer(data, dtype).reshape(*shape, -1)
-    return np.moveaxis(imagecodecs.delta_decode(tile, axis=1) if predictor else tile, -1, 0)
+def _interleaved(block: sf.Array) -> sf.Array:
+    # A band at a time is several times as fast as copying the transposed array.
+    return np.stack(list(block), axis=-1) if len(block) > 1 else block

@@ -93,6 +93,11 @@ def _add_image(group: Any, spec: sf.RasterSpec, chunk: tuple[int, int], version:
     if spec.wavelengths:
         add("wavelength", ("band",), {"units": "nm"}, data=np.array(spec.wavelengths))
         coordinates.append("wavelength")
+    if len({(band.scale, band.offset) for band in spec.bands}) > 1:
+        # CF's scale_factor is one number; with these, values are `data * scale + offset`.
+        for name in ("scale", "offset"):
+            add(name, ("band",), {}, data=np.array([getattr(b, name) for b in spec.bands], float))
+            coordinates.append(name)
     if spec.grid_mapping():
         add("spatial_ref", (), spec.grid_mapping(), data=np.zeros((), np.int32))
         coordinates.append("spatial_ref")
