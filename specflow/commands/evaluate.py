@@ -3,8 +3,12 @@
 from pathlib import Path
 
 from specflow.api.models import ModelInput
+from specflow.commands.class_maps import mapped_areas, with_preview
 from specflow.commands.command import Command, Outcome
+from specflow.errors import OptionError
+from specflow.identity import files_in
 from specflow.learning import training
+from specflow.learning.areas import require_points
 from specflow.learning.evaluation import ScoreOptions
 from specflow.options import option
 from specflow.sampling.gather import SampleOptions
@@ -17,16 +21,30 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
     name = "evaluate"
 
     model: ModelInput = option(..., "The model file.", positional=True, metavar="MODEL.npz")
+    area_adjusted: bool = option(
+        False,
+        "Map the whole input, and estimate its accuracy and each class's true area (in hectares, "
+        "or without a CRS in pixels). The labels must be random points.",
+    )
     trust_input: bool = option(False, "Do not compare stages and wavelengths with the model's.")
     report: Path | None = option(None, "Also write an HTML report.", metavar="FILE.html")
     overwrite: bool = option(False, "Replace an existing report.")
 
     def run(self) -> Outcome:
-        samples = self.gather()
+        if self.area_adjusted and (self.areas or self.labels is None):
+            raise OptionError("--area-adjusted needs an image with --labels, and no --areas")
+        is_mapped, options = self.labels is not None, self
+        samples = (self.for_scoring(self.model.card.provenance) if is_mapped else self).gather()
         if self.report:
-            inputs = samples.files + self.model.files
+            inputs = samples.files + files_in([value for _, value in self])
             check_target(self.report, overwrite=self.overwrite, inputs=inputs)
-        scored = training.evaluate(self.model, samples, self, trust_input=self.trust_input)
+            if is_mapped and self.model.output.classes:
+                samples = with_preview(samples, self.model, self.list_scenes()[0])
+        if self.area_adjusted:
+            require_points(samples)
+            areas = mapped_areas(self.model, [scene.open() for scene in self.list_scenes()])
+            options = self.model_copy(update={"areas": areas})
+        scored = training.evaluate(self.model, samples, options, trust_input=self.trust_input)
         if self.report:
             scored.report(self.report, overwrite=self.overwrite)
         return scored

@@ -1,13 +1,19 @@
 """`specflow train`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
+from specflow.commands.class_maps import with_preview
 from specflow.commands.command import Command, Message, Outcome
-from specflow.errors import OptionError, notify
+from specflow.errors import OptionError, UsageError
 from specflow.identity import files_in
 from specflow.learning import training
-from specflow.learning.evaluation import ScoreOptions, write_model_report
+from specflow.learning.estimator import Estimator
+from specflow.learning.evaluation import Evaluation, ScoreOptions, write_model_report
+from specflow.learning.samples import Samples
+from specflow.learning.trained import TrainedModel
+from specflow.learning.value_scores import ValueScoreOptions
 from specflow.options import option
 from specflow.registry.discovery import registry
 from specflow.report.sections import show
@@ -17,7 +23,7 @@ from specflow.whole_files import check_target
 _FEW_SAMPLES = 30
 
 
-class Train(ScoreOptions, SampleOptions, Command):
+class Train(ValueScoreOptions, SampleOptions, Command):
     """Train a model, and score it on held-out samples."""
 
     name = "train"
@@ -38,22 +44,23 @@ class Train(ScoreOptions, SampleOptions, Command):
         estimator = registry.estimators[self.estimator](**self.extras)
         if self.output.suffix.lower() != ".npz":
             raise OptionError(f"a model file ends in .npz, which {self.output} does not")
+        if self.report and self.report.resolve() == self.output.resolve():
+            raise OptionError("--report and --output name the same file")
+        training.check_folds(self.folds)
         samples = self.gather()
         inputs = samples.files + files_in([value for _, value in estimator])
+        inputs += files_in([self.pipeline, self.scenes, self.classes, self.score_illuminants])
         for path in filter(None, (self.output, self.report)):
             check_target(path, overwrite=self.overwrite, inputs=inputs)
+            _check_writable(path)
         model = training.fit(estimator, samples)
-        folds = self.folds
-        if folds is None:
-            folds = len(samples) if len(samples) <= _FEW_SAMPLES else 5
-        scored = training.cross_validate(estimator, samples, model, folds, self) if folds else None
-        if scored:
-            model = model.with_card(held_out=scored.figures())
-        elif folds and estimator.learns != "features":
-            notify("there are too few samples or groups to hold any out, so there is no score")
+        # Scoring takes several times as long as fitting, and must not be able to lose the model.
         model.save(self.output, overwrite=self.overwrite)
-        if self.report:
-            write_model_report(model, samples, scored, self.report, overwrite=self.overwrite)
+        try:
+            scored = self._score(estimator, samples, model)
+        except BaseException as error:
+            error.add_note(f"The trained model is safe in {self.output}.")
+            raise
         details = model.model.details()
         lines = [f"Wrote {self.output}: {model.name} on {len(samples):,} samples"]
         lines += [f"  {name}: {show(value)}" for name, value in details.items()]
@@ -62,5 +69,30 @@ class Train(ScoreOptions, SampleOptions, Command):
             "estimator": model.name,
             "parameters": details,
         }
-        figures |= {"samples": len(samples), **(model.card.held_out or {})}
-        return Message("\n".join([*lines, *map(str, filter(None, [scored]))]), figures)
+        figures |= {"samples": len(samples), **(scored.figures() if scored else {})}
+        return Message("\n".join([*lines, *([str(scored)] if scored else [])]), figures)
+
+    def _score(
+        self, estimator: Estimator, samples: Samples, model: TrainedModel
+    ) -> Evaluation | None:
+        """Cross-validate, add the score to the model's file, and write the report."""
+        folds, scored = self.folds, None
+        if folds is None:
+            folds = max(len(samples), 2) if len(samples) <= _FEW_SAMPLES else 5
+        if folds:
+            options = ScoreOptions(**self.values_for(ValueScoreOptions))
+            scored = training.cross_validate(estimator, samples, model, folds, options)
+        if scored:
+            model.with_card(held_out=scored.figures()).save(self.output, overwrite=True)
+        if self.report:
+            if self.labels is not None and model.output.classes:
+                samples = with_preview(samples, model, self.list_scenes()[0])
+            write_model_report(model, samples, scored, self.report, overwrite=self.overwrite)
+        return scored
+
+
+def _check_writable(path: Path) -> None:
+    """Refuse before the training what would otherwise fail after it."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise UsageError(f"cannot write {path}: {folder} is no writable folder; choose another")

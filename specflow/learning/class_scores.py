@@ -1,48 +1,141 @@
 """How well predicted labels agree with true ones."""
 
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError
+from specflow.learning import class_report
+from specflow.learning.areas import area_estimates, require_points
+from specflow.learning.class_names import align_labels, by_class, listed
+from specflow.learning.proportions import mcnemar, share_interval
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
-from specflow.options import Options
-from specflow.report.sections import Facts, Section
+from specflow.raster.meaning import Category, class_colour
+from specflow.report.sections import Section
 
 
-class ClassScoreOptions(Options):
-    """How class predictions are scored."""
+def _positions(model: TrainedModel, predicted: Array) -> Array:
+    order = np.argsort(model.labels)
+    return order[np.searchsorted(model.labels, predicted, sorter=order)]
+
+
+def right_answers(model: TrainedModel, samples: Samples, predicted: Array) -> Array:
+    """Whether each of a model's predicted labels is the true one."""
+    return np.asarray(
+        _positions(model, predicted) == align_labels(model.output.classes, samples)[0]
+    )
 
 
 class ClassScores:
-    """A confusion matrix (rows are the truth), and what follows from it."""
+    """A confusion matrix (rows are the truth), and what follows from it.
+
+    `rival` is whether another model got each sample right, and `areas` what is mapped as each class.
+    """
 
     def __init__(
-        self, model: TrainedModel, samples: Samples, predicted: Array, options: ClassScoreOptions
+        self,
+        model: TrainedModel,
+        samples: Samples,
+        predicted: Array,
+        rival: Array | None = None,
+        areas: Mapping[str, float] | None = None,
     ) -> None:
-        truth = samples.class_labels[samples.class_indices]
-        if (truth.dtype.kind == "U") != (predicted.dtype.kind == "U"):
-            raise InputError(
-                f"the model's classes are like {predicted[0]}, but the labels like {truth[0]}"
-            )
-        self.labels, indices = np.unique([truth, predicted], return_inverse=True)
-        self.confusion = np.zeros((len(self.labels),) * 2, int)
-        np.add.at(self.confusion, tuple(indices.reshape(2, -1)), 1)
+        known = model.output.classes
+        self.samples, self.rival = samples, rival
+        self.truth, unknown, self.notes = align_labels(known, samples)
+        self.predicted = _positions(model, predicted)
+        self.labels = [*model.labels.tolist(), *unknown]
+        extra = (Category(0, str(n), class_colour(i)) for i, n in enumerate(unknown, len(known)))
+        self.classes = (*known, *extra)
+        count = len(self.classes)
+        cells = np.bincount(self.truth * count + self.predicted, minlength=count**2)
+        self.confusion = cells.reshape(count, count)
+        self.areas = None if areas is None else self._sampled_areas(areas, known)
 
-    def figures(self) -> dict[str, Any]:
-        shares = self.confusion / self.confusion.sum()
-        accuracy, chance = shares.trace(), shares.sum(axis=0) @ shares.sum(axis=1)
+    def _sampled_areas(self, areas: Mapping[str, float], known: tuple[Category, ...]) -> Array:
+        require_points(self.samples)
+        mapped = np.zeros(len(self.classes))
+        mapped[: len(known)] = by_class(areas, known, "--areas", default=None)
+        is_unsampled = (self.confusion.sum(axis=0) == 0) & (mapped > 0)
+        if not mapped[~is_unsampled].any():
+            raise InputError("no sample lies in a class that has an area; check --areas")
+        if is_unsampled.any():
+            names = [self.classes[index].label for index in np.flatnonzero(is_unsampled)]
+            self.notes.append(
+                f"no sample lies in what is mapped as {listed(names)}, so the area estimates "
+                f"leave out that {mapped[is_unsampled].sum() / mapped.sum():.2%} of the map"
+            )
+        return np.where(is_unsampled, 0, mapped)
+
+    def _share(self, name: str, among: Array) -> dict[str, Any]:
+        hits = (self.truth == self.predicted)[among]
+        groups = None if self.samples.groups is None else self.samples.group_indices[among]
+        share = float(hits.mean()) if len(hits) else None
+        return {name: share, f"{name}_interval": share_interval(hits, groups)}
+
+    def _of_class(self, index: int) -> dict[str, Any]:
+        own, groups = self.truth == index, self.samples.group_indices
         return {
-            "accuracy": float(accuracy),
-            "kappa": float((accuracy - chance) / (1 - chance)) if chance < 1 else None,
-            "classes": self.labels.tolist(),
-            "confusion": self.confusion.tolist(),
+            "samples": int(own.sum()),
+            "groups": None if self.samples.groups is None else len(np.unique(groups[own])),
+            **self._share("producers", own),
+            **self._share("users", self.predicted == index),
         }
 
+    def _per_crown(self) -> dict[str, Any] | None:
+        """A polygon is right if its true class gets more of its samples than any other does."""
+        samples, count = self.samples, len(self.classes)
+        if samples.names is None or samples.positions is None:
+            owners = samples.group_indices
+        else:
+            owners = np.unique(samples.names, return_inverse=True)[1]
+        keys, first, crowns = np.unique(
+            owners * count + self.truth, return_index=True, return_inverse=True
+        )
+        if len(keys) == len(samples):
+            return None
+        cells, votes = np.unique(crowns * count + self.predicted, return_counts=True)
+        crown, is_true = cells // count, cells % count == keys[cells // count] % count
+        most = np.zeros((2, len(keys)), int)
+        np.maximum.at(most, (is_true.astype(int), crown), votes)
+        hits = most[1] > most[0]
+        interval = share_interval(hits, None if samples.groups is None else samples.groups[first])
+        return {"count": len(keys), "accuracy": float(hits.mean()), "accuracy_interval": interval}
+
+    @cached_property
+    def _figures(self) -> dict[str, Any]:
+        shares = self.confusion / self.confusion.sum()
+        accuracy, chance = shares.trace(), shares.sum(axis=0) @ shares.sum(axis=1)
+        names = [each.label for each in self.classes]
+        per_class = {name: self._of_class(index) for index, name in enumerate(names)}
+        producers = [each["producers"] for each in per_class.values() if each["samples"]]
+        figures = {
+            **self._share("accuracy", np.ones(len(self.truth), bool)),
+            "kappa": float((accuracy - chance) / (1 - chance)) if chance < 1 else None,
+            "mean_class_accuracy": float(np.mean(producers)),
+            "per_crown": self._per_crown(),
+            "classes": self.labels,
+            "confusion": self.confusion.tolist(),
+            "per_class": per_class,
+        }
+        if self.areas is not None:
+            figures["area_adjusted"] = area_estimates(self.confusion, self.areas, names)
+        if self.rival is not None:
+            test = mcnemar(self.truth == self.predicted, self.rival, self.samples.groups)
+            figures["mcnemar"] = {"other_accuracy": float(self.rival.mean()), **test}
+        return figures
+
+    def figures(self) -> dict[str, Any]:
+        """Intervals are at 95%. A figure that the samples cannot give is None."""
+        return dict(self._figures)
+
     def __str__(self) -> str:
-        return f"  accuracy {self.figures()['accuracy']:.1%}"
+        return class_report.as_text(self._figures)
 
     def sections(self) -> list[Section]:
-        return [Section("Accuracy", [Facts({"accuracy": f"{self.figures()['accuracy']:.1%}"})])]
+        signatures = class_report.signatures(self.samples, self.truth, self.classes)
+        return [*class_report.sections(self._figures), signatures]

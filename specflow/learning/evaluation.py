@@ -3,19 +3,46 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, InstanceOf, NonNegativeFloat
 
 from specflow.arrays import Array
-from specflow.learning.class_scores import ClassScoreOptions, ClassScores
+from specflow.errors import OptionError
+from specflow.learning import overlap
+from specflow.learning.class_names import named_numbers
+from specflow.learning.class_scores import ClassScores
+from specflow.learning.requirements import Requirements
 from specflow.learning.samples import Samples
-from specflow.learning.trained import TrainedModel
+from specflow.learning.trained import TrainedModel, load_model
 from specflow.learning.value_scores import ValueScoreOptions, ValueScores
+from specflow.options import option
 from specflow.report.page import write_report
-from specflow.report.sections import Facts, Section
+from specflow.report.sections import Facts, Grid, Section, show
 
 
-class ScoreOptions(ClassScoreOptions, ValueScoreOptions):
+def _loaded(value: Any) -> Any:
+    return load_model(Path(value).expanduser()) if isinstance(value, str | Path) else value
+
+
+class ScoreOptions(ValueScoreOptions):
     """How predictions are scored."""
+
+    require: Requirements = option(
+        (),
+        "Conditions on the figures of --json, such as 'accuracy>=0.8,per_class.pine.users>70%' or "
+        "'de2000.mean<2'. The exit status is 1 if one is not met.",
+        metavar="CONDITION,...",
+    )
+    against: Annotated[InstanceOf[TrainedModel] | None, BeforeValidator(_loaded)] = option(
+        None, "Another classifier, to compare with by McNemar's test.", metavar="OTHER.npz"
+    )
+    areas: Annotated[dict[str, NonNegativeFloat] | None, BeforeValidator(named_numbers)] = option(
+        None,
+        "The area that the model maps as each class, in any unit, for area-adjusted estimates. "
+        "The samples must be random points.",
+        metavar="CLASS=AREA,...",
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +55,55 @@ class Evaluation:
     method: str
     """Where the samples came from, to complete "scored on ..."."""
     options: ScoreOptions
+    caveats: tuple[str, ...] = ()
+    rival: Array | None = None
+    """Whether the model of `--against` got each sample right."""
 
     @cached_property
     def scores(self) -> ClassScores | ValueScores:
-        kind = ClassScores if self.model.output.classes else ValueScores
-        return kind(self.model, self.samples, self.predicted, self.options)
+        model, options = self.model, self.options
+        if not model.output.classes:
+            return ValueScores(model, self.samples, self.predicted, options)
+        if options.score_illuminants or options.score_observer:
+            raise OptionError("a classifier has no colours to score; leave out the --score options")
+        return ClassScores(model, self.samples, self.predicted, self.rival, options.areas)
 
-    def figures(self) -> dict[str, Any]:
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the figures should know."""
+        return [*self.caveats, *(self.scores.notes if isinstance(self.scores, ClassScores) else ())]
+
+    @cached_property
+    def verdicts(self) -> list[dict[str, Any]]:
+        """For each condition of `require`, its figure's value and whether it is met."""
+        return [condition.check(self._figures()) for condition in self.options.require]
+
+    @property
+    def exit_status(self) -> int:
+        return int(not all(verdict["met"] for verdict in self.verdicts))
+
+    def _figures(self) -> dict[str, Any]:
         return {"method": self.method, "samples": len(self.samples), **self.scores.figures()}
 
+    def figures(self) -> dict[str, Any]:
+        verdicts = {"requirements": self.verdicts} if self.verdicts else {}
+        return self._figures() | {"notes": self.notes} | verdicts
+
+    def _verdict_table(self) -> Grid:
+        rows = [
+            [v["condition"], v["value"], "met" if v["met"] else "NOT MET"] for v in self.verdicts
+        ]
+        return Grid(["required", "found", ""], rows)
+
     def __str__(self) -> str:
-        return f"Scored on {self.method} ({len(self.samples):,} samples)\n{self.scores}"
+        text = f"Scored on {self.method} ({len(self.samples):,} samples)\n{self.scores}"
+        return f"{text}\n\n{self._verdict_table()}" if self.verdicts else text
 
     def sections(self) -> list[Section]:
-        return self.scores.sections()
+        notes = [f"{note[0].upper()}{note[1:]}." for note in self.notes]
+        found = [Section("Notes", notes)] if notes else []
+        found += [Section("Requirements", [self._verdict_table()])] if self.verdicts else []
+        return found + self.scores.sections()
 
     def report(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write one self-contained HTML file."""
@@ -56,14 +118,18 @@ def write_model_report(
     *,
     overwrite: bool,
 ) -> None:
+    origin = {key: value for key, value in model.card.provenance.items() if key != overlap.KEY}
     facts = {
         "estimator": model.name,
+        **model.model.details(),
         "training samples": model.card.samples,
         "bands": len(model.inputs.bands),
         "stages": " ".join(f"! {record}" for record in model.inputs.history or ()) or "none",
-        **model.model.details(),
     }
-    sections = [Section("The model", [Facts(facts)]), *model.model.sections(), *samples.sections]
-    lead = f"Scored on {evaluation.method}." if evaluation else "No held-out score was made."
-    scored = evaluation.sections() if evaluation else []
-    write_report(path, f"{model.name} model", lead, scored + sections, overwrite=overwrite)
+    facts |= {key.replace("_", " "): show(value) for key, value in origin.items() if value}
+    sections = [*samples.sections, Section("The model", [Facts(facts)]), *model.model.sections()]
+    lead = "No held-out score was made."
+    if evaluation:
+        lead = f"Scored on {evaluation.method} ({len(samples):,} samples)."
+        sections = evaluation.sections() + sections
+    write_report(path, f"{model.name} model", lead, sections, overwrite=overwrite)

@@ -16,6 +16,10 @@ class Facts:
 
     values: Mapping[str, Any]
 
+    def __str__(self) -> str:
+        width = max(map(len, self.values), default=0)
+        return "\n".join(f"  {name:{width}}  {show(value)}" for name, value in self.values.items())
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -24,6 +28,8 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     caption: str = ""
+    shades: Sequence[Sequence[float]] = ()
+    """From 0 to 1, for each cell after the first of each row."""
 
     def __str__(self) -> str:
         cells = [[show(cell) for cell in row] for row in (self.header, *self.rows)]

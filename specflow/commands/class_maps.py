@@ -1,0 +1,101 @@
+"""What a classifier makes of whole scenes: a picture for a report, and the area of each class."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from specflow.api.raster import Raster
+from specflow.api.scenes import Scene
+from specflow.arrays import Array
+from specflow.errors import InputError
+from specflow.learning.class_report import class_legend
+from specflow.learning.compatibility import band_order
+from specflow.learning.samples import Samples
+from specflow.learning.trained import TrainedModel
+from specflow.raster.preview import preview_bands, preview_pixels
+from specflow.raster.window import Window
+from specflow.report.sections import Plot, Section
+from specflow.sampling.coverage import to_map, to_pixels
+from specflow.sampling.placing import unit_lengths
+from specflow.threads import parallel_map
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_WINDOW_VALUES = 2**23
+_LONGEST_SIDE = 800
+_SQUARE_METRES_A_HECTARE = 10_000
+
+
+def _classify(model: TrainedModel, raster: Raster, block: Array) -> Array:
+    """The class indices (y, x) of a block of stored values; -1 for nodata."""
+    values = raster.spec.decode(block)[band_order(model.inputs, raster.spec.signature, trust=True)]
+    valid, indices = np.isfinite(values).all(axis=0), np.full(block.shape[1:], -1)
+    indices[valid] = model.predict_pixels(values[:, valid], dtype=np.int32)[0]
+    return indices
+
+
+def mapped_areas(model: TrainedModel, rasters: Raster | Sequence[Raster]) -> dict[str, float]:
+    """The area that a classifier gives each class: hectares, or pixels where there is no CRS."""
+    scenes, classes = [rasters] if isinstance(rasters, Raster) else rasters, model.output.classes
+    if not classes:
+        raise InputError(f"a {model.name} model maps no classes, so it has no areas")
+
+    def areas(raster: Raster, window: Window) -> Array:
+        indices, spec = _classify(model, raster, raster.read(window)), raster.spec
+        counts = np.bincount(indices[indices >= 0], minlength=len(classes))
+        if not (spec.crs and spec.transform):
+            return counts
+        middle = np.array([[window.left + window.right, window.top + window.bottom]]) / 2
+        pixel = (
+            abs(spec.transform.determinant)
+            * unit_lengths(spec.crs, to_map(middle, spec)[0, 1]).prod()
+        )
+        return np.asarray(counts * pixel / _SQUARE_METRES_A_HECTARE)
+
+    total = np.zeros(len(classes))
+    for raster in scenes:
+        side = min(math.isqrt(_WINDOW_VALUES // len(raster.spec.bands)), 512)
+        raster.settled  # noqa: B018 - first passes run once, before the threads start
+        total += sum(parallel_map(partial(areas, raster), raster.spec.window.split((side, side))))
+    return {each.label: float(area) for each, area in zip(classes, total, strict=True)}
+
+
+def _preview_window(raster: Raster, samples: Samples) -> Window:
+    """The whole scene if it is small, and otherwise the part about its most central sample."""
+    spec = raster.spec
+    size, centre = np.array([spec.width, spec.height]), np.array([spec.width, spec.height]) / 2
+    if samples.positions is not None:
+        places = to_pixels(samples.positions, spec)
+        if len(places := places[((places >= 0) & (places < size)).all(axis=1)]):
+            centre = places[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()]
+    shown = np.minimum(size, min(math.isqrt(_WINDOW_VALUES // len(spec.bands)), _LONGEST_SIDE))
+    left, top = np.clip(centre - shown / 2, 0, size - shown).astype(int).tolist()
+    return Window(top, left, int(shown[1]), int(shown[0]))
+
+
+def with_preview(samples: Samples, model: TrainedModel, scene: Scene) -> Samples:
+    """`samples` with a report section that shows a scene beside its classes."""
+    raster, classes = scene.open(), model.output.classes
+    spec, window = raster.spec, _preview_window(raster, samples)
+
+    def draw(figure: Figure) -> None:
+        block = raster.read(window)
+        colours = np.array([*((*each.colour, 255) for each in classes), (0, 0, 0, 0)], np.uint8)
+        image = preview_pixels(spec, block[preview_bands(spec)])
+        pictures = image, colours[_classify(model, raster, block)]
+        for axes, picture in zip(figure.subplots(1, 2), pictures, strict=True):
+            axes.imshow(picture, interpolation="nearest")
+            axes.set_axis_off()
+        class_legend(figure, classes)
+
+    part = "" if window == spec.window else f", {window},"
+    caption = f"{scene.name}{part} and the classes that the model gives it. Nodata is blank."
+    height = np.clip(3.8 * window.height / window.width, min(0.22 * len(classes) + 0.5, 4.5), 6)
+    section = Section("Map", [Plot(draw, caption, (9, float(height)))])
+    return samples.replace(sections=(section, *samples.sections))
