@@ -36,7 +36,7 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
         is_mapped, options = self.labels is not None, self
         samples = (self.for_scoring(self.model.card.provenance) if is_mapped else self).gather()
         if self.report:
-            inputs = samples.files + files_in([value for _, value in self])
+            inputs = samples.files + files_in([value for name, value in self if name != "report"])
             check_target(self.report, overwrite=self.overwrite, inputs=inputs)
             if is_mapped and self.model.output.classes:
                 samples = with_preview(samples, self.model, self.list_scenes()[0])

@@ -48,8 +48,8 @@ class Train(ValueScoreOptions, SampleOptions, Command):
             raise OptionError("--report and --output name the same file")
         training.check_folds(self.folds)
         samples = self.gather()
-        inputs = samples.files + files_in([value for _, value in estimator])
-        inputs += files_in([self.pipeline, self.scenes, self.classes, self.score_illuminants])
+        given = [value for name, value in (*estimator, *self) if name not in ("output", "report")]
+        inputs = samples.files + files_in(given)
         for path in filter(None, (self.output, self.report)):
             check_target(path, overwrite=self.overwrite, inputs=inputs)
             _check_writable(path)

@@ -1,7 +1,7 @@
 """Classes that users name in options, and true labels in a model's own terms."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,13 +47,18 @@ def listed(names: Sequence[Any]) -> str:
     return ", ".join(map(str, names[:_SHOWN])) + more
 
 
-def align_labels(
-    classes: Sequence[Category], samples: Samples
-) -> tuple[Array, list[Any], list[str]]:
-    """Each sample's position in `classes`; the labels that follow those, being unknown; and notes.
+class Alignment(NamedTuple):
+    """True labels in terms of a model's classes."""
 
-    Labels match by name where both sides have names, and otherwise by their value in a map.
-    """
+    positions: Array
+    """Of each sample among the model's classes, followed by the `unknown` ones."""
+    unknown: list[Any]
+    readings: list[str]
+    """Which name each bare number was taken for."""
+
+
+def align_labels(classes: Sequence[Category], samples: Samples) -> Alignment:
+    """Match labels by name where both sides have names, and otherwise by their value in a map."""
     by_label = {each.label: index for index, each in enumerate(classes)}
     by_value = {each.value: index for index, each in enumerate(classes)}
     has_names, is_text = any(each.name for each in classes), samples.class_labels.dtype.kind == "U"
@@ -76,9 +81,4 @@ def align_labels(
             f"the labels ({listed(unknown)}) are not the model's classes "
             f"({listed(list(by_label))}); check --field, or give their values with --classes"
         )
-    notes = []
-    if readings:
-        notes.append(f"the labels are numbers, read as in the model's maps: {listed(readings)}")
-    if unknown:
-        notes.append(f"the model has no class {listed(unknown)}; those samples count as errors")
-    return np.array(positions)[samples.class_indices], unknown, notes
+    return Alignment(np.array(positions)[samples.class_indices], unknown, readings)

@@ -17,6 +17,8 @@ from specflow.learning.trained import TrainedModel
 from specflow.raster.meaning import Category, class_colour
 from specflow.report.sections import Section
 
+_MISNUMBERED = 0.2  # the accuracy that renumbering the labels must gain to show them misread
+
 
 def _positions(model: TrainedModel, predicted: Array) -> Array:
     order = np.argsort(model.labels)
@@ -26,14 +28,14 @@ def _positions(model: TrainedModel, predicted: Array) -> Array:
 def right_answers(model: TrainedModel, samples: Samples, predicted: Array) -> Array:
     """Whether each of a model's predicted labels is the true one."""
     return np.asarray(
-        _positions(model, predicted) == align_labels(model.output.classes, samples)[0]
+        _positions(model, predicted) == align_labels(model.output.classes, samples).positions
     )
 
 
 class ClassScores:
     """A confusion matrix (rows are the truth), and what follows from it.
 
-    `rival` is whether another model got each sample right, and `areas` what is mapped as each class.
+    `rival` is whether another model got each sample right, and `areas` each class's in its map.
     """
 
     def __init__(
@@ -46,7 +48,7 @@ class ClassScores:
     ) -> None:
         known = model.output.classes
         self.samples, self.rival = samples, rival
-        self.truth, unknown, self.notes = align_labels(known, samples)
+        self.truth, unknown, readings = align_labels(known, samples)
         self.predicted = _positions(model, predicted)
         self.labels = [*model.labels.tolist(), *unknown]
         extra = (Category(0, str(n), class_colour(i)) for i, n in enumerate(unknown, len(known)))
@@ -54,7 +56,24 @@ class ClassScores:
         count = len(self.classes)
         cells = np.bincount(self.truth * count + self.predicted, minlength=count**2)
         self.confusion = cells.reshape(count, count)
+        self.notes: list[str] = []
+        if readings:
+            self._check_numbering(f"read as in the model's maps ({listed(readings)})")
+        if unknown:
+            self.notes.append(f"the model has no class {listed(unknown)}; those count as errors")
         self.areas = None if areas is None else self._sampled_areas(areas, known)
+
+    def _check_numbering(self, reading: str) -> None:
+        """Numbers of another scheme than the model's give a low score that means nothing."""
+        from scipy.optimize import linear_sum_assignment
+
+        best = self.confusion[linear_sum_assignment(self.confusion, maximize=True)].sum()
+        if best - self.confusion.trace() > _MISNUMBERED * len(self.samples):
+            raise InputError(
+                f"the labels are numbers, and when {reading} they fit far worse than in another "
+                f"order; name them with --classes, or give the --field that holds the names"
+            )
+        self.notes.append(f"the labels are numbers, and were {reading}")
 
     def _sampled_areas(self, areas: Mapping[str, float], known: tuple[Category, ...]) -> Array:
         require_points(self.samples)
