@@ -6,16 +6,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, InstanceOf
 
-from specflow.errors import InputError, OptionError
+from specflow.errors import InputError, OptionError, notify
 from specflow.learning import training
 from specflow.learning.estimator import Estimator
 from specflow.learning.evaluation import Evaluation, ScoreOptions
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel, load_model
-from specflow.options import as_items, locate
+from specflow.options import Names, Options, Wavelengths, locate
 from specflow.raster.meaning import Band, Signature, bands_at, bands_named
 from specflow.registry.discovery import registry
 from specflow.spectra.table import SpectralTable
+
+_GLARE = 2.0  # no set of reflectances has a mean above this
 
 
 def _as_model(value: Any) -> Any:
@@ -26,26 +28,55 @@ ModelInput = Annotated[InstanceOf[TrainedModel], BeforeValidator(_as_model)]
 """An option that takes a model file, or a model."""
 
 
-def _as_samples(
-    X: Any, y: Any, *, labelled: bool, groups: Any, bands: Any, wavelengths: Any
-) -> Samples:
+class _Description(Options):
+    """What arrays do not say, in any form that the command line takes."""
+
+    bands: Names | None = None
+    wavelengths: Wavelengths | None = None
+
+
+def _as_samples(X: Any, y: Any, *, labelled: bool, groups: Any, **description: Any) -> Samples:
     if isinstance(X, Samples):
+        if y is not None:
+            raise OptionError("`Samples` hold their own truth; leave out the second argument")
         return X if groups is None else X.replace(groups=groups)
+    given = _Description(**description)
+    wavelengths: Any = given.wavelengths
+    if isinstance(X, SpectralTable):
+        X, wavelengths = X.values, X.wavelengths if labelled else wavelengths
     if np.ndim(X) != 2:
         raise InputError(
-            f"the samples must be a (samples, bands) array, not of shape {np.shape(X)}"
+            f"the samples must be a (samples, bands) array, not of shape {np.shape(X)}; "
+            f"`sf.sample` takes them from files"
         )
-    known = (Band(),) * np.shape(X)[1] if bands is None else bands_named(as_items(bands))
-    truth: dict[str, Any] = {"labels" if labelled else "targets": y}
-    if isinstance(y, SpectralTable):
-        truth, wavelengths = {"targets": y.values, "names": y.names}, y.wavelengths
-    if wavelengths is not None and not labelled:
-        truth["target"] = Signature(bands_at(wavelengths), "reflectance")
-    elif wavelengths is not None:
+    known = bands_named(given.bands) if given.bands else (Band(),) * np.shape(X)[1]
+    if not labelled:
+        truth = _targets(y, wavelengths)
+        return Samples(values=X, signature=Signature(known), groups=groups, **truth)
+    if wavelengths is not None:
         if len(wavelengths) != len(known):
             raise InputError(f"there are {len(known)} bands but {len(wavelengths)} wavelengths")
         known = tuple(Band(b.name, float(nm)) for b, nm in zip(known, wavelengths, strict=True))
-    return Samples(values=X, signature=Signature(known), groups=groups, **truth)
+    return Samples(values=X, signature=Signature(known), groups=groups, labels=y)
+
+
+def _targets(y: Any, wavelengths: Any) -> dict[str, Any]:
+    if y is None or np.isscalar(y) or isinstance(y, os.PathLike):
+        raise InputError(
+            "give the true spectra or values after the samples, as an array or from "
+            "`sf.read_spectra`"
+        )
+    names = None
+    if isinstance(y, SpectralTable):
+        y, names, wavelengths = y.values, y.names, y.wavelengths
+    if wavelengths is None:
+        return {"targets": y}
+    values = np.asarray(y)
+    is_fraction = values.dtype.kind not in "uif" or not values.size or not values.mean() > _GLARE
+    if not is_fraction:
+        notify("the spectra are far above 1, so they have no colour errors; divide percent by 100")
+    target = Signature(bands_at(wavelengths), "reflectance" if is_fraction else None)
+    return {"targets": y, "names": names, "target": target}
 
 
 def train(
@@ -56,15 +87,21 @@ def train(
     *,
     bands: Any = None,
     wavelengths: Any = None,
+    variance: Any = None,
     folds: int = 0,
     **options: Any,
 ) -> TrainedModel:
     """Fit an estimator to `Samples`, or to values (samples, bands) and their labels or spectra.
 
-    `wavelengths` are those of the spectra, or for a classifier those of the bands. With `folds`,
+    `wavelengths` are those of the spectra, or for a classifier those of the bands. `variance` is
+    that of single pixels, in any shape that broadcasts to the values'. With `folds`,
     `model.card.held_out` has the scores of nested cross-validation. Other options are the
-    estimator's; those left out are chosen by cross-validation.
+    scores' or the estimator's; those left out are chosen by cross-validation.
     """
+    own = registry.estimators[estimator].model_fields if isinstance(estimator, str) else {}
+    scoring = {
+        k: options.pop(k) for k in ScoreOptions.model_fields if k in options and k not in own
+    }
     if isinstance(estimator, str):
         estimator = registry.estimators[estimator](**options)
     elif options:
@@ -73,9 +110,18 @@ def train(
     samples = _as_samples(
         X, y, labelled=labelled, groups=groups, bands=bands, wavelengths=wavelengths
     )
+    if variance is not None:
+        try:
+            samples = samples.replace(variance=np.broadcast_to(variance, samples.values.shape))
+        except ValueError:
+            raise InputError(
+                f"a variance of shape {np.shape(variance)} does not fit samples of shape "
+                f"{samples.values.shape}"
+            ) from None
+    score_options = ScoreOptions(**scoring)
     model = training.fit(estimator, samples)
     if folds and (
-        scored := training.cross_validate(estimator, samples, model, folds, ScoreOptions())
+        scored := training.cross_validate(estimator, samples, model, folds, score_options)
     ):
         model = model.with_card(held_out=scored.figures())
     is_flat = not labelled and not isinstance(y, SpectralTable) and np.ndim(y) == 1

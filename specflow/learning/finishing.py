@@ -9,7 +9,8 @@ from specflow.kernels.loops import vectorised
 from specflow.kernels.simd import add, load, multiply, splat, store
 
 _LANES = simd.VECTOR_BYTES // 8
-_VECTORS = 8  # a pass writes this many to each band, which is long enough to stream
+_VECTORS = 4  # the sums of a pass stay in the first-level cache
+_WIDTH = _VECTORS * _LANES
 _FLAT = 80.0  # the logistic is 0 or 1 out here, and its exponential still fits float32
 
 
@@ -20,36 +21,43 @@ def finish(
     """Write `gains * curve(basis @ sums + offset)` into the columns of `out` from `start` on.
 
     An empty basis is the identity. It is applied in float64, the rest in the precision of `out`.
+    Unsigned indices spare numba's test for negative ones, which would keep the loops scalar.
     """
-    real, width = out.dtype.type, _VECTORS * _LANES
-    inputs, mixed = np.zeros((len(sums), width)), np.zeros(width)
-    tile, mixed_tile = inputs.reshape(-1, _LANES), mixed.reshape(-1, _LANES)
-    gain, line = np.zeros(width, out.dtype), np.zeros(width, out.dtype)
-    for left in range(0, sums.shape[1], width):
-        count = min(width, sums.shape[1] - left)
-        for row in range(len(sums)):
-            source, padded = sums[row, left : left + count], inputs[row]
+    real, depth = out.dtype.type, len(sums)
+    # Rows that start on cache lines: a vector that straddles two takes twice as long to load.
+    raw = np.zeros((depth + 1) * _WIDTH + 8)
+    skip = np.intp(-np.intp(raw.ctypes.data) % 64 // 8)
+    rows = raw[skip : skip + (depth + 1) * _WIDTH]
+    tile, mixed = rows.reshape(-1, _LANES), rows[depth * _WIDTH :]
+    gain, line = np.zeros(_WIDTH, out.dtype), np.zeros(_WIDTH, out.dtype)
+    for left in range(0, sums.shape[1], _WIDTH):
+        count = np.uintp(min(_WIDTH, sums.shape[1] - left))
+        for row in range(np.uintp(depth)):
             for lane in range(count):
-                padded[lane] = source[lane]
-        gain[:count] = gains[left : left + count]
-        for band in range(len(out)):
+                rows[row * np.uintp(_WIDTH) + lane] = sums[row, np.uintp(left) + lane]
+        for lane in range(count):
+            gain[lane] = gains[np.uintp(left) + lane]
+        for band in range(np.uintp(len(out))):
+            first, stop = (
+                (np.uintp(0), np.uintp(depth)) if len(basis) else (band, band + np.uintp(1))
+            )
             for vector in range(0, _VECTORS, 2):
-                first = second = splat(tile, offset[band])
-                for row in range(len(sums)) if len(basis) else range(band, band + 1):
+                upper = lower = splat(tile, offset[band])
+                for row in range(first, stop):
                     weight = splat(tile, basis[band, row] if len(basis) else 1.0)
-                    place = row * _VECTORS + vector
-                    first = add(first, multiply(load(tile, place), weight))
-                    second = add(second, multiply(load(tile, place + 1), weight))
-                store(mixed_tile, vector, first)
-                store(mixed_tile, vector + 1, second)
+                    place = np.intp(row) * _VECTORS + vector
+                    upper = add(upper, multiply(load(tile, place), weight))
+                    lower = add(lower, multiply(load(tile, place + 1), weight))
+                store(tile, depth * _VECTORS + vector, upper)
+                store(tile, depth * _VECTORS + vector + 1, lower)
             # Always a whole line, so that no pixel falls to a scalar tail with other rounding.
             if logistic:
-                for lane in range(width):
-                    odds = exp(min(-real(mixed[lane]), real(_FLAT)))
-                    line[lane] = gain[lane] / (real(1) + odds)
+                for index in range(_WIDTH):
+                    line[index] = -mixed[index]
+                for index in range(_WIDTH):
+                    line[index] = gain[index] / (real(1) + exp(min(line[index], real(_FLAT))))
             else:
-                for lane in range(width):
-                    line[lane] = gain[lane] * real(mixed[lane])
-            target = out[band, start + left : start + left + count]
+                for index in range(_WIDTH):
+                    line[index] = gain[index] * real(mixed[index])
             for lane in range(count):
-                target[lane] = line[lane]
+                out[band, np.uintp(start + left) + lane] = line[lane]

@@ -8,6 +8,7 @@ from pydantic import PositiveFloat, model_validator
 
 from specflow.arrays import Array
 from specflow.frozen import FloatArray
+from specflow.kernels.approximation import Approximation
 from specflow.kernels.expansion import Expansion, Precision
 from specflow.kernels.features import FeatureMap
 from specflow.learning.estimator import Model
@@ -59,20 +60,22 @@ class KernelRegressor(Model):
         return self.expansion.outputs if self.basis is None else len(self.basis)
 
     @cached_property
-    def precision(self) -> Precision:
-        """float32 only if no pixel can then be off by more than the tolerance."""
-        bound = self.expansion.float32_error
+    def _approximation(self) -> Approximation | None:
+        """Shortcuts that keep every value within the tolerance, or that share of small values."""
         # A level multiplies the error, and has no bound.
-        if self.features.homogeneous or not bound.any() or not np.isfinite(bound).all():
-            return "float64"
-        error = (bound if self.basis is None else np.abs(self.basis) @ bound).max()
-        if self.ceiling:
-            error *= _LOGISTIC_SLOPE * self.ceiling
-        if error > _TOLERANCE:
-            return "float64"
+        if self.features.homogeneous or not len(self.expansion.centres):
+            return None
         sums = self.expansion.evaluate(self.expansion.centres[:256].T)
         self._finish(sums, None, typical := np.empty((self.values, sums.shape[1])), 0)
-        return "float32" if error <= _TOLERANCE * np.abs(typical).max() else "float64"
+        sensitivity = np.eye(self.values) if self.basis is None else self.basis
+        if self.ceiling:
+            sensitivity = sensitivity * _LOGISTIC_SLOPE * self.ceiling
+        return Approximation(self.expansion, sensitivity, _TOLERANCE * min(1, abs(typical).max()))
+
+    @property
+    def precision(self) -> Precision:
+        """Of the kernel sums."""
+        return self._approximation.precision if self._approximation else "float64"
 
     @property
     def scratch(self) -> int:
@@ -94,10 +97,10 @@ class KernelRegressor(Model):
     def predict(self, pixels: Array, dtype: Any = np.float64) -> Array:
         """Values (k, n) of any number of pixels, written straight into float64 or float32."""
         out = np.empty((self.values, pixels.shape[1]), dtype)
+        evaluate = self._approximation or self.expansion.evaluate
         for start in range(0, pixels.shape[1], _BATCH):
             part = pixels[:, start : start + _BATCH]
-            sums = self.expansion.evaluate(self.features(part), self.precision)
-            self._finish(sums, self._levels(part), out, start)
+            self._finish(evaluate(self.features(part)), self._levels(part), out, start)
         return out
 
     def output(self, truth: Signature) -> Signature:

@@ -97,7 +97,10 @@ class ValueScores:
     def _compare_spectra(
         self, ours: tuple[float, ...], theirs: tuple[float, ...], options: ValueScoreOptions
     ) -> None:
-        if options.score_illuminants or (cie.has_colour(ours) and cie.has_colour(theirs)):
+        is_visible = cie.has_colour(ours) and cie.has_colour(theirs)
+        if options.score_illuminants or (
+            is_visible and self.model.output.quantity == "reflectance"
+        ):
             for light in options.score_illuminants or ("D50",):
                 labs = []
                 for grid, spectra in ((theirs, self.truth), (ours, self.predicted)):
@@ -129,11 +132,14 @@ class ValueScores:
         self.colours.append(_Colours(viewing, *labs))
 
     def _weights(self, wavelengths: Any, viewing: Viewing, options: ValueScoreOptions) -> Array:
-        """From true spectra to XYZ, as a model of colour sees them."""
-        fitted, lights = self.model.model, options.score_illuminants
+        """From true spectra to XYZ, as a model of colour sees them.
+
+        A model made for a measured light keeps it as `light`: wavelengths and power, (2, n).
+        """
+        lights, kept = options.score_illuminants, getattr(self.model.model, "light", None)
         light: str | SpectralTable = lights[0] if lights else viewing.illuminant
-        if not lights and isinstance(fitted, KernelRegressor) and fitted.light is not None:
-            light = SpectralTable(*fitted.light)
+        if not lights and kept is not None:
+            light = SpectralTable(*kept)
         try:
             weights, seen = cie.xyz_weights(
                 wavelengths, light, options.score_observer or viewing.observer

@@ -95,15 +95,9 @@ class KernelRidge(sf.Estimator):
     viewing_observer: sf.Observer = sf.option("2", "The CIE observer for the same.")
     pixel_noise: float = sf.option(
         1.0,
-        "Regularise for this multiple of the pixels' standard deviation within each patch: less "
-        "for images that will be smoothed, 0 to fit the patches' means alone.",
+        "Regularise for this multiple of the pixels' noise, as measured in a chart's patches or "
+        "given by --snr: less for images that will be smoothed, 0 to fit the means alone.",
         ge=0,
-    )
-    pixel_snr: float | None = sf.option(
-        None,
-        "Regularise for noise at this ratio to each value, in place of any measured in patches.",
-        metavar="DB",
-        gt=0,
     )
     select_by: Criterion | None = sf.option(
         None,
@@ -176,11 +170,11 @@ class KernelRidge(sf.Estimator):
             )
 
     def _deviations(self, samples: sf.Samples) -> sf.Array | None:
-        if self.pixel_snr:
-            deviations = np.abs(samples.values) * 10 ** (-self.pixel_snr / 20)
-        else:
-            deviations = np.sqrt(0 if samples.variance is None else samples.variance)
-        return self.pixel_noise * deviations if self.pixel_noise and deviations.any() else None
+        if samples.variance is None or not (self.pixel_noise and samples.variance.any()):
+            return None
+        if not (np.isfinite(samples.variance).all() and samples.variance.min() >= 0):
+            raise sf.InputError("the samples' variances must be finite and not negative")
+        return np.asarray(self.pixel_noise * np.sqrt(samples.variance))
 
     def _transforms(self, samples: sf.Samples, is_open: bool) -> list[dict[str, Any]]:
         """The treatments of the inputs to try: those asked for, or all that are not ruled out."""

@@ -52,7 +52,8 @@ class Truth:
         if wavelengths:
             values = sf.SpectralTable(signature.wavelengths, values).at(wavelengths).values
             signature = sf.Signature(sf.bands_at(wavelengths), signature.quantity)
-        if target == "spectra" and not sf.has_colour(signature.wavelengths):
+        has_colour = signature.quantity == "reflectance" and sf.has_colour(signature.wavelengths)
+        if target == "spectra" and not has_colour:
             return cls(values, signature)
         weights, viewing = sf.xyz_weights(signature.wavelengths, light or "D50", observer)
         if target == "spectra":
