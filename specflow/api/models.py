@@ -147,4 +147,6 @@ def evaluate(
     samples = _as_samples(
         X, y, labelled=labelled, groups=groups, bands=bands, wavelengths=wavelengths
     )
-    return training.evaluate(trained, samples, ScoreOptions(**options), trust_input=trust_input)
+    scored = training.evaluate(trained, samples, ScoreOptions(**options), trust_input=trust_input)
+    _ = scored.scores  # truth that does not fit the model is refused here, not on first use
+    return scored

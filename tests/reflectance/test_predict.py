@@ -75,13 +75,13 @@ def test_layers_are_the_same_in_any_chunk(capture, image, tmp_path, options):
     assert whole[32].ravel()[3:].mean() < 0.2
 
 
-def test_uncertainty_foretells_the_error(capture):
+def test_uncertainty_is_of_the_errors_size_and_grows_away_from_the_samples(capture):
     model, x = capture.train(95), capture.values[1::2]
     errors = sf.evaluate(model, x, capture.spectra[1::2]).scores.rmse
     expected = model.predict(x, "uncertainty")[:, 0]
     assert 0.5 < np.sqrt(np.mean(expected**2) / np.mean(errors**2)) < 2
-    unsure = expected > np.median(expected)
-    assert errors[unsure].mean() > 1.3 * errors[~unsure].mean()
+    grey, laser = model.predict([[0.2, 0.2, 0.2], [0.0, 0.6, 0.0]], "uncertainty")
+    assert laser > 1.2 * grey
 
 
 def test_scaled_cubes_read_right_in_other_tools(cli, capture, image, tmp_path):

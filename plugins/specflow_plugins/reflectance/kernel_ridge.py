@@ -9,12 +9,11 @@ from pydantic import AfterValidator, model_validator
 
 import specflow as sf
 from specflow_plugins.reflectance.recipe import Problem, Recipe, Trend
-from specflow_plugins.reflectance.selection import Criterion, Search, best_of
+from specflow_plugins.reflectance.selection import Criterion, Search, best_of, safest_of
 from specflow_plugins.reflectance.targets import Target, Truth, is_light
 
 _KERNELS = "linear", "radial", "gaussian"
 _POWERS = 1.0, 1 / 3
-_CONVINCING = 0.5
 _BLACK = 1e-6  # of the brightest sample
 _FEWEST_SAMPLES = 4
 _SELECTION_SAMPLES, _SELECTION_ROWS = 800, 2400
@@ -101,8 +100,8 @@ class KernelRidge(sf.Estimator):
     )
     select_by: Criterion | None = sf.option(
         None,
-        "The held-out error to minimise. By default both (their geometric mean), or rmse for "
-        "targets that have no colour.",
+        "The held-out error to minimise. By default both (their geometric mean; rmse for targets "
+        "with no colour), and a model that extrapolates badly must then win by a margin.",
     )
     select_folds: int | None = sf.option(
         None, "Choose by k-fold cross-validation, not by leaving out each sample or group.", ge=2
@@ -236,14 +235,7 @@ class KernelRidge(sf.Estimator):
         search = self._search(samples, problem, truth)
         tuned = sf.parallel_map(lambda candidate: search.tune(*candidate), candidates)
         trials = [trial for finalists in tuned for trial in finalists]
-        best = best_of(trials)
-        linear = [trial for trial in trials if trial.recipe.is_linear]
-        # Too few samples to reach even the corners of the bands' space: held-out samples flatter
-        # a curved model, since they have neighbours and other materials will have none.
-        is_sparse = math.log2(len(samples)) < samples.values.shape[1]
-        if linear and is_sparse and self.select_by is None:
-            safest = best_of(linear)
-            best = best if best.score < _CONVINCING * safest.score else safest
+        best = best_of(trials) if self.select_by else safest_of(trials, *samples.values.shape)
         if math.isinf(best.score):
             raise sf.InputError(
                 "too little is left to fit when a sample or group is held out; give more of them, "

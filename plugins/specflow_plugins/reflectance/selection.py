@@ -22,6 +22,7 @@ _GAMMA = 1 / 16, 1 / 4, 1.0  # over the features' total variance
 _GAMMA_REACH = 2.0**-10, 2.0**8
 _COMPONENTS = 4, 6, 8, 10, 12, 16, 20, 24, 32
 _NEGLIGIBLE = 1.002
+_SPARSE_HANDICAP, _EXPOSURE_HANDICAP = 2.0, 1.15
 _MOST_WEIGHTS = 8
 _BATCH_VALUES = 2**21
 
@@ -35,6 +36,23 @@ class Trial(NamedTuple):
 
 def best_of(trials: Iterable[Trial]) -> Trial:
     return min(trials, key=lambda trial: trial.score)
+
+
+def safest_of(trials: Iterable[Trial], samples: int, bands: int) -> Trial:
+    """The best trial, allowing for what held-out samples cannot show: how a model extrapolates.
+
+    A curved model that does not scale with the light fails on pixels brighter than its samples.
+    And with too few samples to reach even the corners of the bands' space, any curved model is
+    flattered, since held-out samples have neighbours and other materials will have none.
+    """
+
+    def handicap(recipe: Recipe) -> float:
+        if recipe.is_linear:
+            return 1.0
+        sparse = _SPARSE_HANDICAP if math.log2(samples) < bands else 1.0
+        return sparse * (1.0 if recipe.homogeneous else _EXPOSURE_HANDICAP)
+
+    return min(trials, key=lambda trial: trial.score * handicap(trial.recipe))
 
 
 @dataclass(frozen=True, eq=False)
