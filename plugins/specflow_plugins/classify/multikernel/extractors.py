@@ -1,7 +1,7 @@
 """The `kpca` and `kda` estimators, whose models turn pixels into features."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +18,7 @@ _FLAT = 1e-10  # of the first eigenvalue: weaker directions are rounding
 class Extractor(sf.KernelRegressor):
     """Projections on some directions in a kernel's feature space."""
 
-    kind: Literal["component", "discriminant"]
     findings: Findings | None = None
-
-    def output(self, truth: sf.Signature) -> sf.Signature:
-        names = (f"{self.kind}_{index + 1}" for index in range(self.expansion.outputs))
-        return sf.Signature(sf.bands_named(names), "features")
 
     def details(self) -> dict[str, Any]:
         return (self.findings.details() if self.findings else {}) | super().details()
@@ -82,7 +77,7 @@ class Kpca(_CentreOptions, sf.Estimator):
         coefficients = axes[:, :count] / np.sqrt(variances[:count])
         share = float(variances[:count].sum() / total)
         return Extractor(
-            kind="component",
+            gives=_named("component", count),
             features=features,
             expansion=_projection(mixture, rows, coefficients, means),
             chosen={"kernel": str(mixture), "components": count, "share of variance": share},
@@ -141,12 +136,16 @@ class Kda(_CentreOptions, Combining):
             "flatter a classifier that uses them; score it with `evaluate` on other labels"
         )
         return Extractor(
-            kind="discriminant",
+            gives=_named("discriminant", count),
             features=features,
             expansion=_projection(mixture, rows, coefficients[:, :count], means),
             chosen={"ridge": ridge, "components": count},
             findings=findings,
         )
+
+
+def _named(kind: str, count: int) -> sf.Signature:
+    return sf.Signature(sf.bands_named(f"{kind}_{n + 1}" for n in range(count)), "features")
 
 
 def _usable(available: int, asked: int | None) -> int:

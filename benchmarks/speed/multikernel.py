@@ -1,0 +1,126 @@
+"""Five kernels beside one, sparse coding, and the memory that kernel weights take."""
+
+import sys
+
+import numpy as np
+from sklearn.decomposition import KernelPCA
+from sklearn.linear_model import lars_path_gram
+from sklearn.svm import SVC
+
+import specflow as sf
+from benchmarks import scenes
+from benchmarks.harness import THREADS, Timing, process, specflow, timed
+
+# Training samples, the side of the scene, and samples for the weights.
+SIZES = {"smoke": (400, 60, 2000), "small": (2000, 145, 10_000), "large": (2000, 600, 50_000)}
+QUIET = {"shading": 0.01, "noise": 0.002}
+PEER_PIXELS = 20_000
+
+WEIGHTS = """
+import numpy as np, specflow as sf
+rng = np.random.default_rng(0)
+labels = rng.integers(4, size={count})
+x = rng.normal(size=({count}, 6)) + 4 * rng.normal(size=(4, 6))[labels]
+sf.train("mkl", x, labels, kernel="gaussian", gamma=[0.03, 0.1, 0.3, 1, 3], method="centred",
+         gamma1=0.1, C=10)
+"""
+
+
+def in_parts(function, pixels):
+    parts = np.array_split(pixels, max(len(pixels) // 500, 1))
+    seconds, found = timed(lambda: np.concatenate(sf.parallel_map(function, parts, THREADS)))
+    return seconds / len(pixels), found
+
+
+def ours(model, pixels):
+    model.predict(pixels[:2000])  # loads the compiled code
+    return timed(lambda: model.predict(pixels, workers=THREADS), repeats=3)
+
+
+def precomputed(model, kernel, x, labels):
+    """scikit-learn's SVM on the same kernel, which is worked out at the support vectors only."""
+    features = model.model.features
+    rows = features.rows(x)
+    svc = SVC(C=model.model.chosen["C"], kernel="precomputed").fit(kernel.gram(rows), labels)
+
+    def predict(pixels):
+        gram = np.zeros((len(pixels), len(rows)))
+        gram[:, svc.support_] = kernel.gram(features.rows(pixels), rows[svc.support_])
+        return svc.predict(gram)
+
+    return predict
+
+
+def combinations(name, library, classes, samples, side, folder):
+    rng, bands = np.random.default_rng(0), library.shape[1]
+    x, chosen = scenes.noisy_pixels(library, samples, rng, **QUIET)
+    x, labels = x.astype(float), classes[chosen]
+    pixels = scenes.noisy_pixels(library, side * side * (1 if bands > 4 else 4), rng, **QUIET)[0]
+    scenes.write_scene(folder / "in.tif", library, side, side, **QUIET)
+    gaussians = [f"gaussian(gamma={width / bands})" for width in (1, 0.5, 2, 0.25, 4)]
+    polynomials = [f"polynomial(degree={degree},gamma={0.3 / bands})" for degree in (2, 3)]
+    banks = {
+        "five Gaussians": {"kernel": gaussians},
+        "three Gaussians and two polynomials": {"kernel": gaussians[:3] + polynomials},
+        "Gaussians on all bands and on four groups": {"kernel": gaussians[0], "band_groups": 4},
+    }
+    alone, _ = ours(sf.train("mkl", x, labels, kernel=gaussians[0], C=100), pixels)
+    for bank, options in banks.items():
+        # A high norm keeps all five kernels in use.
+        model = sf.train("mkl", x, labels, method="lp-norm", p=8, C=100, **options)
+        kernel = model.model.expansion.mixture
+        assert len(kernel.terms) == 5
+        seconds, found = ours(model, pixels)
+        each, expected = in_parts(precomputed(model, kernel, x, labels), pixels[:PEER_PIXELS])
+        assert np.mean(found[: len(expected)] == expected) > 0.995  # two solvers' tolerances
+        job = f"MKL, {name}, {bank}: {len(pixels) / 1e6:.2g} Mpx"
+        note = f"{seconds / alone:.2f}x the time of one Gaussian"
+        yield Timing(f"{job} in Python", seconds, {"scikit-learn": each * len(pixels)}, note)
+    if bands > 4:
+        model.save(folder / "mkl.npz")
+        line = f"run in.tif -o out.tif --workers {THREADS} ! predict --model mkl.npz"
+        seconds, peak = specflow(line, folder)
+        peers = {"scikit-learn": each * side * side}
+        yield Timing(f"{job}, file to file", seconds, peers, f"{peak / 1e6:.0f} MB")
+        yield sparse_coding(x, labels, pixels[:100_000])
+        yield components(x, pixels)
+
+
+def sparse_coding(x, labels, pixels):
+    options = {"kernel": "gaussian", "views": "signal", "gamma": 1 / 32, "sparsity": 0.03}
+    model = sf.train("ksrc", x, labels, **options)
+    coder = model.model
+    gram = coder.mixture.gram(coder.atoms)
+
+    def code(part):
+        return [
+            lars_path_gram(
+                k, gram, n_samples=1, alpha_min=0.03 * k.max(), method="lasso", return_path=False
+            )[2]
+            for k in coder.mixture.gram(coder.features.rows(part), coder.atoms)
+        ]
+
+    seconds, _ = ours(model, pixels)
+    each, _ = timed(lambda: sf.parallel_map(code, np.array_split(pixels[:40], THREADS), THREADS))
+    job = f"KSRC, 200 bands, {len(x)} atoms: {len(pixels) / 1e6:.2g} Mpx in Python"
+    return Timing(job, seconds, {"scikit-learn's LARS": each / 40 * len(pixels)})
+
+
+def components(x, pixels):
+    model = sf.train("kpca", x, components=10)
+    standardise = model.model.features.rows
+    peer = KernelPCA(10, kernel="rbf").fit(standardise(x))
+    each, _ = in_parts(lambda part: peer.transform(standardise(part)), pixels[:PEER_PIXELS])
+    job = f"KPCA, 200 bands, {len(x)} centres: {len(pixels) / 1e6:.2g} Mpx in Python"
+    return Timing(job, ours(model, pixels)[0], {"scikit-learn": each * len(pixels)})
+
+
+def compare(folder, size):
+    samples, side, count = SIZES[size]
+    spectra, crops, wavelengths = scenes.indian_pines()
+    yield from combinations("200 bands", spectra, crops, samples, side, folder)
+    four = scenes.through_ads40(spectra, wavelengths)
+    yield from combinations("4 bands", four, crops, samples, side, folder)
+    seconds, peak = process(sys.executable, "-c", WEIGHTS.format(count=count))
+    note = f"{peak / 1e6:.0f} MB; the five kernel matrices would be {40 * count**2 / 1e9:.3g} GB"
+    yield Timing(f"MKL, weights and SVM for {count:,} simulated samples", seconds, {}, note)
