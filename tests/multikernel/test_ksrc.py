@@ -44,7 +44,7 @@ def test_codes_are_optimal_even_for_repeated_and_dependent_atoms(count, bands, l
 )
 def test_the_class_with_the_least_residual_wins(rng, name, kernel):
     labels = np.arange(45) % 3
-    x, pixels = rng.normal(size=(45, 6)) + 0.5 * labels[:, None], rng.normal(size=(25, 6))
+    x, pixels = rng.normal(size=(2, 45, 6)) + 0.5 * labels[:, None]
     model = sf.train("ksrc", x, labels, kernel=name, gamma=0.4, sparsity=0.02)
     scaler = StandardScaler().fit(x)
     atoms = scaler.transform(x)

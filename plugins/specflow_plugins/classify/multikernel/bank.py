@@ -26,10 +26,9 @@ def _as_sum(value: Any) -> Any:
     return re.sub(r",(?![^(]*\))", "+", text) if isinstance(text, str) else text
 
 
-def _as_list(value: Any) -> Any:
-    if isinstance(value, str):
-        return [item.strip() for item in value.split(",")]
-    return np.atleast_1d(value).tolist()
+def _as_words(value: Any) -> list[str]:
+    items = value.split(",") if isinstance(value, str) else np.ravel(np.array(value, object))
+    return [str(item).strip() for item in items]
 
 
 @dataclass(frozen=True)
@@ -49,20 +48,19 @@ class BankOptions(sf.Options):
         "every group of bands. By default gaussian is, and polynomial and linear see all bands.",
         metavar="KERNELS",
     )
-    gamma: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_list)] | None = sf.option(
+    gamma: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_words)] | None = sf.option(
         None,
         "Inverse widths on standardised inputs; each gives a kernel of its own. By default each "
         "kernel's is searched for.",
         min_length=1,
     )
-    band_groups: sf.Names | None = sf.option(
+    band_groups: Annotated[tuple[str, ...], BeforeValidator(_as_words)] | None = sf.option(
         None,
         "Groups of bands that get kernels of their own, as ranges counted from 1 (1-35,36-100), or "
         "as one number of equal groups. The bands from local-mean and local-std always do.",
         min_length=1,
-        coerce_numbers_to_str=True,
     )
-    views: Annotated[tuple[Literal["bands", "signal"], ...], BeforeValidator(_as_list)] | None = (
+    views: Annotated[tuple[Literal["bands", "signal"], ...], BeforeValidator(_as_words)] | None = (
         sf.option(
             None,
             "What kernels see of each group: its standardised bands, or the signal, which is its "

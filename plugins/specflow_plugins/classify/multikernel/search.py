@@ -35,6 +35,7 @@ from specflow_plugins.classify.multikernel.weights import (
 Method = Literal["single", "alignment", "centred", "lp-norm"]
 
 _FOLDS = 3
+_MOST_CLASSES = 100
 _TUNING_BYTES = 2**28  # for the bank's matrices on the tuning samples
 _GAMMA1 = (0.01, 1.0)
 _LP_COST, _LP_TUNING_TOLERANCE = 10.0, 0.03
@@ -89,6 +90,11 @@ class Combining(BankOptions, sf.Estimator):
         return _LP_COST
 
     def combine(self, samples: sf.Samples) -> Combination:
+        if len(samples.classes) > _MOST_CLASSES:
+            raise sf.InputError(
+                f"there are {len(samples.classes):,} classes, and the limit of {self.name} is "
+                f"{_MOST_CLASSES}; is --field an identifier?"
+            )
         views, families = self.bank(samples)
         for family in families:
             require_order(family.kernels[0], 1, self.highest_order, self.name)
