@@ -122,7 +122,7 @@ def _records(
 def _unquoted(
     path: Path, lines: list[str], offset: int, separator: str, starts: list[int]
 ) -> Iterator[str]:
-    ended = (line.rstrip(" ") + "\n" if line.endswith('" ') else line + "\n" for line in lines)
+    ended = (line + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
     line = offset + 1
     try:

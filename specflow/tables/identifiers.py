@@ -19,7 +19,7 @@ def identifiers(table: Table, column: int, *, is_text: bool = False) -> Array:
     """Labels or groups as objects: whole numbers if all are, else text, and None for a gap."""
     cells = table.text(column)
     known: dict[str, Any] = {
-        c: None if c in _NO_LABEL and not (c and is_text) else c for c in cells
+        c: None if c in _NO_LABEL and not (c and is_text) else c for c in dict.fromkeys(cells)
     }
     present = {cell: parse_number(cell) for cell, label in known.items() if label}
     whole = {c: int(n.value) for c, n in present.items() if n and n.value.is_integer()}

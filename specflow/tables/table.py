@@ -89,7 +89,11 @@ class Table:
 
     def text(self, column: int) -> list[str]:
         place, separator = self.places[column], self.separator
-        cells = [record.split(separator, place + 1)[place].strip() for record in self.records]
+        back = self.records[0].count(separator) + 1 - place
+        if back <= place:  # splitting from the nearer end makes fewer strings
+            cells = [record.rsplit(separator, back)[1].strip() for record in self.records]
+        else:
+            cells = [record.split(separator, place + 1)[place].strip() for record in self.records]
         return [unescape(cell) if "'" in cell else cell for cell in cells]
 
     def holds_numbers(self, column: int) -> bool:
