@@ -8,7 +8,9 @@ import specflow as sf
 from specflow.testing import check_estimator
 from specflow_plugins.classify.multikernel import ESTIMATORS
 
-pytestmark = pytest.mark.filterwarnings("ignore:kda's features have seen")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:kda's features have seen", "ignore:there is only one"
+)
 
 
 def cauchy(distance):
@@ -80,7 +82,9 @@ def test_local_features_are_groups_of_their_own(rng):
     assert max(weights, key=weights.get) == "the 5x5 local mean"
 
 
-@pytest.mark.parametrize("kernel", ["cauchy", "mahalanobis", "spline", "radial", "gaussian*linear"])
+@pytest.mark.parametrize(
+    "kernel", ["cauchy", "mahalanobis", "spline", "radial", "tps", "gaussian*linear"]
+)
 def test_any_registered_kernel_joins_the_bank(rng, kernel):
     x, labels = blobs(rng, 200)
     with sf.installed.using(ThirdParty()):

@@ -142,26 +142,3 @@ def _needed_view(factors: Any) -> View | None:
     if any(kernel.domain == "unit" for kernel in kernels):
         return "unit"
     return "whitened" if any(kernel.metric == "covariance" for kernel in kernels) else None
-
-
-def require_order(mixture: sf.Mixture, features: int, highest: int, estimator: str) -> None:
-    """Refuse kernels that are only definite beside more monomials than an estimator has."""
-    for factor in mixture.factors:
-        if factor.order(features) > highest:
-            raise sf.OptionError(
-                f"{estimator} cannot use the kernel {factor.kernel}, which is positive definite "
-                f"only beside a polynomial; give another --kernel, such as "
-                f"{'radial' if highest else 'gaussian'}"
-            )
-
-
-def finite_gram(mixture: sf.Mixture, rows: sf.Array) -> sf.Array:
-    """The kernel matrix of some samples, unless it overflows."""
-    with np.errstate(all="ignore"):
-        gram = mixture.gram(rows)
-    if not np.isfinite(gram).all():
-        raise sf.OptionError(
-            f"the kernel {mixture} overflows on these samples; give a lower --gamma or degree, "
-            f"or another --kernel"
-        )
-    return gram

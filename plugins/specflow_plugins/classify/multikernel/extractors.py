@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.classify.multikernel.bank import finite_gram, require_order
 from specflow_plugins.classify.multikernel.findings import Findings
+from specflow_plugins.classify.multikernel.grams import finite_gram, require_order
 from specflow_plugins.classify.multikernel.search import Combining, spread_sample
 
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)

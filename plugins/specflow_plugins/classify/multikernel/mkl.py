@@ -1,5 +1,6 @@
 """The `mkl` estimator."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -7,6 +8,7 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.classify.multikernel.findings import Findings
+from specflow_plugins.classify.multikernel.grams import Definite
 from specflow_plugins.classify.multikernel.search import Combining
 from specflow_plugins.classify.svm_solver import COSTS, cross_validate_costs, fit_gram
 
@@ -29,6 +31,7 @@ class Mkl(Combining):
     name = "mkl"
     learns = "classes"
     produces = CombinedClassifier
+    highest_order = math.inf
     tuning_samples = 2048
 
     C: float | None = sf.option(None, "The cost of a sample inside the margin, as in libsvm.", gt=0)
@@ -55,15 +58,12 @@ class Mkl(Combining):
     def fit(self, samples: sf.Samples) -> CombinedClassifier:
         features, mixture, cost, findings = self.combine(samples)
         rows, classes = features.rows(samples.values), samples.class_indices
-        solution = fit_gram(
-            lambda left, right: mixture.gram(rows[left], rows[right]),
-            classes,
-            cost,
-            self.class_factors(classes),
-        )
+        kernel = Definite(mixture, rows)
+        solution = fit_gram(kernel.gram, classes, cost, self.class_factors(classes))
         return CombinedClassifier(
             features=features,
-            expansion=solution.expansion(mixture, rows),
-            chosen={"C": cost},
+            expansion=kernel.expansion(solution),
+            chosen={"C": cost}
+            | ({"share of samples fitted": solution.share} if solution.share < 1 else {}),
             findings=findings,
         )

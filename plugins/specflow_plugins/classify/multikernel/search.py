@@ -17,13 +17,10 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.classify.multikernel.bank import (
-    BankOptions,
-    Family,
-    finite_gram,
-    require_order,
-)
+from specflow_plugins.classify import svm_search
+from specflow_plugins.classify.multikernel.bank import BankOptions, Family
 from specflow_plugins.classify.multikernel.findings import Findings, Trial
+from specflow_plugins.classify.multikernel.grams import Definite, finite_gram, require_order
 from specflow_plugins.classify.multikernel.views import on_columns
 from specflow_plugins.classify.multikernel.weights import (
     Products,
@@ -53,7 +50,7 @@ class Combination(NamedTuple):
 class Combining(BankOptions, sf.Estimator):
     """An estimator that learns its kernel. Subclasses say how they classify with a given one."""
 
-    highest_order: ClassVar[int] = 1
+    highest_order: ClassVar[float] = 1
     """Of conditional definiteness: 1 for a method that has a constant beside its kernel."""
     tuning_samples: ClassVar[int] = 1200
     """The most that cross-validation uses."""
@@ -202,8 +199,7 @@ class _Search:
         self.estimator, self.features = estimator, features
         self.rows, self.classes = features.rows(samples.values), samples.class_indices
         self.class_factors = estimator.class_factors(self.classes)
-        # Where each class is a single polygon, holding out whole ones would teach nothing.
-        self.folds = _telling_folds(samples) or _telling_folds(samples.replace(groups=None))
+        self.folds = _telling_folds(svm_search._split_lone_groups(samples))
         self.grams = np.empty(0)
 
     def _judge(self, predictions: Sequence[sf.Array]) -> _Result:
@@ -220,12 +216,13 @@ class _Search:
     def _alone(self, kernel: sf.Mixture, place: str) -> _Kernel:
         name = f"{on_columns(kernel, None)} on {place}"
         gram = finite_gram(kernel, self.rows)
-        trace = gram.diagonal().mean()
-        # The -|x - z| spline has no diagonal, so its spread stands in.
-        size = float(trace if trace > 0 else trace - gram.mean()) or 1.0
-        gram /= size
+        # Splines of the distance have no diagonal, so their mean magnitude stands in.
+        is_definite = not kernel.order(self.rows.shape[1])
+        size = float(gram.diagonal().mean() if is_definite else np.abs(gram).mean()) or 1.0
+        kernel *= 1 / size
+        gram = gram / size if is_definite else Definite(kernel, self.rows).whole()
         found = [self.estimator.held_out(gram, self.classes, fold) for fold in self.folds]
-        return _Kernel(name, kernel * (1 / size), self._judge(found))
+        return _Kernel(name, kernel, self._judge(found))
 
     def climb(self, family: Family) -> list[_Kernel]:
         """Kernels from the middle width outwards, for as long as their scores rise."""
@@ -246,7 +243,7 @@ class _Search:
             return {}
         self.grams = np.empty((len(pool), len(self.rows), len(self.rows)))
         for gram, kernel in zip(self.grams, pool, strict=True):
-            gram[:] = kernel.mixture.gram(self.rows)
+            gram[:] = Definite(kernel.mixture, self.rows).whole()
         found = sf.parallel_map(partial(self._in_fold, plans), self.folds)
         return {plan: self._judge([fold[plan] for fold in found]) for plan in plans}
 
@@ -279,9 +276,10 @@ class _Search:
         if plan.method == "lp-norm":
             return self._lp_norm(plan, np.arange(len(self.rows)))
         rows = self.features.rows(samples.values)
+        kernels = [Definite(each.mixture, rows) for each in pool[: plan.size]]
 
         def tiles(left: sf.Array, right: sf.Array) -> sf.Array:
-            return np.stack([k.mixture.gram(rows[left], rows[right]) for k in pool[: plan.size]])
+            return np.stack([kernel.gram(left, right) for kernel in kernels])
 
         everyone = np.arange(len(rows))
         return plan.align(frobenius_products(tiles, plan.size, samples.class_indices, everyone))
