@@ -19,7 +19,7 @@ class Views:
     """Collects linear views of some samples' bands. The first columns are the bands themselves."""
 
     def __init__(self, values: sf.Array, *, from_zero: bool) -> None:
-        """`from_zero` shifts bands by their least value, which a unit view needs, not their mean."""
+        """`from_zero` shifts bands by their least value, as a unit view needs, not their mean."""
         varies = np.ptp(values, axis=0) > 0
         self._shift = values.min(axis=0) if from_zero else values.mean(axis=0)
         self._scale = 1 / np.where(varies, values.std(axis=0), 1.0)
