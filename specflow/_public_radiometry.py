@@ -1,3 +1,5 @@
 """Public names, to be merged into the package's list."""
 
-__all__: list[str] = []
+from specflow.sampling.features import reproject
+
+__all__ = ["reproject"]

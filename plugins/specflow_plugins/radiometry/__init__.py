@@ -1,12 +1,25 @@
 """From raw counts to linear values, radiance and reflectance."""
 
 import specflow as sf
+from specflow_plugins.radiometry.cross_track import CrossTrack
+from specflow_plugins.radiometry.dark_object import DarkObject
+from specflow_plugins.radiometry.destripe import Destripe
+from specflow_plugins.radiometry.empirical_line import EmpiricalLine
+from specflow_plugins.radiometry.flat_field import FlatField
 from specflow_plugins.radiometry.linearize import Linearize
 from specflow_plugins.radiometry.radiance import Radiance
 
-__all__ = ["Linearize", "Radiance"]
+__all__ = [
+    "CrossTrack",
+    "DarkObject",
+    "Destripe",
+    "EmpiricalLine",
+    "FlatField",
+    "Linearize",
+    "Radiance",
+]
 
 
 @sf.hookimpl
 def specflow_stages() -> list[type[sf.Stage]]:
-    return [Linearize, Radiance]
+    return [Linearize, FlatField, Radiance, DarkObject, EmpiricalLine, CrossTrack, Destripe]

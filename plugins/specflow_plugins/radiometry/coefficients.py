@@ -1,7 +1,7 @@
 """Numbers that users give for every band or detector: typed, in a table or in an image."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +10,8 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow_plugins.radiometry.references import as_raster
+from specflow_plugins.radiometry.correction import Field, by_band
+from specflow_plugins.radiometry.references import matched, require_detectors
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 BY_BAND_HELP = "one number, one for each band, or pairs such as red=0.4,nir=0.7"
@@ -59,51 +60,115 @@ class BandTable:
             )
         return np.broadcast_to(self.values, (len(self.values), count))
 
-    def by_band(self, spec: sf.RasterSpec, flag: str) -> sf.Array:
-        """One number a band, as a field."""
-        if len(rows := self.rows(spec, flag)) > 1:
-            raise sf.OptionError(f"{flag} takes one number a band, not {len(rows)} rows of them")
-        return rows.T[:, None]
+
+class _Files(sf.Options):
+    """Finds files as any option does: in a pipeline file, relative to that file."""
+
+    table: sf.InputFile | None = None
+    images: tuple[sf.RasterInput, ...] = ()
 
 
-class _TableFile(sf.Options):
-    path: sf.InputFile
+def is_table_file(value: Any) -> bool:
+    return isinstance(value, str | Path) and Path(value).suffix.lower() in _TABLE_SUFFIXES
 
 
-def read_band_table(path: Any) -> BandTable:
-    file = _TableFile(path=path).path
+def _read_table(file: Path) -> BandTable:
     table = sf.read_table(file)
-    return BandTable(table.numbers(range(len(table.rows[0]))), table.header, (file,))
+    columns = len(table.rows[0])
+    if columns == 2 and not table.is_numeric(0):  # a band's name, and its number
+        return BandTable(table.numbers([1]).T, tuple(table.text(0)), (file,))
+    return BandTable(table.numbers(range(columns)), table.header, (file,))
 
 
-def _as_table(value: Any) -> BandTable:
+def as_table(value: Any) -> BandTable:
+    """A CSV file, typed numbers, an array (rows, bands), or a mapping of columns."""
     if isinstance(value, BandTable):
         return value
-    if isinstance(value, str | Path) and Path(value).suffix.lower() in _TABLE_SUFFIXES:
-        return read_band_table(value)
+    if is_table_file(value) and (file := _Files(table=value).table):
+        return _read_table(file)
     if isinstance(value, str):
         items = [item.rpartition("=") for item in value.split(",")]
         named = all(name for name, _, _ in items)
         value = {name.strip(): n for name, _, n in items} if named else value.split(",")
     names = tuple(map(str, value)) if isinstance(value, Mapping) else None
     try:
-        numbers = np.array(list(value.values()) if names else value, np.float64, ndmin=2)
+        numbers = np.array(list(value.values()) if names else value, np.float64)
     except (TypeError, ValueError):
         raise ValueError(f"give {BY_BAND_HELP}") from None
     if numbers.ndim > 2 or not numbers.size or not np.isfinite(numbers).all():
         raise ValueError(f"give {BY_BAND_HELP}")
-    return BandTable(numbers, names)
+    return BandTable(np.atleast_2d(numbers.T if names else numbers), names)
 
 
-def _as_table_or_image(value: Any) -> BandTable | sf.Raster:
-    if isinstance(value, sf.Raster) or (isinstance(value, np.ndarray) and value.ndim > 1):
-        return as_raster(value)
+def _as_numbers(value: Any) -> float | BandTable:
+    table = as_table(value)
+    is_plain = table.values.size == 1 and not (table.columns or table.files)
+    return float(table.values[0, 0]) if is_plain else table
+
+
+def _is_image(value: Any) -> bool:
     if isinstance(value, str | Path):
-        suffix = Path(value).suffix.lower()
-        if suffix[1:2].isalpha() and suffix not in _TABLE_SUFFIXES and "=" not in suffix:
-            return as_raster(value)
-    return _as_table(value)
+        suffix = Path(value).suffix
+        return suffix[1:2].isalpha() and "=" not in suffix and not is_table_file(value)
+    return isinstance(value, sf.Raster) or (isinstance(value, np.ndarray) and value.ndim > 1)
 
 
-ByBand = Annotated[BandTable, BeforeValidator(_as_table)]
-ByDetector = Annotated[BandTable | sf.Raster, BeforeValidator(_as_table_or_image)]
+def _as_numbers_or_images(value: Any) -> float | BandTable | tuple[sf.Raster, ...]:
+    items = value if isinstance(value, list | tuple) else [value]
+    if isinstance(value, str) and all(map(_is_image, parts := value.split(","))):
+        items = [part.strip() for part in parts]
+    if not (items and all(map(_is_image, items))):
+        return _as_numbers(value)
+    # A plain matrix is one line of a scanner, (band, x).
+    images = [
+        sf.from_array(item[:, None] if item.ndim == 2 else item)
+        if isinstance(item, np.ndarray)
+        else item
+        for item in items
+    ]
+    return _Files(images=images).images
+
+
+ByBand = Annotated[float | BandTable, BeforeValidator(_as_numbers)]
+ByDetector = Annotated[
+    float | BandTable | tuple[sf.Raster, ...], BeforeValidator(_as_numbers_or_images)
+]
+
+
+def per_band(given: ByBand, spec: sf.RasterSpec, flag: str, *, positive: bool = False) -> sf.Array:
+    """An option's number for each band, as a field."""
+    if not isinstance(given, BandTable):
+        given = BandTable(np.array([[given]]))
+    if len(rows := given.rows(spec, flag)) > 1:
+        raise sf.OptionError(f"{flag} takes one number a band, not {len(rows)} rows of them")
+    if positive and rows.min() <= 0:
+        raise sf.OptionError(f"{flag} must be above 0, not {rows.min():g}")
+    return by_band(rows)
+
+
+def images_in(*options: ByDetector | None) -> list[sf.Raster]:
+    return [image for given in options if isinstance(given, tuple) for image in given]
+
+
+def per_detector(
+    given: ByDetector,
+    spec: sf.RasterSpec,
+    flag: str,
+    *,
+    lines: bool,
+    origin: Sequence[int] | None,
+    saturation: float | None = None,
+) -> Field:
+    """An option's numbers on the scene's grid. With `lines`, images are averaged to one line."""
+    if isinstance(given, tuple):
+        return matched(given, spec, flag, lines=lines, origin=origin, saturation=saturation)
+    if not isinstance(given, BandTable) or len(rows := given.rows(spec, flag)) == 1:
+        return per_band(given, spec, flag)
+    require_detectors(spec, f"{flag} with a row for each detector")
+    left = origin[0] if origin and len(rows) > spec.width else None
+    if len(rows) != spec.width and not (left is not None and 0 <= left <= len(rows) - spec.width):
+        raise sf.OptionError(
+            f"{flag} has {len(rows)} rows, one for each detector, but the scene is {spec.width} "
+            "wide; if it shows only some of them, give the first with --origin"
+        )
+    return np.array(rows[left:][: spec.width].T[:, None], order="C")

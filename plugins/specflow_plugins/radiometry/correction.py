@@ -1,19 +1,18 @@
 """`(value - dark) * gain`, which is what every stage here but `linearize` comes down to."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from math import ceil
+from typing import Any
 
 import numpy as np
 
 import specflow as sf
 
-SATURATION_HELP = "Cells of this value or more become nodata. By default, the file's white level."
 REPAIR_HELP = (
     "Fill dead and saturated cells from the nearest sound ones in their row, up to 3 columns away."
 )
 _REPAIR_REACH = 3
-_DEAD = "cells had a dead detector"
+_DEAD = "cells had a dead detector or a saturated reference"
 _SATURATED = "cells were saturated"
 
 Field = sf.Array | Callable[[sf.Window], sf.Array]
@@ -27,14 +26,6 @@ def within(field: Field, window: sf.Window) -> sf.Array:
     return field if field.shape[2] == 1 else field[:, :, window.columns]
 
 
-def combine(formula: Callable[..., sf.Array], *fields: Field) -> Field:
-    """A formula of fields: worked out now, or window by window if any is a frame."""
-    if any(map(callable, fields)):
-        return lambda window: formula(*(within(field, window) for field in fields))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return formula(*fields)
-
-
 def by_band(values: Any) -> sf.Array:
     """One number, or one a band, as a field."""
     return np.asarray(values, np.float64).reshape(-1, 1, 1)
@@ -46,82 +37,75 @@ def require_values(spec: sf.RasterSpec, stage: str) -> None:
         raise sf.InputError(f"{stage} cannot correct a class map; run it before `predict`")
 
 
-def saturation_level(spec: sf.RasterSpec, stated: float | None) -> float | None:
-    """The value from which a cell is saturated: as stated, as the file says, or its type's top."""
-    if stated is not None or spec.white_level is not None:
-        return spec.white_level if stated is None else stated
-    return None if spec.dtype.kind == "f" or spec.is_scaled else np.iinfo(spec.dtype).max
+def saturation_level(spec: sf.RasterSpec) -> float | None:
+    """The value from which a cell is saturated: the white level, or the top of an integer type."""
+    if spec.white_level is not None or spec.dtype.kind == "f" or spec.is_scaled:
+        return spec.white_level
+    return np.iinfo(spec.dtype).max
 
 
-@dataclass(frozen=True)
+def first_pass_step(output: sf.RasterSpec, first_pass: sf.FirstPass[Any]) -> sf.Step:
+    """The step for a first pass that measures stored blocks and finishes as a `Correction`."""
+    return sf.Step(output, first_pass, scratch=4 * len(output.bands), stored=True)
+
+
 class Correction:
-    """A block function on stored values. A gain of NaN marks a dead detector."""
+    """A block function on stored values. A gain of NaN marks a dead detector.
 
-    spec: sf.RasterSpec
-    terms: Callable[[sf.Window], tuple[sf.Array, sf.Array]]
-    """The dark level and the gain in a window, in the output's type."""
-    saturation: float | None = None
-    repair: bool = False
+    `formula` turns the fields into the dark level and the gain; without one, they are those two.
+    """
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         spec: sf.RasterSpec,
-        formula: Callable[..., tuple[sf.Array, sf.Array]],
         *fields: Field,
+        formula: Callable[..., Sequence[sf.Array]] = lambda *terms: terms,
         saturation: float | None = None,
         repair: bool = False,
-    ) -> Self:
-        """The correction whose dark level and gain are a formula of some fields."""
+    ) -> None:
+        self.spec, self.saturation, self.repair = spec, saturation, repair
+        self.frames = sum(map(callable, fields))
+        self.formula = formula
+        if not self.frames:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                fields = tuple(formula(*fields))
+        self.fields = [f if callable(f) else f.astype(spec.float_dtype) for f in fields]
 
-        def stacked(*values: sf.Array) -> sf.Array:
-            dark, gain, _ = np.broadcast_arrays(*formula(*values), by_band([0] * len(spec.bands)))
-            return np.concatenate([dark, gain], dtype=spec.float_dtype)
-
-        both = combine(stacked, *fields)
-
-        def terms(window: sf.Window) -> tuple[sf.Array, sf.Array]:
-            values = np.ascontiguousarray(within(both, window))
-            return values[: len(spec.bands)], values[len(spec.bands) :]
-
-        return cls(spec, terms, saturation, repair)
-
-    @classmethod
-    def fixed(cls, spec: sf.RasterSpec, dark: sf.Array, gain: sf.Array) -> Self:
-        return cls.of(spec, lambda *terms: terms, dark, gain)
-
-    def step(self, output: sf.RasterSpec, frames: int = 0) -> sf.Step:
-        """This correction as a planned stage that reads `frames` references beside each block."""
-        scratch = len(output.bands) * (3 + (24 + 16 * frames if frames else 0))
+    def step(self, output: sf.RasterSpec) -> sf.Step:
+        scratch = 4 * len(output.bands) + 3 * self.frames * output.pixel_bytes
         halo = _REPAIR_REACH if self.repair else 0
         return sf.Step(output, self, halo=halo, scratch=scratch, stored=True)
 
     def __call__(self, block: sf.Array, window: sf.Window) -> sf.Flagged:
         spec = self.spec
-        dark, gain = self.terms(window)
+        terms = [within(field, window) for field in self.fields]
+        dark, gain = self.formula(*terms) if self.frames else terms
         values = spec.decode(block) if spec.is_scaled else block
         result = values.astype(spec.float_dtype)
         result -= dark
         result *= gain
-        flags = {}
-        if self.saturation is not None:
-            level = self.saturation if values.dtype.kind == "f" else int(np.ceil(self.saturation))
-            flags[_SATURATED] = values >= level
-        dead = np.isnan(gain)
-        flags[_DEAD] = (
-            np.broadcast_to(dead, block.shape) if dead.any() else np.zeros_like(block, bool)
-        )
-        if spec.nodata is not None:
-            missing = spec.missing(block)
-            np.copyto(result, np.nan, where=missing)
-            flags = {label: mask & ~missing for label, mask in flags.items()}
-        if _SATURATED in flags and flags[_SATURATED].any():
+        faults = {_DEAD: np.isnan(gain), _SATURATED: self._saturated(values)}
+        faults = {label: mask for label, mask in faults.items() if mask.any()}
+        if spec.nodata is not None and not np.isnan(spec.nodata):
+            np.copyto(result, np.nan, where=spec.missing(block))
+        # Every block reports both counts, so that their shares are of the whole image.
+        flags = dict.fromkeys((_DEAD, _SATURATED), np.zeros(block.shape, bool))
+        if faults:
+            present = ~spec.missing(block)
+            flags |= {label: mask & present for label, mask in faults.items()}
+        if _SATURATED in faults:
             np.copyto(result, np.nan, where=flags[_SATURATED])
         if self.repair:
-            faulty = flags[_DEAD] | flags.get(_SATURATED, False)
+            faulty = flags[_DEAD] | flags[_SATURATED]
             _interpolate(result, faulty, _REPAIR_REACH)
             flags["cells were repaired"] = faulty & ~np.isnan(result)
         return sf.Flagged(result, flags)
+
+    def _saturated(self, values: sf.Array) -> sf.Array:
+        if self.saturation is None:
+            return np.array(False)
+        # As a Python int it compares in the block's own type, several times faster.
+        return values >= (self.saturation if values.dtype.kind == "f" else ceil(self.saturation))
 
 
 @sf.compiled

@@ -1,26 +1,22 @@
 """The `radiance` stage."""
 
 import dataclasses
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.radiometry.coefficients import BY_BAND_HELP, BandTable, ByBand, ByDetector
-from specflow_plugins.radiometry.correction import (
-    REPAIR_HELP,
-    SATURATION_HELP,
-    Correction,
-    Field,
-    by_band,
-    require_values,
+from specflow_plugins.radiometry.coefficients import (
+    BY_BAND_HELP,
+    ByBand,
+    ByDetector,
+    images_in,
+    per_band,
+    per_detector,
 )
-from specflow_plugins.radiometry.references import (
-    ORIGIN_HELP,
-    is_line_scan,
-    matched,
-    require_detectors,
-)
+from specflow_plugins.radiometry.correction import REPAIR_HELP, Correction, require_values
+from specflow_plugins.radiometry.references import ORIGIN_HELP, is_line_scan
 
 _NUMBERS = "NUMBERS|FILE"
 
@@ -53,7 +49,12 @@ class Radiance(sf.Stage):
         per_capture=True,
         metavar="TIME",
     )
-    saturation: float | None = sf.option(None, SATURATION_HELP, per_capture=True, gt=0)
+    saturation: float | None = sf.option(
+        None,
+        "Cells of this value or more become nodata. By default, the file's white level.",
+        per_capture=True,
+        gt=0,
+    )
     repair: bool = sf.option(False, REPAIR_HELP, per_capture=True)
     origin: sf.Integers | None = sf.option(
         None, ORIGIN_HELP, per_capture=True, metavar="X[,Y]", min_length=1, max_length=2
@@ -61,43 +62,30 @@ class Radiance(sf.Stage):
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         require_values(spec, self.name)
-        if not (self.gain or self.dark or self.offset or self.integration_time):
+        if {self.gain, self.dark, self.offset, self.integration_time} == {None}:
             raise sf.OptionError("radiance: give --gain, --integration-time, --dark or --offset")
-        time = by_band(1)
-        if self.integration_time:
-            time = self.integration_time.by_band(spec, "--integration-time")
-            if time.min() <= 0:
-                raise sf.OptionError("radiance: --integration-time must be above 0")
-        gain = self._field(self.gain, spec, "--gain", 1)
+        exposure = 1.0 if self.integration_time is None else self.integration_time
+        time = per_band(exposure, spec, "--integration-time", positive=True)
+        lines = is_line_scan(spec, images_in(self.gain, self.dark, self.offset), self.name)
+        field = partial(per_detector, spec=spec, lines=lines, origin=self.origin)
+        gain = field(1.0 if self.gain is None else self.gain, flag="--gain", saturation=np.inf)
         if not callable(gain) and not (gain > 0).any(axis=(1, 2)).all():
-            raise sf.OptionError("radiance: --gain must be above 0")
-        dark = self._field(self.dark, spec, "--dark", 0)
-        offset = self._field(self.offset, spec, "--offset", 0)
-
-        def terms(gain: sf.Array, dark: sf.Array, offset: sf.Array) -> tuple[sf.Array, sf.Array]:
-            factor = np.where((gain > 0) & np.isfinite(gain + dark + offset), gain / time, np.nan)
-            return dark - offset / factor, factor
-
+            raise sf.OptionError("--gain must be above 0")
+        dark = field(self.dark or 0.0, flag="--dark")
+        offset = field(self.offset or 0.0, flag="--offset", saturation=np.inf)
         level = self.saturation or spec.white_level
-        fields = gain, dark, offset
-        correction = Correction.of(spec, terms, *fields, saturation=level, repair=self.repair)
-        return correction.step(spec.derive(quantity="radiance"), sum(map(callable, fields)))
-
-    def _field(
-        self, given: BandTable | sf.Raster | None, spec: sf.RasterSpec, flag: str, default: float
-    ) -> Field:
-        if given is None:
-            return by_band(default)
-        if isinstance(given, BandTable):
-            if len(rows := given.rows(spec, flag)) == 1:
-                return rows.T[:, None]
-            given = sf.from_array(rows.T[:, None])
-        require_detectors(spec, f"radiance {flag} by detector")
-        lines = given.spec.height == 1 or is_line_scan(spec, [given], self.name)
-        return matched([given], spec, flag, lines=lines, origin=self.origin)
+        correction = Correction(
+            spec, gain, dark, offset, time, formula=_terms, saturation=level, repair=self.repair
+        )
+        return correction.step(spec.derive(quantity="radiance"))
 
     def record(self, *, neutral: bool = False) -> Any:
         # The numbers may differ between captures, but leaving either out changes the unit.
         record = super().record(neutral=neutral)
         unit = "+gain" * bool(self.gain) + "+time" * bool(self.integration_time)
         return dataclasses.replace(record, key=f"{record.key}{unit}")
+
+
+def _terms(gain: sf.Array, dark: sf.Array, offset: sf.Array, time: sf.Array) -> list[sf.Array]:
+    factor = np.where((gain > 0) & np.isfinite(gain + dark + offset), gain / time, np.nan)
+    return [dark - offset / factor, factor]

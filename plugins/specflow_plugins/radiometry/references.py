@@ -1,42 +1,20 @@
 """Dark, white and gain images, matched to a scene's bands and detectors."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import Annotated, Any
+from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow_plugins.radiometry.correction import Field
+from specflow_plugins.radiometry.correction import Field, saturation_level
 
-_SLAB_BYTES = 8 * 2**20
+_SLAB_CELLS = 2**21
 _SAME_WAVELENGTH = 0.51  # nm: some formats round to whole nanometres
 
 ORIGIN_HELP = (
     "Where the scene's first pixel lies in references that are larger than it: X, or X,Y for a "
     "frame camera. Without it, their transforms must say."
 )
-
-
-def as_raster(value: Any) -> sf.Raster:
-    """A file, or an array that is a line (band, x) or an image (band, y, x)."""
-    if isinstance(value, np.ndarray) and value.ndim == 2:
-        value = value[:, None]
-    return sf.from_array(value) if isinstance(value, np.ndarray) else _File(file=value).file
-
-
-class _File(sf.Options):
-    file: sf.RasterInput
-
-
-def _as_rasters(value: Any) -> list[sf.Raster]:
-    if isinstance(value, str):
-        value = [name.strip() for name in value.split(",")]
-    return [as_raster(each) for each in (value if isinstance(value, list | tuple) else [value])]
-
-
-References = Annotated[tuple[sf.Raster, ...], BeforeValidator(_as_rasters)]
 
 
 def require_detectors(spec: sf.RasterSpec, what: str) -> None:
@@ -51,13 +29,16 @@ def require_detectors(spec: sf.RasterSpec, what: str) -> None:
 
 def is_line_scan(spec: sf.RasterSpec, references: Sequence[sf.Raster], stage: str) -> bool:
     """Whether the references are lines to average, and not frames to use pixel by pixel."""
-    if spec.capture in ("line", "frame"):
+    if not references:
+        return True
+    require_detectors(spec, f"{stage} with a reference image")
+    if spec.capture is not None:
         return spec.capture == "line"
     said = {each.spec.capture for each in references} & {"line", "frame"}
     if len(said) == 1:
         return said == {"line"}
-    if any(each.spec.height < spec.height or each.spec.height == 1 for each in references):
-        return True  # no frame of the same camera has fewer rows than the scene
+    if spec.live or all(each.spec.height == 1 for each in references):
+        return True
     raise sf.InputError(
         f"{stage}: the files do not say whether a line scanner made them, whose references are "
         "averaged down each column, or a frame camera, whose references are used pixel by pixel; "
@@ -79,65 +60,87 @@ def matched(
     saturation: float | None = None,
 ) -> Field:
     """References, whose bands follow one another, on the scene's grid. Saturated cells are NaN."""
-    name = name_of(references[0], flag)
-    order = band_order([band for each in references for band in each.spec.bands], spec, name)
-    readers = []
-    for each in references:
-        top, left = _start(each.spec, spec, name_of(each, flag), lines, origin)
-        readers.append(partial(_read, each, top, left, saturation))
-    if not lines:
-        return lambda window: np.concatenate([read(window) for read in readers])[order]
-    means = []
-    for each, read in zip(references, readers, strict=True):
-        total, count = np.zeros((2, len(each.spec.bands), 1, spec.width))
-        rows = max(_SLAB_BYTES // (spec.width * 4 * len(each.spec.bands)), 1)
-        for slab in sf.Window(0, 0, each.spec.height, spec.width).split((rows, spec.width)):
-            values = read(slab)
-            valid = np.isfinite(values)
-            total += values.sum(axis=1, dtype=np.float64, where=valid, keepdims=True)
-            count += valid.sum(axis=1, keepdims=True)
-        # A mean of only the unsaturated lines is too low, unless those left out were few.
-        means.append(total / np.where(count > each.spec.height / 2, count, np.nan))
-    return np.concatenate(means)[order]
+    order = _band_order([band for each in references for band in each.spec.bands], spec, flag)
+    placed = [
+        _Placed(
+            each,
+            *_start(each.spec, spec, name_of(each, flag), lines, origin),
+            saturation or saturation_level(each.spec) or np.inf,
+        )
+        for each in references
+    ]
+    if lines:
+        return np.concatenate([each.mean_line(spec.width) for each in placed])[order]
+    return lambda window: np.concatenate([each.unsaturated(window) for each in placed])[order]
 
 
-def _read(
-    reference: sf.Raster, top: int, left: int, saturation: float | None, window: sf.Window
-) -> sf.Array:
-    moved = sf.Window(window.top + top, window.left + left, *window.shape)
-    values = reference.read(moved, decode=True)
-    if saturation is not None:
-        values[values >= saturation] = np.nan
-    return values
+@dataclass(frozen=True)
+class _Placed:
+    """A reference, and the row and column in it at which the scene starts."""
+
+    raster: sf.Raster
+    top: int
+    left: int
+    saturation: float
+
+    def read(self, window: sf.Window) -> sf.Array:
+        moved = sf.Window(window.top + self.top, window.left + self.left, *window.shape)
+        return self.raster.read(moved, decode=True)
+
+    def unsaturated(self, window: sf.Window) -> sf.Array:
+        values = self.read(window)
+        np.copyto(values, np.nan, where=values >= self.saturation)
+        return values
+
+    def mean_line(self, width: int) -> sf.Array:
+        bands, height, _ = self.raster.spec.shape
+        total, count, saturated = np.zeros((3, bands, 1, width))
+        rows = max(_SLAB_CELLS // (bands * width), 1)
+        for slab in sf.Window(0, 0, height, width).split((rows, width)):
+            values = self.read(slab)
+            sound = values < self.saturation
+            if sound.all():
+                count += slab.height
+            else:
+                count += sound.sum(axis=1, keepdims=True)
+                saturated += (values >= self.saturation).sum(axis=1, keepdims=True)
+                values[~sound] = 0
+            total += values.sum(axis=1, dtype=np.float64, keepdims=True)
+        # The mean of the unsaturated lines is too low, unless those left out were the fewer.
+        return np.asarray(total / np.where(count > saturated, count, np.nan))
 
 
-def band_order(bands: Sequence[sf.Band], spec: sf.RasterSpec, name: str) -> list[int]:
+def _band_order(bands: Sequence[sf.Band], spec: sf.RasterSpec, flag: str) -> list[int]:
     """For each of the scene's bands, the reference's: by name, by wavelength, or in turn."""
-    theirs = sf.Signature(tuple(bands))
+    theirs, in_turn = sf.Signature(tuple(bands)), list(range(len(bands)))
     if theirs.band_names and spec.band_names:
         known, wanted = ([n.lower() for n in side.band_labels] for side in (theirs, spec))
         if len(set(known)) == len(known) and set(wanted) <= set(known):
             return [known.index(each) for each in wanted]
     if theirs.wavelengths and spec.wavelengths:
-        centres = np.array(theirs.wavelengths)
-        if len(bands) == len(spec.bands) and np.allclose(
-            centres, spec.wavelengths, rtol=0, atol=_SAME_WAVELENGTH
-        ):
-            return list(range(len(bands)))
-        order = [int(np.abs(centres - nm).argmin()) for nm in spec.wavelengths]
-        for index, nm in zip(order, spec.wavelengths, strict=True):
-            if abs(centres[index] - nm) > _SAME_WAVELENGTH:
-                raise sf.InputError(
-                    f"{name} has no band at the scene's {nm:g} nm (its nearest is "
-                    f"{centres[index]:g} nm); take it with the scene's camera settings"
-                )
+        centres, ours = np.array(theirs.wavelengths), np.array(spec.wavelengths)
+        if len(centres) == len(ours) and np.abs(centres - ours).max() <= _SAME_WAVELENGTH:
+            return in_turn
+        order = [int(np.abs(centres - nm).argmin()) for nm in ours]
+        if len(apart := np.flatnonzero(np.abs(centres[order] - ours) > _SAME_WAVELENGTH)):
+            raise sf.InputError(
+                f"{flag} has no band at the scene's {ours[apart[0]]:g} nm (its nearest is "
+                f"{centres[order[apart[0]]]:g} nm); take it with the scene's camera settings"
+            )
         return order
+    if len(bands) == 1 and flag.endswith("dark"):  # one sensor behind several filters
+        return [0] * len(spec.bands)
+    if any(record.name == "bands" for record in spec.history or ()):
+        raise sf.InputError(
+            f"{flag} has no band names or wavelengths in common with the scene, so it cannot "
+            "follow `bands`; correct the scene first, and pick its bands afterwards"
+        )
     if len(bands) != len(spec.bands):
         raise sf.InputError(
-            f"{name} has {len(bands)} bands, but the scene has {len(spec.bands)}; for stacked "
+            f"{flag} has {len(bands)} bands, but the scene has {len(spec.bands)}; for stacked "
             "inputs, list a file for each, with commas between"
         )
-    return list(range(len(bands)))
+    return in_turn
 
 
 def _start(

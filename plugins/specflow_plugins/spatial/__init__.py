@@ -2,12 +2,40 @@
 
 import specflow as sf
 from specflow_plugins.spatial.bands import Bands
+from specflow_plugins.spatial.crop import Crop
 from specflow_plugins.spatial.local import LocalMean, LocalStd
 from specflow_plugins.spatial.majority import Majority
+from specflow_plugins.spatial.mask import Mask
+from specflow_plugins.spatial.normalized_difference import NormalizedDifference
+from specflow_plugins.spatial.resample_spectra import ResampleSpectra
+from specflow_plugins.spatial.smooth import Smooth
+from specflow_plugins.spatial.stack import Stack
 
-__all__ = ["Bands", "LocalMean", "LocalStd", "Majority"]
+__all__ = [
+    "Bands",
+    "Crop",
+    "LocalMean",
+    "LocalStd",
+    "Majority",
+    "Mask",
+    "NormalizedDifference",
+    "ResampleSpectra",
+    "Smooth",
+    "Stack",
+]
 
 
 @sf.hookimpl
 def specflow_stages() -> list[type[sf.Stage]]:
-    return [Bands, LocalMean, LocalStd, Majority]
+    return [
+        Bands,
+        ResampleSpectra,
+        NormalizedDifference,
+        Stack,
+        Crop,
+        Mask,
+        Smooth,
+        LocalMean,
+        LocalStd,
+        Majority,
+    ]

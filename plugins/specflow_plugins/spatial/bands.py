@@ -1,7 +1,7 @@
 """The `bands` stage."""
 
 import specflow as sf
-from specflow_plugins.spatial.selection import BAND_LIST_HELP, BandList, band_indices
+from specflow_plugins.spatial.selection import BAND_LIST_HELP, Words, band_indices
 
 
 class Bands(sf.Stage):
@@ -9,10 +9,10 @@ class Bands(sf.Stage):
 
     name = "bands"
 
-    select: BandList | None = sf.option(
+    select: Words | None = sf.option(
         None, f"The bands to keep, in this order: {BAND_LIST_HELP}.", min_length=1
     )
-    drop: BandList = sf.option((), "The bands to leave out, listed in the same way.")
+    drop: Words = sf.option((), "The bands to leave out, listed in the same way.")
     drop_bad: bool = sf.option(False, "Leave out the bands that the file marks as bad.")
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:

@@ -10,7 +10,7 @@ import specflow as sf
 from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS, local_moment, require_neighbours
 from specflow_plugins.spatial.selection import (
     BAND_LIST_HELP,
-    BandList,
+    Words,
     band_indices,
     require_values,
     with_features,
@@ -25,7 +25,7 @@ class _LocalFeature(sf.Stage):
     radius: int = sf.option(
         1, "Pixels on each side of the centre: 4 is a 9 x 9 square.", ge=1, le=LARGEST_RADIUS
     )
-    bands: BandList | None = sf.option(
+    bands: Words | None = sf.option(
         None,
         f"The bands to describe: {BAND_LIST_HELP}. By default, all but earlier local features.",
         min_length=1,

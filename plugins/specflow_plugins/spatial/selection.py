@@ -19,7 +19,7 @@ def _as_words(value: Any) -> list[str]:
     return [str(item).strip() for item in items]
 
 
-BandList = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
 BAND_LIST_HELP = "names, numbers from 1, wavelengths (660nm) or ranges (1-10, 400-700nm)"
 
 

@@ -1,0 +1,114 @@
+"""The `resample-spectra` stage."""
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.spatial.selection import require_values
+
+_SIGMAS_A_FWHM = 2 * np.sqrt(2 * np.log(2))
+_GAUSSIAN_STEPS = np.linspace(-4, 4, 161)  # in standard deviations
+_TILE = 1024
+
+
+class ResampleSpectra(sf.Stage):
+    """Bring each pixel's spectrum to other wavelengths, or to the bands of a sensor.
+
+    The spectrum is taken as straight between the bands' centres. Bad bands are passed over, and a
+    new band is nodata only where one that it draws on is.
+    """
+
+    name = "resample-spectra"
+
+    wavelengths: sf.Wavelengths | None = sf.option(
+        None, "The new centres in nm: a list, or START:STOP:STEP.", metavar="NM", min_length=1
+    )
+    fwhm: sf.Numbers | None = sf.option(
+        None,
+        "Average under Gaussians of this width in nm, one for all bands or one for each, instead "
+        "of interpolating.",
+        metavar="NM",
+    )
+    sensor: sf.SensorInput | None = sf.option(
+        None,
+        "Or average under a sensor's responses: its name, or a file of curves.",
+        metavar="NAME|FILE",
+    )
+
+    def plan(self, spec: sf.RasterSpec) -> sf.Step:
+        if bool(self.wavelengths) == bool(self.sensor) or (self.sensor and self.fwhm):
+            raise sf.OptionError(f"{self.name}: give --wavelengths (and --fwhm), or else --sensor")
+        require_values(spec, self.name)
+        if spec.quantity == "features":
+            raise sf.InputError(f"{self.name} needs a spectrum; run it before adding features")
+        good = [index for index, band in enumerate(spec.bands) if not band.bad]
+        if not spec.wavelengths or not good:
+            raise sf.InputError(
+                f"{self.name} needs good bands with wavelengths; put --wavelengths before the "
+                "first `!`"
+            )
+        given = np.array(spec.wavelengths)[good]
+        if self.sensor:
+            bands, weights = self.sensor.bands, self.sensor.weights(given)
+        else:
+            bands, weights = self._on_grid(given)
+        output = spec.derive(bands=bands, sensor=self.sensor.name if self.sensor else None)
+        made, drawn_on = np.nonzero(weights)
+        used, drawn_on = np.unique(drawn_on, return_inverse=True)
+        factors = weights[made, used[drawn_on]].astype(output.dtype)
+        needed = np.array(good)[used]
+        narrowed = spec.replace(bands=tuple(spec.bands[index] for index in needed))
+
+        def apply(block: sf.Array, window: sf.Window) -> sf.Array:
+            values = narrowed.decode(block[needed]).reshape(len(needed), -1)
+            result = np.zeros((len(bands), window.pixels), output.dtype)
+            _add_terms(values, made, drawn_on, factors, result)
+            return result.reshape(-1, *window.shape)
+
+        scratch = len(needed) * (spec.dtype.itemsize + output.dtype.itemsize + 1)
+        return sf.Step(output, apply, scratch=scratch, stored=True)
+
+    def _on_grid(self, given: sf.Array) -> tuple[tuple[sf.Band, ...], sf.Array]:
+        wanted = np.array(self.wavelengths)
+        if wanted.min() < given.min() - 1e-6 or wanted.max() > given.max() + 1e-6:
+            raise sf.OptionError(
+                f"{self.name}: the input covers {given.min():g}-{given.max():g} nm, but "
+                f"--wavelengths asks for {wanted.min():g}-{wanted.max():g} nm"
+            )
+        if self.fwhm is None:
+            return sf.bands_at(wanted), sf.interpolation_matrix(given, wanted)
+        if len(self.fwhm) not in (1, len(wanted)) or min(self.fwhm) <= 0:
+            raise sf.OptionError(f"{self.name}: --fwhm is one width above 0, or {len(wanted)}")
+        widths = np.broadcast_to(self.fwhm, len(wanted)).tolist()
+        bands = [(nm, width) for nm, width in zip(wanted.tolist(), widths, strict=True)]
+        weights = np.array([_gaussian_weights(given, *band) for band in bands])
+        return tuple(sf.Band(None, *band) for band in bands), weights
+
+
+def _gaussian_weights(given: sf.Array, centre: float, fwhm: float) -> sf.Array:
+    """The integral of a Gaussian times the interpolated spectrum, over the part that both cover."""
+    sigma = fwhm / _SIGMAS_A_FWHM
+    steps = np.clip(centre + sigma * _GAUSSIAN_STEPS, given.min(), given.max())
+    near = np.flatnonzero(
+        (given >= given[given <= steps[0]].max()) & (given <= given[given >= steps[-1]].min())
+    )
+    edges = np.union1d(steps, np.clip(given[near], steps[0], steps[-1]))
+    middles = (edges[1:] + edges[:-1]) / 2
+    areas = np.diff(edges) * np.exp(-(((middles - centre) / sigma) ** 2) / 2)
+    weights = np.zeros(len(given))
+    weights[near] = (
+        areas @ sf.interpolation_matrix(given[near], middles) / areas.sum() if len(near) > 1 else 1
+    )
+    return weights
+
+
+@sf.compiled
+def _add_terms(
+    values: sf.Array, made: sf.Array, drawn_on: sf.Array, factors: sf.Array, out: sf.Array
+) -> None:
+    """A sparse matrix product. A dense one would spread one band's nodata to all: 0 * NaN."""
+    for start in range(0, values.shape[1], _TILE):
+        for term in range(len(factors)):
+            source = values[drawn_on[term], start : start + _TILE]
+            target, factor = out[made[term], start : start + _TILE], factors[term]
+            for pixel in range(len(source)):
+                target[pixel] += factor * source[pixel]

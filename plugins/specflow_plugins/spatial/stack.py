@@ -1,0 +1,48 @@
+"""The `stack` stage."""
+
+import dataclasses
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.spatial.regridding import Regridded, Resampling
+from specflow_plugins.spatial.selection import require_values, with_features
+
+
+class Stack(sf.Stage):
+    """Add the bands of another raster, such as canopy height, after the image's own.
+
+    It is resampled to the image's grid and CRS. Where it has no value, the new bands are nodata.
+    """
+
+    name = "stack"
+
+    layer: sf.RasterInput = sf.option(..., "The other raster.", per_capture=True)
+    names: sf.Names | None = sf.option(
+        None, "Names for its bands, such as height. By default, their own, or `layer`."
+    )
+    resampling: Resampling | None = sf.option(
+        None,
+        "By default nearest for a class map, and otherwise average, which is the same as bilinear "
+        "unless the layer is the finer.",
+    )
+
+    def plan(self, spec: sf.RasterSpec) -> sf.Step:
+        require_values(spec, self.name)
+        own = self.layer.spec
+        count = len(own.bands)
+        unnamed = ["layer"] if count == 1 else [f"layer{n + 1}" for n in range(count)]
+        names = self.names or own.band_names or unnamed
+        if len(names) != count or len({name.lower() for name in names if name}) != count:
+            raise sf.OptionError(f"stack: --names must give {count} different names, one a band")
+        added = [
+            dataclasses.replace(b, name=n) for b, n in zip(own.signature.bands, names, strict=True)
+        ]
+        output = with_features(spec, added, self.name)
+        how = self.resampling or ("nearest" if own.classes else "average")
+        layer = Regridded(self.layer, spec, how, "--layer")
+
+        def apply(block: sf.Array, window: sf.Window) -> sf.Array:
+            return np.concatenate([block, layer.read(window)], dtype=output.dtype)
+
+        return sf.Step(output, apply, scratch=layer.scratch)
