@@ -52,8 +52,6 @@ class BandTable:
                 return self.values[:, [names.index(name.lower()) for name in spec.band_names]]
         elif names and not self.files:
             raise sf.OptionError(f"{what} names bands, but the input does not; give it --bands")
-        if self.values.shape == (count, 1):
-            return self.values.T
         if self.values.shape[1] not in (1, count):
             raise sf.OptionError(
                 f"{what} gives {self.values.shape[1]} bands, but the input has {count}"
@@ -64,8 +62,7 @@ class BandTable:
 class _Files(sf.Options):
     """Finds files as any option does: in a pipeline file, relative to that file."""
 
-    table: sf.InputFile | None = None
-    images: tuple[sf.RasterInput, ...] = ()
+    paths: tuple[Path, ...]
 
 
 def is_table_file(value: Any) -> bool:
@@ -74,18 +71,17 @@ def is_table_file(value: Any) -> bool:
 
 def _read_table(file: Path) -> BandTable:
     table = sf.read_table(file)
-    columns = len(table.rows[0])
-    if columns == 2 and not table.is_numeric(0):  # a band's name, and its number
+    if table.width == 2 and not table.is_numeric(0):  # a band's name, and its number
         return BandTable(table.numbers([1]).T, tuple(table.text(0)), (file,))
-    return BandTable(table.numbers(range(columns)), table.header, (file,))
+    return BandTable(table.numbers(range(table.width)), table.header, (file,))
 
 
 def as_table(value: Any) -> BandTable:
     """A CSV file, typed numbers, an array (rows, bands), or a mapping of columns."""
     if isinstance(value, BandTable):
         return value
-    if is_table_file(value) and (file := _Files(table=value).table):
-        return _read_table(file)
+    if is_table_file(value):
+        return _read_table(*_Files(paths=[value]).paths)
     if isinstance(value, str):
         items = [item.rpartition("=") for item in value.split(",")]
         named = all(name for name, _, _ in items)
@@ -119,14 +115,15 @@ def _as_numbers_or_images(value: Any) -> float | BandTable | tuple[sf.Raster, ..
         items = [part.strip() for part in parts]
     if not (items and all(map(_is_image, items))):
         return _as_numbers(value)
-    # A plain matrix is one line of a scanner, (band, x).
-    images = [
-        sf.from_array(item[:, None] if item.ndim == 2 else item)
-        if isinstance(item, np.ndarray)
-        else item
-        for item in items
-    ]
-    return _Files(images=images).images
+    if all(isinstance(item, str | Path) for item in items):
+        items = sf.stack_order(_Files(paths=items).paths)  # as --stack orders the scene's files
+    return tuple(map(_as_raster, items))
+
+
+def _as_raster(image: str | Path | sf.Array | sf.Raster) -> sf.Raster:
+    if isinstance(image, np.ndarray):  # a matrix is one line of a scanner, (band, x)
+        return sf.from_array(image[:, None] if image.ndim == 2 else image)
+    return image if isinstance(image, sf.Raster) else sf.open(image, stack=True)
 
 
 ByBand = Annotated[float | BandTable, BeforeValidator(_as_numbers)]
@@ -135,11 +132,15 @@ ByDetector = Annotated[
 ]
 
 
+def _rows(given: float | BandTable, spec: sf.RasterSpec, flag: str) -> sf.Array:
+    table = given if isinstance(given, BandTable) else BandTable(np.array([[given]]))
+    is_a_row_a_band = table.values.shape == (len(spec.bands), 1)
+    return table.values.T if is_a_row_a_band and len(table.values) > 1 else table.rows(spec, flag)
+
+
 def per_band(given: ByBand, spec: sf.RasterSpec, flag: str, *, positive: bool = False) -> sf.Array:
     """An option's number for each band, as a field."""
-    if not isinstance(given, BandTable):
-        given = BandTable(np.array([[given]]))
-    if len(rows := given.rows(spec, flag)) > 1:
+    if len(rows := _rows(given, spec, flag)) > 1:
         raise sf.OptionError(f"{flag} takes one number a band, not {len(rows)} rows of them")
     if positive and rows.min() <= 0:
         raise sf.OptionError(f"{flag} must be above 0, not {rows.min():g}")
@@ -162,8 +163,8 @@ def per_detector(
     """An option's numbers on the scene's grid. With `lines`, images are averaged to one line."""
     if isinstance(given, tuple):
         return matched(given, spec, flag, lines=lines, origin=origin, saturation=saturation)
-    if not isinstance(given, BandTable) or len(rows := given.rows(spec, flag)) == 1:
-        return per_band(given, spec, flag)
+    if len(rows := _rows(given, spec, flag)) == 1:
+        return by_band(rows)
     require_detectors(spec, f"{flag} with a row for each detector")
     left = origin[0] if origin and len(rows) > spec.width else None
     if len(rows) != spec.width and not (left is not None and 0 <= left <= len(rows) - spec.width):

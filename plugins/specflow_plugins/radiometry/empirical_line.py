@@ -78,12 +78,7 @@ class EmpiricalLine(sf.Stage):
             raise sf.OptionError("empirical-line: --field is a field of --targets")
         output = spec.derive(quantity="reflectance")
         if self.measured:
-            values = (
-                self.measured.values
-                if len(spec.bands) == 1
-                else self.measured.rows(spec, "--measured")
-            )
-            values = values.reshape(-1, len(spec.bands))
+            values = self.measured.rows(spec, "--measured")
             return _fit(spec, values, self._known(spec, len(values))).step(output)
         if spec.live:
             raise sf.OptionError("empirical-line cannot look ahead in a stream; give --measured")

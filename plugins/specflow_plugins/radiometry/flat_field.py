@@ -42,14 +42,22 @@ class FlatField(sf.Stage):
 
     white: ByDetector = sf.option(
         ...,
-        "An image of the white panel. For stacked inputs, a file for each, with commas between.",
+        "An image of the white panel. For stacked inputs, a file for each: with commas between, "
+        "or as a quoted pattern such as 'white_*.png'.",
         per_capture=True,
+        metavar="FILE",
     )
     dark: ByDetector | None = sf.option(
-        None, "An image taken without light, or a black level as a number.", per_capture=True
+        None,
+        "An image taken without light, or a black level as a number.",
+        per_capture=True,
+        metavar="FILE|NUMBER",
     )
     white_dark: ByDetector | None = sf.option(
-        None, "The dark image for --white, if its exposure was not the scene's.", per_capture=True
+        None,
+        "The dark image for --white, if its exposure was not the scene's.",
+        per_capture=True,
+        metavar="FILE|NUMBER",
     )
     reflectance: Reflectance = sf.option(
         (1.0,),

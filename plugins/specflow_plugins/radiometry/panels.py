@@ -40,7 +40,7 @@ def as_fractions(numbers: Any, flag: str) -> sf.Array:
     return values
 
 
-def seen_by(spectra: sf.SpectralTable, spec: sf.RasterSpec) -> sf.Array:
+def seen_by(spectra: sf.SpectralTable, spec: sf.Signature) -> sf.Array:
     """(spectra, bands): the mean over each band's width, or the value at its centre."""
     if not spec.wavelengths:
         raise sf.InputError(

@@ -18,8 +18,8 @@ ORIGIN_HELP = (
 
 
 def require_detectors(spec: sf.RasterSpec, what: str) -> None:
-    """Refuse an image whose columns are not detectors. One with a CRS is taken as resampled."""
-    if spec.capture == "ortho" or (spec.capture is None and spec.crs):
+    """Refuse an image whose columns are not detectors. One on a map is taken as resampled."""
+    if spec.capture == "ortho" or (spec.capture is None and (spec.crs or spec.transform)):
         raise sf.InputError(
             f"{what} needs each column to be one detector, but the input is orthorectified or "
             "on a map grid; if it has not been resampled, put `--capture line` (or frame) before "
@@ -37,7 +37,7 @@ def is_line_scan(spec: sf.RasterSpec, references: Sequence[sf.Raster], stage: st
     said = {each.spec.capture for each in references} & {"line", "frame"}
     if len(said) == 1:
         return said == {"line"}
-    if spec.live or all(each.spec.height == 1 for each in references):
+    if all(each.spec.height == 1 for each in references):
         return True
     raise sf.InputError(
         f"{stage}: the files do not say whether a line scanner made them, whose references are "
@@ -162,7 +162,7 @@ def _start(
             + "; take it with the scene's camera settings"
         )
     if origin is None and spec.transform and reference.transform:
-        between = ~reference.transform * spec.transform
+        between = ~reference.transform @ spec.transform
         origin = round(between.c), round(between.f)
         expected = 1, 0, origin[0], 0, 1, between.f if lines else origin[1]
         origin = origin if np.allclose(tuple(between)[:6], expected, rtol=0, atol=1e-3) else None

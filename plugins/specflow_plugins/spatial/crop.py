@@ -50,7 +50,7 @@ class Crop(sf.Stage):
         left, width = _extent(self.columns, spec.width, "--columns")
         if self.bounds:
             top, left, height, width = _touched(self.bounds, spec)
-        grid = spec.transform and spec.transform * spec.transform.translation(left, top)
+        grid = spec.transform and spec.transform @ spec.transform.translation(left, top)
         return sf.Step(
             spec.replace(height=height, width=width, transform=grid),
             lambda block, window: block,
@@ -74,12 +74,12 @@ def _touched(bounds: tuple[float, ...], spec: sf.RasterSpec) -> sf.Window:
     west, south, east, north = bounds
     if west >= east or south >= north:
         raise sf.OptionError("crop: give --bounds in the order WEST,SOUTH,EAST,NORTH")
-    corners = np.array([~spec.transform * (x, y) for x in (west, east) for y in (south, north)])
+    corners = np.array([~spec.transform @ (x, y) for x in (west, east) for y in (south, north)])
     left, top = map(math.floor, corners.min(axis=0) + _ROUNDING)
     right, bottom = map(math.ceil, corners.max(axis=0) - _ROUNDING)
     window = sf.Window(top, left, bottom - top, right - left).intersect(spec.window)
     if not window.pixels:
-        own = np.array([spec.transform * (x, y) for x in (0, spec.width) for y in (0, spec.height)])
+        own = np.array([spec.transform @ (x, y) for x in (0, spec.width) for y in (0, spec.height)])
         shown = ",".join(f"{edge:.10g}" for edge in (*own.min(axis=0), *own.max(axis=0)))
         raise sf.OptionError(f"crop: --bounds miss the image, which spans {shown} in its own CRS")
     return window

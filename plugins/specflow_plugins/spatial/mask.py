@@ -83,7 +83,7 @@ class Mask(sf.Stage):
         path = self.polygons or ""
         shapes = sf.read_features(path, crs=spec.crs, layer=self.layer).geometries
         corners = [(0, 0), (spec.width, 0), (spec.width, spec.height), (0, spec.height)]
-        outline = [spec.transform * each if spec.transform else each for each in corners]
+        outline = [spec.transform @ each if spec.transform else each for each in corners]
         if not len(shapes := shapes[shapely.intersects(shapely.Polygon(outline), shapes)]):
             if not self.invert:
                 raise sf.InputError(f"mask: {path} misses the image; check its place and its CRS")

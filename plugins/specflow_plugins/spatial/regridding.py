@@ -61,10 +61,10 @@ class Regridded:
         ours: Any = self.spec.transform
         theirs: Any = self.layer.spec.transform
         if self.spec.crs == self.layer.spec.crs:
-            return np.array((~theirs * ours) * (columns, rows))
-        points = np.reshape(ours * (columns, rows), (2, -1)).T
+            return np.array(~theirs @ ours @ (columns, rows))
+        points = np.reshape(ours @ (columns, rows), (2, -1)).T
         moved = sf.reproject(points, self.spec.crs or "", self.layer.spec.crs or "")
-        return np.reshape(~theirs * tuple(moved.T), (2, *columns.shape))
+        return np.reshape(~theirs @ tuple(moved.T), (2, *columns.shape))
 
     def _centres(self, window: sf.Window) -> sf.Array:
         """`_placed` for each pixel, interpolated in a lattice that is the same for any window."""
@@ -130,7 +130,8 @@ def _box_means(
                 for j in range(max(int(north), top), min(math.ceil(south), bottom)):
                     high = min(j + 1, south) - max(j, north)
                     for i in range(max(int(west), left), min(math.ceil(east), right)):
-                        if not np.isnan(value := plane[j - top, i - left]):
+                        value = plane[j - top, i - left]
+                        if not np.isnan(value):
                             share = high * (min(i + 1, east) - max(i, west))
                             total += share * value
                             area += share
