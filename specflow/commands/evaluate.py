@@ -5,7 +5,7 @@ from pathlib import Path
 from specflow.api.models import ModelInput
 from specflow.commands.class_maps import mapped_areas, with_preview
 from specflow.commands.command import Command, Outcome
-from specflow.errors import OptionError
+from specflow.errors import OptionError, notify
 from specflow.identity import files_in
 from specflow.learning import training
 from specflow.learning.areas import require_points
@@ -42,8 +42,9 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
                 samples = with_preview(samples, self.model, self.list_scenes()[0])
         if self.area_adjusted:
             require_points(samples)
-            areas = mapped_areas(self.model, [scene.open() for scene in self.list_scenes()])
-            options = self.model_copy(update={"areas": areas})
+            rasters = [scene.open() for scene in self.list_scenes()]
+            options = self.model_copy(update={"areas": mapped_areas(self.model, rasters)})
+            notify(f"areas are in {'hectares' if rasters[0].spec.crs else 'pixels'}")
         scored = training.evaluate(self.model, samples, options, trust_input=self.trust_input)
         if self.report:
             scored.report(self.report, overwrite=self.overwrite)

@@ -22,11 +22,12 @@ def require_points(samples: Samples) -> None:
 def area_estimates(confusion: Array, mapped: Array, names: Sequence[str]) -> dict[str, Any]:
     """Equations (1)-(11), for counts (true, mapped) and the area that is mapped as each class.
 
-    The map's classes are the strata; those without a sample must have no area. Each figure comes
+    The map's classes are the strata; those without a sample are left out. Each figure comes
     with the half-width of its 95% interval.
     """
     counts = confusion.sum(axis=0)
-    weights, within = mapped / mapped.sum(), confusion / np.maximum(counts, 1)
+    total = mapped[counts > 0].sum()
+    weights, within = mapped * (counts > 0) / total, confusion / np.maximum(counts, 1)
     # One sample shows no variance, so a stratum of one gets the greatest there can be.
     spreads = np.where(counts > 1, within * (1 - within) / np.maximum(counts - 1, 1), 0.25)
     shares, variances = within * weights, spreads * weights**2
@@ -38,7 +39,7 @@ def area_estimates(confusion: Array, mapped: Array, names: Sequence[str]) -> dic
             right_variance * (1 - producers) ** 2 + omitted * producers**2
         ) / true**2
     estimates = {
-        "area": (true * mapped.sum(), variances.sum(axis=1) * mapped.sum() ** 2),
+        "area": (true * total, variances.sum(axis=1) * total**2),
         "users": (np.where(counts, within.diagonal(), np.nan), spreads.diagonal()),
         "producers": (producers, producers_variance),
     }

@@ -47,7 +47,9 @@ def _overall(figures: Figures) -> dict[str, str]:
 
 
 def _class_table(figures: Figures) -> Grid:
-    has_groups = any(each["groups"] for each in figures["per_class"].values())
+    has_groups = any(
+        own["groups"] not in (None, own["samples"]) for own in figures["per_class"].values()
+    )
     counts = ["samples", "groups"] if has_groups else ["samples"]
     rows = [
         [name, *(f"{own[key]:,}" for key in counts), _share(own, "producers"), _share(own, "users")]
@@ -87,7 +89,8 @@ def _area_table(adjusted: Figures) -> Grid:
     ]
     caption = (
         "After Olofsson et al. 2014, with 95% margins. They hold only if the points were drawn at "
-        "random, from the whole map or within its classes."
+        "random, from the whole map or within its classes. Areas are in the unit of --areas; with "
+        "--area-adjusted, in hectares, or in pixels if there is no CRS."
     )
     return Grid(["class", "mapped area", "estimated area", "producer's", "user's"], rows, caption)
 

@@ -61,7 +61,7 @@ class ClassScores:
             self._check_numbering(f"read as in the model's maps ({listed(readings)})")
         if unknown:
             self.notes.append(f"the model has no class {listed(unknown)}; those count as errors")
-        self.areas = None if areas is None else self._sampled_areas(areas, known)
+        self.areas = None if areas is None else self._mapped_areas(areas, known)
 
     def _check_numbering(self, reading: str) -> None:
         """Numbers of another scheme than the model's give a low score that means nothing."""
@@ -75,7 +75,7 @@ class ClassScores:
             )
         self.notes.append(f"the labels are numbers, and were {reading}")
 
-    def _sampled_areas(self, areas: Mapping[str, float], known: tuple[Category, ...]) -> Array:
+    def _mapped_areas(self, areas: Mapping[str, float], known: tuple[Category, ...]) -> Array:
         require_points(self.samples)
         mapped = np.zeros(len(self.classes))
         mapped[: len(known)] = by_class(areas, known, "--areas", default=None)
@@ -88,7 +88,7 @@ class ClassScores:
                 f"no sample lies in what is mapped as {listed(names)}, so the area estimates "
                 f"leave out that {mapped[is_unsampled].sum() / mapped.sum():.2%} of the map"
             )
-        return np.where(is_unsampled, 0, mapped)
+        return mapped
 
     def _share(self, name: str, among: Array) -> dict[str, Any]:
         hits = (self.truth == self.predicted)[among]
