@@ -84,7 +84,8 @@ class KernelClassifier(Model):
 
 def pair_winners(decisions: Array, classes: int) -> Array:
     """The class (n,) that wins the most of the decisions (pairs, n), as libsvm counts them."""
-    return np.asarray(vote(decisions, np.zeros(len(decisions)), classes) % classes)
+    no_error = np.zeros(len(decisions)), np.ones(decisions.shape[1])
+    return np.asarray(vote(decisions, *no_error, classes) % classes)
 
 
 def _least_leads(decisions: Array, classes: int) -> Array:

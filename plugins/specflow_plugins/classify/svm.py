@@ -62,7 +62,7 @@ class Svm(sf.Estimator):
         le=1,
     )
     class_weights: Annotated[
-        Literal["balanced"] | dict[str, PositiveFloat] | None, BeforeValidator(_as_weights)
+        dict[str, PositiveFloat] | Literal["balanced"] | None, BeforeValidator(_as_weights)
     ] = sf.option(
         None,
         "Factors on C, such as aspen=3; or balanced, for every class to count alike whatever its "

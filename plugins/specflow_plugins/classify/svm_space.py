@@ -9,6 +9,7 @@ import numpy as np
 import specflow as sf
 from specflow_plugins.classify.svm_solver import Gram, Solution
 
+_LARGEST_VALUE = 1e200
 _MOST_MONOMIALS = 300
 _ANCHORS_A_MONOMIAL = 4
 
@@ -53,7 +54,7 @@ class Space:
         mixture, rows = self.design.mixture(gamma), self.rows
         if self._trend:
             return self._trend.gram(mixture)
-        return lambda left, right: _finite(mixture.gram(rows[left], rows[right]), mixture)
+        return lambda left, right: _finite_gram(mixture, rows[left], rows[right])
 
     def whole_grams(self) -> Callable[[float | None], sf.Array]:
         """From a width to the whole kernel matrix. The widths share their distances."""
@@ -76,8 +77,10 @@ class Space:
         return solution.expansion(mixture, self.rows)
 
 
-def _finite(gram: sf.Array, mixture: sf.Mixture) -> sf.Array:
-    if not np.isfinite(gram).all():
+def _finite_gram(mixture: sf.Mixture, left: sf.Array, right: sf.Array) -> sf.Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        gram = mixture.gram(left, right)
+    if not np.abs(gram).max() < _LARGEST_VALUE:
         raise sf.OptionError(f"the kernel {mixture} overflows; lower its degree or --gamma")
     return gram
 
