@@ -68,16 +68,17 @@ class Features:
                 f"{self.path} has no CRS, so it cannot be placed on the image; give it one "
                 "(a Shapefile keeps it in the .prj file beside it)"
             )
-        if same_crs(source := self.crs, crs):
+        if same_crs(self.crs, crs):
             return self
-        moved = shapely.transform(self.geometries, lambda xy: reproject(xy, source, crs))
-        if not np.isfinite(shapely.get_coordinates(moved)).all():
+        points = reproject(shapely.get_coordinates(self.geometries), self.crs, crs)
+        if not np.isfinite(points).all():
             box = ", ".join(f"{edge:.8g}" for edge in shapely.total_bounds(self.geometries))
             raise InputError(
-                f"{self.path} says that it is in {crs_name(source)}, but its coordinates ({box}) "
-                f"cannot be brought from there to {crs_name(crs)}; give it the right CRS "
-                "(GeoJSON that names none is in degrees)"
+                f"{self.path} says that it is in {crs_name(self.crs)}, but its coordinates ({box}) "
+                f"cannot be brought from there to {crs_name(crs)}; name its true CRS with "
+                "--layer-crs (GeoJSON that names none is in degrees)"
             )
+        moved = shapely.set_coordinates(self.geometries.copy(), points)
         return dataclasses.replace(self, geometries=moved, crs=crs)
 
 
