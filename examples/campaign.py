@@ -5,6 +5,7 @@ imitate a delivery of Leica ADS40 orthoimages: 16-bit tiles that do not say whic
 
     strips/        three overlapping strips of three tiles each
     strips.csv     each strip's tiles, band order and integration time
+    radiance.toml  the stage that makes the strips comparable, as a pipeline file
     crowns.gpkg    every crown, as a laser survey would outline it
     field.gpkg     the crowns on the field plots, with their species
     check.gpkg     other crowns with their species, to test on
@@ -92,6 +93,8 @@ def write_strips(folder, image, rng):
                 tile.write(counts[:, top : top + TILE_HEIGHT])
     rows = [(name, f"strips/{name}_*.tif", "yes", order, ms) for name, _, ms, order in STRIPS]
     write_table(folder / "strips.csv", [("name", "path", "mosaic", "bands", "ms"), *rows])
+    stage = '[[stage]]\nname = "radiance"\nintegration-time = "{ms}"\n'
+    (folder / "radiance.toml").write_text(stage, encoding="utf-8")
 
 
 def write_table(path, rows):

@@ -76,7 +76,7 @@ class ObjectOptions(Options):
         if crs and not spec.crs:
             units = "coordinates" if spec.transform else "columns and rows"
             raise InputError(
-                f"{scene} has no CRS, and {name} is in {crs_name(crs)}; name the image's with --crs, "
+                f"{scene} has no CRS, and {name} is in {crs_name(crs)}; name it with --crs, "
                 f"or pass --layer-crs image if {name} holds the image's own {units}"
             )
         return crs
