@@ -20,7 +20,8 @@ def to_pixels(points: Array, spec: RasterSpec) -> Array:
     x, y = points[:, 0] - grid.c, points[:, 1] - grid.f
     if not (grid.b or grid.d):  # a plain division keeps a point on a pixel's edge exactly there
         return np.column_stack([x / grid.a, y / grid.e])
-    return np.column_stack([grid.e * x - grid.b * y, grid.a * y - grid.d * x]) / grid.determinant
+    turned = np.column_stack([grid.e * x - grid.b * y, grid.a * y - grid.d * x])
+    return turned / float(grid.determinant)
 
 
 def to_map(pixels: Array, spec: RasterSpec) -> Array:
@@ -57,13 +58,13 @@ def runs(geometries: Array, spec: RasterSpec, window: Window) -> tuple[Array, Ar
         parts, whole = shapely.get_parts(parts, return_index=True)
         owners = owners[whole]
     is_point = shapely.get_type_id(parts) == shapely.GeometryType.POINT
-    part, start, length = _polygon_runs(np.where(is_point, None, parts), spec, window)
+    part, start, length = _polygon_runs(parts, spec, window)  # a point has no rings
     if not is_point.any():
         return owners[part], start, length
-    points, dot = shapely.get_coordinates(np.where(is_point, parts, None), return_index=True)
+    points, dot = shapely.get_coordinates(parts[is_point], return_index=True)
     column, row = (np.floor(to_pixels(points, spec)) - (window.left, window.top)).T
     inside = (row >= 0) & (row < window.height) & (column >= 0) & (column < window.width)
-    owner = owners[np.r_[part, dot[inside]]]
+    owner = np.r_[owners[part], owners[is_point][dot[inside]]]
     start = np.r_[start, (row * window.width + column)[inside].astype(np.int64)]
     order = np.argsort(owner, kind="stable")
     return owner[order], start[order], np.r_[length, np.ones(inside.sum(), np.int64)][order]

@@ -17,8 +17,11 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.options import suggest
 
-VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".gdb", ".zip")
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+VECTOR_SUFFIXES = (
+    *(".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".gdb", ".zip", ".csv"),
+    *_SHAPEFILE_PARTS,
+)
 _TRANSFORM_BATCH = 2**16  # rasterio returns coordinates as Python lists
 
 
@@ -75,8 +78,8 @@ class Features:
             box = ", ".join(f"{edge:.8g}" for edge in shapely.total_bounds(self.geometries))
             raise InputError(
                 f"{self.path} says that it is in {crs_name(self.crs)}, but its coordinates ({box}) "
-                f"cannot be brought from there to {crs_name(crs)}; name its true CRS with "
-                "--layer-crs (GeoJSON that names none is in degrees)"
+                f"cannot be brought from there to {crs_name(crs)}; correct its CRS "
+                "(GeoJSON that names none is in degrees)"
             )
         moved = shapely.set_coordinates(self.geometries.copy(), points)
         return dataclasses.replace(self, geometries=moved, crs=crs)
@@ -136,6 +139,7 @@ def read_features(
     wanted = [field] if isinstance(field, str) else list(field or ())
     with _explained(file):
         layer = _choose_layer(file, layer)
+        _refuse_cut_shapefile(file)
         known = field_names(file, layer) if wanted else []
         stored = {name: _choose_field(file, name, known) for name in wanted}
         meta, ids, wkb, data = pyogrio.raw.read(
@@ -177,12 +181,21 @@ def _choose_layer(file: Path, layer: str | None) -> str:
 
     names = [str(name) for name, geometry_type in pyogrio.list_layers(file) if geometry_type]
     if not names:
-        raise InputError(f"{file} holds no polygons or points; save them as a GeoPackage")
+        raise InputError(f"{file} has no geometries; save it from a GIS as a GeoPackage")
     if layer is None and len(names) > 1:
         raise OptionError(f"{file} has the layers {', '.join(names)}; choose one with --layer")
     if layer is not None and layer not in names:
         raise OptionError(f"{file} has no layer {layer!r}; {suggest(layer, names)}")
     return layer or names[0]
+
+
+def _refuse_cut_shapefile(file: Path) -> None:
+    """GDAL would take the features past the cut for ones without a geometry."""
+    if file.suffix.lower() == ".shp":
+        with file.open("rb") as stream:
+            words = int.from_bytes(stream.read(28)[24:], "big")
+        if file.stat().st_size < 2 * words:
+            raise InputError(f"{file} is cut short; copy it again")
 
 
 def _choose_field(file: Path, name: str, known: list[str]) -> str:

@@ -15,7 +15,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.compatibility import band_order
 from specflow.learning.samples import Samples
-from specflow.options import InputFile, Integers, flag, option
+from specflow.options import InputFile, as_items, flag, option
 from specflow.raster.spec import RasterSpec
 from specflow.sampling import truth as truths
 from specflow.sampling.coverage import to_map
@@ -39,6 +39,10 @@ def _array_as_raster(value: Any) -> Any:
     return value
 
 
+def _as_words(value: Any) -> list[str]:
+    return [str(item) for item in as_items(value)]
+
+
 class LabelOptions(ObjectOptions):
     """Classes as truth."""
 
@@ -46,8 +50,8 @@ class LabelOptions(ObjectOptions):
         None, "Polygons or points (.gpkg, .shp, .geojson), or a label raster.", metavar="FILE"
     )
     field: str | None = option(None, "The column that holds the classes.", metavar="NAME")
-    unlabelled: Integers = option(
-        (), "Labels that mean no class, such as a background of 0.", metavar="VALUES"
+    unlabelled: Annotated[tuple[str, ...], BeforeValidator(_as_words)] = option(
+        (), "Labels that mean no class, such as a background of 0.", metavar="A,B,..."
     )
     classes: InputFile | None = option(
         None, "A table of each class's value, name and colour (#rrggbb).", metavar="FILE.csv"
@@ -166,7 +170,8 @@ def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) ->
     seed, spec = options.sample_seed << 20 | scene, scan.recipe.spec
 
     def centres(places: Array) -> Array:
-        return np.array(np.divmod(places, spec.width)[::-1]) + 0.5
+        rows, columns = np.divmod(places, spec.width)
+        return np.array([columns + 0.5, rows + 0.5])
 
     def candidates(pixels: Pixels) -> Candidates:
         lots = scramble(pixels.places, seed)

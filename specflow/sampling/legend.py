@@ -1,6 +1,7 @@
 """The user's own values, names and colours for classes."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from specflow.errors import InputError
@@ -27,9 +28,8 @@ def read_legend(path: Path) -> tuple[Category, ...]:
         red, green, blue = bytes.fromhex(colour.lstrip("#")) or class_colour(index)
         legend.append(Category(int(float(value)), name or None, (red, green, blue)))
     for column in ([each.value for each in legend], [each.label for each in legend]):
-        if len(set(column)) < len(column):
-            twice = next(item for item in column if column.count(item) > 1)
-            raise InputError(f"{path} lists {twice!r} twice; give each class one row")
+        if twice := [item for item, count in Counter(column).items() if count > 1]:
+            raise InputError(f"{path} lists {twice[0]!r} twice; give each class one row")
     return tuple(legend)
 
 

@@ -95,12 +95,14 @@ class Shapes:
         """These shapes, of which those outside the mask `wanted` cover nothing."""
         return dataclasses.replace(self, wanted=wanted)
 
-    def touching(self, among: Array | bool = True) -> Array:
+    def touching(self, among: Array | None = None) -> Array:
         """Which features, of those in the mask `among`, meet the scene."""
         import shapely
 
         shapely.prepare(footprint := self._footprints([self.spec.window])[0])
-        return np.asarray(shapely.intersects(footprint, np.where(among, self.drawn, None)))
+        meets = np.ones(self.count, bool) if among is None else among.copy()
+        meets[meets] = shapely.intersects(footprint, self.drawn[meets])
+        return meets
 
     def share_inside(self, indices: Array) -> Array:
         """How much of the area of some features is within the scene."""

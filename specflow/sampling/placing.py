@@ -20,7 +20,9 @@ _TREATMENT = ("buffer", "point_radius", "sunlit", "sunlit_band", "crown_means")
 class Cover(Protocol):
     """Numbered objects on the grid of one scene."""
 
-    count: int
+    @property
+    def count(self) -> int:
+        """How many objects there are."""
 
     def blocks(self, shape: tuple[int, int]) -> tuple[list[Window], int]:
         """The windows of `shape` that may hold objects, and the most that `pixels` gives in one."""
@@ -87,7 +89,7 @@ def unit_lengths(crs: str | None, y: float) -> Array:
     if crs is None:
         return np.ones(2)
     if (parsed := parse_crs(crs)).is_geographic:
-        return _METRES_A_DEGREE * np.array([math.cos(math.radians(y)), 1])
+        return np.array([_METRES_A_DEGREE * math.cos(math.radians(y)), _METRES_A_DEGREE])
     return np.full(2, parsed.units_factor[1])
 
 

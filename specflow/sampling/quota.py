@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.sampling.coverage import ramps
 
 UNLIMITED = 2**62
 
@@ -24,7 +25,8 @@ def stretches(keys: Array) -> tuple[Array, Array]:
 
 
 def _ranks(sorted_keys: Array) -> Array:
-    return np.arange(len(sorted_keys)) - np.repeat(*stretches(sorted_keys))
+    counts = stretches(sorted_keys)[1]
+    return ramps(np.zeros_like(counts), counts)
 
 
 class Candidates(NamedTuple):

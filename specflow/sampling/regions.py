@@ -42,7 +42,7 @@ class Regions:
         self,
         raster: Raster,
         options: ObjectOptions,
-        unlabelled: tuple[int, ...],
+        unlabelled: Array,
         scenes: list[tuple[str, RasterSpec]],
     ) -> None:
         self.name = raster.files[0].name if raster.files else "the label raster"

@@ -38,9 +38,9 @@ class Truth:
 
 
 def from_raster(
-    raster: Raster, options: ObjectOptions, unlabelled: tuple[int, ...], grids: Grids
+    raster: Raster, options: ObjectOptions, unlabelled: tuple[str, ...], grids: Grids
 ) -> Truth:
-    regions = Regions(raster, options, unlabelled, grids)
+    regions = Regions(raster, options, _numbers(unlabelled), grids)
     ids = np.arange(1, len(regions.labels) + 1)
     return Truth(
         name=regions.name,
@@ -58,7 +58,7 @@ def from_features(
     options: ObjectOptions,
     field: str | None,
     group_by: str | None,
-    unlabelled: tuple[int, ...],
+    unlabelled: tuple[str, ...],
     grids: Grids,
 ) -> Truth:
     features = read_features(path, list(filter(None, (field, group_by))), layer=options.layer)
@@ -70,7 +70,8 @@ def from_features(
         raise InputError(f"the field {field!r} is empty throughout {path}; choose another")
     if is_blank.any():
         notify(f"{features.mention(is_blank)} have no {field}, and are left out")
-    keep = ~is_blank & ~np.isin(cells, np.array(unlabelled, str if _is_text(cells) else float))
+    void = np.array(unlabelled, str) if cells.dtype.kind == "U" else _numbers(unlabelled)
+    keep = ~is_blank & ~np.isin(cells, void)
     if not keep.any():
         raise OptionError(f"--unlabelled leaves nothing of {path}")
     features = features.take(keep)
@@ -99,8 +100,11 @@ def from_features(
     )
 
 
-def _is_text(cells: Array) -> bool:
-    return cells.dtype.kind == "U"
+def _numbers(unlabelled: tuple[str, ...]) -> Array:
+    try:
+        return np.array(unlabelled, float)
+    except ValueError as error:
+        raise OptionError("the labels are numbers, so --unlabelled takes numbers") from error
 
 
 def _cells(features: Features, field: str) -> tuple[Array, Array]:

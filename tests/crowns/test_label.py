@@ -154,6 +154,29 @@ def test_other_formats(cli, gis, image, source, output):
     assert pyogrio.read_info(output)["crs"] == CRS
 
 
+def test_a_shapefile_in_latin_1_without_a_code_page(cli, gis, image, tmp_path):
+    wkb, names = shapely.to_wkb([gis.box(0, 0, 9, 9)]), np.array(["mänty"], object)
+    pyogrio.raw.write(
+        "old.shp", wkb, [names], ["puu"], crs=CRS, geometry_type="Polygon", encoding="ISO-8859-1"
+    )
+    (tmp_path / "old.cpg").unlink()
+    cli(f"{LABEL} old.shp -o out.gpkg")
+    assert gis.read("out.gpkg")["puu"] == ["mänty"]
+
+
+def test_geojson_keeps_its_ids(cli, gis, image, tmp_path):
+    shapes = {17: gis.box(0, 0, 9, 9), 4: gis.box(50, 0, 59, 9)}
+    features = [
+        {"type": "Feature", "id": key, "properties": {}, "geometry": shape.__geo_interface__}
+        for key, shape in shapes.items()
+    ]
+    collection = {"type": "FeatureCollection", "features": features}
+    (tmp_path / "in.geojson").write_text(json.dumps(collection))
+    cli(f"{LABEL} in.geojson --layer-crs image -o out.geojson")
+    found = json.loads((tmp_path / "out.geojson").read_text())["features"]
+    assert {f["id"]: f["properties"]["species"] for f in found} == {17: "birch", 4: "pine"}
+
+
 def test_refusals_leave_no_output(cli, gis, crowns, tmp_path):
     gis.write("far.gpkg", [gis.box(900, 0, 909, 9)])
     before = set(tmp_path.iterdir())

@@ -204,6 +204,16 @@ def test_untidy_labels_and_geometries_are_noted(sample, gis, image):
         "no sample at all of the class fir",
     ]:
         assert note in sample.notes
+    assert set(sample("in.tif", labels="u.gpkg", field="kind", unlabelled="Pine").labels) == {
+        "pine"
+    }
+
+
+def test_a_shapefile_that_is_cut_short_is_refused(gis, crowns, tmp_path):
+    file = gis.write(tmp_path / "c.shp", crowns)
+    file.write_bytes(file.read_bytes()[:-9])
+    with pytest.raises(sf.InputError, match="cut short"):
+        sf.read_features(file)
 
 
 @pytest.mark.parametrize(

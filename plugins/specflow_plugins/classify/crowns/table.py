@@ -6,6 +6,7 @@ they were; NumPy arrays could not hold them all. The new columns are then added 
 
 import sqlite3
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import chain, count
@@ -33,69 +34,68 @@ def write_features(features: sf.Features, columns: Mapping[str, Column], path: P
 
     suffix = path.suffix.lower()
     package = path if suffix == ".gpkg" else path.with_suffix(".gpkg")
+    layer = features.layer.removeprefix("gpkg") or "objects"  # the format reserves that prefix
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of a missing CRS, which the input lacks too
-            layer, key, ids = _copy(features, package, indexed=package == path)
+            key, keeps_ids = _copy(features, package, layer, indexed=package == path)
+            ids = features.ids if keeps_ids else np.arange(len(features)) + 1
             with closing(sqlite3.connect(package)) as database, database:
-                names = _add_columns(database, layer, key, ids, columns)
+                names = _add_columns(database, layer, key, ids.tolist(), columns)
                 if suffix == ".csv":
                     _write_csv(database, layer, path)
             if suffix == ".geojson":
-                _stream(package, layer, path, layer, "GeoJSON", keep_ids=False)
+                options = {"ID_FIELD": key} if keeps_ids else {}
+                reading = {"layer": layer, "return_fids": keeps_ids}
+                _stream(
+                    package, reading, path, driver="GeoJSON", layer=layer, layer_options=options
+                )
     except (DataLayerError, DataSourceError, sqlite3.Error) as error:
         raise sf.WriteError(str(error)) from error
     return names
 
 
-def _copy(features: sf.Features, package: Path, *, indexed: bool) -> tuple[str, str, list[int]]:
-    """Copy the layer to a GeoPackage. Returns its name there, its key column and its keys."""
+def _copy(features: sf.Features, package: Path, layer: str, *, indexed: bool) -> tuple[str, bool]:
+    """Copy a layer to a GeoPackage. Returns its key column, and whether that has the old ids."""
     import pyogrio
 
     info = pyogrio.read_info(features.path, layer=features.layer)
     fields = [name.lower() for name in info["fields"]]
+    if twice := [name for name, times in Counter(fields).items() if times > 1]:
+        raise sf.InputError(f"{features.path} has two fields spelt like {twice[0]!r}; rename one")
     key = info["fid_column"] or "OGC_FID"
     # Numbers from 0 are only the rows' positions, as in a Shapefile.
     are_own = not np.array_equal(features.ids, np.arange(len(features)))
-    keep_ids = are_own and key.lower() not in fields and len(set(features.ids)) == len(features)
-    key = key if keep_ids else _unused("fid", fields)
-    layer = features.layer.removeprefix("gpkg") or "objects"  # the format reserves that prefix
-    options = {
-        "FID": key,
-        "GEOMETRY_NAME": _unused("geom", fields),
-        "SPATIAL_INDEX": "YES" if indexed else "NO",
+    keeps_ids = are_own and key.lower() not in fields and len(set(features.ids)) == len(features)
+    key = key if keeps_ids else _unused("fid", fields)
+    reading = {"layer": features.layer, "return_fids": keeps_ids}
+    writing: dict[str, Any] = {
+        "layer_options": {
+            "FID": key,
+            "GEOMETRY_NAME": _unused("geom", fields),
+            "SPATIAL_INDEX": indexed,
+        },
+        "dataset_options": {"VERSION": "1.3"},  # older GIS warn of later ones
     }
-    _stream(features.path, features.layer, package, layer, "GPKG", keep_ids=keep_ids, **options)
-    return layer, key, features.ids.tolist() if keep_ids else list(range(1, len(features) + 1))
+    if info["driver"] == "ESRI Shapefile":
+        # Its "polygons" may be multiple, which a GeoPackage's may not.
+        writing["geometry_type"] = "Unknown"
+        if info["encoding"] != "UTF-8":  # it names no code page, so GDAL would pass the bytes on
+            reading["encoding"] = info["encoding"]
+    _stream(features.path, reading, package, driver="GPKG", layer=layer, **writing)
+    return key, keeps_ids
 
 
-def _stream(
-    source: Path,
-    name: str,
-    target: Path,
-    layer: str,
-    driver: str,
-    *,
-    keep_ids: bool,
-    **options: str,
-) -> None:
+def _stream(source: Path, reading: Mapping[str, Any], target: Path, **writing: Any) -> None:
     import pyogrio.raw
 
-    opened = pyogrio.raw.open_arrow(source, layer=name, return_fids=keep_ids, batch_size=8192)
-    with opened as (meta, stream):
-        # A Shapefile's "polygons" may be multiple, which a GeoPackage's may not.
-        kind = "Unknown" if source.suffix.lower() in (".shp", ".zip") else meta["geometry_type"]
-        pyogrio.raw.write_arrow(
-            stream,
-            target,
-            layer=layer,
-            driver=driver,
-            geometry_name=meta["geometry_name"] or "wkb_geometry",
-            geometry_type=kind,
-            crs=meta["crs"],
-            layer_options=options,
-            dataset_options={"VERSION": "1.3"} if driver == "GPKG" else {},  # older GIS warn of 1.4
-        )
+    with pyogrio.raw.open_arrow(source, batch_size=8192, **reading) as (meta, stream):
+        same = {
+            "geometry_name": meta["geometry_name"] or "wkb_geometry",
+            "geometry_type": meta["geometry_type"],
+            "crs": meta["crs"],
+        }
+        pyogrio.raw.write_arrow(stream, target, **(same | writing))
 
 
 def _add_columns(
