@@ -45,11 +45,7 @@ def write_features(features: sf.Features, columns: Mapping[str, Column], path: P
                 if suffix == ".csv":
                     _write_csv(database, layer, path)
             if suffix == ".geojson":
-                options = {"ID_FIELD": key} if keeps_ids else {}
-                reading = {"layer": layer, "return_fids": keeps_ids}
-                _stream(
-                    package, reading, path, driver="GeoJSON", layer=layer, layer_options=options
-                )
+                _write_geojson(package, layer, key if keeps_ids else None, path)
     except (DataLayerError, DataSourceError, sqlite3.Error) as error:
         raise sf.WriteError(str(error)) from error
     return names
@@ -126,6 +122,13 @@ def _write_csv(database: sqlite3.Connection, layer: str, path: Path) -> None:
     names = [name for name in _column_names(database, layer) if name != geometry]
     rows = database.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(layer)}")
     sf.write_table(path, names, rows)
+
+
+def _write_geojson(package: Path, layer: str, key: str | None, path: Path) -> None:
+    ids = f"{_quoted(key)} + 0 AS feature_id_, " if key else ""
+    reading = {"sql": f"SELECT {ids}* FROM {_quoted(layer)}"}
+    options = {"ID_FIELD": "feature_id_"} if key else {}
+    _stream(package, reading, path, driver="GeoJSON", layer=layer, layer_options=options)
 
 
 def _column_names(database: sqlite3.Connection, layer: str) -> list[str]:
