@@ -13,22 +13,32 @@ from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.samples import Samples
-from specflow.options import as_items, locate, option
+from specflow.options import as_items, flag, locate, option
 from specflow.raster.meaning import Signature, bands_at
+from specflow.sampling.labels import LabelOptions
 from specflow.sampling.pairing import pair
+from specflow.sampling.quota import scramble
 from specflow.sampling.sample_file import VARIANCE
 from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet, role_column
 from specflow.sampling.simulated import simulated_responses
-from specflow.sampling.table_run import run_on_table
 from specflow.spectra.cie import LightInput
 from specflow.spectra.reading import SpectraInput, SpectraOptions, is_spectra_file, read_spectra
 from specflow.spectra.stored import NoWavelengthsError
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import name_columns
-from specflow.tables.delimited import TABLE_SUFFIXES, Table
+from specflow.tables.delimited import TABLE_SUFFIXES
 from specflow.tables.identifiers import identifiers
+from specflow.tables.table import Table
 
-__all__ = ["RowOptions", "is_table", "run_on_table", "sample_rows"]
+_FOR_ROWS = (
+    "field",
+    "group_by",
+    "classes",
+    "unlabelled",
+    "max_per_class",
+    "sample_seed",
+    "random_pixels",
+)
 
 
 class RowOptions(SpectraOptions):
@@ -80,11 +90,15 @@ def is_table(source: Path | Raster) -> bool:
 
 def sample_rows(scenes: SceneOptions, options: RowOptions, field: str | None) -> Samples:
     """A sample for each row of the input tables or, if there are none, for each of the spectra."""
+    labelling = LabelOptions(**scenes.values_for(LabelOptions))
+    for name in sorted(labelling.model_fields_set - set(_FOR_ROWS if scenes.inputs else ())):
+        if getattr(labelling, name) != LabelOptions.model_fields[name].default:
+            raise OptionError(f"{flag(name)} does not apply to the rows of a table")
     if not scenes.inputs:
         return _simulated(scenes, options)
     if options.illuminant:
         raise OptionError("--illuminant simulates responses, so it takes no INPUT")
-    group_by: str | None = getattr(options, "group_by", None)
+    group_by = labelling.group_by
     reference = {file.resolve() for file in options.spectra.files} if options.spectra else ()
     sheets = [
         read_sheet(
@@ -113,7 +127,22 @@ def sample_rows(scenes: SceneOptions, options: RowOptions, field: str | None) ->
     if first.notes:
         legend = first.notes.legend if len(sheets) == 1 else ()
         samples = samples.replace(legend=legend, provenance=first.notes.provenance)
-    return samples
+    return _thinned(samples.replace(groups=None) if labelling.random_pixels else samples, labelling)
+
+
+def _thinned(samples: Samples, options: LabelOptions) -> Samples:
+    """The rows that have a class, and of each class no more than were asked for."""
+    if samples.labels is not None and options.unlabelled:
+        blank = np.isin(samples.labels.astype(str), list(map(str, options.unlabelled)))
+        if blank.all():
+            raise InputError(f"every label in {samples.files[0]} is one of --unlabelled")
+        samples = samples.take(~blank)
+    if samples.labels is None or not options.max_per_class:
+        return samples
+    rows, classes = np.arange(len(samples)), samples.class_indices
+    order = np.lexsort((scramble(rows, options.sample_seed), classes))
+    ranks = rows - np.searchsorted(classes[order], classes[order])
+    return samples.take(np.sort(order[ranks < options.max_per_class]))
 
 
 def _simulated(scenes: SceneOptions, options: RowOptions) -> Samples:
@@ -235,7 +264,7 @@ def _samples(
         steps = (np.sqrt(np.abs(columns["variance"])) * unit for unit in np.eye(raw.shape[1]))
         effects = ((staged(raw + step)[0] - columns["values"]) ** 2 for step in steps)
         columns["variance"] = np.nan_to_num(sum(effects))
-    usable = np.isfinite(columns["values"]).all(axis=1)
+    usable = np.asarray(np.isfinite(columns["values"]).all(axis=1))
     if "labels" in columns:
         usable &= np.array([label is not None for label in columns["labels"]])
     if not usable.any():

@@ -12,8 +12,9 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.samples import Samples
 from specflow.raster.meaning import Category, Signature
-from specflow.tables.delimited import Table, write_table
+from specflow.tables.delimited import write_table
 from specflow.tables.headings import REFLECTANCE
+from specflow.tables.table import Table
 from specflow.whole_files import check_target, saving
 
 VARIANCE = "variance "
@@ -112,8 +113,8 @@ def write_samples(
     target = Path(path).expanduser()
     check_table_target(target, overwrite=overwrite, inputs=samples.files)
     x, y = (None, None) if samples.positions is None else samples.positions.T
-    books = {"name": samples.names, "group": samples.groups, "x": x, "y": y}
-    books = {heading: column for heading, column in books.items() if column is not None}
+    known = {"name": samples.names, "group": samples.groups, "x": x, "y": y}
+    books = {heading: column for heading, column in known.items() if column is not None}
     columns = [] if samples.labels is None else [(field, samples.labels)]
     columns += zip(distinct_headings(books, dict(columns), "sample"), books.values(), strict=True)
     bands = distinct_headings(samples.signature.band_labels, [*dict(columns), "group"], "band")

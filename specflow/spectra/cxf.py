@@ -26,7 +26,8 @@ def read_cxf(path: Path, text: str) -> Stored:
         for specification in root.iterfind("{*}Resources/*/{*}ColorSpecification")
         if (found := specification.find("*/{*}WavelengthRange")) is not None
     }
-    names, ids, spectra, grids = [], [], [], set()
+    names: list[str] = []
+    ids, spectra, grids = [], [], set()
     for item in root.iterfind("{*}Resources/*/{*}Object"):
         name = item.get("Name") or item.get("Id") or str(len(names) + 1)
         measured = [each for kind in _KINDS for each in item.iterfind("*/{*}" + kind)]

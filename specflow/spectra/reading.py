@@ -21,12 +21,12 @@ from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import spectra_in
 from specflow.tables.delimited import (
     TABLE_SUFFIXES,
-    Table,
     parse_table,
     read_table_text,
     write_table,
 )
 from specflow.tables.headings import in_nanometres
+from specflow.tables.table import Table
 
 _SUFFIXES = (*TABLE_SUFFIXES, ".cie", ".ti3", ".sp", ".cgats", ".it8", ".cxf", ".mxf", ".json")
 _SCALES = {"fraction": 1, "fractions": 1, "percent": 100, "%": 100}

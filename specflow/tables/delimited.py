@@ -112,7 +112,8 @@ def _records(
     if separator == SPACES:
         rest, separator = [JOINER.join(split_words(line)) for line in rest], JOINER
     elif any('"' in line for line in rest):
-        numbers = starts = []
+        starts: list[int] = []
+        numbers = starts
         rest, separator = list(_unquoted(path, rest, start, separator, starts)), JOINER
     blank = separator + " \t\u00a0"
     kept = [bool(record.strip(blank)) for record in rest]

@@ -107,4 +107,4 @@ def looks_like_wavelengths(values: Array) -> bool:
 def numbers_in(cells: Sequence[str]) -> Array:
     """The values of those cells that are numbers."""
     values = np.array([number.value for number in map(parse_number, cells) if number])
-    return values[np.isfinite(values)]
+    return np.asarray(values[np.isfinite(values)])

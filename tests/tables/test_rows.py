@@ -7,7 +7,7 @@ import pytest
 
 import specflow as sf
 from specflow.api.scenes import SceneOptions
-from specflow.sampling.rows import run_on_table
+from specflow.sampling.table_run import run_on_table
 from support import Centre, Dilate, write_tiff
 
 NM = np.arange(400, 701, 20)
@@ -216,3 +216,28 @@ def test_sampled_spectra_train_without_their_notes(cli, chart):
         samples = sf.sample("s.csv", **options)
         assert np.array_equal(samples.values, chart[1])
         assert np.array_equal(samples.targets, chart[2])
+
+
+def test_options_for_labels_work_on_rows_or_are_refused():
+    save("t.csv", "class,group,red", [0, 1, 1, 1, 2], "aabbc", [5, 6, 7, 8, 9])
+    samples = sf.sample("t.csv", field="class", unlabelled=0, max_per_class=2, random_pixels=True)
+    assert (samples.labels.tolist(), samples.groups) == ([1, 1, 2], None)
+    with pytest.raises(sf.OptionError, match="--buffer does not apply"):
+        sf.sample("t.csv", field="class", buffer=2)
+
+
+@pytest.mark.filterwarnings("ignore::specflow.SpecflowWarning")
+def test_a_table_of_real_samples_gives_the_same_folds(cli, data):
+    image, labels = (
+        data / "scenes/landsat7" / name
+        for name in ("landsat_multiband.tif", "landsat96_polygons.shp")
+    )
+    cli("sample", image, "--labels", labels, "--field label -o s.csv")
+    direct, again = (
+        sf.sample(image, labels=labels, field="label"),
+        sf.sample("s.csv", field="label"),
+    )
+    assert np.array_equal(direct.values, again.values)
+    assert direct.signature == again.signature
+    for ours, theirs in zip(sf.make_folds(direct, 5), sf.make_folds(again, 5), strict=True):
+        assert np.array_equal(ours[1], theirs[1])
