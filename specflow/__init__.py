@@ -57,7 +57,7 @@ from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel, load_model
 from specflow.limits import read_text
 from specflow.options import InputFile, Integers, Names, Numbers, Options, Wavelengths, option
-from specflow.raster.labelled import labelled_spec
+from specflow.raster.labelled import labelled_spec, raster_axes
 from specflow.raster.meaning import (
     Band,
     Category,
@@ -208,6 +208,7 @@ __all__ = [
     "preview_pixels",
     "preview_png",
     "pyramid_levels",
+    "raster_axes",
     "read_spectra",
     "read_table",
     "read_text",

@@ -8,8 +8,7 @@ import numpy as np
 from specflow.api.overrides import Overrides
 from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError
-from specflow.raster.axes import raster_axes
-from specflow.raster.labelled import labelled_spec
+from specflow.raster.labelled import labelled_spec, raster_axes
 from specflow.raster.meaning import Band
 from specflow.raster.source import ArraySource
 from specflow.raster.spec import RasterSpec
@@ -70,10 +69,12 @@ def from_xarray(array: Any, **overrides: Any) -> Raster:
 def georeferencing(crs: Any, transform: Any) -> dict[str, Any]:
     """A CRS and a transform in any of their usual forms, as `RasterSpec` holds them."""
     if crs is not None:
+        from rasterio import Env
         from rasterio.crs import CRS
 
         try:
-            crs = CRS.from_user_input(crs).to_wkt()
+            with Env():  # without it GDAL prints the error too
+                crs = CRS.from_user_input(crs).to_wkt()
         except ValueError as error:
             raise OptionError(f"{crs!r} is not a CRS: {error}") from error
     if transform is not None:

@@ -1,9 +1,13 @@
 """`specflow run`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
+from specflow.api.overrides import Overrides
+from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
+from specflow.api.streams import RawLineOptions, from_lines
 from specflow.commands.batch import run_batch
 from specflow.commands.command import Command, Outcome
 from specflow.engine.writer import Writer, writer_for
@@ -17,11 +21,12 @@ from specflow.sampling.table_run import run_on_table
 _FOR_RASTERS = {"dtype", "scale"}
 
 
-class Run(WriteOptions, SceneOptions, Command):
+class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
     """Run stages over a raster or the rows of a table, and write the result.
 
     Stages follow `!`, each with its own --help. The output's suffix picks the format. After an
-    interruption, the same command goes on where it stopped.
+    interruption, the same command goes on where it stopped. The input `-` is raw lines on
+    standard input, as a live stream.
     """
 
     name = "run"
@@ -48,8 +53,16 @@ class Run(WriteOptions, SceneOptions, Command):
         if any(map(is_table, self.inputs)):
             return self._run_on_table()
         self._writer(self.output)
+        return self._open().write(self.output, **self.values_for(WriteOptions), **self.extras)
+
+    def _open(self) -> Raster:
+        if self.inputs == (Path("-"),):
+            lines = self.lines(sys.stdin.buffer)
+            return self.piped(from_lines(lines, crs=self.crs, **self.values_for(Overrides)))
+        for name in sorted(self.values_for(RawLineOptions)):
+            raise OptionError(f"{flag(name)} is for raw lines on standard input, the input `-`")
         (scene,) = self.list_scenes()
-        return scene.open().write(self.output, **self.values_for(WriteOptions), **self.extras)
+        return scene.open()
 
     def _run_on_table(self) -> Outcome:
         for name in sorted(self.extras.keys() | (self.model_fields_set & _FOR_RASTERS)):

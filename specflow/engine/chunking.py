@@ -52,7 +52,7 @@ def plan_chunks(
     extent = recipe.spec.window
     needed = 0
     for threads in range(workers, 0, -1):
-        for side in [resources.chunk] if resources.chunk else _sides(recipe):
+        for side in [resources.chunk] if resources.chunk else _sides(recipe, chunk_shape):
             chunk = chunk_shape(side)
             for task in _task_shapes(recipe, chunk, threads):
                 needed = threads * _task_memory(recipe, chunk, task, holds_output)
@@ -65,11 +65,14 @@ def plan_chunks(
     )
 
 
-def _sides(recipe: Recipe) -> list[int]:
+def _sides(recipe: Recipe, chunk_shape: Callable[[int], tuple[int, int]]) -> list[int]:
     halo = sum(link.step.halo for link in recipe.links)
     side = _LARGEST_SIDE
     while side > max(_SMALLEST_SIDE, 8 * halo) and side**2 * recipe.widest_pixel > _CHUNK_BYTES:
         side //= 2
+    # A format that stores whole lines has thin chunks, which would be mostly halo.
+    while chunk_shape(side)[0] < min(8 * halo, recipe.spec.height) and side < 16 * _LARGEST_SIDE:
+        side *= 2
     return [side >> halvings for halvings in range((side // _SMALLEST_SIDE).bit_length())]
 
 

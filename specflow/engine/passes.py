@@ -10,7 +10,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.engine.chunking import plan_chunks
 from specflow.engine.progress import progress_meter
-from specflow.engine.runners import Runner
+from specflow.engine.runners import Runner, Threads
 from specflow.engine.settings import Resources
 from specflow.raster.window import Window
 from specflow.stages.recipe import Link, Recipe, Tallies, cut
@@ -113,6 +113,19 @@ def _unchanged(block: Array, window: Window) -> Array:
 def read_all(recipe: Recipe, resources: Resources, runner: Runner) -> Array:
     """The whole result as one array."""
     result = np.empty(recipe.spec.shape, recipe.spec.dtype)
+    if isinstance(runner, Threads):  # they can put each block in its place themselves
+        plan = plan_chunks(recipe, resources, runner.workers, holds_output=False)
+
+        def fill(windows: list[Window]) -> None:
+            if not recipe.links:
+                whole = reduce(Window.union, windows)
+                result[:, whole.rows, whole.columns] = recipe.read_source(whole)
+                return
+            for window, block, _ in compute_chunks(recipe, windows):
+                result[:, window.rows, window.columns] = block
+
+        runner.run(fill, plan.tasks(), lambda done: None, plan.workers)
+        return result
 
     def place(window: Window, block: Array) -> None:
         result[:, window.rows, window.columns] = block

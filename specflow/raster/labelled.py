@@ -1,6 +1,6 @@
 """Specs from coordinates and attributes, as xarray holds them in memory and in Zarr."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,19 @@ from specflow.raster.meaning import Band
 from specflow.raster.spec import RasterSpec
 
 _MICROMETRES = {"um", "µm", "μm", "micrometer", "micrometers", "micrometre", "micron", "microns"}
+_Y_NAMES = {"y", "lat", "latitude", "row", "line", "northing"}
+_X_NAMES = {"x", "lon", "longitude", "col", "column", "sample", "easting"}
+
+
+def raster_axes(names: Sequence[str]) -> tuple[int, ...]:
+    """The positions of (band,) y and x among dimensions; the last two if the names do not tell."""
+    if len(names) not in (2, 3):
+        raise InputError(f"an image has two or three dimensions, not {len(names)}")
+    y = next((axis for axis, name in enumerate(names) if name.lower() in _Y_NAMES), None)
+    x = next((axis for axis, name in enumerate(names) if name.lower() in _X_NAMES), None)
+    if y is None or x is None:
+        y, x = len(names) - 2, len(names) - 1
+    return *(axis for axis in range(len(names)) if axis not in (y, x)), y, x
 
 
 def labelled_spec(

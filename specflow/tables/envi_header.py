@@ -198,10 +198,10 @@ def _lengths(values: Any) -> Lengths:
     return tuple(float(f"{nm:.15g}") if 0 < nm < 1e300 else None for nm in values)
 
 
-def read_envi_header(path: str | Path) -> EnviHeader:
-    """Parse an ENVI header. Nothing is asked of its data file."""
+def read_envi_header(path: str | Path, text: str | None = None) -> EnviHeader:
+    """Parse an ENVI header, or `text` as if it were there. Nothing is asked of its data file."""
     file = Path(path)
-    first, _, rest = limits.read_text(file).lstrip().partition("\n")
+    first, _, rest = (text or limits.read_text(file)).lstrip().partition("\n")
     if not first.upper().startswith("ENVI"):
         if re.search(r"^NROWS\s", f"{first}\n{rest}", re.IGNORECASE | re.MULTILINE):
             raise InputError(f"{file} is an ESRI header, not ENVI; open its data file instead")

@@ -141,3 +141,20 @@ def test_raw_lines(image, interleave, axes):
     np.testing.assert_array_equal(np.stack(list(layout.lines(io.BytesIO(raw))), 1), image)
     with pytest.raises(sf.InputError, match="ended 220 bytes into a line"):
         list(layout.lines(io.BytesIO(raw[:-2])))
+
+
+def test_raw_lines_on_standard_input(cli, image, monkeypatch):
+    monkeypatch.setattr(
+        "sys.stdin", io.TextIOWrapper(io.BytesIO(image.transpose(1, 0, 2).tobytes()))
+    )
+    cli("run - --line-width 37 --line-bands 3 --bands a,b,c -o out.hdr ! bands --select c")
+    np.testing.assert_array_equal(sf.open("out.hdr").read(), image[2:])
+
+
+def test_a_crop_of_a_stream(tmp_path, image):
+    def piped(raster):
+        return raster.pipe(Dilate(radius=2)).pipe("crop", window=(3, 21, 30, 50)).pipe(Dilate())
+
+    piped(sf.from_lines(lines_of(image))).write(tmp_path / "live.zarr", chunk=16)
+    found = sf.open(tmp_path / "live.zarr").read()
+    np.testing.assert_array_equal(found, piped(sf.from_array(image)).read())

@@ -2,8 +2,9 @@
 
 import math
 import re
-import tempfile
-from pathlib import Path
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import specflow as sf
@@ -15,6 +16,18 @@ _ONE_PIXEL = "ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave
 _BAND_S = (3.54e6, 4.44e6)  # the northings of UTM's latitude band S, which is north of the equator
 
 
+@contextmanager
+def _in_memory(header: bytes, data: bytes) -> Iterator[tuple[Any, Any]]:
+    from rasterio.io import MemoryFile
+
+    folder = uuid.uuid4().hex
+    with (
+        MemoryFile(header or None, folder, "place.hdr") as header_file,
+        MemoryFile(data or None, folder, "place.img") as data_file,
+    ):
+        yield header_file, data_file
+
+
 def read_place(header: sf.EnviHeader) -> dict[str, Any]:
     """The `crs` and `transform` of a spec."""
     if "map info" not in header:
@@ -22,11 +35,9 @@ def read_place(header: sf.EnviHeader) -> dict[str, Any]:
     entries = {key: " ".join(header.text(key).split()) for key in PLACE_KEYS if key in header}
     entries["map info"] = ", ".join(_map_info(header))
     lines = "".join(f"{key} = {{{value}}}\n" for key, value in entries.items())
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "place.hdr").write_text(_ONE_PIXEL + lines, encoding="utf-8")
-        Path(folder, "place.img").write_bytes(bytes(2))
+    with _in_memory((_ONE_PIXEL + lines).encode(), bytes(2)) as (_, data):
         try:
-            with open_dataset(Path(folder, "place.img")) as dataset:
+            with open_dataset(data.name) as dataset:
                 crs, transform = dataset.crs, dataset.transform
         except (OSError, ValueError) as error:
             raise header.fault("map info", "or its coordinate system cannot be read") from error
@@ -57,11 +68,11 @@ def place_entries(spec: sf.RasterSpec) -> dict[str, str]:
     """The header's entries for a spec's place. Refuses a grid that they cannot describe."""
     if spec.transform is None:
         return {}
-    with tempfile.TemporaryDirectory() as folder:
-        profile = {"width": 1, "height": 1, "count": 1, "dtype": "uint8", "driver": "ENVI"}
-        file = Path(folder, "place.img")
-        open_dataset(file, "w", crs=spec.crs, transform=spec.transform, **profile).close()
-        header = sf.read_envi_header(file.with_suffix(".hdr"))
+    profile = {"width": 1, "height": 1, "count": 1, "dtype": "uint8", "driver": "ENVI"}
+    # In memory, because GDAL would write to a full disk without a word.
+    with _in_memory(b"", b"") as (text, data):
+        open_dataset(data.name, "w", crs=spec.crs, transform=spec.transform, **profile).close()
+        header = sf.read_envi_header("place.hdr", bytes(text.getbuffer()).decode())
     entries = {key: header.text(key) for key in PLACE_KEYS if key in header}
     # GDAL leaves the rotation out for some projections.
     if spec.transform.b and "rotation" not in entries.get("map info", "rotation"):

@@ -13,6 +13,7 @@ from specflow_plugins.formats.envi_reader import EnviReader
 from specflow_plugins.formats.gdal import open_dataset, read_spec, root_cause
 from specflow_plugins.formats.picture_tags import inspect_jpeg, inspect_png
 from specflow_plugins.formats.spool import SpooledSource
+from specflow_plugins.formats.tiff_blocks import TiffSource
 from specflow_plugins.formats.tiff_tags import TiffPage, inspect_tiff, with_camera_band
 from specflow_plugins.formats.vrt import is_vrt, vrt_members
 
@@ -30,7 +31,6 @@ class GdalSource(sf.FileSource):
         from rasterio.enums import MaskFlags
 
         self.name = str(path.absolute())
-        self.open_options: dict[str, str] = {}
         self.files = (path, *(vrt_members(path) if is_vrt(path) else ()))
         with self.open_handle() as dataset:
             if not dataset.count:
@@ -53,7 +53,7 @@ class GdalSource(sf.FileSource):
         from rasterio.errors import RasterioError
 
         try:
-            return open_dataset(self.name, "r", **self.open_options)
+            return open_dataset(self.name)
         except RasterioError as error:
             raise sf.InputError(
                 f"{self.files[0]} is not a raster, or is damaged or cut short: {root_cause(error)}"
@@ -120,9 +120,7 @@ def _tiff(source: GdalSource) -> sf.Source:
     pages, fields, xmp = inspect_tiff(source.files[0])
     source.spec = with_camera_band(_with_tags(source.spec, fields), xmp)
     if len(pages) == 1:
-        if not source.masked:  # working out the CRS again is most of the cost of opening a tile
-            source.open_options = {"GEOREF_SOURCES": "NONE"}
-        return _spooled(source) if pages[0].sequential else source
+        return _pixels_of(source, pages[0])
     stack = sf.StackSource([_page(source, page) for page in pages])
     names = [page.name for page in pages]
     if len(set(names)) == len(names) == len(stack.spec.bands):
@@ -140,6 +138,12 @@ def _page(first: GdalSource, page: TiffPage) -> sf.Source:
         own = read_spec(dataset)
     dtype = own.float_dtype if source.masked else own.dtype
     source.spec = first.spec.replace(bands=own.bands, dtype=dtype)
+    return _pixels_of(source, page)
+
+
+def _pixels_of(described: GdalSource, page: TiffPage) -> sf.Source:
+    is_direct = page.ordinary and not described.masked
+    source = TiffSource(described, page.index_in_file, page.block_shape) if is_direct else described
     return _spooled(source) if page.sequential else source
 
 
@@ -161,7 +165,7 @@ def _with_tags(spec: sf.RasterSpec, fields: dict[str, Any]) -> sf.RasterSpec:
     return spec.replace(**fields)
 
 
-def _spooled(source: GdalSource) -> sf.Source:
+def _spooled(source: sf.Source) -> sf.Source:
     """These formats decode from the top, so each window would cost as much as all before it."""
     size = source.spec.window.pixels * source.spec.pixel_bytes
     return SpooledSource(source) if size > _WORTH_SPOOLING else source

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow_plugins.formats.tiff_blocks import block_shape, is_ordinary
 
 _INCHES = {2: 1.0, 3: 1 / 2.54}
-_LARGEST_BLOCK = 16 * 2**20  # GDAL's cache holds no more, so larger ones are decoded again
+_LARGEST_BLOCK = 128 * 2**20  # several workers could not each hold a larger one
 _OVERVIEW_OR_MASK = 0b101
 
 # tifffile complains on stderr of tags that only GDAL need read, such as the lowest float as nodata.
@@ -24,10 +25,14 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 class TiffPage(NamedTuple):
     """One image of a TIFF file."""
 
+    index_in_file: int
+    block_shape: tuple[int, int]
     offset: int
     name: str | None
     sequential: bool
     """Its compressed blocks are so large that reading a window decodes much of the image."""
+    ordinary: bool
+    """`TiffSource` can read it."""
 
 
 class TiffFacts(NamedTuple):
@@ -75,10 +80,15 @@ def _page(page: Any) -> TiffPage:
     is_large = math.prod(page.chunks) * page.bitspersample > 8 * _LARGEST_BLOCK
     is_one_strip = not page.is_tiled and page.rowsperstrip >= page.imagelength
     name = page.tags.valueof("PageName")
+    sequential = page.compression != 1 and (is_large or is_one_strip)
     return TiffPage(
+        page.index,
+        block_shape(page),
         page.offset,
         name if isinstance(name, str) else None,
-        page.compression != 1 and (is_large or is_one_strip),
+        sequential,
+        # GDAL can decode a huge strip of bytes a line at a time, which tifffile cannot.
+        is_ordinary(page) and not (sequential and is_large and page.bitspersample == 8),
     )
 
 

@@ -13,9 +13,6 @@ import numpy as np
 import specflow as sf
 from specflow_plugins.formats.zarr_layout import is_zarr
 
-_Y_NAMES = {"y", "lat", "latitude", "row", "line", "northing"}
-_X_NAMES = {"x", "lon", "longitude", "col", "column", "sample", "easting"}
-
 
 class ZarrReader(sf.Reader):
     """A Zarr array, or a group with one image in it."""
@@ -46,15 +43,8 @@ class ZarrSource(sf.Source):
         ).absolute()
         self.files = (path,)
         array = self.array
-        if array.ndim not in (2, 3):
-            raise sf.InputError(f"{path} has {array.ndim} dimensions; an image has two or three")
-        names = _dimensions(array)
-        y = next((i for i, name in enumerate(names) if name.lower() in _Y_NAMES), None)
-        x = next((i for i, name in enumerate(names) if name.lower() in _X_NAMES), None)
-        if y is None or x is None:
-            y, x = array.ndim - 2, array.ndim - 1
-        self.axes = (*(axis for axis in range(array.ndim) if axis not in (y, x)), y, x)
-        self.block_shape = array.chunks[y], array.chunks[x]
+        self.axes = sf.raster_axes(_dimensions(array) or [""] * array.ndim)
+        self.block_shape = array.chunks[self.axes[-2]], array.chunks[self.axes[-1]]
         siblings = {}
         if is_zarr(self.path.parent):
             siblings = dict(zarr.open_group(self.path.parent, mode="r").arrays())

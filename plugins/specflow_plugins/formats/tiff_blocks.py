@@ -1,0 +1,123 @@
+"""The pixels of an ordinary TIFF, decoded without GDAL.
+
+GDAL takes a damaged deflate block that inflates to enough bytes as sound, and so returns wrong
+pixels silently. tifffile checks the block's own checksum, and is faster too.
+"""
+
+from dataclasses import dataclass
+from io import FileIO
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.formats.flat_file import FlatLayout
+
+_NONE, _LZW, _DEFLATE, _OLD_DEFLATE, _ZSTD = 1, 5, 8, 32946, 50000
+_GREY, _RGB, _PALETTE = 1, 2, 3
+_CACHED_BYTES = 2**18
+
+
+def is_ordinary(page: Any) -> bool:
+    return bool(
+        page.compression in (_NONE, _LZW, _DEFLATE, _OLD_DEFLATE, _ZSTD)
+        and page.photometric in (_GREY, _RGB, _PALETTE)
+        and page.dtype is not None
+        and page.dtype.name != "float16"
+        and (page.bitspersample, page.fillorder, page.imagedepth) == (8 * page.dtype.itemsize, 1, 1)
+    )
+
+
+def _stored_shape(page: Any) -> tuple[int, int]:
+    if page.is_tiled:
+        return page.tilelength, page.tilewidth
+    return min(page.rowsperstrip, page.imagelength), page.imagewidth
+
+
+def block_shape(page: Any) -> tuple[int, int]:
+    """What must be read whole: a block, or a line of one that is not compressed."""
+    height, width = _stored_shape(page)
+    return 1 if page.compression == _NONE else height, width
+
+
+@dataclass
+class _Handle:
+    tiff: Any
+    page: Any
+    file: FileIO
+
+    def close(self) -> None:
+        self.tiff.close()
+        self.file.close()
+
+
+class TiffSource(sf.FileSource):
+    """One page of a TIFF, as `described` by GDAL."""
+
+    def __init__(self, described: sf.Source, page: int, block: tuple[int, int]) -> None:
+        self.spec, self.files = described.spec, described.files
+        self.block_shape = block
+        self.path: Path = self.files[0].absolute()
+        self.page = page
+        self.sparse = self.spec.nodata or 0
+
+    def open_handle(self) -> _Handle:
+        import tifffile
+
+        tiff = tifffile.TiffFile(self.path)
+        return _Handle(tiff, tiff.pages[self.page].aspage(), FileIO(self.path))
+
+    def read(self, window: sf.Window) -> sf.Array:
+        try:
+            with self.handle() as handle:
+                page = handle.page
+                if page.is_final and not page.is_tiled:
+                    return self._layout(page, self.spec.shape, 0).read(handle.file, window)
+                return self._read_blocks(handle, window)
+        except sf.SpecflowError:
+            raise
+        except (RuntimeError, ValueError, LookupError, OSError) as error:
+            raise sf.InputError(
+                f"{self.files[0]} is damaged or cut short in {window}: {error}"
+            ) from error
+
+    def _layout(self, page: Any, shape: tuple[int, int, int], block: int) -> FlatLayout:
+        dtype = page.dtype.newbyteorder(page.parent.byteorder)
+        interleave = "bip" if page.shaped[-1] > 1 else "bsq"
+        return FlatLayout(shape, dtype, interleave, page.dataoffsets[block])
+
+    def _read_blocks(self, handle: _Handle, window: sf.Window) -> sf.Array:
+        page, spec = handle.page, self.spec
+        planes, samples = page.shaped[0], page.shaped[-1]
+        height, width = _stored_shape(page)
+        down, across = -(-spec.height // height), -(-spec.width // width)
+        rows = range(window.top // height, -(-window.bottom // height))
+        columns = range(window.left // width, -(-window.right // width))
+        is_raw = page.compression == _NONE and page.predictor == 1
+        result = np.empty((len(spec.bands), *window.shape), spec.dtype)
+        for row, column, plane in product(rows, columns, range(planes)):
+            index = (plane * down + row) * across + column
+            block = sf.Window(row * height, column * width, height, width)
+            part = block.intersect(window)
+            wanted, place = part.within(block), part.within(window)
+            target = result[plane * samples : (plane + 1) * samples, place.rows, place.columns]
+            if not page.databytecounts[index]:
+                target[...] = self.sparse
+            elif is_raw:
+                target[...] = self._layout(page, (samples, height, width), index).read(
+                    handle.file, wanted
+                )
+            else:
+                handle.file.seek(page.dataoffsets[index])
+                decoded = page.decode(handle.file.read(page.databytecounts[index]), index)[0][0]
+                _transpose(decoded[wanted.rows, wanted.columns], target)
+        return result
+
+
+def _transpose(pixels: sf.Array, target: sf.Array) -> None:
+    """(y, x, band) into (band, y, x), a few lines at a time, within the processor's cache."""
+    lines = max(1, _CACHED_BYTES // target[:, 0].nbytes)
+    for top in range(0, target.shape[1], lines):
+        target[:, top : top + lines] = pixels[top : top + lines].transpose(2, 0, 1)
