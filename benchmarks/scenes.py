@@ -1,4 +1,4 @@
-"""Simulated images for the benchmarks: real spectra, mixed, shaded and with noise in every pixel."""
+"""Simulated images: real spectra, mixed, shaded and with noise in every pixel."""
 
 import warnings
 

@@ -36,7 +36,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 class Classifier(ClassifierMixin, _Adapter):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         self.classes_ = np.unique(y)
-        return super().fit(X, y, groups)  # type: ignore[no-any-return]
+        return super().fit(X, y, groups)
 
     def predict(self, X: Any) -> Array:
         return self._apply(X).astype(self.classes_.dtype)

@@ -14,6 +14,7 @@ from PIL import Image, ImageCms, PngImagePlugin
 
 import specflow as sf
 from specflow_plugins.formats.gdal_reader import GdalSource
+from specflow_plugins.formats.tiff_blocks import TiffSource
 from support import write_tiff
 
 SAVERS = {
@@ -30,8 +31,9 @@ def test_formats_that_decode_from_the_top_are_decoded_once(tmp_path, rng, monkey
     SAVERS[name](path := tmp_path / name, rng.integers(256, size=(700, 600, 3), dtype=np.uint8))
     (spools := tmp_path / "spools").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(spools))
-    read, decoded = GdalSource.read, []
-    monkeypatch.setattr(GdalSource, "read", lambda s, w: decoded.append(w.pixels) or read(s, w))
+    decoder = TiffSource if name == "a.tif" else GdalSource
+    read, decoded = decoder.read, []
+    monkeypatch.setattr(decoder, "read", lambda s, w: decoded.append(w.pixels) or read(s, w))
     raster = sf.open(path)
     assert not decoded
     with rasterio.open(path) as dataset:

@@ -47,6 +47,8 @@ class _Handle:
     tiff: Any
     page: Any
     file: FileIO
+    is_flat: bool
+    """The pixels lie uncompressed in one run."""
 
     def close(self) -> None:
         self.tiff.close()
@@ -67,14 +69,15 @@ class TiffSource(sf.FileSource):
         import tifffile
 
         tiff = tifffile.TiffFile(self.path)
-        return _Handle(tiff, tiff.pages[self.page].aspage(), FileIO(self.path))
+        page = tiff.pages[self.page].aspage()
+        is_flat = page.is_final and not page.is_tiled and all(page.databytecounts)
+        return _Handle(tiff, page, FileIO(self.path), is_flat)
 
     def read(self, window: sf.Window) -> sf.Array:
         try:
             with self.handle() as handle:
-                page = handle.page
-                if page.is_final and not page.is_tiled:
-                    return self._layout(page, self.spec.shape, 0).read(handle.file, window)
+                if handle.is_flat:
+                    return self._layout(handle.page, self.spec.shape, 0).read(handle.file, window)
                 return self._read_blocks(handle, window)
         except sf.SpecflowError:
             raise
