@@ -21,7 +21,7 @@ def to_pixels(points: Array, spec: RasterSpec) -> Array:
     if not (grid.b or grid.d):  # a plain division keeps a point on a pixel's edge exactly there
         return np.column_stack([x / grid.a, y / grid.e])
     turned = np.column_stack([grid.e * x - grid.b * y, grid.a * y - grid.d * x])
-    return turned / float(grid.determinant)
+    return np.asarray(turned / grid.determinant)
 
 
 def to_map(pixels: Array, spec: RasterSpec) -> Array:

@@ -61,9 +61,14 @@ class LabelOptions(ObjectOptions):
         f"The most samples of a class, drawn evenly from its polygons; 0 for all. By default "
         f"{_PER_CLASS}, or one a feature if that is more; all when a model is evaluated.",
         ge=0,
+        lt=UNLIMITED,
     )
-    max_per_polygon: int = option(
-        _PER_POLYGON, "The most samples of a polygon or a region; 0 for all.", ge=0
+    max_per_polygon: int | None = option(
+        None,
+        f"The most samples of a polygon, or of a raster's region; 0 for all. By default "
+        f"{_PER_POLYGON} of a polygon; all when a model is evaluated.",
+        ge=0,
+        lt=UNLIMITED,
     )
     sample_seed: int = option(0, "Another number draws other samples under the caps.", ge=0)
     group_by: str | None = option(
@@ -158,11 +163,15 @@ def _read_truth(options: LabelOptions, grids: Grids) -> Truth:
 
 def _quota(truth: Truth, options: LabelOptions) -> Quota:
     _, classes, objects = np.unique(truth.labels, return_inverse=True, return_counts=True)
-    if options.max_per_class is None:
-        per_class = np.maximum(objects * (truth.features is not None), _PER_CLASS)
-    else:
-        per_class = np.full(len(objects), min(options.max_per_class or UNLIMITED, UNLIMITED))
-    return Quota(classes, min(options.max_per_polygon or UNLIMITED, UNLIMITED), per_class)
+    # Features were chosen one by one, so each counts. A raster's regions may be mere speckle.
+    are_features = truth.features is not None
+    per_class = np.maximum(objects * are_features, _PER_CLASS)
+    per_object = _PER_POLYGON if are_features else UNLIMITED
+    if options.max_per_class is not None:
+        per_class[:] = options.max_per_class or UNLIMITED
+    if options.max_per_polygon is not None:
+        per_object = options.max_per_polygon or UNLIMITED
+    return Quota(classes, per_object, per_class, in_turns=are_features)
 
 
 def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) -> None:

@@ -45,30 +45,36 @@ class Candidates(NamedTuple):
 
 
 class Quota:
-    """Takes from the objects of a class in turns, so that small ones count as much as large.
+    """Draws by lot; with `in_turns`, from each object of a class before a second from any.
 
     What is drawn depends on the lots alone, not on the order or size of the parts offered.
     """
 
-    def __init__(self, classes: Array, per_object: int, per_class: Array) -> None:
-        self.classes, self.per_class = classes, per_class
+    def __init__(self, classes: Array, per_object: int, per_class: Array, in_turns: bool) -> None:
+        self.classes, self.per_class, self.in_turns = classes, per_class, in_turns
+        # Once a class is full, no later turn or higher lot can get in; that spares most sorting.
         self._turns = np.minimum(per_class, per_object)
+        self._highest_lots = np.full(len(per_class), UNLIMITED)
         self._parts: list[Candidates] = []
         self._settled = self._held = 0
 
     def choose(self, owners: Array, lots: Array) -> Array:
         """The positions of those that the caps allow. Any thread may call it."""
+        index = np.flatnonzero(lots <= self._highest_lots[self.classes[owners]])
         if self._turns.min() == UNLIMITED:
-            return np.arange(len(owners))
-        index = np.argsort(owners.astype(np.int64) << 32 | lots)
+            return index
+        index = index[np.argsort(owners[index].astype(np.int64) << 32 | lots[index])]
         turns, classes = _ranks(owners[index]), self.classes[owners[index]]
         early = turns < self._turns[classes]
         index, turns, classes = index[early], turns[early], classes[early]
-        order = np.lexsort((owners[index], lots[index], turns, classes))
+        order = np.lexsort((owners[index], lots[index], turns * self.in_turns, classes))
         index, turns, classes = index[order], turns[order], classes[order]
         room = self.per_class[classes] - _ranks(classes)
-        # Once a class is full, no later turn can get in; that spares most of the sorting.
-        np.minimum.at(self._turns, classes[room == 1], turns[room == 1] + 1)
+        last = room == 1
+        if self.in_turns:
+            np.minimum.at(self._turns, classes[last], turns[last] + 1)
+        else:
+            np.minimum.at(self._highest_lots, classes[last], lots[index[last]])
         return np.asarray(index[room > 0])
 
     def offer(self, part: Candidates) -> None:

@@ -41,16 +41,16 @@ def test_missing_geometries_cover_nothing():
     assert (sf.rasterize([None, shapely.Polygon()], SPEC, SPEC.window) == -1).all()
 
 
-@given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 80), st.integers(1, 9))
-def test_the_draw_takes_turns_whatever_the_parts(seed, per_object, per_class, parts):
+@given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 80), st.booleans())
+def test_the_draw_is_the_same_in_any_parts(seed, per_object, per_class, in_turns):
     rng = np.random.default_rng(seed)
     classes, owners = rng.integers(0, 3, 12), rng.geometric(0.25, 400) % 12
     lots = scramble(np.arange(400), seed)
     turns = [np.sum(lots[owners == owner] < lot) for owner, lot in zip(owners, lots, strict=True)]
-    queue = [i for i in np.lexsort((lots, turns)) if turns[i] < per_object]
+    queue = [i for i in np.lexsort((lots, turns if in_turns else lots)) if turns[i] < per_object]
     expected = [[i for i in queue if classes[owners[i]] == c][:per_class] for c in range(3)]
-    quota = Quota(classes, per_object, np.full(3, per_class))
-    for part in np.array_split(rng.permutation(400), parts):
+    quota = Quota(classes, per_object, np.full(3, per_class), in_turns)
+    for part in np.array_split(rng.permutation(400), seed % 9 + 1):
         part = part[quota.choose(owners[part], lots[part])]
         quota.offer(Candidates(owners[part], lots[part], part, part, part))
     assert sorted(quota.drawn().values) == sorted(np.concatenate(expected))

@@ -59,6 +59,14 @@ def test_zero_is_a_class_until_it_is_called_unlabelled(sample, indian_pines):
     assert (len(samples), sample.notes) == (10249, "")
 
 
+def test_speckle_gets_only_its_share_of_the_samples(sample):
+    labels = np.repeat([[1] * 25 + [2] * 25], 33, axis=0)
+    labels[::4, ::4] = 3 - labels[::4, ::4]
+    samples = sample(NUMBERED, labels=labels, max_per_class=100)
+    is_speckle = samples.labels != 1 + (samples.values[:, 0] % 50 >= 25)
+    assert (len(samples), is_speckle.mean()) == (200, pytest.approx(0.07, abs=0.05))
+
+
 def test_a_buffer_erodes_regions_as_it_does_polygons(sample, tmp_path):
     labels = np.zeros((1, 33, 50), np.uint8)
     labels[0, 5:25, 5:20], labels[0, 5:25, 20:40] = 1, 2
