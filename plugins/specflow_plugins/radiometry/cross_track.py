@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-from numpy.polynomial import legendre
 
 import specflow as sf
 from specflow_plugins.radiometry.columns import Columns, column_step
@@ -24,6 +23,8 @@ class CrossTrack(sf.Stage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
+        from numpy.polynomial import legendre
+
         across = np.linspace(-1, 1, spec.width)
 
         def terms(columns: Columns) -> tuple[sf.Array, sf.Array]:
