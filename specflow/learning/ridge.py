@@ -15,6 +15,8 @@ from specflow.kernels.mixture import Mixture
 
 _RANK_FLOOR = 1e-9  # of the largest singular value of the monomials
 _SPECTRUM_FLOOR = 1e-13  # of the kernel's largest eigenvalue: below it is rounding
+_LOW_RANK = 0.6  # of the rows: above it, the dual form is as quick
+_SMALL_GROUP = 24
 _BLOCK_VALUES = 2**21
 
 
@@ -42,11 +44,31 @@ class RidgePath:
     ) -> RidgePath:
         """The dual form, or with `centres` the primal form in the span of their kernels."""
         if centres is not None:
-            return cls._primal(cls.of(mixture, centres, powers), rows)
-        with np.errstate(over="ignore", invalid="ignore"):
-            gram = mixture.gram(rows)
-        if not np.isfinite(gram).all():
-            raise InputError(f"the kernel {mixture} overflows here; lower its gamma or degree")
+            dual = cls.of(mixture, centres, powers)
+            kept = dual.eigenvalues > _SPECTRUM_FLOOR * dual.eigenvalues.max(initial=0)
+            unit = dual.weights[:, kept] / np.sqrt(dual.eigenvalues[kept])
+            return cls._primal(mixture, rows, powers, centres, unit)
+        return cls._dual(mixture, rows, powers, _gram(mixture, rows))
+
+    @classmethod
+    def within(cls, tolerance: float, mixture: Mixture, rows: Array, powers: Array) -> RidgePath:
+        """The quickest form whose kernel is off by at most `tolerance` between any two rows.
+
+        Smooth kernels of a few bands have low rank, which a pivoted Cholesky factor reveals.
+        """
+        from scipy.linalg import lapack
+
+        gram = _gram(mixture, rows)
+        if not mixture.order(rows.shape[1]):
+            tolerance = max(tolerance, _SPECTRUM_FLOOR * gram.diagonal().max())
+            factor, pivots, rank, _ = lapack.dpstrf(gram.T, tolerance)
+            if 0 < rank < _LOW_RANK * len(rows):
+                unit = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+                return cls._primal(mixture, rows, powers, rows[pivots[:rank] - 1], unit)
+        return cls._dual(mixture, rows, powers, gram)
+
+    @classmethod
+    def _dual(cls, mixture: Mixture, rows: Array, powers: Array, gram: Array) -> RidgePath:
         trend, straighten = _orthonormal(monomials(powers, rows.T).T)
         across = trend.T @ gram
         # The monomials' own directions get an eigenvalue below all others, and are then dropped.
@@ -66,18 +88,19 @@ class RidgePath:
         return cls(mixture, rows, rows, powers, straighten, weights, across @ weights, eigenvalues)
 
     @classmethod
-    def _primal(cls, dual: RidgePath, rows: Array) -> RidgePath:
-        kept = dual.eigenvalues > _SPECTRUM_FLOOR * dual.eigenvalues.max(initial=0)
-        unit = dual.weights[:, kept] / np.sqrt(dual.eigenvalues[kept])  # functions of norm 1
-        trend, straighten = _orthonormal(monomials(dual.powers, rows.T).T)
-        across, normal = np.zeros((trend.shape[1], kept.sum())), np.zeros((kept.sum(),) * 2)
-        for part in _blocks(len(rows), len(unit)):
-            values = dual.mixture.gram(rows[part], dual.centres) @ unit
+    def _primal(
+        cls, mixture: Mixture, rows: Array, powers: Array, centres: Array, unit: Array
+    ) -> RidgePath:
+        """The columns of `unit` combine the centres' kernels into orthonormal functions."""
+        trend, straighten = _orthonormal(monomials(powers, rows.T).T)
+        across, normal = np.zeros((trend.shape[1], unit.shape[1])), np.zeros((unit.shape[1],) * 2)
+        for part in _blocks(len(rows), len(centres)):
+            values = mixture.gram(rows[part], centres) @ unit
             across += trend[part].T @ values
             normal += values.T @ values
         eigenvalues, vectors = np.linalg.eigh(normal - across.T @ across)
         solved = unit @ vectors, across @ vectors, np.maximum(eigenvalues, 0)
-        return cls(dual.mixture, rows, dual.centres, dual.powers, straighten, *solved)
+        return cls(mixture, rows, centres, powers, straighten, *solved)
 
     @property
     def _is_dual(self) -> bool:
@@ -121,8 +144,9 @@ class RidgePath:
                 residuals[:, members[:, 0]] /= free[..., None]
                 continue
             for residual, diagonal in zip(residuals, diagonals, strict=True):
-                free = (own * diagonal) @ own.mT + identity * np.eye(size)
-                residual[members] = _inverse(free) @ residual[members]
+                half = own * np.sqrt(np.abs(diagonal))  # a symmetric product is half the work
+                free = np.eye(size) - half @ half.mT if identity else half @ half.mT
+                residual[members] = _solve(free, residual[members])
         return np.asarray(targets - residuals)
 
     def solve(self, targets: Array, sigma2: float) -> tuple[Array, Array, Array]:
@@ -169,12 +193,25 @@ def _orthonormal(design: Array) -> tuple[Array, Array]:
     return basis[:, kept], axes[kept].T / sizes[kept] / norms[:, None]
 
 
-def _inverse(matrices: Array) -> Array:
-    """NaN where the other rows leave a group's prediction open."""
+def _gram(mixture: Mixture, rows: Array) -> Array:
+    with np.errstate(over="ignore", invalid="ignore"):
+        gram = mixture.gram(rows)
+    if not np.isfinite(gram).all():
+        raise InputError(f"the kernel {mixture} overflows here; lower its gamma or degree")
+    return gram
+
+
+def _solve(matrices: Array, sides: Array) -> Array:
+    """Of positive definite matrices; NaN where the other rows leave a group's prediction open."""
+    from scipy.linalg import lapack
+
     try:
-        return np.linalg.inv(matrices)
+        if matrices.shape[1] <= _SMALL_GROUP:
+            return np.asarray(np.linalg.inv(matrices) @ sides)
+        roots = np.array([lapack.dtrtri(root.T)[0] for root in np.linalg.cholesky(matrices)])
+        return np.asarray(roots @ (roots.mT @ sides))
     except np.linalg.LinAlgError:
-        return np.full_like(matrices, np.nan)
+        return np.full_like(sides, np.nan)
 
 
 def _blocks(rows: int, columns: int) -> Iterator[slice]:

@@ -189,20 +189,30 @@ def test_a_splines_variance_is_that_of_universal_kriging(sets):
     np.testing.assert_allclose(model.predict(new, "variance")[:, 0], expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("size", [1, 50])
+def test_a_kernel_of_low_rank_gives_the_same_held_out_predictions(rng, size):
+    x, y = rng.random((200, 2)), rng.normal(size=(200, 3))
+    problem = sf.Mixture.of("gaussian"), x, sf.monomial_powers(2, 0)
+    quick, exact = sf.RidgePath.within(1e-8, *problem), sf.RidgePath.of(*problem)
+    assert len(quick.centres) < 60
+    held = y, np.array([1e-3, 1]), [np.arange(200).reshape(-1, size)]
+    np.testing.assert_allclose(quick.held_out(*held), exact.held_out(*held), atol=1e-4)
+
+
 @given(
     kernel=st.sampled_from(["gaussian", "radial", "linear"]),
     degree=st.integers(-1, 2),
-    size=st.sampled_from([1, 2, 6]),
+    size=st.sampled_from([1, 2, 6, 30]),
     centres=st.sampled_from([None, 15]),
     sigma2=st.sampled_from([1e-4, 0.1, 30]),
 )
 def test_closed_form_held_out_predictions_equal_refits(kernel, degree, size, centres, sigma2):
     rng = np.random.default_rng(size)
-    x, y = rng.normal(size=(30, 2)), rng.normal(size=(30, 3))
+    x, y = rng.normal(size=(60, 2)), rng.normal(size=(60, 3))
     mixture = sf.Mixture.of(kernel)
     powers = sf.monomial_powers(2, max(degree, mixture.order(2) - 1))
     kept = None if centres is None else x[:centres]
-    groups = rng.permutation(30).reshape(-1, size)
+    groups = rng.permutation(60).reshape(-1, size)
     [found] = sf.RidgePath.of(mixture, x, powers, kept).held_out(y, np.array([sigma2]), [groups])
     for held in groups[:3]:
         refit = sf.RidgePath.of(mixture, np.delete(x, held, 0), powers, kept)

@@ -241,7 +241,7 @@ class KernelRidge(sf.Estimator):
                 "too little is left to fit when a sample or group is held out; give more of them, "
                 "or a lower --trend, or fix --gamma and --sigma2"
             )
-        if not self.kernel and self.components is None:
+        if not self.kernel and self.components is None and best.recipe.kernel != "linear":
             best = search.compress(best)
         return best.recipe, {"selected by": search.criterion}
 

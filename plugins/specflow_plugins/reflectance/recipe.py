@@ -67,7 +67,8 @@ class Problem:
             centre=recipe.trend != "none",
         )
 
-    def path(self, recipe: Recipe) -> sf.RidgePath:
+    def path(self, recipe: Recipe, tolerance: float | None = None) -> sf.RidgePath:
+        """`tolerance` is how far the kernel may be off, where that saves time."""
         features = recipe.features(self.values)
         rows, centres = features.rows(self.rows), None
         if self.copies > 1 or len(rows) > self.most_centres:
@@ -80,17 +81,28 @@ class Problem:
                 f"terms, too many for {most + 2} samples (or past the limit of {_MOST_MONOMIALS}); "
                 f"give more samples, a lower --trend or --degree, or use --kernel radial"
             )
-        return sf.RidgePath.of(recipe.mixture, rows, sf.monomial_powers(bands, degree), centres)
+        powers = sf.monomial_powers(bands, degree)
+        if tolerance is None or centres is not None:
+            return sf.RidgePath.of(recipe.mixture, rows, powers, centres)
+        return sf.RidgePath.within(tolerance, recipe.mixture, rows, powers)
 
     def fit(self, recipe: Recipe, **fields: Any) -> sf.KernelRegressor:
         path, coding = self.path(recipe), self.coding(recipe)
         coefficients, trend, amplitudes = path.solve(coding.coded, recipe.sigma2 * self.copies)
         if coding.basis is not None:
             amplitudes = np.linalg.norm(coding.basis * amplitudes, axis=1)
+        expansion, basis = _cheapest(path, coefficients, trend), coding.basis
+        if not len(expansion.centres) and 0 < len(expansion.powers) < expansion.outputs:
+            # With no kernels left, the few monomials are themselves the components.
+            basis = expansion.trend.T if basis is None else basis @ expansion.trend.T
+            same = np.eye(len(expansion.powers))
+            expansion = sf.Expansion.of(
+                sf.Mixture(), expansion.centres, same[:0], expansion.powers, same
+            )
         return sf.KernelRegressor(
             features=recipe.features(self.values),
-            expansion=_cheapest(path, coefficients, trend),
-            basis=coding.basis,
+            expansion=expansion,
+            basis=basis,
             offset=coding.offset,
             ceiling=coding.ceiling,
             posterior=sf.Posterior(

@@ -23,6 +23,7 @@ _GAMMA_REACH = 2.0**-10, 2.0**8
 _COMPONENTS = 4, 6, 8, 10, 12, 16, 20, 24, 32
 _NEGLIGIBLE = 1.002
 _SPARSE_HANDICAP, _EXPOSURE_HANDICAP = 2.0, 1.15
+_ROUNDING = 1e-5  # of σ²: an error this small in the kernel leaves the scores' ranking alone
 _MOST_WEIGHTS = 8
 _BATCH_VALUES = 2**21
 
@@ -132,7 +133,7 @@ class Search:
         return best
 
     def _at_width(self, recipe: Recipe, logits: Sequence[bool]) -> list[Trial]:
-        path = self.problem.path(recipe)
+        path = self.problem.path(recipe, _ROUNDING * min(self.sigma2 or [0]))
         return [self._tune_sigma2(path, recipe.replace(logit=logit)) for logit in logits]
 
     def tune(self, recipe: Recipe, logits: Sequence[bool]) -> list[Trial]:
