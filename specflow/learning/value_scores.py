@@ -213,7 +213,8 @@ class ValueScores:
         names = (
             np.char.mod("sample %d", np.arange(1, len(self.rmse) + 1)) if given is None else given
         )
-        sections = [Section("Errors", [self._table(), *(self.colours and [self._fadgi_line()])])]
+        verdict = [self._fadgi_line()] if self.colours else []
+        sections = [Section("Errors", [self._table(), *verdict])]
         if self.wavelengths is not None:
             sides = self.wavelengths, self.truth, self.predicted, self.rmse, names
             caption = "The best, the median and the worst spectrum by RMSE."

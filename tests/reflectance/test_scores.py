@@ -69,32 +69,34 @@ def test_a_colour_model_keeps_its_measured_light(capture, tmp_path):
     lamp = sf.SpectralTable([380, 780], [1, 3], ("lamp",))
     capture.train(kernel="linear", target="xyz", viewing_illuminant=lamp).save(tmp_path / "m.npz")
     scored = sf.evaluate(
-        tmp_path / "m.npz", capture.values, capture.spectra, wavelengths=capture.nm
+        tmp_path / "m.npz", capture.values[120:], capture.spectra[120:], wavelengths=capture.nm
     )
     assert scored.figures()["illuminant"] == "lamp"
     assert scored.figures()["de2000"]["mean"] < 3
 
 
 def test_truth_on_another_grid(capture, model):
-    predicted, other = model.predict(capture.values), np.arange(410, 731, 5)
+    predicted, other = model.predict(capture.values[120:]), np.arange(410, 731, 5)
     truth = sf.SpectralTable(other, [np.interp(other, capture.nm, row) + 0.01 for row in predicted])
-    assert sf.evaluate(model, capture.values, truth).figures()["rmse"]["max"] == pytest.approx(0.01)
+    assert sf.evaluate(model, capture.values[120:], truth).figures()["rmse"][
+        "max"
+    ] == pytest.approx(0.01)
     with pytest.raises(sf.InputError, match="true spectra cover 1400-1700 nm"):
-        sf.evaluate(model, capture.values, capture.spectra, wavelengths="1400:1700:10")
+        sf.evaluate(model, capture.values[120:], capture.spectra[120:], wavelengths="1400:1700:10")
 
 
 def test_values_without_colour_get_rmse_alone(capture):
-    x, y = capture.values, capture.spectra
+    x, y, new = capture.values[:90], capture.spectra[:90], capture.values[90:180]
     plain = sf.train("kernel-ridge", x, y[:, 0], kernel="linear")
     infrared = sf.train("kernel-ridge", x, y, wavelengths="900:1200:10", kernel="linear")
     with pytest.warns(sf.SpecflowWarning, match="divide percent by 100"):
         percent = sf.train("kernel-ridge", x, 100 * y, wavelengths=capture.nm, kernel="linear")
     for model, truth in ((plain, y[:, 0]), (infrared, y), (percent, y)):
-        scored = sf.evaluate(model, x, truth)
+        scored = sf.evaluate(model, new, truth)
         assert "de2000" not in scored.figures()
         assert "FADGI" not in str(scored)
     with pytest.raises(sf.InputError, match="gives 1 values, but the truth has 31"):
-        sf.evaluate(plain, x, y)
+        sf.evaluate(plain, new, y)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_values_without_colour_get_rmse_alone(capture):
     ],
 )
 def test_the_fadgi_line(capture, model, gain, stars, line):
-    scored = sf.evaluate(model, capture.values, gain * model.predict(capture.values))
+    scored = sf.evaluate(model, capture.values[120:], gain * model.predict(capture.values[120:]))
     assert scored.figures()["fadgi_colour_limit"] == stars
     assert line in str(scored)
 

@@ -50,7 +50,9 @@ class Truth:
             white = signature.viewing.white if signature.viewing and is_colour else None
             return cls(values, signature, np.eye(3) if signature.quantity == "xyz" else None, white)
         if wavelengths:
-            values = sf.SpectralTable(signature.wavelengths, values).at(wavelengths).values
+            values = (
+                sf.SpectralTable(np.array(signature.wavelengths), values).at(wavelengths).values
+            )
             signature = sf.Signature(sf.bands_at(wavelengths), signature.quantity)
         has_colour = signature.quantity == "reflectance" and sf.has_colour(signature.wavelengths)
         if target == "spectra" and not has_colour:
