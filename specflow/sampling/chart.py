@@ -12,7 +12,7 @@ from specflow.api.scenes import Scene
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.samples import Samples
-from specflow.options import Names, Numbers, Options, option, suggest
+from specflow.options import Names, Numbers, Options, as_items, option, suggest
 from specflow.raster.meaning import Signature, bands_at
 from specflow.report.sections import Facts, Section
 from specflow.sampling.chart_grid import (
@@ -38,7 +38,7 @@ def _as_size(value: Any) -> Any:
 
 
 def _as_corners(value: Any) -> Any:
-    points = value.split() if isinstance(value, str) else value
+    points = value.split() if isinstance(value, str) else as_items(value)
     pairs = [each.split(",") if isinstance(each, str) else each for each in points]
     if [np.shape(pair) for pair in pairs] != [(2,)] * 4:
         raise ValueError("write four corners as X,Y X,Y X,Y X,Y")

@@ -81,11 +81,11 @@ class _Reading(NamedTuple):
 
     grid: ChartGrid
     order: Order | None
-    cause: str
+    causes: list[str]
 
 
 def _readings(grid: ChartGrid, order: Order | None) -> Iterator[_Reading]:
-    """Every other order, turn and flip. Of those that pair patches alike, the likelier is first."""
+    """Every order, turn and flip."""
     sizes = dict.fromkeys([(grid.columns, grid.rows), (grid.rows, grid.columns)])
     orders: dict[Order | None, None] = dict.fromkeys([order, None, "rows", "columns"])
     clockwise = grid.corners if grid.winding > 0 else grid.corners[[0, 3, 2, 1]]
@@ -99,8 +99,15 @@ def _readings(grid: ChartGrid, order: Order | None) -> Iterator[_Reading]:
             "its columns and rows are swapped": size != (grid.columns, grid.rows),
             f"the spectra are in another order, by {other or 'their names'}": other != order,
         }
-        cause = " and ".join(text for text, holds in causes.items() if holds)
-        yield _Reading(ChartGrid(*size, corners), other, cause)
+        yield _Reading(
+            ChartGrid(*size, corners), other, [c for c, holds in causes.items() if holds]
+        )
+
+
+def _unlikeliness(reading: _Reading) -> int:
+    """Several readings pair the patches alike. Charts are wider than tall, and seldom mirrored."""
+    grid = reading.grid
+    return len(reading.causes) + 2 * (grid.winding < 0 and grid.rows > grid.columns)
 
 
 def check_order(
@@ -118,21 +125,24 @@ def check_order(
     misfit = _misfit(values, responses[layout(spectra, grid, order)[0]])
     if misfit <= _CLOSE or np.isfinite(values).all(axis=1).sum() < 3:
         return misfit
+    from scipy.spatial import KDTree
+
     across = ChartGrid(grid.rows, grid.columns, grid.corners)
-    centres = np.vstack([each.to_image(each.places) for each in (grid, across)])
+    centres = KDTree(np.vstack([each.to_image(each.places) for each in (grid, across)]))
     means = np.vstack([values, measure(across)])
 
     def misfit_of(reading: _Reading) -> float:
-        from scipy.spatial import KDTree
-
-        nearest = KDTree(centres).query(reading.grid.to_image(reading.grid.places))[1]
+        nearest = centres.query(reading.grid.to_image(reading.grid.places))[1]
         return _misfit(means[nearest], responses[layout(spectra, reading.grid, reading.order)[0]])
 
-    scored = [(round(misfit_of(each), 6), each) for each in _readings(grid, order)]
+    scored = [(misfit_of(each), each) for each in _readings(grid, order)]
     if min(grid.columns, grid.rows) > 1:
-        wide = _Reading(grid.widened(), order, "the corners are the centres of the corner patches")
+        wide = _Reading(
+            grid.widened(), order, ["the corners are the centres of the corner patches"]
+        )
         scored += [(_misfit(measure(wide.grid), responses[layout(spectra, grid, order)[0]]), wide)]
-    least, best = min(scored, key=lambda pair: pair[0])
+    least = min(score for score, _ in scored)
+    best = min((each for score, each in scored if score < least + 0.01), key=_unlikeliness)
     name = spectra.files[0].name if spectra.files else "the spectra"
     if least < min(_FAR_BETTER * misfit, _UNRELATED):
         remedy = f"--chart {best.grid.size_text} --corners {best.grid.corners_text}"
@@ -140,7 +150,7 @@ def check_order(
             remedy += f" --patch-order {best.order}" if best.order else " and no --patch-order"
         raise InputError(
             f"the patches do not match {name} in this order (misfit {misfit:.2f}): it seems that "
-            f"{best.cause} (misfit {least:.2f}); use {remedy}"
+            f"{' and '.join(best.causes)} (misfit {least:.2f}); use {remedy}"
         )
     if misfit > _UNRELATED:
         raise InputError(

@@ -31,6 +31,11 @@ class SampleOptions(SceneOptions, LabelOptions, RowOptions, ChartOptions):
             return sample_labels(self.list_scenes(), self)
         if self.spectra is not None:
             self._refuse(LabelOptions, "a chart")
+            if self.illuminant:
+                raise OptionError(
+                    "--illuminant simulates responses, and a chart was shot; name the light that "
+                    "colours are for with --viewing-illuminant"
+                )
             self._refuse(RowOptions, "a chart", but="spectra")
             return sample_chart(self.list_scenes(), self, self.spectra)
         if self.chart or self.corners:

@@ -49,13 +49,13 @@ class ColorMatrix(sf.Estimator):
     penalty: float | None = sf.option(
         None, "How hard root terms are held to zero; by default cross-validated.", ge=0
     )
-    illuminant: sf.LightInput = sf.option(
+    viewing_illuminant: sf.LightInput = sf.option(
         "D50",
         "The light that the colours are for: a CIE name or a measured spectrum's file.",
         metavar="NAME|FILE",
         validate_default=True,
     )
-    observer: sf.Observer = sf.option("2", "The CIE observer, in degrees.")
+    viewing_observer: sf.Observer = sf.option("2", "The CIE observer, in degrees.")
 
     def fit(self, samples: sf.Samples) -> ColourModel:
         xyz, viewing = self._colours(samples)
@@ -80,10 +80,11 @@ class ColorMatrix(sf.Estimator):
         target, values = samples.target, samples.targets
         assert target is not None
         assert values is not None
+        lighting = self.viewing_illuminant, self.viewing_observer
         if target.wavelengths:
-            weights, viewing = sf.xyz_weights(target.wavelengths, self.illuminant, self.observer)
+            weights, viewing = sf.xyz_weights(target.wavelengths, *lighting)
             return values @ weights.T, viewing
-        viewing = target.viewing or sf.xyz_weights((360, 780), self.illuminant, self.observer)[1]
+        viewing = target.viewing or sf.xyz_weights((360, 780), *lighting)[1]
         if target.quantity == "lab":
             values = sf.lab_to_xyz(values, viewing.white)
         if values.shape[1] != 3 or np.median(values[:, 1]) > 2 or values.min() < -0.1:

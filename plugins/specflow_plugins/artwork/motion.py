@@ -38,13 +38,19 @@ def find_motion(reference: sf.Raster, other: sf.Raster, motion: Motion | None) -
     shared = reference.spec.window.intersect(other.spec.window)
     windows = _spread(shared)
     tiles = sf.parallel_map(lambda window: _read(reference, window), windows)
-    matrix = _rough(other, windows, tiles, np.zeros(2))
-    if matrix is None:  # the shift may be larger than a tile
-        top, left = (max(side - _WIDE_SIDE, 0) // 2 for side in shared.shape)
-        wide = sf.Window(top, left, _WIDE_SIDE, _WIDE_SIDE).intersect(shared)
-        shift = whole_shift(_read(reference, wide), _read(other, wide))
-        matrix = _rough(other, windows, tiles, np.nan_to_num(shift))
-    return None if matrix is None else _refined(other, windows, tiles, matrix, motion)
+
+    def starting_from(guess: sf.Array) -> Fit | None:
+        matrix = _rough(other, windows, tiles, guess)
+        return None if matrix is None else _refined(other, windows, tiles, matrix, motion)
+
+    near = starting_from(np.zeros(2))
+    if near and 3 * near.tiles >= len(windows):
+        return near
+    # The shift may be too large for a tile to show.
+    top, left = (max(side - _WIDE_SIDE, 0) // 2 for side in shared.shape)
+    wide = sf.Window(top, left, _WIDE_SIDE, _WIDE_SIDE).intersect(shared)
+    far = starting_from(np.nan_to_num(whole_shift(_read(reference, wide), _read(other, wide))))
+    return max(filter(None, (near, far)), key=lambda fit: fit.tiles, default=None)
 
 
 def _spread(extent: sf.Window) -> list[sf.Window]:

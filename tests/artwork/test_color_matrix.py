@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+
+import specflow as sf
+from benchmarks.accuracy.artwork import WAVELENGTHS, paints_error, passport_error
+from specflow.testing import check_estimator
+from specflow_plugins.artwork import ColorMatrix
+
+
+def train(values, spectra, **options):
+    return sf.train("color-matrix", values, spectra, wavelengths=WAVELENGTHS, **options)
+
+
+@pytest.fixture(scope="module")
+def model(library, camera):
+    return train(library @ camera[:3].T, library, degree=3)
+
+
+def test_it_keeps_the_contract(library, camera):
+    target = sf.Signature(sf.bands_at(WAVELENGTHS), "reflectance")
+    signature = sf.Signature(sf.bands_named("rgb"))
+    values = library @ camera[:3].T
+    samples = sf.Samples(values=values, signature=signature, targets=library, target=target)
+    check_estimator(ColorMatrix(), samples)
+
+
+def test_predictions_are_the_root_polynomial_of_colour_science(model, rng):
+    pixels = rng.random((700, 3))
+    expand = sf.colour_science().characterisation.polynomial_expansion_Finlayson2015
+    terms, predicted = expand(pixels, 3), model.predict(pixels)
+    np.testing.assert_allclose(terms @ np.linalg.lstsq(terms, predicted)[0], predicted, atol=1e-9)
+    np.testing.assert_allclose(model.predict(pixels.astype(np.float32)), predicted, atol=1e-5)
+
+
+@given(st.floats(1e-3, 1e3), st.lists(st.floats(-0.05, 1), min_size=3, max_size=3))
+def test_a_root_polynomial_holds_at_any_exposure(model, gain, pixel):
+    brighter = model.predict(gain * np.array([pixel]))
+    np.testing.assert_allclose(brighter / gain, model.predict([pixel]), atol=1e-9)
+
+
+def test_the_fit_is_near_the_least_mean_ciede2000(classic, camera):
+    values = classic.values @ camera[:3].T
+    weights, viewing = sf.xyz_weights(WAVELENGTHS)
+    truth = sf.xyz_to_lab(classic.values @ weights.T, viewing.white)
+
+    def error(matrix):
+        lab = sf.xyz_to_lab(values @ matrix.reshape(3, 3).T, viewing.white)
+        return sf.delta_e_2000(lab, truth).mean()
+
+    ours = train(values, classic.values, terms="linear").model.matrix[:, :3].ravel()
+    assert error(ours) < 1.02 * minimize(error, ours).fun
+    assert error(ours) < 0.95 * error(np.linalg.lstsq(values, classic.values @ weights.T)[0].T)
+
+
+def test_an_offset_is_taken_only_for_flare_and_is_announced(classic, camera):
+    values = 4000 * classic.values @ camera[:3].T
+    assert "affine" not in train(values, classic.values).model.details()["terms"]
+    with pytest.warns(sf.SpecflowWarning, match="only at their exposure"):
+        assert "affine" in train(values + 150, classic.values).model.details()["terms"]
+
+
+def test_pixel_variance_makes_six_channels_stand_noise(library, camera, rng):
+    values, target = library @ camera.T, sf.Signature(sf.bands_at(WAVELENGTHS), "reflectance")
+    clean = sf.Samples(
+        values=values, signature=sf.Signature((sf.Band(),) * 6), targets=library, target=target
+    )
+    noisy = clean.replace(values=values * rng.normal(1, 0.02, values.shape))
+    blind, told = (
+        sf.evaluate(sf.train("color-matrix", samples), noisy).figures()["de2000"]["mean"]
+        for samples in (clean, clean.replace(variance=(0.02 * values) ** 2))
+    )
+    assert told < 0.9 * blind
+
+
+def test_the_output_is_xyz_for_the_viewing_light(library, camera):
+    model = train(library @ camera.T, library, terms="linear", viewing_illuminant="A")
+    spec = sf.from_array(np.ones((6, 2, 2))).pipe("predict", model=model).spec
+    assert (spec.quantity, spec.viewing) == ("xyz", sf.xyz_weights(WAVELENGTHS, "A")[1])
+
+
+def test_what_cannot_be_calibrated_is_explained(classic, camera):
+    values = classic.values @ camera[:3].T
+    with pytest.raises(sf.InputError, match="greys"):
+        train(values[18:], classic.values[18:])
+    with pytest.raises(sf.InputError, match="more samples than bands"):
+        train(values[:3], classic.values[:3])
+    with pytest.raises(sf.InputError, match="with their wavelengths"):
+        sf.train("color-matrix", values, classic.values)
+    with pytest.raises(sf.OptionError, match="no --degree"):
+        train(values, classic.values, terms="linear", degree=3)
+    with pytest.warns(sf.SpecflowWarning, match="gamma-encoded"):
+        train(values ** (1 / 2.2), classic.values, terms="linear")
+
+
+@pytest.mark.filterwarnings("ignore:an offset fits")
+@pytest.mark.parametrize("reference", ["cc24_ref.cie", "CC_Classic_Reflectance_Data.csv"])
+def test_a_real_raw_shot_is_calibrated(data, reference):
+    assert passport_error(data, reference) <= 2.6
+
+
+@pytest.mark.parametrize(("lights", "limit"), [(["D50"], 0.8), (["D65", "A"], 0.6)])
+def test_a_chart_calibrates_paints(data, lights, limit):
+    assert paints_error(data, lights) <= limit
