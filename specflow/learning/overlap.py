@@ -19,7 +19,7 @@ def _mixed(bits: Array) -> Array:
     """The finaliser of SplitMix64."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
-    return bits ^ bits >> np.uint64(31)
+    return np.asarray(bits ^ bits >> np.uint64(31))
 
 
 def _hashes(values: Array, positions: Array | None) -> dict[str, Array]:

@@ -10,8 +10,8 @@ from specflow_plugins.classify.svm_search import Search
 from specflow_plugins.classify.svm_solver import MOST_VECTORS, fit_gram
 from specflow_plugins.classify.svm_space import Design, Space
 
-_KERNELS = ("linear", "gaussian", "mahalanobis")
-_SHRINKAGE = 0.02
+_MOST_WHITENED = 1000  # bands; whitening takes time with their cube
+_SHRINKAGES = (0.0, 0.02)
 _MOST_CLASSES = 100
 _LARGEST_MATRIX = 20_000
 
@@ -141,9 +141,10 @@ class Svm(sf.Estimator):
         if self.log and not (values > 0).any(axis=0).all():
             raise sf.InputError("some band has no value above 0; leave out --log")
         # Too few samples leave the covariance singular, or nearly so.
-        shrinkages = [0.0] * (len(values) > 2 * values.shape[1]) + [_SHRINKAGE]
+        shrinkages = _SHRINKAGES if len(values) > 2 * values.shape[1] else _SHRINKAGES[1:]
         shrinkages = shrinkages if is_open else shrinkages[:1]
-        kernels = ("gaussian",) if self.gamma else _KERNELS
+        kernels = ["linear", "gaussian"] + ["mahalanobis"] * (values.shape[1] <= _MOST_WHITENED)
+        kernels = ["gaussian"] if self.gamma else kernels
         designs = [
             Design(kernel, self.kernel_parameters, log, shrinkage)
             for kernel in (kernels if self.kernel is None else [self.kernel])
