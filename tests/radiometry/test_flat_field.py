@@ -56,7 +56,11 @@ def test_the_corn_kernel_matches_numpy_and_reopens_elsewhere(data, cli, tmp_path
 def test_references_in_two_layouts_and_types(data):
     dark, white = (data / f"pushbroom/mvx_references/{n}Reference.hdr" for n in ("dark", "white"))
     low, high = sf.open(dark).read(), sf.open(white).read()
-    result = sf.from_array((low + high.astype(float)) / 2).pipe("flat-field", dark=dark, white=white).read()
+    result = (
+        sf.from_array((low + high.astype(float)) / 2)
+        .pipe("flat-field", dark=dark, white=white)
+        .read()
+    )
     assert np.isnan(result[high <= low]).all()  # the lamp fades out in the last bands
     assert np.isfinite(result[high > low + 40]).all()
     assert np.allclose(result[np.isfinite(result)], 0.5, atol=1e-4)

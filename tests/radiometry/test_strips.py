@@ -154,6 +154,12 @@ def test_destripe_removes_stripes_and_keeps_the_gradient(rng, mode):
     assert np.sqrt(np.nanmean((result - ground) ** 2)) < before / 4
 
 
+def test_destripe_makes_no_stripe_of_a_small_bright_thing(rng):
+    ground = rng.uniform(200, 300, (1, 512, 1)) * np.ones(60)
+    ground[:, 100:104, 20:40] = 4000
+    assert np.allclose(sf.from_array(ground).pipe("destripe").read(), ground, rtol=0.005)
+
+
 @pytest.mark.parametrize(
     ("name", "options"),
     [("destripe", {}), ("cross-track", {}), ("radiance", {"gain": np.ones((1, 9))})],

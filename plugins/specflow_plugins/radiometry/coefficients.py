@@ -81,7 +81,7 @@ def as_table(value: Any) -> BandTable:
     if isinstance(value, BandTable):
         return value
     if is_table_file(value):
-        return _read_table(*_Files(paths=[value]).paths)
+        return _read_table(*_Files(paths=(value,)).paths)
     if isinstance(value, str):
         items = [item.rpartition("=") for item in value.split(",")]
         named = all(name for name, _, _ in items)
@@ -116,7 +116,9 @@ def _as_numbers_or_images(value: Any) -> float | BandTable | tuple[sf.Raster, ..
     if not (items and all(map(_is_image, items))):
         return _as_numbers(value)
     if all(isinstance(item, str | Path) for item in items):
-        items = sf.stack_order(_Files(paths=items).paths)  # as --stack orders the scene's files
+        items = sf.stack_order(
+            _Files(paths=tuple(items)).paths
+        )  # as --stack orders the scene's files
     return tuple(map(_as_raster, items))
 
 

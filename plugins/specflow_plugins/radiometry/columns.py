@@ -9,6 +9,8 @@ import specflow as sf
 from specflow_plugins.radiometry.correction import Correction, first_pass_step, require_values
 from specflow_plugins.radiometry.references import require_detectors
 
+_WILD = 4  # standard deviations
+
 _Sums = dict[int, sf.Array]
 """By a block's first column: the count, the sum and the sum of squares, as (3, bands, width)."""
 
@@ -22,9 +24,16 @@ class Columns(NamedTuple):
 
 
 def column_step(
-    spec: sf.RasterSpec, stage: str, terms: Callable[[Columns], tuple[sf.Array, sf.Array]]
+    spec: sf.RasterSpec,
+    stage: str,
+    terms: Callable[[Columns], tuple[sf.Array, sf.Array]],
+    *,
+    tame: bool = False,
 ) -> sf.Step:
-    """A correction whose dark level and gain, each (bands, width), follow from the columns."""
+    """A correction whose dark level and gain, each (bands, width), follow from the columns.
+
+    With `tame`, cells far from the rest of their column, such as a glint or a roof, are left out.
+    """
     require_values(spec, stage)
     require_detectors(spec, stage)
     if spec.width < 3:
@@ -33,22 +42,36 @@ def column_step(
     def measure(block: sf.Array, window: sf.Window) -> _Sums:
         values = spec.decode(block, np.float64)
         valid = np.isfinite(values)
-        count = np.full((len(values), window.width), window.height)
-        if not valid.all():
-            values, count = np.where(valid, values, 0), valid.sum(axis=1)
-        squares = np.einsum("byx,byx->bx", values, values)
-        return {window.left: np.array([count, values.sum(axis=1), squares])}
+        sums = _sums(values, valid)
+        if tame:
+            # The limits are each column's own, so they move with its gain and offset.
+            _, mean, deviation = (each[:, None] for each in _statistics(sums))
+            wild = np.abs(values - mean) > _WILD * deviation + 1e-6 * np.abs(mean)
+            sums = _sums(values, valid & ~wild) if wild.any() else sums
+        return {window.left: sums}
 
     def combine(total: _Sums, more: _Sums) -> _Sums:
         total.update({left: sums + total.get(left, 0) for left, sums in more.items()})
         return total
 
     def finish(sums: _Sums) -> Correction:
-        count, total, squares = np.concatenate([sums[left] for left in sorted(sums)], axis=2)
+        columns = _statistics(np.concatenate([sums[left] for left in sorted(sums)], axis=2))
         with np.errstate(divide="ignore", invalid="ignore"):
-            mean = total / count
-            deviation = np.sqrt(np.maximum(squares / count - mean**2, 0))
-            dark, gain = terms(Columns(count, mean, deviation))
+            dark, gain = terms(columns)
         return Correction(spec, dark[:, None], gain[:, None])
 
     return first_pass_step(spec.derive(), sf.FirstPass(measure, combine, finish))
+
+
+def _sums(values: sf.Array, used: sf.Array) -> sf.Array:
+    count = np.full(values[:, 0].shape, values.shape[1])
+    if not used.all():
+        values, count = np.where(used, values, 0), used.sum(axis=1)
+    return np.array([count, values.sum(axis=1), np.einsum("byx,byx->bx", values, values)])
+
+
+def _statistics(sums: sf.Array) -> Columns:
+    count, total, squares = sums
+    divisor = np.where(count, count, np.nan)
+    mean = total / divisor
+    return Columns(count, mean, np.sqrt(np.maximum(squares / divisor - mean**2, 0)))

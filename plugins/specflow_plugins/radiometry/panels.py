@@ -1,7 +1,7 @@
 """The known reflectance of calibration panels and targets."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -12,8 +12,8 @@ _HIGHEST = 1.5  # glossy and fluorescent panels pass 1; more than this is a perc
 _ACROSS_A_BAND = (np.arange(16) + 0.5) / 16 - 0.5
 
 
-class _Forms(sf.Options):
-    spectra: sf.SpectraInput | None = None
+class _File(sf.Options):
+    spectra: sf.SpectraInput
 
 
 def _as_reflectance(value: Any) -> Any:
@@ -23,7 +23,7 @@ def _as_reflectance(value: Any) -> Any:
         numbers = np.array(value.split(",") if isinstance(value, str) else value, float, ndmin=1)
     except (TypeError, ValueError):
         if isinstance(value, str | Path) and Path(value).suffix[1:2].isalpha():
-            return _Forms(spectra=value).spectra
+            return _File(spectra=cast(Any, value)).spectra
         raise ValueError("give fractions, such as 0.99, or a file of spectra") from None
     if numbers.ndim > 1:
         raise ValueError("give a list of numbers, or a SpectralTable")

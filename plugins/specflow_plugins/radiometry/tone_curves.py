@@ -58,7 +58,7 @@ def _read_curve(tag: bytes) -> Curve:
         table = np.frombuffer(tag, ">u2", count, 12)
         if count < 2:
             return power(float(table[0]) / 256 if count else 1.0)
-        return partial(np.interp, xp=np.linspace(0, 1, count), fp=table / 65535)
+        return partial(_through, np.linspace(0, 1, count), table / 65535)
     if tag[:4] != b"para":
         raise ValueError("not a curve")
     (kind,) = struct.unpack_from(">H", tag, 8)

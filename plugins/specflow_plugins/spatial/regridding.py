@@ -89,7 +89,7 @@ class Regridded:
         needed = sf.Window(top, left, bottom - top, right - left).intersect(own.window)
         if needed.pixels:
             cells = self.layer.read(needed, decode=True)
-            _box_means(cells, needed.top, needed.left, x, y, *self.box, result)
+            _box_means(cells, needed.top, needed.left, x, y, self.box, result)
         return result
 
 
@@ -107,11 +107,11 @@ def _box_means(
     left: int,
     xs: sf.Array,
     ys: sf.Array,
-    box_width: float,
-    box_height: float,
+    box: tuple[float, ...],
     out: sf.Array,
 ) -> None:
     """Weights each valid cell by its area in the box. A centre on nodata is left as it is."""
+    box_width, box_height = box
     bottom, right = top + cells.shape[1], left + cells.shape[2]
     for band in range(len(cells)):
         plane = cells[band]
