@@ -5,6 +5,7 @@ import sys
 import numpy as np
 from sklearn.decomposition import KernelPCA
 from sklearn.linear_model import lars_path_gram
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.svm import SVC
 
 import specflow as sf
@@ -14,7 +15,7 @@ from benchmarks.harness import THREADS, Timing, process, specflow, timed
 # Training samples, the side of the scene, and samples for the weights.
 SIZES = {"smoke": (400, 60, 2000), "small": (2000, 145, 10_000), "large": (2000, 600, 50_000)}
 QUIET = {"shading": 0.01, "noise": 0.002}
-PEER_PIXELS = 20_000
+PEER_PIXELS = 10_000
 
 WEIGHTS = """
 import numpy as np, specflow as sf
@@ -37,18 +38,28 @@ def ours(model, pixels):
     return timed(lambda: model.predict(pixels, workers=THREADS), repeats=3)
 
 
-def precomputed(model, kernel, x, labels):
-    """scikit-learn's SVM on the same kernel, which is worked out at the support vectors only."""
-    features = model.model.features
+def precomputed(model, x, labels):
+    """scikit-learn's SVM on the same kernel: with its own kernel functions, and tuned by hand."""
+    features, kernel = model.model.features, model.model.expansion.mixture
     rows = features.rows(x)
     svc = SVC(C=model.model.chosen["C"], kernel="precomputed").fit(kernel.gram(rows), labels)
 
-    def predict(pixels):
+    def plainly(pixels):
+        left, gram = features.rows(pixels), 0
+        for term, factor in zip(kernel.terms, kernel.factors, strict=True):
+            function = rbf_kernel if factor.kernel == "gaussian" else polynomial_kernel
+            own = list(factor.bands) if factor.bands else slice(None)
+            options = {"gamma": factor.gamma, **factor.parameters}
+            gram += term.weight * function(left[:, own], rows[:, own], **options)
+        return svc.predict(gram)
+
+    def by_hand(pixels):
+        """Kernels share their distances, and are worked out at the support vectors only."""
         gram = np.zeros((len(pixels), len(rows)))
         gram[:, svc.support_] = kernel.gram(features.rows(pixels), rows[svc.support_])
         return svc.predict(gram)
 
-    return predict
+    return {"scikit-learn": plainly, "scikit-learn, tuned by hand": by_hand}
 
 
 def combinations(name, library, classes, samples, side, folder):
@@ -68,19 +79,20 @@ def combinations(name, library, classes, samples, side, folder):
     for bank, options in banks.items():
         # A high norm keeps all five kernels in use.
         model = sf.train("mkl", x, labels, method="lp-norm", p=8, C=100, **options)
-        kernel = model.model.expansion.mixture
-        assert len(kernel.terms) == 5
+        assert len(model.model.findings.weights) == 5
         seconds, found = ours(model, pixels)
-        each, expected = in_parts(precomputed(model, kernel, x, labels), pixels[:PEER_PIXELS])
-        assert np.mean(found[: len(expected)] == expected) > 0.995  # two solvers' tolerances
+        peers = {}
+        for peer, predict in precomputed(model, x, labels).items():
+            each, expected = in_parts(predict, pixels[:PEER_PIXELS])
+            assert np.mean(found[: len(expected)] == expected) > 0.995  # two solvers' tolerances
+            peers[peer] = each * len(pixels)
         job = f"MKL, {name}, {bank}: {len(pixels) / 1e6:.2g} Mpx"
         note = f"{seconds / alone:.2f}x the time of one Gaussian"
-        yield Timing(f"{job} in Python", seconds, {"scikit-learn": each * len(pixels)}, note)
+        yield Timing(f"{job} in Python", seconds, peers, note)
     if bands > 4:
         model.save(folder / "mkl.npz")
         line = f"run in.tif -o out.tif --workers {THREADS} ! predict --model mkl.npz"
         seconds, peak = specflow(line, folder)
-        peers = {"scikit-learn": each * side * side}
         yield Timing(f"{job}, file to file", seconds, peers, f"{peak / 1e6:.0f} MB")
         yield sparse_coding(x, labels, pixels[:100_000])
         yield components(x, pixels)
