@@ -94,8 +94,9 @@ def score(scene, samples, split, seeds, estimator, **options):
 
 def parts(scene):
     """Each table's title, split and rows. A row is a name, samples, an estimator and options."""
+    balanced = {"class_weights": "balanced"}  # the score is the mean over classes
 
-    def table(suffix, estimator, common, ours):
+    def table(suffix, estimator, ours):
         rows = {
             f"MK-{suffix}": ours,
             f"MK-{suffix}, the paper's bank": {
@@ -110,14 +111,13 @@ def parts(scene):
             f"GK-{suffix}": {"kernel": "gaussian", "method": "single"},
             f"PK-{suffix}": {"kernel": "polynomial", "method": "single"},
         }
-        return [(name, scene.spectra, estimator, common | own) for name, own in rows.items()]
+        return [(name, scene.spectra, estimator, balanced | own) for name, own in rows.items()]
 
-    balanced = {"class_weights": "balanced"}
     spatial = ("MK-SVC with 9 x 9 means", scene.with_means, "mkl", balanced)
     return {
-        "svc": ("Table 1: SVC", split_pixels, table("SVC", "mkl", balanced, {})),
+        "svc": ("Table 1: SVC", split_pixels, table("SVC", "mkl", {})),
         # Left to itself, ksrc would often settle on one kernel, and not be the paper's method.
-        "ksrc": ("Table 2: KSRC", split_pixels, table("KSRC", "ksrc", {}, {"method": "centred"})),
+        "ksrc": ("Table 2: KSRC", split_pixels, table("KSRC", "ksrc", {"method": "centred"})),
         "spatial": ("Spatial features, random pixels", split_pixels, [spatial]),
         "fields": (
             "Whole fields held out",

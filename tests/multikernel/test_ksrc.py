@@ -82,3 +82,15 @@ def test_thinning_keeps_a_rare_class(rng):
     model = sf.train("ksrc", x, labels, kernel="gaussian", gamma=1, sparsity=0.1, atoms=60)
     assert len(model.model.atoms) == 60
     assert np.sum(model.model.owners == 2) == 4
+
+
+@pytest.mark.parametrize("estimator", ["ksrc", "mkl"])
+def test_balanced_weights_find_more_of_a_rare_class(rng, estimator):
+    labels = np.repeat([0, 1], [300, 20])
+    x, rare = rng.normal(size=(320, 3)) + labels[:, None], rng.normal(size=(300, 3)) + 1
+    options = {"kernel": "gaussian", "gamma": 0.1} | ({"C": 1} if estimator == "mkl" else {})
+    plain, balanced = (
+        sf.train(estimator, x, labels, class_weights=weights, **options).predict(rare).mean()
+        for weights in (None, "balanced")
+    )
+    assert balanced > plain + 0.1

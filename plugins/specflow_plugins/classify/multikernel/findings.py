@@ -28,7 +28,9 @@ class Findings(sf.Frozen):
         return {each.name: each.weight for each in self.kernels if each.weight}
 
     def details(self) -> dict[str, Any]:
-        return {"method": self.choice.name, "weights": self.weights}
+        if len(weights := self.weights) == 1:
+            return {"method": self.choice.name, "kernel": next(iter(weights))}
+        return {"method": self.choice.name, "weights": weights}
 
     def sections(self) -> list[sf.Section]:
         parts: list[str | sf.Facts | sf.Grid | sf.Plot] = []
@@ -38,7 +40,7 @@ class Findings(sf.Frozen):
                 f"{self.choice.score:.1%}. Tuning scores come from folds within the training "
                 f"samples. They compare kernels; the winner's is a little high, for it was picked."
             )
-        if self.combinations and len(self.weights) == 1:
+        if self.combinations and self.choice not in self.combinations:
             parts.append("No combination was clearly better than the best kernel alone.")
         rows = [[k.name, f"{k.weight:.3f}", *self._beside(k)] for k in self.kernels]
         parts.append(sf.Grid(["kernel", "weight", "alone", "the model's gain, in points"], rows))

@@ -25,6 +25,8 @@ class SparseClassifier(sf.Model):
     """(atoms, features): the training samples."""
     owners: sf.IntegerArray
     """The class index of each atom."""
+    boosts: sf.FloatArray
+    """A factor on each class's gain."""
     sparsity: Annotated[float, Field(gt=0, lt=1)]
     findings: Findings
 
@@ -35,6 +37,8 @@ class SparseClassifier(sf.Model):
             raise ValueError("the atoms do not fit their classes or the features")
         if not 0 <= self.owners.min() < self.owners.max() < len(self.owners) <= _MOST_ATOMS:
             raise ValueError(f"there must be up to {_MOST_ATOMS} atoms, of several classes")
+        if self.boosts.shape != (self.owners.max() + 1,):
+            raise ValueError("there must be one boost a class")
         return self
 
     @cached_property
@@ -64,7 +68,7 @@ class SparseClassifier(sf.Model):
         """(classes, n): how far each class's part of the code lowers the squared residual."""
         blocks, gram = self._dictionary
         similarities = _similarities(blocks, self.features(pixels))
-        return _gains(gram, similarities, self.owners, self.sparsity)
+        return _gains(gram, similarities, self.owners, self.boosts, self.sparsity)
 
     def predict(self, pixels: sf.Array) -> sf.Array:
         return np.asarray(self.gains(pixels).argmax(axis=0))
@@ -118,9 +122,13 @@ class Ksrc(Combining):
         columns = gram.take(train, axis=1) * scales
         inner, across = columns[train] * scales[:, None], columns[test]
         np.fill_diagonal(inner, 1)
-        return np.array(
-            [_gains(inner, across, classes[train], each).argmax(axis=0) for each in self.settings]
-        )
+        boosts = self._boosts(classes)
+        gains = [_gains(inner, across, classes[train], boosts, each) for each in self.settings]
+        return np.asarray(np.argmax(gains, axis=1))
+
+    def _boosts(self, classes: sf.Array) -> sf.Array:
+        # A large class has more atoms near any pixel, and so takes more than its share of a code.
+        return np.asarray(np.sqrt(self.class_factors(classes)))
 
     def fit(self, samples: sf.Samples) -> SparseClassifier:
         if self.atoms < len(samples.classes):
@@ -132,6 +140,7 @@ class Ksrc(Combining):
             mixture=mixture,
             atoms=features.rows(samples.values[kept]),
             owners=samples.class_indices[kept],
+            boosts=self._boosts(samples.class_indices[kept]),
             sparsity=sparsity,
             findings=findings,
         )
@@ -149,8 +158,11 @@ def _similarities(blocks: list[sf.Expansion], features: sf.Array) -> sf.Array:
     return found
 
 
-def _gains(gram: sf.Array, similarities: sf.Array, owners: sf.Array, sparsity: float) -> sf.Array:
+def _gains(
+    gram: sf.Array, similarities: sf.Array, owners: sf.Array, boosts: sf.Array, sparsity: float
+) -> sf.Array:
     from specflow_plugins.classify.multikernel.lasso import explained, sparse_codes
 
     codes = sparse_codes(gram, similarities, sparsity)
-    return explained(gram, similarities, codes, owners.astype(np.intp), int(owners.max()) + 1)
+    gains: sf.Array = explained(gram, similarities, codes, owners.astype(np.intp), len(boosts))
+    return np.asarray(gains * boosts[:, None])

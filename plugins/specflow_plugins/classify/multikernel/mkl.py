@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any
 
 import specflow as sf
 from specflow_plugins.classify.multikernel.findings import Findings
@@ -35,9 +33,6 @@ class Mkl(Combining):
     tuning_samples = 2048
 
     C: float | None = sf.option(None, "The cost of a sample inside the margin, as in libsvm.", gt=0)
-    class_weights: Literal["balanced"] | None = sf.option(
-        None, "With balanced, every class counts alike whatever its number of samples."
-    )
 
     @property
     def settings(self) -> Sequence[float]:
@@ -46,10 +41,6 @@ class Mkl(Combining):
     @property
     def lp_cost(self) -> float:
         return self.C or super().lp_cost
-
-    def class_factors(self, classes: sf.Array) -> sf.Array | None:
-        counts = np.bincount(classes)
-        return counts.mean() / counts if self.class_weights else None
 
     def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
         weights = self.class_factors(classes)

@@ -67,6 +67,9 @@ class Combining(BankOptions, sf.Estimator):
     p: float = sf.option(
         1.5, "The norm of lp-norm's weights: 1 picks few kernels, more spreads them.", ge=1, le=100
     )
+    class_weights: Literal["balanced"] | None = sf.option(
+        None, "With balanced, every class counts alike whatever its number of samples."
+    )
 
     @property
     @abstractmethod
@@ -77,9 +80,10 @@ class Combining(BankOptions, sf.Estimator):
     def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
         """The classes (settings, held-out samples) that training on the rest of a fold gives."""
 
-    def class_factors(self, classes: sf.Array) -> sf.Array | None:
-        """How much a sample of each class counts, where not all alike."""
-        return None
+    def class_factors(self, classes: sf.Array) -> sf.Array:
+        """How much a sample of each class counts."""
+        counts = np.bincount(classes)
+        return counts.mean() / counts if self.class_weights else np.ones(len(counts))
 
     @property
     def lp_cost(self) -> float:
@@ -117,7 +121,7 @@ class Combining(BankOptions, sf.Estimator):
 
         findings = Findings(
             choice=trial(name, result),
-            measure="accuracy" if search.class_factors is None else "mean class accuracy",
+            measure="mean class accuracy" if self.class_weights else "accuracy",
             kernels=tuple(trial(k.name, k.result, s) for k, s in zip(pool, shares, strict=True)),
             combinations=tuple(trial(str(plan), result) for plan, result in plans.items()),
         )
@@ -149,7 +153,7 @@ def spread_sample(samples: sf.Samples, size: int) -> sf.Array:
 
 class _Result(NamedTuple):
     hits: sf.Array
-    """What each held-out sample adds to the score."""
+    """What each held-out group adds to the score."""
     setting: float
 
     @property
@@ -199,7 +203,8 @@ class _Search:
         self.estimator, self.features = estimator, features
         self.rows, self.classes = features.rows(samples.values), samples.class_indices
         self.class_factors = estimator.class_factors(self.classes)
-        self.folds = _telling_folds(svm_search._split_lone_groups(samples))
+        samples = svm_search._split_lone_groups(samples)
+        self.groups, self.folds = samples.group_indices, _telling_folds(samples)
         self.grams = np.empty(0)
 
     def _judge(self, predictions: Sequence[sf.Array]) -> _Result:
@@ -207,11 +212,11 @@ class _Search:
         settings = self.estimator.settings
         if not self.folds:
             return _Result(np.zeros(0), settings[len(settings) // 2])
-        truth = self.classes[np.concatenate([test for _, test in self.folds])]
-        worth = np.ones(len(truth)) if self.class_factors is None else self.class_factors[truth]
-        hits = (np.hstack(predictions) == truth) * worth / worth.sum()
+        held = np.concatenate([test for _, test in self.folds])
+        worth = self.class_factors[self.classes[held]]
+        hits = (np.hstack(predictions) == self.classes[held]) * worth / worth.sum()
         best = hits.sum(axis=1).round(12).argmax()
-        return _Result(hits[best], settings[best])
+        return _Result(np.bincount(self.groups[held], hits[best]), settings[best])
 
     def _alone(self, kernel: sf.Mixture, place: str) -> _Kernel:
         name = f"{on_columns(kernel, None)} on {place}"
