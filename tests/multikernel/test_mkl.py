@@ -117,6 +117,7 @@ def test_awkward_samples(rng, estimator, case):
         ("mkl", {"kernel": "polynomial(degree=32)", "gamma": 1e30}, "overflows"),
         ("ksrc", {"kernel": "radial"}, "ksrc cannot use the kernel radial"),
         ("ksrc", {"atoms": 2}, "--atoms must be at least 3"),
+        ("kda", {"kernel": "polynomial(coef0=-1,degree=2)"}, "not positive definite"),
         ("kda", {"components": 3}, "--components cannot be 3"),
     ],
 )

@@ -176,8 +176,13 @@ def _discriminants(centred: sf.Array, classes: sf.Array, ridge: float) -> tuple[
     indicators = np.eye(len(sizes))[classes] / np.sqrt(sizes)
     targets, system = indicators - indicators.mean(axis=0), centred.copy()
     system.flat[:: count + 1] += count * ridge
-    # The transpose is the same matrix, in the order that LAPACK can overwrite.
-    solved = cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), targets)
+    try:  # the transpose is the same matrix, in the order that LAPACK can overwrite
+        solved = cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), targets)
+    except np.linalg.LinAlgError:
+        raise sf.OptionError(
+            "the kernel is not positive definite on these samples; give another --kernel, or a "
+            "higher --ridge"
+        ) from None
     fitted = centred @ solved
     ratios, axes = np.linalg.eigh(targets.T @ fitted)
     axes = axes[:, ::-1][:, : min(len(sizes) - 1, np.sum(ratios > _FLAT))]
