@@ -90,12 +90,12 @@ class BankOptions(sf.Options):
             )
         views = Views(samples.values, from_zero="unit" in needs)
         families = {}
-        for (index, group, view), gamma in product(wanted, self.gamma or [None]):
-            columns = views.columns(view, groups[group])
+        for (index, group, seen), gamma in product(wanted, self.gamma or [None]):
+            columns = views.columns(seen, groups[group])
             gammas = [gamma] if gamma else [width / len(columns) for width in WIDTHS]
             # Kernels without a width, or with their own in the text, come out the same each time.
             kernels = {str(each): each for each in (self._term(index, g) for g in gammas)}
-            place = f"the signal in {group}" if view == "signal" else group
+            place = f"the signal in {group}" if seen == "signal" else group
             placed = tuple(on_columns(each, columns) for each in kernels.values())
             families[place, *kernels] = Family(place, placed)
         return views, list(families.values())

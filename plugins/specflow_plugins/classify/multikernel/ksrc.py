@@ -62,7 +62,7 @@ class SparseClassifier(sf.Model):
 
     @property
     def scratch(self) -> int:
-        return 8 * (2 * len(self.atoms) + 3 * self.atoms.shape[1] + 2 * _BLOCK)
+        return 8 * (2 * len(self.atoms) + 3 * len(self.atoms.T) + 2 * _BLOCK)
 
     def gains(self, pixels: sf.Array) -> sf.Array:
         """(classes, n): how far each class's part of the code lowers the squared residual."""

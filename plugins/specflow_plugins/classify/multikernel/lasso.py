@@ -3,6 +3,9 @@
 This module imports numba, so import it only when there are pixels to code.
 """
 
+# numba's decorator has no types.
+# mypy: disable-error-code="untyped-decorator"
+
 from typing import NamedTuple
 
 import numpy as np

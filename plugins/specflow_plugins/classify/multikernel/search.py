@@ -205,7 +205,7 @@ class _Search:
         self.class_factors = estimator.class_factors(self.classes)
         samples = svm_search._split_lone_groups(samples)
         self.groups, self.folds = samples.group_indices, _telling_folds(samples)
-        self.grams = np.empty(0)
+        self.grams: sf.Array = np.empty(0)
 
     def _judge(self, predictions: Sequence[sf.Array]) -> _Result:
         """The best setting, from what `held_out` gave for each fold."""
