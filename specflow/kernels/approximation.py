@@ -1,16 +1,17 @@
 """An expansion's outputs to within a tolerance, by the cheapest way that provably keeps it."""
 
-import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.kernels.cells import Cells, Series
+from specflow.kernels.cells import Cells
 from specflow.kernels.expansion import Expansion, Precision
+from specflow.kernels.series import Series
 
-_FILL = 0.2  # a cell's corners are at 0.25; the few pixels out there get the full sum
+_FOR_TRUNCATION = 0.9  # of the tolerance; rounding takes little
+_FILL = 0.19  # a cell's corners are at 0.25; the few pixels out there get the full sum
 
 
 class Approximation:
@@ -40,29 +41,13 @@ class Approximation:
         """The cells, and the greatest error over the norm that they may have."""
         if (series := Series.of(self.expansion)) is None:
             return None
-        # Truncation errors cancel between outputs as the functions do; rounding errors need not.
-        together = series.norms(self.sensitivity).max()
-        apart = np.einsum(
-            "vk,k->v", abs(self.sensitivity), series.norms(np.eye(len(series.weights)))
-        ).max()
-        if not 0 < together < np.inf:
+        norm = series.norms(self.sensitivity).max()
+        if not (0 < norm < np.inf and self.tolerance):
             return None
-
-        def spare(order: int, t: float) -> float:
-            rounding = np.dot(series.rounding(order), [1, math.sqrt(t), t])
-            return float(self.tolerance - (apart - together) * rounding)
-
-        def reach(order: int) -> float:
-            for t in 0.9 ** np.arange(200):
-                rounding = np.dot(series.rounding(order), [1, math.sqrt(t), t])
-                error = math.sqrt(t ** (order + 1) / math.factorial(order + 1)) + rounding
-                if together * error <= spare(order, t):
-                    return float(t)
-            return 0.0
-
-        if (grid := series.choose_grid(reach, _FILL, room=1)) is None:
-            return None
-        return Cells(series, grid), spare(grid.order, reach(grid.order)) / together
+        allowed = self.tolerance / norm
+        grid = series.choose_grid(_FOR_TRUNCATION * allowed, _FILL, room=1)
+        importance = abs(self.sensitivity).max(axis=0) / norm
+        return (Cells(series, grid, importance), allowed) if grid else None
 
     def __call__(self, features: Array) -> Array:
         if self._cells is None:

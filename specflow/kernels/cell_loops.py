@@ -12,13 +12,14 @@ _TILE = 32
 _STRIDE = 128
 _AHEAD = 6
 _LINE = 16
+_TINY_ROOT = np.float32(1e-14)  # its square does not underflow, which would be slow
 
 
 @vectorised
 def locate(
-    features: Array, frame: Array, corner: Array, sides: Array, counts: Array
+    features: Array, frame: Array, corner: Array, side: float, counts: Array
 ) -> tuple[Array, Array, Array]:
-    """Each pixel's cell, its offset from that cell's middle, and the offset's squared length."""
+    """Each pixel's cell, its offset from that cell's middle, and the Gaussian of the offset."""
     axes, count = features.shape
     offsets = np.empty((axes, count), np.float32)
     squares, index, place = np.zeros(count), np.zeros(count), np.empty(count)
@@ -29,7 +30,7 @@ def locate(
             row, factor = features[column], frame[axis, column]
             for pixel in range(count):
                 place[pixel] += factor * row[pixel]
-        side, inverse, most, out = sides[axis], 1 / sides[axis], float(counts[axis]), offsets[axis]
+        inverse, most, out = 1 / side, float(counts[axis]), offsets[axis]
         for pixel in range(count):
             step = np.floor(place[pixel] * inverse)
             inside = (step >= 0) & (step < most)
@@ -41,6 +42,8 @@ def locate(
     cells = np.empty(count, np.intp)
     for pixel in range(count):
         cells[pixel] = min(index[pixel], outside)
+    for pixel in range(count):
+        squares[pixel] = exp(-0.5 * squares[pixel])
     return cells, offsets, squares
 
 
@@ -68,13 +71,13 @@ def _dot(left: Array, row: int, right: Array, other: int, start: int, count: int
 
 @vectorised
 def build(
-    middles: Array, centres: Array, weights: Array, steps: Array, pool: Array, first: int
-) -> None:
-    """Put the series about each of `middles` in `pool`, as (terms, outputs), from slot `first`."""
+    middles: Array, centres: Array, weights: Array, steps: Array, exposure: Array, out: Array
+) -> Array:
+    """Fill `out` with the (terms, outputs) about each of `middles`; return their rounding errors."""
     axes, total = centres.shape
     terms, outputs = len(steps), len(weights)
     gaps, values = np.empty((axes, _STRIDE)), np.empty((terms, _STRIDE))
-    series = np.empty((terms, outputs))
+    series, rounding = np.empty((terms, outputs)), np.zeros(len(middles))
     for cell in range(len(middles)):
         series.fill(0)
         for start in range(0, total, _STRIDE):
@@ -96,36 +99,21 @@ def build(
                         new[index] = old[index] * gap[index] * factor
                 for output in range(outputs):
                     series[term, output] += _dot(values, term, weights, output, start, count)
-        flat, base = series.ravel(), (first + cell) * series.size
-        for index in range(series.size):
-            pool[base + index] = flat[index]
+        for index, value in enumerate(series.ravel()):
+            out[cell, index] = value
+            rounding[cell] += abs(value) * exposure[index]
+    return rounding
 
 
 @vectorised
 def evaluate(
-    slots: Array,
-    offsets: Array,
-    squares: Array,
-    steps: Array,
-    pool: Array,
-    order: int,
-    bound: tuple[float, float, float, float],
-    sums: Array,
+    slots: Array, offsets: Array, fade: Array, steps: Array, shares: Array, pool: Array, sums: Array
 ) -> Array:
-    """Fill `sums`, and return each pixel's greatest error over the norm."""
+    """Fill `sums`, and return the error over the norm that the terms left out can make."""
     outputs, count = sums.shape
-    terms, groups = len(steps), -(-outputs // GROUP)
+    terms, groups = len(steps) - len(shares), -(-outputs // GROUP)
     size = terms * outputs
-    fade, errors = np.empty(count), np.ones(count)
-    for _ in range(order + 1):
-        for pixel in range(count):
-            errors[pixel] *= squares[pixel]
-    for pixel in range(count):
-        t = squares[pixel]
-        fade[pixel] = exp(-0.5 * t)
-        error = np.sqrt(errors[pixel] * bound[0]) + bound[1] + bound[2] * np.sqrt(t) + bound[3] * t
-        errors[pixel] = error if slots[pixel] else np.inf
-
+    errors, left_out = np.empty(count), np.empty(_TILE, np.float32)
     powers = np.ones((terms, _TILE), np.float32)
     near = np.zeros((len(offsets), _TILE), np.float32)
     totals = np.empty((_TILE * groups, GROUP), np.float32)
@@ -139,6 +127,15 @@ def evaluate(
             earlier, axis = np.uintp(steps[term, 0]), np.uintp(steps[term, 1])
             for lane in range(_TILE):
                 powers[np.uintp(term), lane] = powers[earlier, lane] * near[axis, lane]
+        left_out.fill(0)
+        for index in range(len(shares)):
+            earlier, axis = np.uintp(steps[terms + index, 0]), np.uintp(steps[terms + index, 1])
+            share = shares[index]
+            for lane in range(_TILE):
+                value = max(abs(powers[earlier, lane] * near[axis, lane]), _TINY_ROOT)
+                left_out[lane] += share * value * value
+        for lane in range(np.uintp(width)):
+            errors[np.uintp(left) + lane] = np.sqrt(left_out[lane])
         for lane in range(width):
             coming = slots[min(left + lane + _AHEAD, count - 1)] * size
             for line in range(0, min(size, 12 * _LINE), _LINE):

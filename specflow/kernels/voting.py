@@ -1,6 +1,5 @@
 """The float64 winner of a one-against-one vote, from cheaper sums wherever those settle it."""
 
-import math
 import threading
 from functools import cached_property
 from typing import Any
@@ -9,8 +8,9 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.compiling import compiled
-from specflow.kernels.cells import Cells, Series
+from specflow.kernels.cells import Cells
 from specflow.kernels.expansion import Expansion
+from specflow.kernels.series import Series
 
 UNSURE = -1
 
@@ -18,7 +18,7 @@ UNSURE = -1
 # done twice that float64 alone is faster.
 _USEFUL_BOUND = 0.7
 _WORTH_CELLS = 100_000  # pixels
-_CELL_ERROR = 0.015  # for a typical pixel; it leaves about one in a hundred open
+_CELL_ERROR = 0.005  # for a typical pixel; it leaves a few in a thousand open
 _AVERAGE_FILL = 1 / 12
 _ROOM = 4  # pixels fill a small part of the box, and cells past the capacity only cost time
 
@@ -94,12 +94,10 @@ class Voter:
         norms = series.norms(np.eye(self.expansion.outputs))
         allowed = _CELL_ERROR / max(float(np.sqrt(np.mean(norms**2))), 1e-9)
 
-        def reach(order: int) -> float:
-            return float((allowed**2 * math.factorial(order + 1)) ** (1 / (order + 1)))
-
-        if (grid := series.choose_grid(reach, _AVERAGE_FILL, _ROOM)) is None:
+        if (grid := series.choose_grid(allowed, _AVERAGE_FILL, _ROOM)) is None:
             return None
-        return Cells(series, grid, round(series.build_cost(grid) / series.sum_cost)), norms
+        patience = round(series.build_cost(grid) / series.sum_cost)
+        return Cells(series, grid, 1 / np.maximum(norms, 1e-300), patience), norms
 
     def _in_float32(self, features: Array) -> Array:
         bound = self.expansion.float32_error

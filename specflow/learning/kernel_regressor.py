@@ -15,7 +15,7 @@ from specflow.learning.estimator import Model
 from specflow.learning.posterior import Posterior
 from specflow.raster.meaning import Band, Signature, bands_named
 
-_TOLERANCE = 2.5e-5  # a quarter of the promised 1e-4, which leaves room to store it as uint16
+_TOLERANCE = 4.5e-5  # of the promised 1e-4, storing the result as uint16 may take half
 _LOGISTIC_SLOPE = 0.25
 _BATCH = 4096  # pixels, whose features and sums stay in the processor's cache
 

@@ -113,6 +113,7 @@ def test_everything_installed_has_help(cli):
 def test_listing_stages_imports_nothing_heavy():
     script = "import sys, specflow.cli; specflow.cli.main(['stages']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    loaded = loaded.splitlines()[-1]
     assert "specflow_plugins.formats" in loaded.split()
     heavy = {"numba", "scipy", "sklearn", "rasterio", "zarr", "dask", "matplotlib", "colour"}
     assert not (heavy | {"shapely", "pyogrio", "tifffile", "PIL"}) & set(loaded.split())

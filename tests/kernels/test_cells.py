@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 
 import specflow as sf
 from specflow.kernels import cells, voting
+from specflow.kernels.series import Grid, Series, choose_powers
 from specflow.kernels.approximation import Approximation
 
 
@@ -27,29 +28,28 @@ def with_outliers(rng, pixels):
 @settings(max_examples=25)
 @given(
     bands=st.integers(1, 6),
-    order=st.integers(3, 6),
+    allowed=st.sampled_from([0.05, 1e-3, 2e-4]),
     gamma=st.sampled_from([0.01, 0.5, 20]),
-    side=st.sampled_from([0.01, 0.3, 2]),
+    side=st.sampled_from([0.001, 0.3, 2.0]),
     offset=st.sampled_from([0, 1e4]),
     ridge=st.sampled_from([1, 1e-9]),
 )
-def test_the_error_never_passes_its_bound(bands, order, gamma, side, offset, ridge):
+def test_the_error_never_passes_its_bound(bands, allowed, gamma, side, offset, ridge):
     rng = np.random.default_rng(bands)
     centres, mixture = correlated(rng, 150, bands) + offset, 3 * sf.Mixture.of("gaussian", gamma)
     system = mixture.gram(centres) + ridge * np.eye(150)
     expansion = sf.Expansion.of(
         mixture, centres, np.linalg.solve(system, rng.normal(size=(150, 9)))
     )
-    series = cells.Series.of(expansion)
+    series = Series.of(expansion)
     corner = series.centres[:, 0] - 1.5 * side
-    grid = cells.Grid(order, corner, np.full(bands, side), np.full(bands, 3))
+    powers = choose_powers(np.geomspace(1e-4, 0.02, bands).tolist(), allowed)
+    grid, norms = Grid(corner, side, np.full(bands, 3), *powers), series.norms(np.eye(9))
     places = corner[:, None] + side * rng.uniform(-0.1, 3.1, (bands, 300))
     features = np.linalg.solve(series.frame, places)
-    sums, errors = cells.Cells(series, grid)(features)
+    sums, errors = cells.Cells(series, grid, 1 / norms)(features)
     assert 100 < np.isfinite(errors).sum() < 300
-    assert (
-        abs(sums - expansion.evaluate(features)) <= series.norms(np.eye(9))[:, None] * errors
-    ).all()
+    assert (abs(sums - expansion.evaluate(features)) <= norms[:, None] * errors).all()
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_full_pool_only_costs_time(rng, monkeypatch):
     monkeypatch.setattr(voting, "_ROOM", 1000)
     voter, pixels = voting.Voter(model.expansion, 3), correlated(rng, 110_000, 2).T.copy()
     np.testing.assert_array_equal(voter(pixels), voter.exactly(pixels))
-    assert voter._cells[0].used == voter._cells[0].capacity == 100
+    assert voter._cells[0].used == voter._cells[0].capacity
 
 
 @pytest.mark.parametrize("bands", [3, 6])
@@ -98,4 +98,4 @@ def test_other_kernels_have_no_series(rng):
     centres, coefficients = rng.random((50, 3)), rng.random((50, 1))
     gaussian = sf.Mixture.of("gaussian")
     for mixture in (sf.Mixture.of("polynomial"), gaussian + gaussian, sf.Mixture.of("tps")):
-        assert cells.Series.of(sf.Expansion.of(mixture, centres, coefficients)) is None
+        assert Series.of(sf.Expansion.of(mixture, centres, coefficients)) is None

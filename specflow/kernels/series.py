@@ -1,0 +1,155 @@
+"""A Gaussian expansion over few bands, as a short series about the middle of each cell of a grid.
+
+With distances in units of `1 / sqrt(2 gamma)`, a pixel at `e` from its cell's middle `c` has
+
+    f(c + e) = exp(-|e|**2 / 2) * sum_p e**p * sum_j a[j] k(c, z[j]) (z[j] - c)**p / p!
+
+over all powers `p` (Heikkinen 2011, 3.36). The terms are orthogonal in the kernel's own space, so
+keeping only some is off by at most `|f| * sqrt(sum_q e**(2 q) / q!)`, where `|f|` is the norm in
+that space, and `q` runs over the frontier: the lowest powers that were left out.
+"""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.kernels.expansion import Expansion
+
+MOST_BYTES = 192 * 2**20
+"""Of series kept for one model. Only the cells that pixels fall in take memory."""
+
+_MOST_FEATURES = 8
+_MOST_CELLS = 2**23
+_MOST_TERMS = 500
+_SIDES = 0.8 * 0.75 ** np.arange(16)
+_MARGIN = 0.3  # of the centres' range, on each side: images reach further than samples
+_SPREAD = 3.0  # standard deviations that pixels reach along an axis thinner than a cell
+_PIXELS, _OCCUPIED = 1e7, 0.25  # the job, and its share of the cells, that grids are chosen for
+_LEAST_GAIN = 2.5
+
+Power = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A box around the centres, along their principal axes, cut into cubes."""
+
+    corner: Array
+    side: float
+    counts: Array
+    kept: list[Power]
+    """Every power below one of these is among them, and earlier."""
+    frontier: list[Power]
+
+    @property
+    def cells(self) -> int:
+        return math.prod(self.counts.tolist())
+
+
+def lower_powers(power: Power) -> Iterator[tuple[int, Power]]:
+    """Each axis along which `power` can go down, and the result."""
+    for axis, exponent in enumerate(power):
+        if exponent:
+            yield axis, (*power[:axis], exponent - 1, *power[axis + 1 :])
+
+
+def choose_powers(squares: list[float], allowed: float) -> tuple[list[Power], list[Power]] | None:
+    """The fewest powers, and their frontier, for an error over the norm of at most `allowed`.
+
+    `squares` are those of a typical pixel's offsets. Thin axes get few powers.
+    """
+    kept: dict[Power, None] = {}
+    frontier, error = [(-1.0, (0,) * len(squares))], 1.0
+    while error > allowed**2:
+        if len(kept) == _MOST_TERMS:
+            return None
+        weight, power = heapq.heappop(frontier)
+        kept[power] = None
+        for axis, exponent in enumerate(power):
+            above = (*power[:axis], exponent + 1, *power[axis + 1 :])
+            if all(lower in kept for _, lower in lower_powers(above)):
+                heapq.heappush(frontier, (weight * squares[axis] / (exponent + 1), above))
+        error = -sum(weight for weight, _ in frontier)
+    return list(kept), [power for _, power in frontier]
+
+
+class Series:
+    """What the series of one expansion share, whatever the grid."""
+
+    def __init__(self, expansion: Expansion) -> None:
+        self.expansion = expansion
+        (term,) = expansion.mixture.terms
+        self.weights = np.ascontiguousarray(term.weight * expansion.coefficients.T)
+        # einsum, here and below, because the last bits of `@` depend on the number of threads.
+        centred = expansion.centres - expansion.centres.mean(axis=0)
+        axes = np.linalg.eigh(np.einsum("ji,jk->ik", centred, centred))[1]
+        self.frame = np.ascontiguousarray(math.sqrt(2 * term.factors[0].gamma) * axes.T)
+        self.centres = np.einsum("ij,kj->ik", self.frame, expansion.centres, order="C")
+
+    @classmethod
+    def of(cls, expansion: Expansion) -> Series | None:
+        """None unless the kernel is one Gaussian over all of a few features."""
+        factors = expansion.mixture.factors
+        if len(factors) != 1 or expansion.features > _MOST_FEATURES or not len(expansion.centres):
+            return None
+        (factor,) = factors
+        if factor.bands or factor.definition.of != "distance":
+            return None
+        probes = np.linspace(0, 30, 61)
+        values = factor.of_argument(probes / factor.gamma, expansion.features)
+        return cls(expansion) if np.allclose(values, np.exp(-probes), 1e-13, 0) else None
+
+    def norms(self, combinations: Array) -> Array:
+        """Upper bounds on the norm of each row of `combinations` times the outputs."""
+        spread = np.einsum("vk,km->v", np.abs(combinations), np.abs(self.weights))
+        squares = np.einsum("vk,kl,vl->v", combinations, self._products, combinations)
+        return np.asarray(1.001 * np.sqrt(np.abs(squares) + 1e-14 * spread**2))
+
+    @cached_property
+    def _products(self) -> Array:
+        weight = self.expansion.mixture.terms[0].weight
+        at_centres = self.expansion.kernel_sums(self.expansion.centres.T)
+        return np.asarray(np.einsum("km,ml->kl", at_centres, self.expansion.coefficients) * weight)
+
+    def choose_grid(self, allowed: float, fill: float, room: float) -> Grid | None:
+        """The cheapest grid of at most `room` times `MOST_BYTES`, if any pays.
+
+        Its error over the norm is `allowed` where each squared offset is `fill` of a squared side.
+        """
+        low, extent = self.centres.min(axis=1), np.ptp(self.centres, axis=1)
+        reach = (_SPREAD * self.centres.std(axis=1)) ** 2
+        best, least = None, self.sum_cost / _LEAST_GAIN
+        for side in _SIDES.tolist():
+            counts = np.ceil((1 + 2 * _MARGIN) * extent / side).clip(1, _MOST_CELLS + 1).astype(int)
+            squares = np.minimum(fill * side**2, np.where(counts > 1, np.inf, reach))
+            if math.prod(counts.tolist()) > _MOST_CELLS:
+                break
+            if powers := choose_powers(squares.tolist(), min(allowed, 0.1)):
+                grid = Grid(low + (extent - counts * side) / 2, side, counts, *powers)
+                if 4 * grid.cells * len(grid.kept) * len(self.weights) > room * MOST_BYTES:
+                    break
+                building = _OCCUPIED * grid.cells * self.build_cost(grid) / _PIXELS
+                if (cost := self.series_cost(grid) + building) < least:
+                    best, least = grid, cost
+        return best
+
+    # Costs are in processor cycles, roughly, and only compared with one another.
+
+    @property
+    def sum_cost(self) -> float:
+        outputs = np.count_nonzero(self.weights) / self.weights.shape[1]
+        return float(self.weights.shape[1] * (24 + self.expansion.features + outputs) / 8)
+
+    def series_cost(self, grid: Grid) -> float:
+        groups = math.ceil(len(self.weights) / 8)
+        return 60 + (0.2 + 1.2 * groups) * len(grid.kept) + 0.3 * len(grid.frontier)
+
+    def build_cost(self, grid: Grid) -> float:
+        return (len(grid.kept) + 4) * (self.weights.size + self.weights.shape[1]) / 4
