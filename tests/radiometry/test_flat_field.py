@@ -203,3 +203,18 @@ def test_the_stage_contract(rng, camera, tmp_path):
     dark, white = write_tiff(tmp_path / "d.tif", dark), write_tiff(tmp_path / "w.tif", white)
     stage = sf.installed.stages["flat-field"](dark=dark, white=white, repair=True)
     check_stage(stage, sf.from_array(scene, capture=camera, nodata=0))
+
+
+def test_a_reference_is_found_whatever_its_name_and_beside_its_pipeline(rng, tmp_path):
+    scene, dark, white = capture(rng)
+    for name, cube in {"white": white, "dark, 2ms.tif": dark}.items():
+        write_tiff(tmp_path / name, cube)
+    stage = '[[stage]]\nname = "flat-field"\nwhite = "white"\ndark = "dark, 2ms.tif"\n'
+    (tmp_path / "job.toml").write_text(stage)
+    result = sf.from_array(scene, capture="line").pipeline(tmp_path / "job.toml")
+    assert np.allclose(result.read(), formula(scene, dark, white), atol=1e-6)
+
+
+def test_what_was_clipped_before_linearize_is_still_saturated():
+    scene = sf.from_array(np.array([[255, 254]], np.uint8)).pipe("linearize", curve="srgb")
+    assert np.isnan(scene.pipe("flat-field", white=0.9).read()).tolist() == [[[True, False]]]

@@ -1,6 +1,7 @@
 """Numbers that users give for every band or detector: typed, in a table or in an image."""
 
 import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,8 @@ from specflow_plugins.radiometry.correction import Field, by_band
 from specflow_plugins.radiometry.references import matched, require_detectors
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-BY_BAND_HELP = "one number, one for each band, or pairs such as red=0.4,nir=0.7"
+_TYPED = re.compile(r"(?:.*=)?[-+.,\deE\s]*")
+BY_BAND_HELP = "one number, one for each band, or pairs such as red=2.1,nir=2.3"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +61,13 @@ class BandTable:
         return np.broadcast_to(self.values, (len(self.values), count))
 
 
-class _Files(sf.Options):
-    """Finds files as any option does: in a pipeline file, relative to that file."""
+class _File(sf.Options):
+    path: Path
 
-    paths: tuple[Path, ...]
+
+def _located(name: str | Path) -> Path:
+    """A file as any option finds it: in a pipeline file, relative to that file."""
+    return _File(path=Path(name)).path
 
 
 def is_table_file(value: Any) -> bool:
@@ -81,7 +86,7 @@ def as_table(value: Any) -> BandTable:
     if isinstance(value, BandTable):
         return value
     if is_table_file(value):
-        return _read_table(*_Files(paths=(value,)).paths)
+        return _read_table(_located(value))
     if isinstance(value, str):
         items = [item.rpartition("=") for item in value.split(",")]
         named = all(name for name, _, _ in items)
@@ -96,29 +101,30 @@ def as_table(value: Any) -> BandTable:
     return BandTable(np.atleast_2d(numbers.T if names else numbers), names)
 
 
-def _as_numbers(value: Any) -> float | BandTable:
+def _as_numbers(value: Any) -> Any:
+    """Plain numbers where they say it all, so that a history shows them as they were given."""
     table = as_table(value)
-    is_plain = table.values.size == 1 and not (table.columns or table.files)
-    return float(table.values[0, 0]) if is_plain else table
+    if table.columns or table.files or len(table.values) > 1:
+        return table
+    first, *others = table.values[0].tolist()
+    return (first, *others) if others else float(first)
 
 
 def _is_image(value: Any) -> bool:
-    if isinstance(value, str | Path):
-        suffix = Path(value).suffix
-        return suffix[1:2].isalpha() and "=" not in suffix and not is_table_file(value)
+    if isinstance(value, str | Path):  # ENVI data files often have no suffix
+        return not (is_table_file(value) or _TYPED.fullmatch(str(value)))
     return isinstance(value, sf.Raster) or (isinstance(value, np.ndarray) and value.ndim > 1)
 
 
-def _as_numbers_or_images(value: Any) -> float | BandTable | tuple[sf.Raster, ...]:
+def _as_numbers_or_images(value: Any) -> Any:
     items = value if isinstance(value, list | tuple) else [value]
-    if isinstance(value, str) and all(map(_is_image, parts := value.split(","))):
-        items = [part.strip() for part in parts]
+    if isinstance(value, str) and not (_is_image(value) and _located(value).exists()):
+        items = [part.strip() for part in value.split(",")]
     if not (items and all(map(_is_image, items))):
         return _as_numbers(value)
     if all(isinstance(item, str | Path) for item in items):
-        items = sf.stack_order(
-            _Files(paths=tuple(items)).paths
-        )  # as --stack orders the scene's files
+        # In the order that --stack gives to the scene's files.
+        items = sf.stack_order(list(map(_located, items)))
     return tuple(map(_as_raster, items))
 
 
@@ -128,14 +134,13 @@ def _as_raster(image: str | Path | sf.Array | sf.Raster) -> sf.Raster:
     return image if isinstance(image, sf.Raster) else sf.open(image, stack=True)
 
 
-ByBand = Annotated[float | BandTable, BeforeValidator(_as_numbers)]
-ByDetector = Annotated[
-    float | BandTable | tuple[sf.Raster, ...], BeforeValidator(_as_numbers_or_images)
-]
+_Numbers = float | tuple[float, ...] | BandTable
+ByBand = Annotated[_Numbers, BeforeValidator(_as_numbers)]
+ByDetector = Annotated[_Numbers | tuple[sf.Raster, ...], BeforeValidator(_as_numbers_or_images)]
 
 
-def _rows(given: float | BandTable, spec: sf.RasterSpec, flag: str) -> sf.Array:
-    table = given if isinstance(given, BandTable) else BandTable(np.array([[given]]))
+def _rows(given: ByDetector, spec: sf.RasterSpec, flag: str) -> sf.Array:
+    table = as_table(given)
     is_a_row_a_band = table.values.shape == (len(spec.bands), 1)
     return table.values.T if is_a_row_a_band and len(table.values) > 1 else table.rows(spec, flag)
 
@@ -150,7 +155,8 @@ def per_band(given: ByBand, spec: sf.RasterSpec, flag: str, *, positive: bool = 
 
 
 def images_in(*options: ByDetector | None) -> list[sf.Raster]:
-    return [image for given in options if isinstance(given, tuple) for image in given]
+    listed = (item for given in options if isinstance(given, tuple) for item in given)
+    return [item for item in listed if isinstance(item, sf.Raster)]
 
 
 def per_detector(
@@ -163,8 +169,8 @@ def per_detector(
     saturation: float | None = None,
 ) -> Field:
     """An option's numbers on the scene's grid. With `lines`, images are averaged to one line."""
-    if isinstance(given, tuple):
-        return matched(given, spec, flag, lines=lines, origin=origin, saturation=saturation)
+    if images := images_in(given):
+        return matched(images, spec, flag, lines=lines, origin=origin, saturation=saturation)
     if len(rows := _rows(given, spec, flag)) == 1:
         return by_band(rows)
     require_detectors(spec, f"{flag} with a row for each detector")

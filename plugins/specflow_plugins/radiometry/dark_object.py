@@ -36,12 +36,17 @@ class DarkObject(sf.Stage):
     name = "dark-object"
 
     percentile: float = sf.option(
-        0.01, "The percentile that counts as black; 0 is the darkest pixel.", ge=0, le=50
+        0.01,
+        "The percentile that counts as black; 0 is the darkest pixel.",
+        per_capture=True,
+        ge=0,
+        le=50,
     )
     average: int = sf.option(
         1,
         "Rank the means of squares with this side (2, 4, 8 or 16 pixels), so that noise does not "
         "pass for darkness.",
+        per_capture=True,
     )
     haze: ByBand | None = sf.option(
         None,

@@ -96,8 +96,8 @@ class FlatField(sf.Stage):
         lines = is_line_scan(spec, images_in(self.white, self.dark, self.white_dark), self.name)
 
         def field(given: ByDetector, flag: str) -> Field:
-            if isinstance(given, tuple):
-                given = tuple(_in_the_scenes_tones(each, spec, flag) for each in given)
+            if images := images_in(given):
+                given = tuple(_in_the_scenes_tones(each, spec, flag) for each in images)
             level = self.saturation or spec.white_level
             return per_detector(
                 given, spec, flag, lines=lines, origin=self.origin, saturation=level
@@ -140,7 +140,9 @@ class FlatField(sf.Stage):
 def _terms(scale: sf.Array, least: sf.Array, white: sf.Array, *darks: sf.Array) -> list[sf.Array]:
     response = white - darks[-1]
     gain = scale / response
-    return [darks[0], np.where((response > least) & ~np.isnan(darks[0]), gain, np.nan)]
+    if (dead := (response <= least) | np.isnan(darks[0])).any():
+        gain = np.where(dead, np.nan, gain)
+    return [darks[0], gain]
 
 
 def _typical_response(white: Field, dark: Field, spec: sf.RasterSpec) -> sf.Array:

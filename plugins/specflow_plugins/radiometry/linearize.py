@@ -23,6 +23,7 @@ from specflow_plugins.radiometry.tone_curves import Curve
 _FOURTEEN_BITS = 2**14 - 1
 _HIGHEST_FRACTION = 8  # highlights pass 1, but counts pass this
 _MOST_TABLE_ENTRIES = 2**22
+_RUN = 2**14
 _PROFILE_BYTES = 16 * 2**20
 
 
@@ -84,7 +85,7 @@ class Linearize(sf.Stage):
         else:
             curves = self._from_black_to_white(spec, level or 1.0)
         convert = _Conversion(spec, curves, scale)
-        tops = convert.values(np.full((len(spec.bands), 1), level or 1, spec.float_dtype))
+        tops = convert.values(np.full((len(spec.bands), 1), level or 1.0, np.float64))
         top = float(tops[0, 0]) if level and np.ptp(tops) == 0 else None
         output = spec.derive(quantity="linear", white_level=top)
         is_known = self.white or spec.white_level or isinstance(self.curve, BandTable)
@@ -159,9 +160,13 @@ class _Conversion:
         if self.tables is None:
             return self.values(self.spec.decode(block))
         result = np.empty(block.shape, self.tables.dtype)
-        for index, codes in enumerate(block.view(f"u{block.itemsize}")):
-            # With "clip", NumPy writes straight to the output instead of checking into a buffer.
-            self.tables[index % len(self.tables)].take(codes, out=result[index], mode="clip")
+        rows = len(self.tables)
+        codes = block.view(f"u{block.itemsize}").reshape(rows, -1)
+        for table, given, made in zip(self.tables, codes, result.reshape(rows, -1), strict=True):
+            # NumPy widens the codes first, which stays in the cache for a short run of them; and
+            # with "clip" it writes straight to the output.
+            for start in range(0, len(given), _RUN):
+                table.take(given[start : start + _RUN], out=made[start:][:_RUN], mode="clip")
         return result
 
 

@@ -71,6 +71,8 @@ def matched(
     ]
     if lines:
         return np.concatenate([each.mean_line(spec.width) for each in placed])[order]
+    if len(placed) == 1 and order == list(range(len(references[0].spec.bands))):
+        return placed[0].unsaturated
     return lambda window: np.concatenate([each.unsaturated(window) for each in placed])[order]
 
 

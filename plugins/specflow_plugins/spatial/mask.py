@@ -68,7 +68,7 @@ class Mask(sf.Stage):
 
         def test(block: sf.Array, window: sf.Window) -> sf.Array:
             values = narrowed.decode(block[tested])
-            removed = np.isin(values, unwanted)
+            removed = np.isin(values, unwanted) if self.values else np.zeros(values.shape, bool)
             if self.below is not None:
                 removed |= values < self.below
             if self.above is not None:
