@@ -16,6 +16,7 @@ SIDES = {"smoke": (600, 700, 300, 512), "small": (4000, 6000, 1500, 2000)}
 SIDES["large"] = 10000, 20000, 5000, 4000
 WAVELENGTHS = np.arange(400, 701, 5)
 TILE = 512
+PYRAMID = "run scan.tif -o master.tif --overviews ! predict --model colour.npz ! render"
 
 DASK_SCRIPT = """
 import sys, dask, dask.array as da, numpy as np, tifffile
@@ -85,7 +86,8 @@ def _vips(folder, *words):
     return process("vips", f"--vips-concurrency={THREADS}", *words, cwd=folder)[0]
 
 
-def _masters(folder, model, side):
+def _masters(folder, side):
+    model = sf.load_model(folder / "colour.npz")
     xyz_to_rgb = sf.colour_science().RGB_COLOURSPACES["ProPhoto RGB"].matrix_XYZ_to_RGB
     np.save(folder / "to_prophoto.npy", (xyz_to_rgb @ model.model.matrix[:, :-1]).T)
     for packing in ("none", "deflate"):
@@ -139,7 +141,7 @@ def _registration(folder, counts, side):
     def scikit_image():
         from skimage.registration import phase_cross_correlation
 
-        images = (tifffile.imread(folder / n).sum(axis=0, dtype="f4") for n in ("a.tif", "b.tif"))
+        images = (tifffile.imread(folder / f"{n}.tif").sum(axis=0, dtype="f4") / 1e5 for n in "ab")
         with fft.set_workers(THREADS):
             return phase_cross_correlation(*images, upsample_factor=20)
 
@@ -149,33 +151,34 @@ def _registration(folder, counts, side):
     yield Timing(f"register two {side} x {side} exposures", seconds, peers, note)
 
 
-def compare(folder, size):
-    side, huge, cube, exposure = SIDES[size]
+def train_models(folder):
+    """Write colour.npz and spectral.npz, and return the six-channel counts of the paints."""
     spectra, counts = _library()
     known = {"wavelengths": WAVELENGTHS}
     model = sf.train("color-matrix", counts[:, :3], spectra, terms="root-polynomial", **known)
     model.save(folder / "colour.npz")
     sf.train("kernel-ridge", counts[:140], spectra[:140], **known).save(folder / "spectral.npz")
-    _write_scan(folder / "scan.tif", counts[:, :3], TILE + 1)
-    for line in (  # compiles, so that no timing includes that
-        "run scan.tif -o master.tif --overviews ! predict --model colour.npz ! render",
-        "run master.tif -o access.tif --iiif ! render --space srgb --depth 8",
-    ):
-        _run(folder, line)
+    return counts
+
+
+def peak_memory(folder, counts, side, cube_side):
+    """The name, seconds and peak bytes of a pyramidal master, and of a cube."""
     _write_scan(folder / "scan.tif", counts[:, :3], side)
-    yield from _masters(folder, model, side)
+    yield f"{side} x {side} scan to a pyramidal master", *_run(folder, PYRAMID)
+    _write_scan(folder / "scan.tif", counts, cube_side)
+    line = "run scan.tif -o cube.zarr --dtype uint16 ! predict --model spectral.npz"
+    yield f"{cube_side} x {cube_side} x 6 scan to a 61-band cube", *_run(folder, line)
+
+
+def compare(folder, size):
+    side, huge, cube, exposure = SIDES[size]
+    counts = train_models(folder)
+    _write_scan(folder / "scan.tif", counts[:, :3], TILE + 1)
+    _run(folder, PYRAMID)  # these compile, so that no comparison includes that
+    _run(folder, "run master.tif -o access.tif --iiif ! render --space srgb --depth 8")
+    _write_scan(folder / "scan.tif", counts[:, :3], side)
+    yield from _masters(folder, side)
     yield from _against_libvips(folder, side)
     yield from _registration(folder, counts, exposure)
-
-    _write_scan(folder / "scan.tif", counts[:, :3], huge)
-    _write_scan(folder / "six.tif", counts, cube)
-    for job, line in {
-        f"{huge} x {huge} scan to a pyramidal master": (
-            "run scan.tif -o master.tif --overviews ! predict --model colour.npz ! render"
-        ),
-        f"{cube} x {cube} x 6 scan to a 61-band cube": (
-            "run six.tif -o cube.zarr --dtype uint16 ! predict --model spectral.npz"
-        ),
-    }.items():
-        seconds, peak = _run(folder, line)
+    for job, seconds, peak in peak_memory(folder, counts, huge, cube):
         yield Timing(job, seconds, note=f"peak memory {peak / 1e6:.0f} MB")

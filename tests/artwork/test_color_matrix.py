@@ -8,6 +8,7 @@ import specflow as sf
 from benchmarks.accuracy.artwork import WAVELENGTHS, paints_error, passport_error
 from specflow.testing import check_estimator
 from specflow_plugins.artwork import ColorMatrix
+from specflow_plugins.artwork.colour_model import terms_of
 
 
 def train(values, spectra, **options):
@@ -32,6 +33,7 @@ def test_predictions_are_the_root_polynomial_of_colour_science(model, rng):
     expand = sf.colour_science().characterisation.polynomial_expansion_Finlayson2015
     terms, predicted = expand(pixels, 3), model.predict(pixels)
     np.testing.assert_allclose(terms @ np.linalg.lstsq(terms, predicted)[0], predicted, atol=1e-9)
+    np.testing.assert_allclose(predicted.T, model.model.matrix @ terms_of(pixels.T, 3), atol=1e-12)
     np.testing.assert_allclose(model.predict(pixels.astype(np.float32)), predicted, atol=1e-5)
 
 

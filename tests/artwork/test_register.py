@@ -44,6 +44,13 @@ def test_motion_is_found_through_a_change_of_filter(x, y, degrees, scale):
     assert corner_error(register(image, moved), truth) < 0.05
 
 
+def test_soft_noisy_images_are_binned_until_they_match(rng):
+    image = ndimage.gaussian_filter(rng.normal(size=(1, 480, 480)), (0, 5, 5))
+    moved, truth = slipped(image, (9.3, -4.4), 0.2, order=3)
+    noisy = (each + rng.normal(0, 0.05, each.shape) for each in (image, moved))
+    assert corner_error(register(*noisy), truth) < 0.3
+
+
 def test_shear_nodata_and_blank_areas():
     image = texture((1, 300, 300))
     image[:, :90] = 5
@@ -68,7 +75,7 @@ def test_only_tiles_of_a_huge_image_are_read():
 
     found = sf.register(sf.Raster(Endless(0)), sf.Raster(Endless(11)))
     assert corner_error(found, [[1, 0, 11], [0, 1, 0]]) < 0.02
-    assert sum(read) < 10**7
+    assert sum(read) < 2 * 10**7
 
 
 @pytest.mark.parametrize("other", [texture(seed=1), np.ones((2, 200, 240)), texture()[:, ::-1]])

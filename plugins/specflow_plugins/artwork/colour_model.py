@@ -10,12 +10,12 @@ from pydantic import PositiveInt, model_validator
 
 import specflow as sf
 
-_TILE = 512
+_TILE = 1024
 
 
 @functools.cache
 def root_factors(bands: int, degree: int) -> sf.Array:
-    """(terms, 3): each term beyond the bands as a product of three rows of `_roots`."""
+    """(terms, 3): each root term's factors, among the square roots, the cube roots and a one."""
     one = (degree - 1) * bands
     factors = [
         [(size - 2) * bands + band for band in chosen] + [one] * (3 - size)
@@ -26,20 +26,16 @@ def root_factors(bands: int, degree: int) -> sf.Array:
     return np.array(factors, np.intp).reshape(-1, 3)
 
 
-def _roots(values: sf.Array, degree: int) -> sf.Array:
-    """The square roots of the bands, their cube roots for degree 3, and a row of ones."""
-    roots = np.empty(((degree - 1) * len(values) + 1, values.shape[1]), values.dtype)
-    for index, root in enumerate((np.sqrt, np.cbrt)[: degree - 1]):
-        rows = roots[index * len(values) : (index + 1) * len(values)]
-        root(np.maximum(values, 0, out=rows), out=rows)  # noise about black can be negative
-    roots[-1] = 1
-    return roots
+def term_count(bands: int, degree: int) -> int:
+    roots = sum(math.comb(bands + size - 1, size) - bands for size in range(2, degree + 1))
+    return bands + roots + 1
 
 
 def terms_of(values: sf.Array, degree: int) -> sf.Array:
     """For values (bands, n): the bands, their root terms, and a constant, as (terms, n)."""
-    roots = _roots(values, degree)
-    return np.vstack([values, roots[root_factors(len(values), degree)].prod(axis=1), roots[-1]])
+    light, ones = np.maximum(values, 0), np.ones(values.shape[1])  # noise can be negative
+    roots = np.vstack([*(np.sqrt(light), np.cbrt(light))[: degree - 1], ones])
+    return np.vstack([values, roots[root_factors(len(values), degree)].prod(axis=1), ones])
 
 
 class ColourModel(sf.Model):
@@ -64,7 +60,7 @@ class ColourModel(sf.Model):
         values = np.array(pixels, np.result_type(pixels.dtype, np.float32), order="C")
         xyz = np.empty((3, values.shape[1]), values.dtype)
         factors = root_factors(self.bands, self.degree)
-        _combine(values, _roots(values, self.degree), factors, self.matrix.astype(xyz.dtype), xyz)
+        _combine(values, self.degree, factors, self.matrix.astype(xyz.dtype), xyz)
         return xyz
 
     def output(self, truth: sf.Signature) -> sf.Signature:
@@ -87,31 +83,38 @@ class ColourModel(sf.Model):
         return [sf.Section("The matrix", [sf.Grid(["term", *"XYZ"], rows, "White has Y = 1.")])]
 
 
-def term_count(bands: int, degree: int) -> int:
-    return (
-        sum(math.comb(bands + size - 1, size) - bands for size in range(2, degree + 1)) + bands + 1
-    )
-
-
 @sf.compiled
 def _combine(
-    values: sf.Array, roots: sf.Array, factors: sf.Array, matrix: sf.Array, xyz: sf.Array
+    values: sf.Array, degree: int, factors: sf.Array, matrix: sf.Array, xyz: sf.Array
 ) -> None:
-    product = np.empty(_TILE, values.dtype)
+    """`matrix @ terms_of(values)`, a tile at a time, so that the terms stay in the cache."""
+    bands, zero = len(values), values.dtype.type(0)
+    roots = np.ones(((degree - 1) * bands + 1, _TILE), values.dtype)
     for start in range(0, values.shape[1], _TILE):
-        part = slice(start, min(start + _TILE, values.shape[1]))
+        count = min(_TILE, values.shape[1] - start)
+        part = slice(start, start + count)
         x, y, z = xyz[0, part], xyz[1, part], xyz[2, part]
-        x[:], y[:], z[:] = matrix[0, -1], matrix[1, -1], matrix[2, -1]
-        for index in range(matrix.shape[1] - 1):
-            if index < len(values):
-                term = values[index, part]
-            else:
-                a, b, c = factors[index - len(values)]
-                first, second, third, term = roots[a, part], roots[b, part], roots[c, part], product
-                for pixel in range(len(x)):
-                    term[pixel] = first[pixel] * second[pixel] * third[pixel]
-            to_x, to_y, to_z = matrix[0, index], matrix[1, index], matrix[2, index]
-            for pixel in range(len(x)):
-                x[pixel] += to_x * term[pixel]
-                y[pixel] += to_y * term[pixel]
-                z[pixel] += to_z * term[pixel]
+        to_x, to_y, to_z = matrix[0, -1], matrix[1, -1], matrix[2, -1]
+        for pixel in range(count):
+            x[pixel], y[pixel], z[pixel] = to_x, to_y, to_z
+        for band in range(bands):
+            row = values[band, part]
+            to_x, to_y, to_z = matrix[0, band], matrix[1, band], matrix[2, band]
+            for pixel in range(count):
+                value = row[pixel]
+                x[pixel] += to_x * value
+                y[pixel] += to_y * value
+                z[pixel] += to_z * value
+            for pixel in range(count if degree > 1 else 0):
+                roots[band, pixel] = np.sqrt(max(row[pixel], zero))
+            for pixel in range(count if degree > 2 else 0):
+                roots[bands + band, pixel] = np.cbrt(max(row[pixel], zero))
+        for index in range(len(factors)):
+            a, b, c = factors[index, 0], factors[index, 1], factors[index, 2]
+            first, second, third, column = roots[a], roots[b], roots[c], bands + index
+            to_x, to_y, to_z = matrix[0, column], matrix[1, column], matrix[2, column]
+            for pixel in range(count):
+                term = first[pixel] * second[pixel] * third[pixel]
+                x[pixel] += to_x * term
+                y[pixel] += to_y * term
+                z[pixel] += to_z * term

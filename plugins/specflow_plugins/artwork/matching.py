@@ -20,13 +20,6 @@ class Match(NamedTuple):
     """(2, 2): a square root of the inverse covariance. An edge fixes one direction only."""
 
 
-def few_bands(block: sf.Array) -> sf.Array:
-    """At most three bands: means of neighbours. Bands that are all nodata are left out."""
-    known = block[np.isfinite(block).any(axis=(1, 2))] if len(block) > 3 else block
-    groups = np.array_split(known if len(known) else block, min(max(len(known), 1), 3))
-    return np.array([group.mean(axis=0) for group in groups], np.float32)
-
-
 def whole_shift(reference: sf.Array, other: sf.Array) -> sf.Array:
     """The shift (x, y) to the nearest pixel, by phase correlation; NaN for a blank tile."""
     from scipy import fft
@@ -79,11 +72,13 @@ def fine_shift(reference: sf.Array, other: sf.Array) -> Match | None:
         return None
     fixed = np.tensordot(first @ left[:, 0], reference, 1)
     moved = np.tensordot(second @ right[0], other, 1)
-    slope_y, slope_x = np.gradient((fixed + moved) / 2)
-    valid &= np.isfinite(slope_x + slope_y)
-    slopes, gaps = np.array([slope_x[valid], slope_y[valid]]), (fixed - moved)[valid]
-    structure = slopes @ slopes.T
-    if not np.linalg.det(structure) > 0:
+    gradients = np.array([np.gradient(fixed)[::-1], np.gradient(moved)[::-1]])
+    valid &= np.isfinite(gradients).all(axis=(0, 1))
+    ours, theirs = gradients[:, :, valid]
+    slopes, gaps = (ours + theirs) / 2, (fixed - moved)[valid]
+    # Each tile's noise is its own, so products across the two leave it out.
+    structure = (ours @ theirs.T + theirs @ ours.T) / 2
+    if not np.linalg.eigvalsh(structure)[0] > 1e-9:
         return None
     shift = np.linalg.solve(structure, slopes @ gaps)
     # No tile counts as better than a likeness of 0.999, or a few would outvote the rest.

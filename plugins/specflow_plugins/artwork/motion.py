@@ -5,11 +5,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.artwork.matching import Match, detail, few_bands, fine_shift, whole_shift
+from specflow_plugins.artwork.matching import Match, detail, fine_shift, whole_shift
+from specflow_plugins.artwork.reduced import Reduced
 from specflow_plugins.artwork.warp import warp, window_behind
 
 Motion = Literal["shift", "similarity", "affine"]
 
+SMALLEST_SIDE = 64
+
+_BINNINGS = 1, 2, 4  # a soft, noisy image shows its detail only when pixels are averaged
 _ENTRIES = np.eye(6).reshape(6, 2, 3)
 _BASES = {
     "shift": _ENTRIES[[2, 5]],
@@ -19,11 +23,10 @@ _BASES = {
     "affine": _ENTRIES,
 }
 _TILES_A_SIDE = 6
-_TILE_SIDES = 48, 192
 _WIDE_SIDE = 2048
 _AGREEMENT = 2.0  # pixels
-_FEWEST_TILES = 4
-_SETTLED = 0.005  # pixels
+_FEWEST_TILES, _ENOUGH_TILES = 4, 12
+_SETTLED = 0.01  # pixels
 _SLACK = 8  # pixels read about a tile, so that it is read once however the estimate moves
 
 
@@ -35,26 +38,43 @@ class Fit(NamedTuple):
 
 def find_motion(reference: sf.Raster, other: sf.Raster, motion: Motion | None) -> Fit | None:
     """The matrix from the reference's pixels to the other's, or None if the tiles do not agree."""
-    shared = reference.spec.window.intersect(other.spec.window)
+    fits = []
+    for factor in _BINNINGS:
+        if min(*reference.spec.window.shape, *other.spec.window.shape) < factor * SMALLEST_SIDE:
+            break
+        if fit := _find(Reduced(reference, factor), Reduced(other, factor), motion):
+            linear, corner = fit.matrix[:, :2], np.full(2, (factor - 1) / 2)
+            offset = factor * fit.matrix[:, 2] + corner - linear @ corner
+            fits.append(Fit(np.column_stack([linear, offset]), factor * fit.residual, fit.tiles))
+            if fit.tiles >= _ENOUGH_TILES:
+                break
+    return min(fits, key=lambda fit: fit.residual / fit.tiles, default=None)
+
+
+def _find(reference: Reduced, other: Reduced, motion: Motion | None) -> Fit | None:
+    shared = reference.extent.intersect(other.extent)
     windows = _spread(shared)
-    tiles = sf.parallel_map(lambda window: _read(reference, window), windows)
+    tiles = sf.parallel_map(reference.read, windows)
 
     def starting_from(guess: sf.Array) -> Fit | None:
         matrix = _rough(other, windows, tiles, guess)
         return None if matrix is None else _refined(other, windows, tiles, matrix, motion)
 
     near = starting_from(np.zeros(2))
-    if near and 3 * near.tiles >= len(windows):
+    if near and near.tiles >= _ENOUGH_TILES:
         return near
     # The shift may be too large for a tile to show.
-    top, left = (max(side - _WIDE_SIDE, 0) // 2 for side in shared.shape)
-    wide = sf.Window(top, left, _WIDE_SIDE, _WIDE_SIDE).intersect(shared)
-    far = starting_from(np.nan_to_num(whole_shift(_read(reference, wide), _read(other, wide))))
+    side = _WIDE_SIDE // reference.factor
+    top, left = (max(length - side, 0) // 2 for length in shared.shape)
+    wide = sf.Window(top, left, side, side).intersect(shared)
+    far = starting_from(np.nan_to_num(whole_shift(reference.read(wide), other.read(wide))))
     return max(filter(None, (near, far)), key=lambda fit: fit.tiles, default=None)
 
 
 def _spread(extent: sf.Window) -> list[sf.Window]:
-    side = min(int(np.clip(min(extent.shape) // 4, *_TILE_SIDES)), *extent.shape)
+    # A slight turn moves the corners of a large image further, so its tiles are larger.
+    largest = np.clip(max(extent.shape) // 48, 128, 384)
+    side = int(np.clip(min(extent.shape) // 4, 48, largest))
     tops, lefts = (
         np.unique(np.linspace(0.03, 0.97, _TILES_A_SIDE) * (length - side) // 1).astype(int)
         for length in extent.shape
@@ -62,22 +82,15 @@ def _spread(extent: sf.Window) -> list[sf.Window]:
     return [sf.Window(top, left, side, side) for top in tops.tolist() for left in lefts.tolist()]
 
 
-def _read(image: sf.Raster, window: sf.Window) -> sf.Array:
-    rows = max(2**22 // (window.width * len(image.spec.bands)), 1)
-    strips = window.split((rows, window.width))
-    parts = [few_bands(image.read(strip, decode=True)) for strip in strips]
-    return np.concatenate(parts, axis=1)
-
-
 def _rough(
-    other: sf.Raster, windows: list[sf.Window], tiles: list[sf.Array], guess: sf.Array
+    other: Reduced, windows: list[sf.Window], tiles: list[sf.Array], guess: sf.Array
 ) -> sf.Array | None:
     """The similarity on which the most tiles agree, to about a pixel."""
-    moved, extent = np.column_stack([np.eye(2), guess]), other.spec.window
+    moved, extent = np.column_stack([np.eye(2), guess]), other.extent
 
     def shift_of(index: int) -> complex:
         behind = window_behind(moved, windows[index], extent)
-        tile = warp(_read(other, behind), behind, moved, windows[index], extent)
+        tile = warp(other.read(behind), behind, moved, windows[index], extent)
         return complex(*(guess + whole_shift(tiles[index], tile)))
 
     shifts = np.array(sf.parallel_map(shift_of, range(len(windows))))
@@ -96,19 +109,19 @@ def _rough(
 
 
 def _refined(
-    other: sf.Raster,
+    other: Reduced,
     windows: list[sf.Window],
     tiles: list[sf.Array],
     matrix: sf.Array,
     motion: Motion | None,
 ) -> Fit | None:
     """Follow each tile to a fraction of a pixel, from where `matrix` puts it, and fit them all."""
-    extent = other.spec.window
+    extent = other.extent
 
     def follow(index: int) -> Match | None:
         window, fixed, own = windows[index], detail(tiles[index]), matrix.copy()
         behind = window_behind(matrix, window.grow(_SLACK), extent)
-        block, total = _read(other, behind), np.zeros(2)
+        block, total = other.read(behind), np.zeros(2)
         for _ in range(12):
             match = fine_shift(fixed, detail(warp(block, behind, own, window, extent)))
             if match is None or np.abs(total := total + match.shift).max() > _SLACK - 1:

@@ -7,9 +7,8 @@ from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow_plugins.artwork.alignment import Alignment, Exposure
-from specflow_plugins.artwork.motion import Motion, find_motion
+from specflow_plugins.artwork.motion import SMALLEST_SIDE, Motion, find_motion
 
-_SMALLEST_SIDE = 64
 _NOTABLE, _USELESS = 0.33, 1.5  # pixels; FADGI's four stars want channels within the first
 
 Rasters = Annotated[
@@ -68,8 +67,8 @@ class Register(sf.StageOptions, sf.Command):
 
 def _described(image: sf.Raster, number: int) -> Exposure:
     name, spec = image.files[0].name if image.files else f"exposure {number}", image.spec
-    if min(spec.window.shape) < _SMALLEST_SIDE:
+    if min(spec.window.shape) < SMALLEST_SIDE:
         raise sf.InputError(
-            f"{name} is too small to register; it needs {_SMALLEST_SIDE} pixels a side"
+            f"{name} is too small to register; it needs {SMALLEST_SIDE} pixels a side"
         )
     return Exposure(name=name, bands=len(spec.bands), size=(spec.width, spec.height))
