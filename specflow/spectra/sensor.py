@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from specflow.arrays import Array
-from specflow.errors import InputError, notify
-from specflow.options import locate
+from specflow.errors import InputError, OptionError, notify
+from specflow.options import locate, suggest
 from specflow.raster.meaning import Band
 from specflow.raster.spec import Capture
 from specflow.registry.discovery import registry
@@ -31,6 +31,10 @@ class Sensor:
     responses: SpectralTable
     description: str = ""
     capture: Capture | None = None
+    lights: tuple[SpectralTable, ...] = ()
+    """Lights that are part of the device. It has all of its bands once under each."""
+    balanced: bool = True
+    """Whether a perfect white gives 1 in every band, and not only in the strongest."""
 
     @classmethod
     def from_edges(
@@ -44,7 +48,22 @@ class Sensor:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        return self.responses.files
+        return tuple(file for table in (self.responses, *self.lights) for file in table.files)
+
+    def under(self, lights: Sequence[SpectralTable], *, balanced: bool = True) -> Sensor:
+        """This sensor under some lights. With several, the bands are R1, G1, B1, R2 and so on."""
+        return replace(self, lights=tuple(lights), balanced=balanced)
+
+    def only(self, names: Sequence[str]) -> Sensor:
+        """Some of the bands, in the order given."""
+        labels = [band.label(index) for index, band in enumerate(self._own_bands())]
+        known = [label.lower() for label in labels]
+        for name in names:
+            if name.lower() not in known:
+                raise OptionError(f"{self.name} has no band {name!r}; {suggest(name, known)}")
+        picked = [known.index(name.lower()) for name in names]
+        values, kept = self.responses.values[picked], tuple(labels[index] for index in picked)
+        return replace(self, responses=replace(self.responses, values=values, names=kept, ids=None))
 
     def _cells(self) -> tuple[Array, Array]:
         """Narrow cells that cover the curves: their centres, and each band's response in them."""
@@ -57,6 +76,16 @@ class Sensor:
     @property
     def bands(self) -> tuple[Band, ...]:
         """Each band's name, centroid, and width above half its peak."""
+        own = self._own_bands()
+        if len(self.lights) < 2:
+            return own
+        return tuple(
+            replace(band, name=band.name and f"{band.name}{number + 1}")
+            for number in range(len(self.lights))
+            for band in own
+        )
+
+    def _own_bands(self) -> tuple[Band, ...]:
         centres, areas = self._cells()
         heights = self.responses.at(centres).values
         names = self.responses.names or (None,) * len(areas)
@@ -72,28 +101,41 @@ class Sensor:
         return tuple(bands)
 
     def weights(
-        self, wavelengths: Any, light: SpectralTable | None = None, *, balanced: bool = True
+        self, wavelengths: Any, light: SpectralTable | None = None, *, balanced: bool | None = None
     ) -> Array:
         """The matrix (bands, wavelengths) from a spectrum to the responses under `light`.
 
         A perfect white gives 1 in every band if `balanced`, and otherwise in the strongest. A band
         that the wavelengths cover in part is averaged over that part, and the user is told.
+        `light` and `balanced` are by default the sensor's own.
         """
+        lights = self.lights if light is None and self.lights else (light,)
+        evenly = self.balanced if balanced is None else balanced
+        return np.vstack([self._weights(wavelengths, each, evenly) for each in lights])
+
+    def _weights(self, wavelengths: Any, light: SpectralTable | None, balanced: bool) -> Array:
         centres, areas = self._cells()
         low, high = np.min(wavelengths), np.max(wavelengths)
         if light is not None:
             low, high = max(low, light.wavelengths.min()), min(high, light.wavelengths.max())
+        is_cut = high - low < np.ptp(wavelengths)
+        what = "the spectra and the light" if is_cut else "the spectra"
+        if low > high:
+            raise InputError(f"{what} have no wavelengths in common")
         inside = (centres >= low) & (centres <= high)
-        for index, band in enumerate(self.bands):
+        for index, band in enumerate(self._own_bands()):
             share = areas[index, inside].sum() / areas[index].sum()
             span = f"the band {band.label(index)} of {self.name}"
             if not share > 1e-3:
-                raise InputError(f"the spectra ({low:g}-{high:g} nm) do not reach {span}")
+                remedy = "; use a light that does, or none" if is_cut else ""
+                raise InputError(f"{what} ({low:g}-{high:g} nm) do not reach {span}{remedy}")
             if share < _WHOLE_BAND:
-                notify(f"the spectra ({low:g}-{high:g} nm) cover only {share:.0%} of {span}")
+                notify(f"{what} ({low:g}-{high:g} nm) cover only {share:.0%} of {span}")
         seen = areas[:, inside] * (1 if light is None else light.at(centres[inside]).values[0])
         weights = seen @ interpolation_matrix(wavelengths, centres[inside])
         white = weights.sum(axis=1, keepdims=True)
+        if not (white.min() if balanced else white.max()) > 0:
+            raise InputError(f"the light has no power in a band of {self.name}; choose another")
         return np.asarray(weights / (white if balanced else white.max()))
 
 

@@ -1,0 +1,129 @@
+"""The automatic search for gains, peaks and order."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.sensors.fits import Fit, Turns, fit
+from specflow_plugins.sensors.problem import Problem
+
+GAINS = (10 ** np.arange(-15, -3.9, 0.5)).tolist()
+HIGHEST_ORDER = 20
+_REACH = 20.0  # nm: how far a peak is moved, and how near two are that count as one
+_PRONOUNCED = 0.1
+_PERSISTENT = 0.6
+_STIFF = 2.0  # times the least GCV
+_MOST_MOVES = 10
+
+
+def peaks_of(curve: sf.Array, prominence: float = _PRONOUNCED) -> tuple[sf.Array, sf.Array]:
+    """The peaks that stand out by a share of the highest, ends included, and by how much."""
+    from scipy.signal import find_peaks
+
+    padded = np.pad(curve / max(curve.max(), 1e-300), 1)
+    places, found = find_peaks(padded, prominence=prominence)
+    return places - 1, found["prominences"]
+
+
+def gain_path(problem: Problem) -> list[Fit]:
+    """Non-negative Tikhonov fits, from one that oscillates to one that is all but straight."""
+    return [found for gain in GAINS if (found := fit(problem, gain=gain))]
+
+
+def smooth_fits(path: Sequence[Fit]) -> list[Fit]:
+    """The fits past the oscillating cluster, and before those too stiff to follow the data."""
+    scores = np.array([each.score("gcv") for each in path])
+    # GCV now and then prefers a wild fit, which FPEVap never does.
+    cautious = np.argmin([each.score("fpevap") for each in path])
+    path = path[: max(np.flatnonzero(scores <= _STIFF * scores.min())[-1], cautious, 3) + 1]
+    bends = np.log(
+        [np.abs(np.diff(each.curve, 2)).sum() / each.curve.max() + 1e-9 for each in path]
+    )
+    # The best split in two clusters that are each a run of gains.
+    spreads = [
+        cut * bends[:cut].var() + (len(bends) - cut) * bends[cut:].var()
+        for cut in range(1, len(bends))
+    ]
+    start = int(np.argmin(spreads)) + 1
+    return list(path[min(start, len(path) - 4) :][-6:])
+
+
+def persistent_turns(path: Sequence[Fit], grid: sf.Array, count: int | None) -> Turns:
+    """The peaks that most smooth fits share, or the `count` that most do, and troughs between."""
+    curves = [each.curve / each.curve.max() for each in smooth_fits(path)]
+    votes, support = np.zeros((2, len(grid)))
+    for curve in curves:
+        places, heights = peaks_of(curve, 0.0)
+        for place, height in zip(places, heights, strict=True):
+            votes[np.abs(grid - grid[place]) <= _REACH] += height >= _PRONOUNCED
+            support += height * np.exp(-(((grid - grid[place]) / _REACH) ** 2))
+    mean = np.mean(curves, axis=0)
+    support += 1e-3 * mean  # a peak that is asked for but never seen goes where the curve is high
+    peaks: list[int] = []
+    while len(peaks) < (count or len(grid)) and support.max() > -np.inf:
+        place = int(np.argmax(support))
+        if peaks and not count and votes[place] < _PERSISTENT * len(curves):
+            break
+        peaks.append(place)
+        support[np.abs(grid - grid[place]) <= max(2 * _REACH, 1.5 * (grid[1] - grid[0]))] = -np.inf
+    if count and len(peaks) < count:
+        raise sf.OptionError(f"{count} --peaks do not fit in {grid[0]:g}-{grid[-1]:g} nm")
+    troughs = [
+        a + 1 + int(np.argmin(mean[a + 1 : b])) for a, b in itertools.pairwise(sorted(peaks))
+    ]
+    return tuple(sorted(peaks + troughs))
+
+
+def _has_its_peaks(found: Fit) -> bool:
+    """The constraints alone would let a curve be flat, or lose a peak."""
+    curve = found.curve
+    is_flat = np.ptp(curve) <= 1e-3 * curve.max()
+    return not is_flat and len(peaks_of(curve, 1e-6)[0]) == len(found.turns[::2])
+
+
+def _moved_turns(solve: Callable[[Turns], Fit | None], start: Turns, grid: sf.Array) -> list[Fit]:
+    """Fits with each turn moved in its turn, peaks first, from where the error is least so far."""
+    reach = int(_REACH / (grid[1] - grid[0]) + 1e-9)
+    moves = np.unique(np.linspace(-reach, reach, 2 * min(reach, _MOST_MOVES) + 1).round())
+    tried: dict[Turns, Fit | None] = {}
+    best, fits = start, list[Fit]()
+    for index in (*range(0, len(start), 2), *range(1, len(start), 2)):
+        for move in moves.astype(int).tolist():
+            turns = (*best[:index], start[index] + move, *best[index + 1 :])
+            if turns not in tried and (np.diff([-1, *turns, len(grid)]) > 0).all():
+                tried[turns] = solve(turns)
+        fits = [each for each in tried.values() if each]
+        best = min(fits, key=lambda each: each.squared_error).turns if fits else best
+    return [each for each in fits if _has_its_peaks(each)]
+
+
+def fourier_candidates(problem: Problem, peaks: int | None, order: int | None) -> list[Fit]:
+    """Fits of every order, with their peaks near the persistent ones; 0 `peaks` is any shape."""
+    highest = min((min(problem.count, len(problem.grid)) - 1) // 2, HIGHEST_ORDER)
+    if order and order > highest:
+        raise sf.OptionError(f"--order can be at most {highest} with these patches and this grid")
+    orders = [order] if order else range(2, highest + 1)
+    if peaks == 0:
+        return [found for each in orders if (found := fit(problem, order=each))]
+    start = persistent_turns(gain_path(problem), problem.grid, peaks)
+    solvers = (partial(fit, problem, order=each) for each in orders)
+    return [found for solve in solvers for found in _moved_turns(solve, start, problem.grid)]
+
+
+def tikhonov_candidates(problem: Problem, peaks: int | None, gain: float | None) -> list[Fit]:
+    """Fits at the gains past the oscillating ones. Any `peaks` are placed at a middling gain."""
+    path = gain_path(problem)
+    smooth = [each.gain or 0 for each in smooth_fits(path)]
+    if not (peaks or gain):
+        return [each for each in path if (each.gain or 0) >= smooth[0]]
+    gains, turns = [gain] if gain else GAINS[GAINS.index(smooth[0]) :], Turns()
+    if peaks:
+        turns = persistent_turns(path, problem.grid, peaks)
+        solve = partial(fit, problem, gain=gain or smooth[len(smooth) // 2])
+        placed = _moved_turns(solve, turns, problem.grid)
+        turns = min(placed, key=lambda each: each.squared_error).turns if placed else turns
+    fits = [found for each in gains if (found := fit(problem, turns, gain=each))]
+    return [each for each in fits if not peaks or _has_its_peaks(each)]

@@ -1,0 +1,249 @@
+"""`specflow select-bands`."""
+
+from __future__ import annotations
+
+import functools
+import re
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator
+
+import specflow as sf
+from specflow_plugins.sensors.common import Plotting, Sources, as_spectra, given_for, is_in_memory
+from specflow_plugins.sensors.selection import Candidate, Selection
+from specflow_plugins.sensors.separability import Search, jeffries_matusita, log_overlap, overlaps
+
+_MOST_CANDIDATES = 1000
+_MOST_CLASSES = 100
+_MOST_TRAINED_ON = 2000
+_COST = 10.0
+
+Bands = tuple[int, ...]
+"""Positions among the candidates."""
+
+
+def _as_range(value: Any) -> Any:
+    ends = re.split(r"[-:,]", value) if isinstance(value, str) else value
+    if np.shape(ends) != (2,) or not float(ends[0]) < float(ends[1]):
+        raise ValueError("write LOW:HIGH in nanometres, such as 662:833")
+    return ends
+
+
+class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions):
+    """Find the bands that would best help a sensor to tell classes apart.
+
+    Bands are added one at a time, by the mean Jeffries-Matusita distance between the classes.
+    Their worth is the cross-validated accuracy of a support vector classifier.
+    """
+
+    name = "select-bands"
+
+    inputs: Sources = sf.option(
+        (),
+        "Tables of spectra with --field, or a cube with --labels.",
+        positional=True,
+        metavar="INPUT...",
+    )
+    labels: Any = sf.option(None, "Polygons, points or a label raster for a cube.", metavar="FILE")
+    sensor: sf.SensorInput | None = sf.option(
+        None,
+        "The existing bands: a sensor's name or a file of curves. Without it, start from none.",
+        metavar="NAME|FILE",
+    )
+    illuminant: sf.LightInput | None = sf.option(
+        None, "The light: a CIE name or a file; by default a flat one.", metavar="NAME|FILE"
+    )
+    width: float = sf.option(15.0, "The width of a new band.", metavar="NM", ge=0.1)
+    count: int = sf.option(1, "How many bands to add.", ge=1, le=32)
+    range: Annotated[tuple[float, float], BeforeValidator(_as_range)] | None = sf.option(
+        None, "Keep the new bands within these wavelengths.", metavar="LOW:HIGH"
+    )
+    clear: bool | None = sf.option(
+        None, "Keep the new bands clear of the existing ones. By default, unless --range is given."
+    )
+    step: float = sf.option(
+        5.0, "The lower edges tried are multiples of this.", metavar="NM", ge=0.01
+    )
+    snr: float | None = sf.option(
+        None, "Judge the bands with proportional noise at this ratio in dB.", metavar="DB", ge=0
+    )
+    candidates: int = sf.option(5, "How many of the best to cross-validate for each band.", ge=1)
+    folds: int = sf.option(5, "Folds for the accuracy; 0 for none.", ge=0, le=100)
+    output: Path | None = sf.option(
+        None, "Write the curves of the sensor with its new bands.", short="-o", metavar="CURVES.csv"
+    )
+
+    def run(self) -> Selection:
+        if self.folds == 1:
+            raise sf.OptionError("--folds cannot be 1: give 2 or more, or 0 for no accuracy")
+        samples = self._samples()
+        self.check_outputs(samples.files)
+        good = [not band.bad for band in samples.signature.bands]
+        spectra = as_spectra(samples, None)
+        nm, values = spectra.wavelengths[good], spectra.values[:, good]
+        search = self._search(nm, values, samples)
+        rounds = search.rounds(self.count, slice(None))
+        chosen, folds = _best_of(rounds), sf.make_folds(samples, self.folds)
+        if self.folds and not folds:
+            sf.notify("there are too few groups to hold any out, so there is no accuracy")
+        fold_choices = [_best_of(search.rounds(self.count, seen)) for seen, _ in folds]
+        accuracy = _cross_validation(search, folds)
+        candidates = []
+        for number, scores in enumerate(rounds):
+            before = accuracy([chosen[:number]] * len(folds))
+            for index in np.argsort(scores)[: min(self.candidates, np.isfinite(scores).sum())]:
+                after = accuracy([(*chosen[:number], int(index))] * len(folds))
+                gain = None if after is None or before is None else after - before
+                distance = float(jeffries_matusita(scores[index]))
+                low, high = search.edges[index].tolist()
+                candidates.append(Candidate(number + 1, low, high, distance, after, gain))
+
+        def edges_of(bands: Bands) -> tuple[tuple[float, float], ...]:
+            return tuple((low, high) for low, high in search.edges[list(bands)].tolist())
+
+        means = [values[search.labels == label].mean(axis=0) for label in samples.class_labels]
+        base, last = search.base[:, :-1], search.base[:, -1:]
+        overlap = log_overlap(base, last, search.labels, search.noise)[0] if self.sensor else -0.0
+        selection = Selection(
+            bands=edges_of(chosen),
+            sensor=self._extended(edges_of(chosen)),
+            candidates=tuple(candidates),
+            distance_before=abs(float(jeffries_matusita(np.asarray(overlap)))),
+            accuracy_before=accuracy([()] * len(folds)),
+            accuracy=accuracy(fold_choices),
+            fold_bands=tuple(map(edges_of, fold_choices)),
+            edges=search.edges,
+            distances=jeffries_matusita(np.array(rounds)),
+            class_means=sf.SpectralTable(
+                nm, np.array(means), tuple(c.label for c in samples.classes)
+            ),
+            output=self.output,
+        )
+        if self.output:
+            sf.write_spectra(self.output, selection.sensor.responses, overwrite=self.overwrite)
+        self.save_plot(selection.plot)
+        return selection
+
+    def _samples(self) -> sf.Samples:
+        if not (self.inputs and is_in_memory(first := self.inputs[0])):
+            if self.labels is None and self.field is None:
+                raise sf.OptionError("give the classes: --field for a table, --labels for a cube")
+            options = given_for(self, sf.SampleOptions, ("sensor", "illuminant", "snr"))
+            if isinstance(self.labels, np.ndarray):
+                options["labels"] = sf.from_array(self.labels)
+            return sf.SampleOptions(**options).gather()
+        if len(self.inputs) > 1 or self.stages or self.pipeline:
+            raise sf.OptionError("give spectra in memory as one array or table, without stages")
+        spectra = as_spectra(first, self.wavelengths)
+        if isinstance(first, sf.Samples) and first.signature.wavelengths and self.labels is None:
+            return first
+        signature = sf.Signature(sf.bands_at(spectra.wavelengths))
+        labels = getattr(first, "labels", None) if self.labels is None else self.labels
+        groups = getattr(first, "groups", None)
+        return sf.Samples(values=spectra.values, signature=signature, labels=labels, groups=groups)
+
+    def _search(self, nm: sf.Array, values: sf.Array, samples: sf.Samples) -> Search:
+        sizes = np.bincount(samples.class_indices)
+        if not 2 <= len(sizes) <= _MOST_CLASSES:
+            raise sf.InputError(
+                f"select-bands needs 2 to {_MOST_CLASSES} classes, and the labels have {len(sizes)}"
+            )
+        base = self.sensor.weights(nm, self.illuminant) if self.sensor else np.empty((0, len(nm)))
+        if sizes.min() < (needed := len(base) + self.count + 2):
+            raise sf.InputError(
+                f"the class {samples.classes[sizes.argmin()].label} has {sizes.min()} samples, too "
+                f"few to know its spread in {needed - 2} bands; give at least {needed}, or drop it"
+            )
+        edges = self._edges(nm)
+        weights = _flat_bands(edges.tolist()).weights(nm, self.illuminant)
+        noise = 0.0 if self.snr is None else 10 ** (-self.snr / 20)
+        return Search(values @ base.T, values @ weights.T, np.asarray(samples.labels), edges, noise)
+
+    def _edges(self, nm: sf.Array) -> sf.Array:
+        """The candidates: within the range, the spectra and the light, and not in a gap."""
+        spans = [nm, *([self.illuminant.wavelengths] if self.illuminant else []), self.range or nm]
+        low, high = max(map(min, spans)), min(map(max, spans))
+        first, last = np.ceil(low / self.step - 1e-9), (high - self.width) / self.step + 1e-9
+        if last - first >= _MOST_CANDIDATES:
+            raise sf.OptionError(
+                f"there would be over {_MOST_CANDIDATES} candidates; raise --step or give a --range"
+            )
+        edges = (self.step * np.arange(first, np.floor(last) + 1)[:, None] + [0, self.width]).round(
+            6
+        )
+        nearest = np.abs(edges.mean(axis=1, keepdims=True) - nm).min(axis=1)
+        usable = nearest <= max(
+            self.width / 2, np.median(np.diff(np.sort(nm))) if len(nm) > 1 else 0
+        )
+        is_clear = bool(self.sensor and (self.range is None if self.clear is None else self.clear))
+        for band in self.sensor.bands if self.sensor and is_clear else ():
+            centre, half = band.wavelength or 0, (band.fwhm or 0) / 2
+            usable &= ~overlaps(edges, centre - half, centre + half)
+        if not usable.any():
+            within = f" within --range {self.range[0]:g}:{self.range[1]:g}" if self.range else ""
+            raise sf.OptionError(
+                f"the spectra cover {nm.min():g}-{nm.max():g} nm, and no band of --width "
+                f"{self.width:g} fits{within}"
+                + (" clear of the existing ones; --no-clear lets it overlap" if is_clear else "")
+            )
+        return np.asarray(edges[usable])
+
+    def _extended(self, edges: tuple[tuple[float, float], ...]) -> sf.Sensor:
+        added = _flat_bands(edges)
+        if not self.sensor:
+            return added
+        tables = self.sensor.responses, added.responses
+        ends = tables[0].wavelengths.min() - 1e-3, tables[0].wavelengths.max() + 1e-3
+        grid = np.unique(np.concatenate([*(t.wavelengths for t in tables), ends]).round(6))
+        curves = [
+            table.values
+            @ sf.interpolation_matrix(table.wavelengths, grid).T
+            * ((grid >= table.wavelengths.min()) & (grid <= table.wavelengths.max()))
+            for table in tables
+        ]
+        own = (band.label(index) for index, band in enumerate(self.sensor.bands))
+        names = (*own, *(added.responses.names or ()))
+        values = np.vstack([curves[0] / curves[0].max(), curves[1]]).round(6)
+        return sf.Sensor(f"{self.sensor.name} extended", sf.SpectralTable(grid, values, names))
+
+
+def _flat_bands(edges: Any) -> sf.Sensor:
+    return sf.Sensor.from_edges("new bands", {f"new_{a:g}_{b:g}": (a, b) for a, b in edges})
+
+
+def _best_of(rounds: list[sf.Array]) -> Bands:
+    return tuple(int(np.nanargmin(scores)) for scores in rounds)
+
+
+def _cross_validation(
+    search: Search, folds: list[sf.Fold]
+) -> Callable[[list[Bands]], float | None]:
+    """A function from the bands that each fold adds to the share of samples classed rightly."""
+    rng, labels = np.random.default_rng(0), search.labels
+    trained_on = [np.sort(rng.permutation(seen)[:_MOST_TRAINED_ON]) for seen, _ in folds]
+
+    @functools.cache
+    def right(fold: int, bands: Bands) -> int:
+        seen, unseen, values = trained_on[fold], folds[fold][1], search.values(bands)
+        if search.noise:
+            normal = np.random.default_rng(1).standard_normal(values.shape[::-1]).T
+            values = values * (1 + search.noise * normal)
+        kinds, sizes = np.unique(labels[seen], return_counts=True)
+        if not values.size or len(kinds) == 1:
+            return int(np.sum(labels[unseen] == kinds[sizes.argmax()]))
+        # Fixed settings: tuning them for each candidate would take a hundred times as long.
+        settings = {"kernel": "mahalanobis", "C": _COST, "gamma": 0.5 / values.shape[1]}
+        model = sf.train("svm", values[seen], labels[seen], calibrate=False, **settings)
+        return int(np.sum(model.predict(values[unseen]) == labels[unseen]))
+
+    def accuracy(choices: list[Bands]) -> float | None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", sf.SpecflowWarning)  # of single folds, so of no use
+            counts = sf.parallel_map(lambda task: right(*task), enumerate(choices))
+        return sum(counts) / len(labels) if folds else None
+
+    return accuracy

@@ -1,0 +1,85 @@
+"""How well bands tell classes apart: the Jeffries-Matusita distance, and a search that uses it."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+import specflow as sf
+
+_RIDGE = 1e-8  # of each band's variance, so that a band that repeats another adds nothing
+
+
+def log_overlap(
+    base: sf.Array, candidates: sf.Array, labels: sf.Array, noise: float = 0.0
+) -> sf.Array:
+    """For `base` (n, k) with each candidate (n, c): log of the mean of exp(-B) over class pairs.
+
+    B is the Bhattacharyya distance between normal classes. Unlike the Jeffries-Matusita distance,
+    2 (1 - exp(-B)), this still ranks bands when all of them separate well. `noise` is a share of
+    the signal.
+    """
+    size = base.shape[1]
+    values = np.column_stack([base, candidates])
+    values = values / np.maximum(values.std(axis=0), 1e-300)
+    sets = np.array([[*range(size), size + each] for each in range(candidates.shape[1])])
+    classes = []
+    for label in np.unique(labels):
+        own = values[labels == label]
+        centred = own - own.mean(axis=0)
+        covariance = centred.T @ centred / max(len(own) - 1, 1)
+        covariance += np.diag(_RIDGE + noise**2 * (own**2).mean(axis=0))
+        blocks = covariance[sets[:, :, None], sets[:, None, :]]
+        classes.append((own.mean(axis=0)[sets], blocks, np.linalg.slogdet(blocks)[1]))
+    total, pairs = np.full(len(sets), -np.inf), list(itertools.combinations(classes, 2))
+    for (mean, first, first_volume), (other_mean, second, second_volume) in pairs:
+        gap, pooled = mean - other_mean, (first + second) / 2
+        apart = (gap * np.linalg.solve(pooled, gap[..., None])[..., 0]).sum(axis=1) / 8
+        unlike = np.linalg.slogdet(pooled)[1] / 2 - (first_volume + second_volume) / 4
+        total = np.logaddexp(total, -apart - unlike)
+    return np.asarray(total - np.log(max(len(pairs), 1)))
+
+
+def jeffries_matusita(overlap: sf.Array) -> sf.Array:
+    """The mean distance, from 0 to 2, given `log_overlap`."""
+    return np.asarray(-2 * np.expm1(overlap))
+
+
+@dataclass(frozen=True)
+class Search:
+    """Labelled samples as the existing bands and the candidates see them."""
+
+    base: sf.Array
+    candidates: sf.Array
+    labels: sf.Array
+    edges: sf.Array
+    """(candidates, 2), in nm."""
+    noise: float
+
+    def values(self, chosen: Sequence[int]) -> sf.Array:
+        return np.column_stack([self.base, self.candidates[:, list(chosen)]])
+
+    def rounds(self, count: int, rows: sf.Array | slice) -> list[sf.Array]:
+        """Add the best band `count` times, judging by `rows`: each round's `log_overlap`.
+
+        It is NaN for a candidate that overlaps a band already added.
+        """
+        chosen: list[int] = []
+        rounds, taken = [], np.zeros(len(self.edges), bool)
+        while len(chosen) < count:
+            if taken.all():
+                raise sf.OptionError(
+                    f"there is no room for {count} bands; lower --count, or widen --range"
+                )
+            base, labels = self.values(chosen)[rows], self.labels[rows]
+            scores = log_overlap(base, self.candidates[rows], labels, self.noise)
+            rounds.append(np.where(taken, np.nan, scores))
+            chosen.append(int(np.nanargmin(rounds[-1])))
+            taken |= overlaps(self.edges, *self.edges[chosen[-1]])
+        return rounds
+
+
+def overlaps(edges: sf.Array, low: float, high: float) -> sf.Array:
+    """Which bands share more than an edge with the band from `low` to `high`."""
+    return np.asarray((edges[:, 1] > low + 0.01) & (edges[:, 0] < high - 0.01))

@@ -1,0 +1,213 @@
+"""`specflow simulate`."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.sensors.common import (
+    Lights,
+    Plotting,
+    Sources,
+    as_spectra,
+    band_colour,
+    given_for,
+    is_in_memory,
+)
+from specflow_plugins.sensors.digitize import Digitize, DigitizeOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SPECTRA_DRAWN = 6
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Simulated responses. For a cube they are the lazy `raster`; for spectra, `samples` too."""
+
+    sensor: sf.Sensor
+    source: sf.Raster
+    raster: sf.Raster
+    samples: sf.Samples | None = None
+    output: Path | None = None
+    run: sf.RunResult | None = None
+
+    @cached_property
+    def values(self) -> sf.Array:
+        """(spectra, bands), or for a cube (band, y, x)."""
+        return self.raster.read() if self.samples is None else self.samples.values
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> sf.Array:
+        return np.asarray(self.values, dtype)
+
+    def figures(self) -> dict[str, Any]:
+        figures = {"sensor": self.sensor.name, "bands": self.raster.spec.band_labels}
+        if self.samples is None:
+            return figures | (self.run.figures() if self.run else {"shape": self.raster.spec.shape})
+        if self.output:
+            return figures | {"output": str(self.output), "rows": len(self.samples)}
+        return figures | {"rows": len(self.samples), "responses": self.values.tolist()}
+
+    def __str__(self) -> str:
+        labels = self.raster.spec.band_labels
+        if self.samples is None:
+            return str(self.run or f"Planned {self.raster!r}; -o FILE writes it")
+        if self.output:
+            size = f"{len(self.samples):,} spectra in {', '.join(labels)}"
+            return f"Wrote {self.output}: simulated responses of {self.sensor.name} to {size}"
+        names = (
+            range(1, len(self.samples) + 1) if self.samples.names is None else self.samples.names
+        )
+        rows = self.values.astype(int) if self.raster.spec.dtype.kind == "u" else self.values
+        cells = [[name, *row] for name, row in zip(names, rows.tolist(), strict=True)]
+        return str(sf.Grid(["name", *labels], cells))
+
+    @property
+    def plot(self) -> sf.Plot:
+        return sf.Plot(self._draw, size=(8, 5.5))
+
+    def _draw(self, figure: Figure) -> None:
+        above, below = figure.subplots(2, sharex=True)
+        spec, curves = self.source.spec, self.sensor.responses
+        good = np.flatnonzero([not band.bad for band in spec.bands])
+        good = good[np.argsort(np.array(spec.wavelengths)[good])]
+        nm, bands = np.array(spec.wavelengths)[good], self.sensor.bands
+        for index, curve in enumerate(curves.values / curves.values.max()):
+            label = curves.names[index] if curves.names and len(curves) <= 8 else None
+            colour = band_colour(bands[index].wavelength)
+            above.plot(curves.wavelengths, curve, color=colour, label=label)
+        for light in self.sensor.lights:
+            seen = (light.wavelengths >= nm[0]) & (light.wavelengths <= nm[-1])
+            power, name = light.values[0], light.names[0] if light.names else "light"
+            scaled = power[seen] / power[seen].max(initial=1e-300)
+            above.plot(light.wavelengths[seen], scaled, ":", label=name)
+        above.axvspan(nm[0], nm[-1], color="0.95", zorder=0, label="covered by the spectra")
+        above.set(title=self.sensor.name, ylabel="relative response or power")
+        above.legend(loc="upper left", bbox_to_anchor=(1, 1))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", sf.SpecflowWarning)  # planning has said it
+            weights = self.sensor.weights(nm, balanced=True)
+        for place in np.linspace(0, 1, _SPECTRA_DRAWN, endpoint=False) + 0.5 / _SPECTRA_DRAWN:
+            pixel = sf.Window(int(place * spec.height), int(place * spec.width), 1, 1)
+            spectrum = self.source.read(pixel, decode=True)[good, 0, 0]
+            (line,) = below.plot(nm, spectrum, linewidth=1)
+            centres = [band.wavelength for band in bands]
+            below.plot(centres, weights @ spectrum, "o", color=line.get_color())
+        below.set(title="Some of the spectra, and their means in the bands", xlabel="nm")
+
+
+class Simulate(
+    Plotting, DigitizeOptions, sf.WriteOptions, sf.SpectraOptions, sf.OpenOptions, sf.StageOptions
+):
+    """Simulate what a sensor would record, from a file of spectra or a cube.
+
+    A perfect white gives 1, or full scale, in every band. Stages after `!` run on the input first.
+    """
+
+    name = "simulate"
+
+    inputs: Sources = sf.option(
+        ..., "A file of spectra, or a cube.", positional=True, metavar="INPUT...", min_length=1
+    )
+    output: Path | None = sf.option(
+        None, "Where to write: .csv for spectra; .tif, .zarr or .hdr for a cube.", short="-o"
+    )
+    sensor: sf.SensorInput = sf.option(
+        ..., "A sensor's name, or a file of response curves.", metavar="NAME|FILE"
+    )
+    bands: sf.Names | None = sf.option(None, "Only these bands of the sensor, in this order.")
+    illuminant: Lights = sf.option(
+        (),
+        "The light: a CIE name or a file; by default a flat one. Each further one, after a comma, "
+        "adds the sensor's bands again.",
+        metavar="NAME|FILE",
+    )
+    balance: bool = sf.option(
+        True,
+        "Make white 1 in every band. Otherwise only in the strongest, as in a raw file.",
+    )
+    field: str | None = sf.option(None, "A column of labels to carry from the input table.")
+
+    def run(self) -> Simulation:
+        sensor = self.sensor.only(self.bands) if self.bands else self.sensor
+        sensor = sensor.under(self.illuminant, balanced=self.balance)
+        first = self.inputs[0]
+        is_rows = is_in_memory(first) or sf.is_table(first)
+        result = self._of_rows(sensor) if is_rows else self._of_cube(sensor)
+        if not self.dry_run:
+            self.save_plot(result.plot)
+        return result
+
+    def _plan(self, source: sf.Raster, sensor: sf.Sensor) -> Simulation:
+        source = self.piped(source)
+        if not source.spec.wavelengths:
+            raise sf.InputError(
+                "the input's bands have no wavelengths; give them with --wavelengths"
+            )
+        raster = source.pipe("resample-spectra", sensor=sensor)
+        if recording := self.values_for(DigitizeOptions):
+            raster = raster.pipe(Digitize(**recording))
+        return Simulation(sensor, source, raster)
+
+    def _of_cube(self, sensor: sf.Sensor) -> Simulation:
+        if self.field:
+            raise sf.OptionError("--field names a column of a table, and the input is an image")
+        cube = sf.open(self.inputs, **given_for(self, sf.OpenOptions, ("sensor", "bands")))
+        result = self._plan(cube, sensor)
+        spec = result.source.spec
+        if self.bits and spec.dtype.kind != "f" and not spec.is_scaled and self.exposure == (1,):
+            raise sf.OptionError(
+                "--bits takes 1 as full scale, but the cube holds whole numbers; scale them with "
+                "--exposure (0.0001, if 10000 is white)"
+            )
+        self.check_outputs(result.raster.files, is_table=False)
+        if self.output is None:
+            return result
+        run = result.raster.write(self.output, **self.values_for(sf.WriteOptions))
+        return dataclasses.replace(result, output=self.output, run=run)
+
+    def _of_rows(self, sensor: sf.Sensor) -> Simulation:
+        if len(self.inputs) > 1:
+            raise sf.OptionError("simulate takes one file of spectra at a time")
+        if self.dtype or self.scale or self.dry_run:
+            raise sf.OptionError("--dtype, --scale and --dry-run are for cubes, not for spectra")
+        spectra, labels = self._spectra()
+        column = sf.from_array(spectra.values.T[..., None], wavelengths=spectra.wavelengths)
+        result = self._plan(column, sensor)
+        raster, files = result.raster, (*spectra.files, *sensor.files)
+        self.check_outputs(files)
+        samples = sf.Samples(
+            values=raster.read(raster.spec.window, decode=True)[..., 0].T,
+            # The history stays unknown, so that a model of these rows can take real images.
+            signature=sf.Signature(raster.spec.signature.bands),
+            names=None if spectra.names is None else np.array(spectra.names),
+            labels=labels,
+            files=files,
+        )
+        top = raster.spec.white_level
+        if top and (clipped := (samples.values >= top).any(axis=1).sum()):
+            sf.notify(f"{clipped:,} of the spectra saturate the sensor; lower --exposure")
+        if self.output:
+            field = self.field or "class"
+            sf.write_samples(self.output, samples, field=field, overwrite=self.overwrite)
+        return dataclasses.replace(result, samples=samples, output=self.output)
+
+    def _spectra(self) -> tuple[sf.SpectralTable, sf.Array | None]:
+        (source,), nm = self.inputs, self.spectra_wavelengths or self.wavelengths
+        quantity = self.quantity or "reflectance"
+        if is_in_memory(source):
+            return as_spectra(source, nm), getattr(source, "labels", None)
+        if self.field:
+            stated = {"wavelengths": nm, "spectra_scale": self.spectra_scale, "quantity": quantity}
+            rows = sf.sample(source, field=self.field, **stated)
+            return dataclasses.replace(as_spectra(rows, nm), files=rows.files), rows.labels
+        is_fraction, scale = quantity == "reflectance", self.spectra_scale
+        return sf.read_spectra(source, wavelengths=nm, scale=scale, reflectance=is_fraction), None
