@@ -1,5 +1,6 @@
 """Passes over a recipe that write no file: first passes, and reading into memory."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
@@ -63,6 +64,10 @@ def scan(
         runner.run(partial(_measure_chunks, recipe, measure), plan.tasks(), take, plan.workers)
 
 
+class _Enough(Exception):
+    pass
+
+
 def gather_statistic(
     recipe: Recipe,
     measure: Callable[[Array, Window], T],
@@ -70,6 +75,7 @@ def gather_statistic(
     resources: Resources,
     runner: Runner,
     label: str | None = None,
+    enough: Callable[[T], bool] | None = None,
 ) -> T:
     """Fold `measure` over a fixed grid in a fixed order, whatever the resources."""
     fitting = (s for s in _FIRST_PASS_SIDES if s * s * recipe.widest_pixel <= _FIRST_PASS_BYTES)
@@ -83,8 +89,11 @@ def gather_statistic(
         if window.right == recipe.spec.width:
             row = rows.pop(window.top)
             total[:] = [combine(total[0], row) if total else row]
+            if enough and enough(total[0]):
+                raise _Enough
 
-    scan(recipe, measure, take, fixed, runner, label)
+    with contextlib.suppress(_Enough):
+        scan(recipe, measure, take, fixed, runner, label)
     return total[0]
 
 
@@ -99,7 +108,9 @@ def settle(recipe: Recipe, resources: Resources, runner: Runner, progress: bool 
         if isinstance(first_pass := link.step.apply, FirstPass):
             label = f"{link.stage.name} (first pass)" if progress else None
             measure = partial(_measure_input, link, first_pass)
-            found = gather_statistic(settled, measure, first_pass.combine, resources, runner, label)
+            found = gather_statistic(
+                settled, measure, first_pass.combine, resources, runner, label, first_pass.enough
+            )
             step = dataclasses.replace(link.step, apply=first_pass.finish(found))
             link = dataclasses.replace(link, step=step)
         settled = Recipe(settled.source, (*settled.links, link))

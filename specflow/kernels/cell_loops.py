@@ -17,7 +17,7 @@ _TINY_ROOT = np.float32(1e-14)  # its square does not underflow, which would be 
 
 @vectorised
 def locate(
-    features: Array, frame: Array, corner: Array, side: float, counts: Array
+    features: Array, origin: Array, frame: Array, corner: Array, side: float, counts: Array
 ) -> tuple[Array, Array, Array]:
     """Each pixel's cell, its offset from that cell's middle, and the Gaussian of the offset."""
     axes, count = features.shape
@@ -27,9 +27,9 @@ def locate(
     for axis in range(axes):
         place.fill(-corner[axis])
         for column in range(axes):
-            row, factor = features[column], frame[axis, column]
+            row, zero, factor = features[column], origin[column], frame[axis, column]
             for pixel in range(count):
-                place[pixel] += factor * row[pixel]
+                place[pixel] += factor * (row[pixel] - zero)
         inverse, most, out = 1 / side, float(counts[axis]), offsets[axis]
         for pixel in range(count):
             step = np.floor(place[pixel] * inverse)

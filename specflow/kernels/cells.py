@@ -40,6 +40,8 @@ class Cells:
         factorials = [math.prod(map(math.factorial, power)) for power in grid.frontier]
         self.shares = (1.01 / np.array(factorials, float)).astype(np.float32)
         self.exposure = np.outer(_roundings(grid), importance).ravel()
+        # Where coefficients cancel, even float64 sums differ with the order of their terms.
+        self.floor = 8 * np.finfo(float).eps * np.sum(abs(series.weights).T * importance)
         self._lock = threading.Lock()
 
     def __call__(self, features: Array) -> tuple[Array, Array]:
@@ -52,6 +54,7 @@ class Cells:
         series, grid = self.series, self.grid
         cells, offsets, fade = cell_loops.locate(
             np.require(features, float, ["C", "W"]),
+            series.origin,
             series.frame,
             grid.corner,
             grid.side,
@@ -79,7 +82,7 @@ class Cells:
             first, stop, size = self.used + 1, self.used + 1 + len(new), len(self.exposure)
             made = self.pool[first * size : stop * size].reshape(-1, size)
             steps = self.steps[: len(grid.kept)]
-            self.rounding[first:stop] = cell_loops.build(
+            self.rounding[first:stop] = self.floor + cell_loops.build(
                 middles, series.centres, series.weights, steps, self.exposure, made
             )
             self.slots[new] = np.arange(first, stop)

@@ -88,10 +88,11 @@ class Series:
         (term,) = expansion.mixture.terms
         self.weights = np.ascontiguousarray(term.weight * expansion.coefficients.T)
         # einsum, here and below, because the last bits of `@` depend on the number of threads.
-        centred = expansion.centres - expansion.centres.mean(axis=0)
+        self.origin = expansion.centres.mean(axis=0)
+        centred = expansion.centres - self.origin
         axes = np.linalg.eigh(np.einsum("ji,jk->ik", centred, centred))[1]
         self.frame = np.ascontiguousarray(math.sqrt(2 * term.factors[0].gamma) * axes.T)
-        self.centres = np.einsum("ij,kj->ik", self.frame, expansion.centres, order="C")
+        self.centres = np.einsum("ij,kj->ik", self.frame, centred, order="C")
 
     @classmethod
     def of(cls, expansion: Expansion) -> Series | None:

@@ -44,6 +44,8 @@ class FirstPass(Generic[T]):
     combine: Callable[[T, T], T]
     finish: Callable[[T], BlockFunction]
     """Turns the statistic into the function that is applied to each block."""
+    enough: Callable[[T], bool] | None = None
+    """Ends the pass early, at the first row of blocks after which it is true of the statistic."""
 
 
 @dataclass(frozen=True)

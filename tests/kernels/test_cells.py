@@ -25,7 +25,7 @@ def with_outliers(rng, pixels):
     return np.ascontiguousarray(pixels.T)
 
 
-@settings(max_examples=25)
+@settings(max_examples=60)
 @given(
     bands=st.integers(1, 6),
     allowed=st.sampled_from([0.05, 1e-3, 2e-4]),
@@ -46,7 +46,7 @@ def test_the_error_never_passes_its_bound(bands, allowed, gamma, side, offset, r
     powers = choose_powers(np.geomspace(1e-4, 0.02, bands).tolist(), allowed)
     grid, norms = Grid(corner, side, np.full(bands, 3), *powers), series.norms(np.eye(9))
     places = corner[:, None] + side * rng.uniform(-0.1, 3.1, (bands, 300))
-    features = np.linalg.solve(series.frame, places)
+    features = np.linalg.solve(series.frame, places) + series.origin[:, None]
     sums, errors = cells.Cells(series, grid, 1 / norms)(features)
     assert 100 < np.isfinite(errors).sum() < 300
     assert (abs(sums - expansion.evaluate(features)) <= norms[:, None] * errors).all()

@@ -115,7 +115,7 @@ def test_mistakes_name_their_remedy(cli, scenes, line, remedy):
 
 
 def test_python_runs_a_batch(scenes, tmp_path):
-    stages = (StageCall("linearize", {"gamma": 1}),)
+    stages = (StageCall("linearize", {"gamma": 1, "white": 255}),)
     done = sf.run(scenes / "*.tif", each=True, output=tmp_path / "out", stages=stages)
     assert [scene.output.name for scene in done.scenes] == ["a.tif", "b.tif", "c.tif"]
     assert not done.failed
