@@ -15,7 +15,7 @@ from pydantic import BeforeValidator
 import specflow as sf
 from specflow_plugins.sensors.common import Plotting, Sources, as_spectra, given_for, is_in_memory
 from specflow_plugins.sensors.selection import Candidate, Selection
-from specflow_plugins.sensors.separability import Search, jeffries_matusita, log_overlap, overlaps
+from specflow_plugins.sensors.separability import Search, is_lognormal, jeffries_matusita, overlaps
 
 _MOST_CANDIDATES = 1000
 _MOST_CLASSES = 100
@@ -71,6 +71,11 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
     snr: float | None = sf.option(
         None, "Judge the bands with proportional noise at this ratio in dB.", metavar="DB", ge=0
     )
+    log: bool | None = sf.option(
+        None,
+        "Judge the logarithms of the responses. By default, if they are nearer to normal, which "
+        "the distance assumes.",
+    )
     candidates: int = sf.option(5, "How many of the best to cross-validate for each band.", ge=1)
     folds: int = sf.option(5, "Folds for the accuracy; 0 for none.", ge=0, le=100)
     output: Path | None = sf.option(
@@ -106,13 +111,12 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
             return tuple((low, high) for low, high in search.edges[list(bands)].tolist())
 
         means = [values[search.labels == label].mean(axis=0) for label in samples.class_labels]
-        base, last = search.base[:, :-1], search.base[:, -1:]
-        overlap = log_overlap(base, last, search.labels, search.noise)[0] if self.sensor else -0.0
         selection = Selection(
             bands=edges_of(chosen),
             sensor=self._extended(edges_of(chosen)),
             candidates=tuple(candidates),
-            distance_before=abs(float(jeffries_matusita(np.asarray(overlap)))),
+            distance_before=search.distance_before(),
+            log=search.is_log,
             accuracy_before=accuracy([()] * len(folds)),
             accuracy=accuracy(fold_choices),
             fold_bands=tuple(map(edges_of, fold_choices)),
@@ -161,7 +165,12 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
         edges = self._edges(nm)
         weights = _flat_bands(edges.tolist()).weights(nm, self.illuminant)
         noise = 0.0 if self.snr is None else 10 ** (-self.snr / 20)
-        return Search(values @ base.T, values @ weights.T, np.asarray(samples.labels), edges, noise)
+        seen = values @ np.vstack([base, weights]).T
+        if self.log and seen.min() <= 0:
+            raise sf.OptionError("--log needs responses above 0, and some are not; leave it out")
+        is_log = is_lognormal(seen) if self.log is None else self.log
+        own, new = np.hsplit(np.log(seen) if is_log else seen, [len(base)])
+        return Search(own, new, np.asarray(samples.labels), edges, noise, is_log)
 
     def _edges(self, nm: sf.Array) -> sf.Array:
         """The candidates: within the range, the spectra and the light, and not in a gap."""
@@ -231,7 +240,7 @@ def _cross_validation(
         seen, unseen, values = trained_on[fold], folds[fold][1], search.values(bands)
         if search.noise:
             normal = np.random.default_rng(1).standard_normal(values.shape[::-1]).T
-            values = values * (1 + search.noise * normal)
+            values = values + search.noise * normal * (1 if search.is_log else values)
         kinds, sizes = np.unique(labels[seen], return_counts=True)
         if not values.size or len(kinds) == 1:
             return int(np.sum(labels[unseen] == kinds[sizes.argmax()]))

@@ -38,6 +38,8 @@ class Selection:
     """The existing bands and the new ones."""
     candidates: tuple[Candidate, ...]
     distance_before: float
+    log: bool
+    """Whether the logarithms of the responses were judged."""
     accuracy_before: float | None
     accuracy: float | None
     """With the bands chosen afresh in each fold, so that no test sample had a say in them."""
@@ -55,7 +57,15 @@ class Selection:
         return self.accuracy - self.accuracy_before
 
     def figures(self) -> dict[str, Any]:
-        plain = ("bands", "distance_before", "accuracy_before", "accuracy", "gain", "fold_bands")
+        plain = (
+            "bands",
+            "log",
+            "distance_before",
+            "accuracy_before",
+            "accuracy",
+            "gain",
+            "fold_bands",
+        )
         return {
             "output": self.output and str(self.output),
             **{name: getattr(self, name) for name in plain},
@@ -77,7 +87,20 @@ class Selection:
             name = f"band {each.round}: {name}" if len(self.bands) > 1 else name
             gain = None if each.gain is None else f"{100 * each.gain:+.1f}"
             rows.append([name, f"{each.distance:.3f}", _percent(each.accuracy), gain])
-        lines += ["", str(sf.Grid(["candidate", "distance", "accuracy", "gain"], rows))]
+        lines += [
+            "",
+            str(
+                sf.Grid(
+                    [
+                        "candidate",
+                        "distance of logs" if self.log else "distance",
+                        "accuracy",
+                        "gain",
+                    ],
+                    rows,
+                )
+            ),
+        ]
         if self.gain is not None:
             lines.append(
                 "  The same samples ranked these candidates, which can flatter their gains."

@@ -199,7 +199,10 @@ class Sensitivity(Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, 
         return [self._samples(each) for each in sources]
 
     def _samples(self, inputs: tuple[Any, ...]) -> sf.Samples:
-        first, own = inputs[0], ["inputs", "illuminant", "wavelengths", *sf.SpectraOptions.model_fields]
+        first, own = (
+            inputs[0],
+            ["inputs", "illuminant", "wavelengths", *sf.SpectraOptions.model_fields],
+        )
         if is_in_memory(first):
             samples = self._from_array(first)
         elif sf.is_table(first):

@@ -12,24 +12,25 @@ _RIDGE = 1e-8  # of each band's variance, so that a band that repeats another ad
 
 
 def log_overlap(
-    base: sf.Array, candidates: sf.Array, labels: sf.Array, noise: float = 0.0
+    base: sf.Array, candidates: sf.Array, labels: sf.Array, noise: float = 0.0, is_log: bool = False
 ) -> sf.Array:
     """For `base` (n, k) with each candidate (n, c): log of the mean of exp(-B) over class pairs.
 
     B is the Bhattacharyya distance between normal classes. Unlike the Jeffries-Matusita distance,
     2 (1 - exp(-B)), this still ranks bands when all of them separate well. `noise` is a share of
-    the signal.
+    the signal, whose logarithms the values are if `is_log`.
     """
     size = base.shape[1]
     values = np.column_stack([base, candidates])
-    values = values / np.maximum(values.std(axis=0), 1e-300)
+    spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
+    values = values / spread
     sets = np.array([[*range(size), size + each] for each in range(candidates.shape[1])])
     classes = []
     for label in np.unique(labels):
         own = values[labels == label]
         centred = own - own.mean(axis=0)
         covariance = centred.T @ centred / max(len(own) - 1, 1)
-        covariance += np.diag(_RIDGE + noise**2 * (own**2).mean(axis=0))
+        covariance += np.diag(_RIDGE + noise**2 * (spread**-2 if is_log else (own**2).mean(axis=0)))
         blocks = covariance[sets[:, :, None], sets[:, None, :]]
         classes.append((own.mean(axis=0)[sets], blocks, np.linalg.slogdet(blocks)[1]))
     total, pairs = np.full(len(sets), -np.inf), list(itertools.combinations(classes, 2))
@@ -39,6 +40,15 @@ def log_overlap(
         unlike = np.linalg.slogdet(pooled)[1] / 2 - (first_volume + second_volume) / 4
         total = np.logaddexp(total, -apart - unlike)
     return np.asarray(total - np.log(max(len(pairs), 1)))
+
+
+def is_lognormal(values: sf.Array) -> bool:
+    """Whether the columns are likelier under log-normal distributions than under normal ones."""
+    varying = values[:, np.ptp(values, axis=0) > 0]
+    if values.min() <= 0 or not varying.size:
+        return False
+    logs = np.log(varying)
+    return bool(np.sum(np.log(logs.std(axis=0) / varying.std(axis=0)) + logs.mean(axis=0)) < 0)
 
 
 def jeffries_matusita(overlap: sf.Array) -> sf.Array:
@@ -56,9 +66,19 @@ class Search:
     edges: sf.Array
     """(candidates, 2), in nm."""
     noise: float
+    is_log: bool
 
     def values(self, chosen: Sequence[int]) -> sf.Array:
         return np.column_stack([self.base, self.candidates[:, list(chosen)]])
+
+    def distance_before(self) -> float:
+        """The mean distance with the existing bands alone."""
+        if not self.base.size:
+            return 0.0
+        first, last = self.base[:, :-1], self.base[:, -1:]
+        return float(
+            jeffries_matusita(log_overlap(first, last, self.labels, self.noise, self.is_log))[0]
+        )
 
     def rounds(self, count: int, rows: sf.Array | slice) -> list[sf.Array]:
         """Add the best band `count` times, judging by `rows`: each round's `log_overlap`.
@@ -73,7 +93,7 @@ class Search:
                     f"there is no room for {count} bands; lower --count, or widen --range"
                 )
             base, labels = self.values(chosen)[rows], self.labels[rows]
-            scores = log_overlap(base, self.candidates[rows], labels, self.noise)
+            scores = log_overlap(base, self.candidates[rows], labels, self.noise, self.is_log)
             rounds.append(np.where(taken, np.nan, scores))
             chosen.append(int(np.nanargmin(rounds[-1])))
             taken |= overlaps(self.edges, *self.edges[chosen[-1]])
