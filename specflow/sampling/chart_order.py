@@ -89,18 +89,18 @@ def _readings(grid: ChartGrid, order: Order | None) -> Iterator[_Reading]:
     sizes = dict.fromkeys([(grid.columns, grid.rows), (grid.rows, grid.columns)])
     orders: dict[Order | None, None] = dict.fromkeys([order, None, "rows", "columns"])
     clockwise = grid.corners if grid.winding > 0 else grid.corners[[0, 3, 2, 1]]
-    for mirrored, size, other, turn in product((False, True), sizes, orders, range(4)):
+    for mirrored, (columns, rows), other, turn in product((False, True), sizes, orders, range(4)):
         corners = np.roll(clockwise, -turn, axis=0)[[0, 3, 2, 1] if mirrored else slice(None)]
         turned = "turned round" if turn == 2 else "turned on its side"
         causes = {
             "the corners run anticlockwise": grid.winding < 0 and not mirrored,
             "the image is mirrored (flipped)": mirrored,
             f"the chart is {turned}": turn and not mirrored,
-            "its columns and rows are swapped": size != (grid.columns, grid.rows),
+            "its columns and rows are swapped": columns != grid.columns,
             f"the spectra are in another order, by {other or 'their names'}": other != order,
         }
         yield _Reading(
-            ChartGrid(*size, corners), other, [c for c, holds in causes.items() if holds]
+            ChartGrid(columns, rows, corners), other, [c for c, holds in causes.items() if holds]
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def chart_picture(
         axes = figure.subplots()
         axes.imshow(_reduced(image, view), extent=(view.left, view.right, view.bottom, view.top))
         axes.autoscale(False)
-        text = {"ha": "center", "va": "center", "color": "white"}
+        text: dict[str, Any] = {"ha": "center", "va": "center", "color": "white"}
         edged = [withStroke(linewidth=1.5, foreground="black")]
         size = min(8, 80 / max(grid.columns, grid.rows))
         for outline, name, is_used in zip(grid.outlines(fraction), names, used, strict=True):

@@ -11,6 +11,7 @@ from benchmarks.speed.artwork import peak_memory, train_models
 EXAMPLE = Path(__file__).parents[2] / "examples/artwork.py"
 
 
+@pytest.mark.slow
 def test_the_example_makes_an_accurate_master(tmp_path):
     done = subprocess.run([sys.executable, EXAMPLE], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

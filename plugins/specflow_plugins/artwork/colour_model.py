@@ -3,10 +3,10 @@
 import functools
 import math
 from itertools import combinations_with_replacement
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 import specflow as sf
 
@@ -43,7 +43,7 @@ class ColourModel(sf.Model):
 
     matrix: sf.FloatArray
     bands: PositiveInt
-    degree: Literal[1, 2, 3]
+    degree: int = Field(ge=1, le=3)
     illuminant: str
     observer: str
     white: tuple[float, float, float]

@@ -81,7 +81,7 @@ def profile_reader(profile: bytes) -> Callable[[sf.Array], sf.Array]:
             intent=_RELATIVE_COLORIMETRIC,
             flags=_NO_OPTIMIZATION,
         )
-        return np.ascontiguousarray(ratios[0].T) * white.astype(np.float32)[:, None]
+        return np.ascontiguousarray(ratios[0].T * white[:, None], np.float32)
 
     try:
         to_xyz(np.zeros((3, 1)))

@@ -54,7 +54,7 @@ class Space:
     @property
     def white(self) -> sf.Array:
         x, y = self.white_point
-        return np.array([x, y, 1 - x - y]) / y
+        return np.array([x / y, 1, (1 - x - y) / y])
 
     @property
     def to_xyz(self) -> sf.Array:

@@ -36,7 +36,7 @@ def to_srgb(block: sf.Array, profile: bytes) -> sf.Array:
             f"the ICC profile is damaged or not for RGB ({error}); "
             "say what the space is with `! render --input-space`"
         ) from error
-    return np.moveaxis(converted, -1, 0)
+    return np.moveaxis(np.asarray(converted), -1, 0)
 
 
 def is_srgb(spec: sf.RasterSpec) -> bool:

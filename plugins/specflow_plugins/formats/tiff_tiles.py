@@ -1,7 +1,7 @@
 """The bytes of TIFF tiles, which workers compress so that the one writer only appends."""
 
 import functools
-from collections.abc import Callable
+import importlib.util
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -59,15 +59,13 @@ class TileCodec:
 
 
 @functools.cache
-def _deflater() -> Callable[..., Any]:
+def _deflater() -> Any:
     """ISA-L is several times as fast as libdeflate, but is not built for every processor."""
-    try:
-        from isal.isal_zlib import compress
-    except ImportError:
-        import imagecodecs
+    import imagecodecs
 
-        return imagecodecs.deflate_encode
-    return compress  # type: ignore[no-any-return, unused-ignore]
+    if importlib.util.find_spec("isal"):
+        return importlib.import_module("isal.isal_zlib").compress
+    return imagecodecs.deflate_encode
 
 
 def _differences(block: sf.Array) -> sf.Array:
