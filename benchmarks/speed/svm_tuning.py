@@ -1,5 +1,7 @@
 """Choosing an SVM's gamma and C, beside GridSearchCV on the same grid, folds and threads."""
 
+from functools import partial
+
 import joblib
 import numpy as np
 from sklearn.model_selection import GridSearchCV
@@ -16,21 +18,20 @@ MOST_SAMPLES = {"smoke": 150, "small": 600, "large": 2000}
 
 
 def peers():
-    yield "GridSearchCV", SVC
+    """Each peer's name, its classifier, and the threads of the search around it."""
+    yield "GridSearchCV", SVC(), THREADS
     try:
-        import daal4py
         from sklearnex.svm import SVC as IntelSVC
     except ImportError:
         return
-    daal4py.daalinit(1)  # the search has the threads
-    yield "GridSearchCV with scikit-learn-intelex", IntelSVC
+    yield "GridSearchCV with scikit-learn-intelex", IntelSVC(n_jobs=THREADS), 1
 
 
-def search(classifier, values, labels, grid, folds):
+def search(classifier, threads, samples, grid, folds):
     """libsvm frees the GIL, so threads spare the peer the start of worker processes."""
     with joblib.parallel_config("threading"):
-        found = GridSearchCV(classifier(), grid, cv=folds, n_jobs=THREADS)
-        return found.fit(StandardScaler().fit_transform(values), labels)
+        found = GridSearchCV(classifier, grid, cv=folds, n_jobs=threads)
+        return found.fit(StandardScaler().fit_transform(samples.values), samples.labels)
 
 
 def race(folder, job, values, labels, size):
@@ -47,10 +48,8 @@ def race(folder, job, values, labels, size):
     ours()  # compiles
     seconds, model = timed(ours)
     times, scaled = {}, StandardScaler().fit(samples.values).transform(values[test])
-    for name, classifier in peers():
-        times[name], found = timed(
-            lambda kind=classifier: search(kind, samples.values, samples.labels, grid, folds)
-        )
+    for name, *peer in peers():
+        times[name], found = timed(partial(search, *peer, samples, grid, folds))
     note = (
         f"held-out accuracy {np.mean(model.predict(values[test]) == labels[test]):.1%}, "
         f"theirs {found.score(scaled, labels[test]):.1%}; ours also calibrates"

@@ -15,7 +15,7 @@ _LEAST_A_CLASS = 40
 
 # Widths are in units of 1 / the features' variance, and costs of 1 / the kernel's.
 _FIRST_WIDTHS, _MORE_WIDTHS, _NARROW_WIDTHS = (1 / 8, 2), (1 / 32, 1 / 2, 8), (32, 128, 512)
-_COSTS = 10 ** np.arange(-0.5, 3.1, 0.5)
+_COSTS = 10 ** np.arange(-1, 3.1, 0.5)
 _FINALISTS = 2
 
 _SLOPES = 2.0 ** np.arange(-2, 4.1, 0.5)
@@ -156,7 +156,9 @@ class Search:
 
 
 def _split_lone_groups(samples: sf.Samples) -> sf.Samples:
-    """A class in one group is held out by the sample, or the search would give it no say."""
+    """Where whole groups cannot test two classes, classes in one group are held out by sample."""
+    if np.sum(samples.groups_per_class > 1) >= 2:
+        return samples
     is_lone = np.isin(samples.class_indices, np.flatnonzero(samples.groups_per_class == 1))
     own = len(samples) + np.arange(len(samples))
     return samples.replace(groups=np.where(is_lone, own, samples.group_indices))
