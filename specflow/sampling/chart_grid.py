@@ -10,6 +10,7 @@ import numpy as np
 from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.errors import OptionError
+from specflow.raster.saturation import saturation_level
 from specflow.raster.window import Window
 from specflow.threads import parallel_map
 
@@ -134,9 +135,7 @@ def saturated_patches(image: Raster, grid: ChartGrid, fraction: float) -> Array:
     """Which patches the sensor clipped. It is judged on the source, since stages hide it."""
     source = Raster(image.recipe.source)
     spec = source.spec
-    level = spec.white_level or np.inf
-    if not spec.white_level and spec.dtype.kind != "f" and not spec.is_scaled:
-        level = np.iinfo(spec.dtype).max
+    level = saturation_level(spec) or np.inf
 
     def measure(outline: Array) -> Array:
         # However the chart is turned, this upright square lies within the patch's outline.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -24,13 +25,16 @@ _USED, _LEFT_OUT = "#00e5ff", "#ff3d00"
 
 def _reduced(image: Raster, view: Window) -> Array:
     """A picture of `view`, read a piece at a time."""
-    step, shown = math.ceil(max(view.shape) / _SIDE), preview_bands(image.spec)
+    spec = image.spec
+    if len(spec.bands) in (6, 9) and not spec.wavelengths:  # stacked RGB shots: show the first
+        spec = spec.replace(bands=spec.bands[:3])
+    step, shown = math.ceil(max(view.shape) / _SIDE), preview_bands(spec)
     side = step * math.ceil(256 / step)
     strips = [
         [image.read(piece)[shown, ::step, ::step] for piece in strip.split((side, side))]
         for strip in view.split((side, view.width))
     ]
-    return preview_pixels(image.spec, np.block(strips))
+    return preview_pixels(spec, np.block(strips))
 
 
 def chart_picture(
@@ -51,7 +55,7 @@ def chart_picture(
         size = min(8, 80 / max(grid.columns, grid.rows))
         for outline, name, is_used in zip(grid.outlines(fraction), names, used, strict=True):
             axes.fill(*outline.T, fill=False, color=_USED if is_used else _LEFT_OUT, linewidth=0.8)
-            label = name.replace(" ", "\n")
+            label = textwrap.fill(name, 10, max_lines=3, placeholder="…")
             axes.annotate(label, outline.mean(axis=0), size=size, path_effects=edged, **text)
         axes.fill(*grid.corners.T, fill=False, color="yellow", linewidth=0.8)
         for number, corner in enumerate(grid.corners, start=1):

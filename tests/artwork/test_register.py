@@ -9,6 +9,7 @@ from benchmarks.accuracy.artwork import cave_cube, cave_error, corner_error, sli
 from specflow.testing import check_stage
 from specflow_plugins.artwork import Align
 from specflow_plugins.artwork.alignment import Alignment, Exposure
+from support import write_tiff
 
 
 def texture(shape=(2, 200, 240), seed=0):
@@ -108,6 +109,16 @@ def test_align_gives_the_same_pixels_in_any_chunk(x, y, turn, chunk):
     transform = alignment([[1, -turn, x], [turn, 1, y]], (50, 40))
     aligned = sf.from_array(texture((3, 40, 50))).pipe("align", transform=transform)
     np.testing.assert_array_equal(aligned.read(chunk=chunk), aligned.read(aligned.spec.window))
+
+
+def test_a_model_of_aligned_shots_refuses_unaligned_ones(tmp_path):
+    shots = sf.open(write_tiff(tmp_path / "shots.tif", texture((3, 40, 50))))
+    aligned, other = (
+        shots.pipe("align", transform=alignment([[1, 0, x], [0, 1, 0]], (50, 40))) for x in (1, 2)
+    )
+    assert sf.band_order(aligned.spec.signature, other.spec.signature) == [0, 1, 2]
+    with pytest.raises(sf.InputError, match="align"):
+        sf.band_order(aligned.spec.signature, shots.spec.signature)
 
 
 def test_align_keeps_the_contract():

@@ -44,13 +44,12 @@ class Align(sf.Stage):
             return np.concatenate(moved)
 
         width, height = self.transform.exposures[0].size
-        is_counts = spec.dtype.kind != "f" and not spec.is_scaled
         # Later stages take full scale from an integer type, which the result no longer has.
-        top = spec.white_level or (float(np.iinfo(spec.dtype).max) if is_counts else None)
+        top = sf.saturation_level(spec)
         output = spec.derive(
             height=height, width=width, white_level=top, icc_profile=spec.icc_profile
         )
-        return sf.Step(output, apply, reads=reads, scratch=output.pixel_bytes, neutral=True)
+        return sf.Step(output, apply, reads=reads, scratch=output.pixel_bytes)
 
     def _exposures(self, spec: sf.RasterSpec) -> tuple[Exposure, ...]:
         """Those that the input holds."""

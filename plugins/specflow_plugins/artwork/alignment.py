@@ -70,7 +70,7 @@ class Alignment:
             (x, y), rotation, scale = self.motion(each).values()
             lines.append(
                 f"  {each.name}: shifted {x:.2f},{y:.2f} pixels, turned {rotation:.4f}° clockwise, "
-                f"scaled {scale:.5f}; {each.tiles} tiles agree within {each.residual:.2f} pixel"
+                f"scaled {scale:.5f}; {each.tiles} tiles agree within {each.residual:.2g} pixel"
             )
         return "\n".join(lines)
 

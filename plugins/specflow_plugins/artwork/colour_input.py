@@ -49,9 +49,8 @@ def from_colorimetry(spec: sf.RasterSpec, viewing: sf.Viewing) -> ColourInput:
 def from_rgb(spec: sf.RasterSpec, profile: bytes) -> ColourInput:
     to_xyz = profile_reader(profile)
     viewing = sf.Viewing("D50", spec.viewing.observer if spec.viewing else "2", CONNECTION_WHITE)
-    is_fraction = spec.dtype.kind == "f" or spec.is_scaled
-    top = 1.0 if is_fraction else np.iinfo(spec.dtype).max
-    top = (spec.white_level or top) if is_fraction else top
+    # A profile spans the whole of an integer type, wherever the sensor saturates.
+    top = sf.saturation_level(spec.replace(white_level=None)) or spec.white_level or 1.0
     order = [0, 1, 2]
     if sorted(name.lower() for name in spec.band_labels) == ["blue", "green", "red"]:
         order = [spec.band_index(name) for name in ("red", "green", "blue")]

@@ -61,8 +61,7 @@ class Normalize(RegionOptions, sf.Stage):
         return lambda block, window: block * gains[:, None, None]
 
     def _first_pass(self, spec: sf.RasterSpec, regions: list[Region]) -> sf.FirstPass[Moments]:
-        is_counts = spec.dtype.kind != "f" and not spec.is_scaled
-        top = spec.white_level or (np.iinfo(spec.dtype).max if is_counts else np.inf)
+        top = sf.saturation_level(spec) or np.inf
 
         def measure(block: sf.Array, window: sf.Window) -> Moments:
             pixels = np.hstack([region.select(block, window) for region in regions])

@@ -1,7 +1,7 @@
 """The bytes of TIFF tiles, which workers compress so that the one writer only appends."""
 
 import functools
-import importlib.util
+import importlib
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -63,9 +63,10 @@ def _deflater() -> Any:
     """ISA-L is several times as fast as libdeflate, but is not built for every processor."""
     import imagecodecs
 
-    if importlib.util.find_spec("isal"):
+    try:
         return importlib.import_module("isal.isal_zlib").compress
-    return imagecodecs.deflate_encode
+    except ImportError:
+        return imagecodecs.deflate_encode
 
 
 def _differences(block: sf.Array) -> sf.Array:
