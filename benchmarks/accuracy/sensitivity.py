@@ -2,7 +2,7 @@
 
 python -m benchmarks.accuracy.sensitivity [table1|cameras|rawtoaces|tuning]...
 
-The default method's priors were chosen on every fourth rawtoaces camera (`tuning`), and on no other.
+The default method's priors were chosen on every fourth rawtoaces camera (`tuning`) alone.
 """
 
 import sys
@@ -74,8 +74,8 @@ def by_pca(values):
 
 
 def best_scale(found, truth):
-    """Every method gives its curves up to one factor for all channels; this is the best one."""
-    return np.vdot(found, truth) / np.vdot(found, found)
+    """The factor that brings each curve nearest to the truth, since PCA gives no absolute scale."""
+    return ((found * truth).sum(axis=1) / (found**2).sum(axis=1))[:, None]
 
 
 def relative_error(found, truth):
@@ -147,7 +147,9 @@ def main(parts):
     if "table1" in parts:
         table1()
     if "cameras" in parts:
-        compare("Sony DXC-930 and Kodak DCS200", list(paper_cameras().values()), 3, methods)
+        cameras = paper_cameras()
+        compare(" and ".join(cameras), list(cameras.values()), 3, methods)
+        compare("Sony DXC-930 alone", [cameras["Sony DXC-930"]], 3, {})
     for part, title in (("rawtoaces", "not used in tuning"), ("tuning", "used in tuning")):
         if part in parts:
             cameras = rawtoaces_cameras(tuning=part == "tuning")

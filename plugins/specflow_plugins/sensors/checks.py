@@ -27,11 +27,12 @@ def without_saturated(shot: Shot, white_level: float | None) -> Shot:
     """Leaves out rows at the white level, or at a channel's maximum if that looks like one."""
     tops = shot.values.max(axis=0)
     if white_level:
-        clipped = (shot.values >= white_level).any(axis=1)
+        at_top = shot.values >= white_level
     else:
         at_top = shot.values == tops
         is_shared = [len(np.unique(shot.design[rows], axis=0)) > 1 for rows in at_top.T]
-        clipped = (at_top & (is_shared | np.isin(tops, _FULL_SCALES))).any(axis=1)
+        at_top &= is_shared | np.isin(tops, _FULL_SCALES)
+    clipped = np.asarray(at_top.any(axis=1))
     if not clipped.any():
         return shot
     names = _some(shot.names[clipped].tolist())

@@ -37,8 +37,8 @@ def smooth_fits(path: Sequence[Fit]) -> list[Fit]:
     """The fits past the oscillating cluster, and before those too stiff to follow the data."""
     scores = np.array([each.score("gcv") for each in path])
     # GCV now and then prefers a wild fit, which FPEVap never does.
-    cautious = np.argmin([each.score("fpevap") for each in path])
-    path = path[: max(np.flatnonzero(scores <= _STIFF * scores.min())[-1], cautious, 3) + 1]
+    cautious = int(np.argmin([each.score("fpevap") for each in path]))
+    path = path[: max(int(np.flatnonzero(scores <= _STIFF * scores.min())[-1]), cautious, 3) + 1]
     bends = np.log(
         [np.abs(np.diff(each.curve, 2)).sum() / each.curve.max() + 1e-9 for each in path]
     )
