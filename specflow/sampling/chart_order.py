@@ -17,7 +17,7 @@ Order = Literal["rows", "columns"]
 _LETTER_NUMBER = re.compile(r"([A-Z]{1,2})\W?(\d+)|(\d+)\W?([A-Z]{1,2})")
 _WIDTHS = 12, 30, 60, 200  # nm: from a narrow filter to a panchromatic band
 _DISPLAY = 1 / 2.4
-# Misfits, as `_misfit` measures them. Real shots in the right order reach 0.25; wrong ones, 0.7 up.
+# Misfits: real shots have up to about 0.1 in the right order, and over 0.8 in a wrong one.
 _CLOSE, _UNRELATED = 0.1, 0.55
 _FAR_BETTER = 0.6
 
