@@ -38,9 +38,8 @@ def _lone_classes(samples: Samples) -> list[str]:
     lone = [samples.classes[index].label for index in np.flatnonzero(samples.groups_per_class == 1)]
     unit = "sample" if samples.groups is None else "polygon or group"
     note = (
-        f"there is only one {unit} of {listed(lone)}, so cross-validation cannot test "
-        f"{'that class' if len(lone) == 1 else 'those classes'} and counts every such sample as an "
-        f"error; label more"
+        f"there is only one {unit} of the class{'es' * (len(lone) > 1)} {listed(lone)}, which "
+        f"cross-validation cannot test: those samples count as errors; label more"
     )
     return [note] if lone else []
 
@@ -102,16 +101,16 @@ def cross_validate(
         warnings.simplefilter("ignore", SpecflowWarning)  # the fit on all samples has said it
         predictions = np.concatenate(parallel_map(held_out, splits))
     predicted = predictions[np.argsort(np.concatenate([test for _, test in splits]))]
-    caveats = _fold_caveats(samples, splits) if is_classifier else []
+    caveats = _fold_caveats(samples, splits, predicted) if is_classifier else []
     for note in caveats:
         notify(note)
-    caveats += _lone_classes(samples) if is_classifier else []
+    caveats = _lone_classes(samples) + caveats if is_classifier else []
     unit = "samples" if samples.groups is None else "whole groups"
     method = f"nested {len(splits)}-fold cross-validation, holding out {unit}"
     return Evaluation(model, samples, predicted, method, options, tuple(caveats))
 
 
-def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
+def _fold_caveats(samples: Samples, splits: list[Fold], predicted: Array) -> list[str]:
     notes, count = [], len(samples.classes)
     fewest = np.min([np.bincount(samples.class_indices[s], minlength=count) for s, _ in splits], 0)
     if len(lost := np.flatnonzero((fewest == 0) & (samples.groups_per_class > 1))):
@@ -119,6 +118,9 @@ def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
             f"one fold holds every group of {listed([samples.classes[i].label for i in lost])}, "
             f"whose samples therefore count as errors; give more --folds, or smaller groups"
         )
+    if not (tested := fewest[samples.class_indices] > 0).all() and tested.any():
+        accuracy = np.mean((predicted == samples.labels)[tested])
+        notes.append(f"on the classes that could be tested, the accuracy is {accuracy:.1%}")
     if samples.groups is None and samples.positions is not None:
         notes.append(
             "pixels were held out at random, so their neighbours were trained on and the score is "

@@ -46,11 +46,13 @@ def test_a_class_with_one_polygon_is_flagged_and_counted():
     groups = np.repeat(np.arange(5), 4)
     labels = np.array([0, 0, 1, 1, 2])[groups]
     values = np.eye(3)[labels] + np.linspace(0, 0.1, 20)[:, None]
-    with pytest.warns(sf.SpecflowWarning, match="only one polygon or group of spruce"):
+    with pytest.warns(sf.SpecflowWarning) as notes:
         model = sf.train("svm", values, NAMES[labels], groups, folds=5, kernel="linear", C=10)
     figures = model.card.held_out
     assert (figures["samples"], figures["accuracy"]) == (20, 0.8)
-    assert "spruce" in figures["notes"][0]
+    assert figures["notes"] == [str(note.message) for note in notes]
+    assert "only one polygon or group of the class spruce" in figures["notes"][0]
+    assert "the accuracy is 100.0%" in figures["notes"][1]
 
 
 def test_one_polygon_a_class_gives_no_score(rng):
