@@ -187,3 +187,8 @@ def test_the_default_beats_pca_on_the_papers_cameras(data, snr, share, noise):
         ours.append(error(study.estimate(values).values, truth))
         theirs.append(error(study.by_pca(values), truth))
     assert np.mean(ours) <= share * np.mean(theirs)
+
+
+def test_lights_in_the_wrong_order_are_refused(estimate, shoot):
+    with pytest.raises(sf.InputError, match="order of --illuminant"):
+        estimate([shoot("A"), shoot("D65")], illuminant="D65,A")

@@ -122,3 +122,8 @@ def test_mistakes_are_named(chart, nikon):
         sf.simulate(chart, sensor=nikon, gamma=(1, 2))
     with pytest.raises(sf.OptionError, match="--exposure"):
         sf.simulate(np.ones((61, 2, 2), np.uint16), wavelengths="400:700:5", sensor=nikon, bits=8)
+
+
+def test_a_run_under_another_light_is_another_run(cube, nikon):
+    devices = [{"illuminant": "A"}, {"illuminant": "D65"}, {"illuminant": "A", "balance": False}]
+    assert len({sf.simulate(cube, sensor=nikon, **d).raster.fingerprint() for d in devices}) == 3

@@ -130,3 +130,15 @@ def require_consistent(shot: Shot) -> None:
         raise sf.InputError(f"{message}; {remedy} {_ANYWAY}")
     if misfit > _DOUBTFUL:
         sf.notify(f"{message}; {remedy}")
+
+
+def require_one_sensor(shots: Sequence[Shot], fitted: Sequence[sf.Array]) -> None:
+    """Refuse shots that each make sense alone, but that no one set of curves explains."""
+    pairs = zip(shots, fitted, strict=True)
+    errors = [(ours - shot.values) / shot.values.std(axis=0) for shot, ours in pairs]
+    joint = np.sqrt(np.mean(np.vstack(errors) ** 2))
+    if joint > _HARMLESS and joint > 4 * max(_misfit(s.design, s.values) for s in shots):
+        raise sf.InputError(
+            f"no one sensor explains the responses under all {len(shots)} lights (the curves miss "
+            f"by {joint:.0%}); check the number and the order of --illuminant {_ANYWAY}"
+        )

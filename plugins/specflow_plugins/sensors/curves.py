@@ -84,7 +84,8 @@ class Curves:
         for name, channel in self._channels().items():
             peaks, width, uncertainty, misfit, *chosen = channel.values()
             rows.append([name, peaks, round(width), f"{uncertainty:.0%}", f"{misfit:.2%}", *chosen])
-        return f"{lead}\n{sf.Grid(header, rows)}"
+        caveat = "\n  A single fit's uncertainty is that of the noise alone, and so too low."
+        return f"{lead}\n{sf.Grid(header, rows)}{caveat if self.choices[0] else ''}"
 
     @property
     def plot(self) -> sf.Plot:

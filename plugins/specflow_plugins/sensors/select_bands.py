@@ -95,6 +95,8 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
         chosen, folds = _best_of(rounds), sf.make_folds(samples, self.folds)
         if self.folds and not folds:
             sf.notify("there are too few groups to hold any out, so there is no accuracy")
+        if folds and (lone := np.sum(samples.groups_per_class == 1)):
+            sf.notify(f"{lone} of the classes have one polygon or group, and so count as errors")
         fold_choices = [_best_of(search.rounds(self.count, seen)) for seen, _ in folds]
         accuracy = _cross_validation(search, folds)
         candidates = []

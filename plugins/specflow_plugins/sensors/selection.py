@@ -122,7 +122,7 @@ class Selection:
         for axes in (above, below):
             for low, high in self.bands:
                 axes.axvspan(low, high, color="0.4", alpha=0.3, linewidth=0)
-        above.set(title="Class means, with the existing bands in colour and the new in grey")
+        above.set(title="Class means, with the existing bands tinted and the new ones dark grey")
         above.legend(loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(means) // 11)
         for number, distances in enumerate(self.distances, start=1):
             below.plot(self.edges.mean(axis=1), distances, ".", label=f"new band {number}")

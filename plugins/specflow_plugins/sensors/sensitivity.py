@@ -123,6 +123,9 @@ class Sensitivity(Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, 
         values, deviation = (units * np.array([each[part] for each in found]) for part in (0, 1))
         factors = np.transpose([gains(shots, index, curve) for index, curve in enumerate(values)])
         factors[0], scale = 1, float(values.max())
+        fitted = [s.design @ values.T * f for s, f in zip(shots, factors, strict=True)]
+        if len(shots) > 1 and not self.trust_chart:
+            checks.require_one_sensor(shots, fitted)
         criterion = "" if method == "average" else f" and {self._criterion(method).upper()}"
         curves = Curves(
             wavelengths=grid,
@@ -133,9 +136,7 @@ class Sensitivity(Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, 
             method=f"{method}{criterion}, with {noise} noise",
             choices=tuple(each[2] for each in found),
             seen=np.vstack([shot.values for shot in shots]),
-            fitted=np.vstack(
-                [s.design @ values.T * f for s, f in zip(shots, factors, strict=True)]
-            ),
+            fitted=np.vstack(fitted),
             output=self.output,
         )
         if self.output:
