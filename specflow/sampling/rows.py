@@ -20,7 +20,6 @@ from specflow.sampling.pairing import pair
 from specflow.sampling.quota import scramble
 from specflow.sampling.sample_file import VARIANCE
 from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet, role_column
-from specflow.sampling.simulated import simulated_responses
 from specflow.spectra.cie import LightInput
 from specflow.spectra.reading import SpectraInput, SpectraOptions, is_spectra_file, read_spectra
 from specflow.spectra.stored import NoWavelengthsError
@@ -152,7 +151,8 @@ def _simulated(scenes: SceneOptions, options: RowOptions) -> Samples:
             "there is no input; name a file, or give --spectra with --sensor and --illuminant "
             "to simulate responses"
         )
-    values, bands = simulated_responses(library, sensor, options.illuminant, scenes.bands)
+    lit = (sensor.only(scenes.bands) if scenes.bands else sensor).under(options.illuminant)
+    values, bands = library.values @ lit.weights(library.wavelengths).T, lit.bands
     columns = {"values": values, "targets": library.values}
     if library.names:
         columns["names"] = np.array(library.names)
