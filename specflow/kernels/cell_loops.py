@@ -117,7 +117,8 @@ def evaluate(
     powers = np.ones((terms, _TILE), np.float32)
     near = np.zeros((len(offsets), _TILE), np.float32)
     totals = np.empty((_TILE * groups, GROUP), np.float32)
-    flat_totals = totals.ravel()
+    constants = np.empty_like(totals)
+    flat_totals, flat_constants = totals.ravel(), constants.ravel()
     for left in range(0, count, _TILE):
         width = min(_TILE, count - left)
         for axis in range(len(offsets)):
@@ -162,9 +163,10 @@ def evaluate(
                         scaled_group(pool, start + rest * outputs, powers[np.uintp(rest), lane]),
                     )
                 store(totals, lane * groups + group, one)
-            pixel = np.uintp(left + lane)
-            for output in range(np.uintp(outputs)):
-                constant = np.float64(pool[np.uintp(slots[pixel] * size) + output])
-                others = flat_totals[np.uintp(lane * groups * GROUP) + output]
-                sums[output, pixel] = (constant + others) * fade[pixel]
+                store(constants, lane * groups + group, scaled_group(pool, start, 1))
+        for output in range(np.uintp(outputs)):
+            for lane in range(np.uintp(width)):
+                place, pixel = lane * np.uintp(groups * GROUP) + output, np.uintp(left) + lane
+                total = np.float64(flat_constants[place]) + flat_totals[place]
+                sums[output, pixel] = total * fade[pixel]
     return errors

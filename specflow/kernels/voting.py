@@ -55,6 +55,13 @@ def vote(sums: Array, bounds: Array, scales: Array, classes: int) -> Array:
     return winners
 
 
+def pair_winners(decisions: Array, classes: int) -> Array:
+    """The class (n,) that wins the most of the decisions (pairs, n), as libsvm counts them."""
+    winners = vote(decisions, np.zeros(len(decisions)), np.ones(decisions.shape[1]), classes)
+    # Only sums that overflowed to NaN leave a vote open; libsvm would give the last class.
+    return np.asarray(winners % classes)
+
+
 class Voter:
     """Classifies features with one expansion. It may be called from many threads.
 
@@ -110,7 +117,4 @@ class Voter:
         return winners
 
     def exactly(self, features: Array) -> Array:
-        sums = self.expansion.evaluate(features)
-        winners = vote(sums, np.zeros(len(sums)), np.ones(features.shape[1]), self.classes)
-        # Only sums that overflowed to NaN leave a vote open; libsvm would give the last class.
-        return np.asarray(winners % self.classes)
+        return pair_winners(self.expansion.evaluate(features), self.classes)

@@ -21,6 +21,10 @@ class Model(Frozen):
         It is called from several threads at once, with a few thousand pixels each time.
         """
 
+    def predict_into(self, pixels: Array, out: Array, start: int) -> None:
+        """`predict` into the columns of `out` from `start` on. Override it to spare the copy."""
+        out[:, start : start + pixels.shape[1]] = self.predict(pixels)
+
     @property
     def scratch(self) -> int:
         """Bytes a pixel of working memory."""

@@ -11,7 +11,7 @@ from pydantic import PositiveFloat, model_validator
 from specflow.arrays import Array
 from specflow.kernels.expansion import Expansion
 from specflow.kernels.features import FeatureMap
-from specflow.kernels.voting import Voter, vote
+from specflow.kernels.voting import Voter, pair_winners
 from specflow.learning.estimator import Model
 from specflow.raster.meaning import Band, bands_named
 
@@ -80,12 +80,6 @@ class KernelClassifier(Model):
 
     def details(self) -> dict[str, Any]:
         return self.chosen | {"support vectors": len(self.expansion.centres)}
-
-
-def pair_winners(decisions: Array, classes: int) -> Array:
-    """The class (n,) that wins the most of the decisions (pairs, n), as libsvm counts them."""
-    no_error = np.zeros(len(decisions)), np.ones(decisions.shape[1])
-    return np.asarray(vote(decisions, *no_error, classes) % classes)
 
 
 def _least_leads(decisions: Array, classes: int) -> Array:

@@ -17,7 +17,6 @@ from specflow.raster.meaning import Band, Signature, bands_named
 
 _TOLERANCE = 4.5e-5  # of the promised 1e-4, storing the result as uint16 may take half
 _LOGISTIC_SLOPE = 0.25
-_BATCH = 4096  # pixels, whose features and sums stay in the processor's cache
 
 
 class KernelRegressor(Model):
@@ -79,7 +78,7 @@ class KernelRegressor(Model):
 
     @property
     def scratch(self) -> int:
-        return self.expansion.scratch + 8 * (self.features.bands + self.values)
+        return self.expansion.scratch + 8 * self.features.bands
 
     def _finish(self, sums: Array, levels: Array | None, out: Array, start: int) -> None:
         from specflow.learning.finishing import finish
@@ -94,14 +93,13 @@ class KernelRegressor(Model):
     def _levels(self, pixels: Array) -> Array | None:
         return self.features.level(pixels) if self.features.homogeneous else None
 
-    def predict(self, pixels: Array, dtype: Any = np.float64) -> Array:
-        """Values (k, n) of any number of pixels, written straight into float64 or float32."""
-        out = np.empty((self.values, pixels.shape[1]), dtype)
-        evaluate = self._approximation or self.expansion.evaluate
-        for start in range(0, pixels.shape[1], _BATCH):
-            part = pixels[:, start : start + _BATCH]
-            self._finish(evaluate(self.features(part)), self._levels(part), out, start)
+    def predict(self, pixels: Array) -> Array:
+        self.predict_into(pixels, out := np.empty((self.values, pixels.shape[1])), 0)
         return out
+
+    def predict_into(self, pixels: Array, out: Array, start: int) -> None:
+        evaluate = self._approximation or self.expansion.evaluate
+        self._finish(evaluate(self.features(pixels)), self._levels(pixels), out, start)
 
     def output(self, truth: Signature) -> Signature:
         return self.gives or truth

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +21,7 @@ from specflow.threads import available_cores, parallel_map, stop_if_asked
 _BATCH_BYTES = 2**21  # a batch's features and sums stay in the processor's cache
 _BATCH_SIZES = 512, 16384
 _THREAD_SHARE = 2**15
+_OUTSIDE = "extrapolated"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,18 +59,13 @@ class TrainedModel:
     @property
     def layers(self) -> dict[str, tuple[Band, ...]]:
         """What can be predicted besides the result itself."""
-        ranged = {"extrapolated": (Band("extrapolated"),)} if self.card.input_range else {}
+        ranged = {_OUTSIDE: (Band(_OUTSIDE),)} if self.card.input_range else {}
         return self.model.layers | ranged
 
     @property
     def _batch(self) -> int:
         fitting = _BATCH_BYTES // (self.model.scratch + 8 * len(self.inputs.bands))
         return int(np.clip(fitting // 64 * 64, *_BATCH_SIZES))
-
-    @property
-    def working_bytes(self) -> int:
-        """The memory that `predict_pixels` takes besides its input and result."""
-        return self._batch * self.model.scratch
 
     def bands_of(self, layer: str | None) -> tuple[Band, ...]:
         if layer is None:
@@ -93,14 +87,17 @@ class TrainedModel:
         self, pixels: Array, layer: str | None = None, dtype: Any = np.float64
     ) -> Array:
         """Values or class indices (k, n) of valid pixels (bands, n), on this thread."""
-        function: Callable[[Array], Array] = self.model.predict
-        if layer:
-            function = self.outside if layer == "extrapolated" else partial(self.model.layer, layer)
         result = np.empty((len(self.bands_of(layer)), pixels.shape[1]), dtype)
         batch = self._batch
         for start in range(0, pixels.shape[1], batch):
             stop_if_asked()
-            result[:, start : start + batch] = function(pixels[:, start : start + batch])
+            part, place = pixels[:, start : start + batch], result[:, start : start + batch]
+            if layer is None:
+                self.model.predict_into(part, result, start)
+            else:
+                place[:] = (
+                    self.outside(part) if layer == _OUTSIDE else self.model.layer(layer, part)
+                )
         return result
 
     def predict(self, X: Any, layer: str | None = None, *, workers: int | None = None) -> Array:

@@ -47,7 +47,8 @@ def test_the_fused_finish_matches_the_formula(components, values, pixels, logist
     mixed = basis @ x + offset[:, None]
     expected = 1.5 * expit(mixed) if logistic else mixed
     np.testing.assert_allclose(model.predict(x), expected, atol=1e-11)
-    np.testing.assert_allclose(model.predict(x, np.float32), expected, atol=2e-6)
+    model.predict_into(x, narrow := np.empty(expected.shape, np.float32), 0)
+    np.testing.assert_allclose(narrow, expected, atol=2e-6)
 
 
 @pytest.mark.parametrize(

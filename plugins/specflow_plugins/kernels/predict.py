@@ -35,9 +35,7 @@ class Predict(sf.Stage):
 
         def layer(name: str, pixels: sf.Array) -> sf.Array:
             if name == _RESULT and model.output.classes:
-                return np.asarray(class_values[model.predict_pixels(pixels, dtype=np.int32)])
-            if name == _RESULT and isinstance(model.model, sf.KernelRegressor):
-                return model.model.predict(pixels, output.dtype)
+                return class_values.take(model.predict_pixels(pixels, dtype=np.intp))
             return model.predict_pixels(pixels, None if name == _RESULT else name, output.dtype)
 
         def layers(pixels: sf.Array) -> sf.Array:
