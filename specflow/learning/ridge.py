@@ -37,6 +37,8 @@ class RidgePath:
     weights: Array
     overlap: Array
     eigenvalues: Array
+    at_rows: Array | None = None
+    """`K(rows, centres) @ weights`, where that came for nothing."""
 
     @classmethod
     def of(
@@ -64,22 +66,40 @@ class RidgePath:
             factor, pivots, rank, _ = lapack.dpstrf(gram.T, tolerance)
             if 0 < rank < _LOW_RANK * len(rows):
                 unit = np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
-                return cls._primal(mixture, rows, powers, rows[pivots[:rank] - 1], unit)
+                values = np.tril(factor[:rank].T)[np.argsort(pivots)]
+                return cls._primal(mixture, rows, powers, rows[pivots[:rank] - 1], unit, values)
         return cls._dual(mixture, rows, powers, gram)
+
+    @classmethod
+    def solve_once(
+        cls, mixture: Mixture, rows: Array, powers: Array, targets: Array, sigma2: float
+    ) -> tuple[Array, Array, Array]:
+        """As `solve` in the dual form, but by a Cholesky factor, which is far quicker for one σ²."""
+        from scipy.linalg import lapack
+
+        trend, straighten = _orthonormal(monomials(powers, rows.T).T)
+        gram = _gram(mixture, rows)
+        across, size = _set_aside(gram, trend, sign=1)
+        gram[np.diag_indices_from(gram)] += sigma2
+        along = trend.T @ targets
+        rest = targets - trend @ along
+        _, amounts, failed = lapack.dposv(gram.T, rest, lower=True, overwrite_a=True)
+        if failed or sigma2 < _SPECTRUM_FLOOR * size:
+            return cls.of(mixture, rows, powers).solve(targets, sigma2)
+        amounts = amounts - trend @ (trend.T @ amounts)
+        energy = np.maximum((rest * amounts).sum(axis=0), 0)
+        amplitude = np.sqrt(energy / max(len(targets) - len(along), 1))
+        return amounts, straighten @ (along - across @ amounts), amplitude
 
     @classmethod
     def _dual(cls, mixture: Mixture, rows: Array, powers: Array, gram: Array) -> RidgePath:
         trend, straighten = _orthonormal(monomials(powers, rows.T).T)
-        across = trend.T @ gram
         # The monomials' own directions get an eigenvalue below all others, and are then dropped.
-        aside = np.linalg.norm(gram) or 1.0
-        if trend.size:
-            half = across - 0.5 * (across @ trend - aside * np.eye(len(across))) @ trend.T
-            gram -= np.hstack([trend, half.T]) @ np.vstack([half, trend.T])
+        across, size = _set_aside(gram, trend, sign=-1)
         eigenvalues, vectors = np.linalg.eigh(gram)
         weights = np.ascontiguousarray(vectors[:, len(across) :])
         eigenvalues = eigenvalues[len(across) :]
-        if eigenvalues.min(initial=0) < -1e-8 * aside:
+        if eigenvalues.min(initial=0) < -1e-8 * size:
             raise InputError(
                 f"the kernel {mixture} is not positive definite here; check its parameters, or "
                 f"give it a higher --trend"
@@ -89,18 +109,28 @@ class RidgePath:
 
     @classmethod
     def _primal(
-        cls, mixture: Mixture, rows: Array, powers: Array, centres: Array, unit: Array
+        cls,
+        mixture: Mixture,
+        rows: Array,
+        powers: Array,
+        centres: Array,
+        unit: Array,
+        known: Array | None = None,
     ) -> RidgePath:
-        """The columns of `unit` combine the centres' kernels into orthonormal functions."""
+        """The columns of `unit` combine the centres' kernels into orthonormal functions.
+
+        `known` holds their values at the rows, if these are at hand.
+        """
         trend, straighten = _orthonormal(monomials(powers, rows.T).T)
         across, normal = np.zeros((trend.shape[1], unit.shape[1])), np.zeros((unit.shape[1],) * 2)
         for part in _blocks(len(rows), len(centres)):
-            values = mixture.gram(rows[part], centres) @ unit
+            values = mixture.gram(rows[part], centres) @ unit if known is None else known[part]
             across += trend[part].T @ values
             normal += values.T @ values
         eigenvalues, vectors = np.linalg.eigh(normal - across.T @ across)
         solved = unit @ vectors, across @ vectors, np.maximum(eigenvalues, 0)
-        return cls(mixture, rows, centres, powers, straighten, *solved)
+        at_rows = None if known is None else known @ vectors
+        return cls(mixture, rows, centres, powers, straighten, *solved, at_rows)
 
     @property
     def _is_dual(self) -> bool:
@@ -116,7 +146,8 @@ class RidgePath:
         """L in `I - hat = L diag(d) L'`, to which the primal form adds the identity."""
         if self._is_dual:
             return self.weights
-        values = self.mixture.gram(self.rows, self.centres) @ self.weights
+        if (values := self.at_rows) is None:
+            values = self.mixture.gram(self.rows, self.centres) @ self.weights
         return np.hstack([self.trend, values - self.trend @ self.overlap])
 
     def _diagonals(self, sigma2: Array) -> Array:
@@ -143,8 +174,13 @@ class RidgePath:
                 free = diagonals @ np.square(own[:, 0]).T + identity
                 residuals[:, members[:, 0]] /= free[..., None]
                 continue
-            for residual, diagonal in zip(residuals, diagonals, strict=True):
-                half = own * np.sqrt(np.abs(diagonal))  # a symmetric product is half the work
+            inner = own.mT @ own if identity and own.shape[2] < size else None
+            for residual, root in zip(residuals, np.sqrt(np.abs(diagonals)), strict=True):
+                half = own * root  # a symmetric product is half the work
+                if inner is not None:  # fewer functions than rows: Woodbury's identity
+                    free = np.eye(len(root)) - inner * np.outer(root, root)
+                    residual[members] += half @ _solve(free, half.mT @ residual[members])
+                    continue
                 free = np.eye(size) - half @ half.mT if identity else half @ half.mT
                 residual[members] = _solve(free, residual[members])
         return np.asarray(targets - residuals)
@@ -193,6 +229,18 @@ def _orthonormal(design: Array) -> tuple[Array, Array]:
     return basis[:, kept], axes[kept].T / sizes[kept] / norms[:, None]
 
 
+def _set_aside(gram: Array, trend: Array, sign: int) -> tuple[Array, float]:
+    """Make the trend's columns eigenvectors of `gram`, of eigenvalue `sign` times its norm.
+
+    Returns `trend' gram` as it was, and that norm.
+    """
+    across, size = trend.T @ gram, float(np.linalg.norm(gram)) or 1.0
+    if trend.size:
+        half = across - 0.5 * (across @ trend + sign * size * np.eye(len(across))) @ trend.T
+        gram -= np.hstack([trend, half.T]) @ np.vstack([half, trend.T])
+    return across, size
+
+
 def _gram(mixture: Mixture, rows: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         gram = mixture.gram(rows)
@@ -205,11 +253,11 @@ def _solve(matrices: Array, sides: Array) -> Array:
     """Of positive definite matrices; NaN where the other rows leave a group's prediction open."""
     from scipy.linalg import lapack
 
+    if matrices.shape[1] > _SMALL_GROUP:
+        solved = (lapack.dposv(a.T, b, lower=True) for a, b in zip(matrices, sides, strict=True))
+        return np.array([x * np.nan if failed else x for _, x, failed in solved])
     try:
-        if matrices.shape[1] <= _SMALL_GROUP:
-            return np.asarray(np.linalg.inv(matrices) @ sides)
-        roots = np.array([lapack.dtrtri(root.T)[0] for root in np.linalg.cholesky(matrices)])
-        return np.asarray(roots @ (roots.mT @ sides))
+        return np.asarray(np.linalg.inv(matrices) @ sides)
     except np.linalg.LinAlgError:
         return np.full_like(sides, np.nan)
 

@@ -220,3 +220,13 @@ def test_closed_form_held_out_predictions_equal_refits(kernel, degree, size, cen
         expected = mixture.gram(x[held], refit.centres) @ kernels
         expected += sf.monomials(powers, x[held].T).T @ trend
         np.testing.assert_allclose(found[held], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("kernel", "degree"), [("gaussian", -1), ("gaussian", 1), ("tps", 2)])
+@pytest.mark.parametrize("sigma2", [1e-20, 1e-6, 10])
+def test_one_cholesky_factor_solves_as_the_decomposition_does(rng, kernel, degree, sigma2):
+    x, y = rng.normal(size=(40, 3)), rng.normal(size=(40, 2))
+    problem = sf.Mixture.of(kernel), x, sf.monomial_powers(3, degree)
+    found = sf.RidgePath.solve_once(*problem, y, sigma2)
+    for part, expected in zip(found, sf.RidgePath.of(*problem).solve(y, sigma2), strict=True):
+        np.testing.assert_allclose(part, expected, rtol=1e-7, atol=1e-8)

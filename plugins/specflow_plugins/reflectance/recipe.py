@@ -67,8 +67,8 @@ class Problem:
             centre=recipe.trend != "none",
         )
 
-    def path(self, recipe: Recipe, tolerance: float | None = None) -> sf.RidgePath:
-        """`tolerance` is how far the kernel may be off, where that saves time."""
+    def _design(self, recipe: Recipe) -> tuple[sf.Array, sf.Array, sf.Array | None]:
+        """The rows' features, the monomials, and the centres unless they are the rows."""
         features = recipe.features(self.values)
         rows, centres = features.rows(self.rows), None
         if self.copies > 1 or len(rows) > self.most_centres:
@@ -81,17 +81,29 @@ class Problem:
                 f"terms, too many for {most + 2} samples (or past the limit of {_MOST_MONOMIALS}); "
                 f"give more samples, a lower --trend or --degree, or use --kernel radial"
             )
-        powers = sf.monomial_powers(bands, degree)
+        return rows, sf.monomial_powers(bands, degree), centres
+
+    def path(self, recipe: Recipe, tolerance: float | None = None) -> sf.RidgePath:
+        """`tolerance` is how far the kernel may be off, where that saves time."""
+        rows, powers, centres = self._design(recipe)
         if tolerance is None or centres is not None:
             return sf.RidgePath.of(recipe.mixture, rows, powers, centres)
         return sf.RidgePath.within(tolerance, recipe.mixture, rows, powers)
 
     def fit(self, recipe: Recipe, **fields: Any) -> sf.KernelRegressor:
-        path, coding = self.path(recipe), self.coding(recipe)
-        coefficients, trend, amplitudes = path.solve(coding.coded, recipe.sigma2 * self.copies)
+        rows, powers, centres = self._design(recipe)
+        mixture, coding, sigma2 = recipe.mixture, self.coding(recipe), recipe.sigma2 * self.copies
+        if centres is None:
+            centres, solved = (
+                rows,
+                sf.RidgePath.solve_once(mixture, rows, powers, coding.coded, sigma2),
+            )
+        else:
+            solved = sf.RidgePath.of(mixture, rows, powers, centres).solve(coding.coded, sigma2)
+        coefficients, trend, amplitudes = solved
         if coding.basis is not None:
             amplitudes = np.linalg.norm(coding.basis * amplitudes, axis=1)
-        expansion, basis = _cheapest(path, coefficients, trend), coding.basis
+        expansion, basis = _cheapest(mixture, centres, coefficients, powers, trend), coding.basis
         if not len(expansion.centres) and 0 < len(expansion.powers) < expansion.outputs:
             # With no kernels left, the few monomials are themselves the components.
             basis = expansion.trend.T if basis is None else basis @ expansion.trend.T
@@ -106,9 +118,9 @@ class Problem:
             offset=coding.offset,
             ceiling=coding.ceiling,
             posterior=sf.Posterior(
-                mixture=path.mixture,
-                centres=path.centres,
-                powers=path.powers,
+                mixture=mixture,
+                centres=centres,
+                powers=powers,
                 sigma2=recipe.sigma2,
                 amplitudes=amplitudes * np.sqrt(self.copies),
             ),
@@ -193,9 +205,14 @@ def _spread(points: sf.Array, count: int) -> sf.Array:
     return np.asarray(points[chosen])
 
 
-def _cheapest(path: sf.RidgePath, coefficients: sf.Array, trend: sf.Array) -> sf.Expansion:
+def _cheapest(
+    mixture: sf.Mixture,
+    centres: sf.Array,
+    coefficients: sf.Array,
+    trend_powers: sf.Array,
+    trend: sf.Array,
+) -> sf.Expansion:
     """A polynomial kernel is written as its monomials (the primal form) where those are fewer."""
-    mixture, centres = path.mixture, path.centres
     if len(mixture.factors) == 1 and (factor := mixture.factors[0]).kernel == "polynomial":
         bands = centres.shape[1]
         degree, coef0 = int(factor.settled(bands)["degree"]), factor.settled(bands)["coef0"]
@@ -210,6 +227,6 @@ def _cheapest(path: sf.RidgePath, coefficients: sf.Array, trend: sf.Array) -> sf
                 mixture.terms[0].weight * counts * factor.gamma**used * coef0 ** (degree - used)
             )
             primal = weights[:, None] * (sf.monomials(powers, centres.T) @ coefficients)
-            parts = np.vstack([path.powers, powers]), np.vstack([trend, primal])
+            parts = np.vstack([trend_powers, powers]), np.vstack([trend, primal])
             return sf.Expansion.of(sf.Mixture(), centres, coefficients, *parts)
-    return sf.Expansion.of(mixture, centres, coefficients, path.powers, trend)
+    return sf.Expansion.of(mixture, centres, coefficients, trend_powers, trend)
