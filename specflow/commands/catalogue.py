@@ -1,6 +1,5 @@
 """Every command by name: the core's and the plugins'."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,8 @@ from specflow.commands.run import Run
 from specflow.commands.sample import Sample
 from specflow.commands.train import Train
 from specflow.errors import OptionError, PluginError
-from specflow.options import Options, hint, suggest
+from specflow.field_kinds import positional_fields
+from specflow.options import suggest
 from specflow.registry.discovery import registry
 
 CORE_COMMANDS: dict[str, type[Command]] = {
@@ -31,16 +31,6 @@ def find_command(name: str) -> type[Command]:
     if name not in command_names():
         raise OptionError(f"unknown command {name!r}; {suggest(name, command_names())}")
     return CORE_COMMANDS.get(name) or registry.commands[name]
-
-
-def takes_many(options: type[Options], name: str) -> bool:
-    """Whether a positional field takes any number of arguments."""
-    return str(hint(options.model_fields[name], "metavar")).endswith("...")
-
-
-def positional_fields(options: type[Options]) -> list[str]:
-    names = [name for name, field in options.model_fields.items() if hint(field, "positional")]
-    return sorted(names, key=functools.partial(takes_many, options))
 
 
 def as_function(command: type[Command]) -> Callable[..., Any]:
