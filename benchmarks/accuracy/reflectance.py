@@ -1,9 +1,10 @@
 """Accuracy of `kernel-ridge`: `python -m benchmarks.accuracy.reflectance [CASE...]`.
 
-The spectra are measured. The responses are simulated, except for the Pantone pairs.
+The spectra are measured. The responses are simulated, except for the Pantone colours and textiles.
 """
 
 import sys
+from itertools import permutations
 
 import numpy as np
 
@@ -40,6 +41,8 @@ ON_A_CHART = {
     "--select-by de2000": {"select_by": "de2000"},
     "default": {},
 }
+RIVALS = {name: ON_A_CHART[name] for name in ("linear", "gaussian", "default")}
+OTHER_CAMERAS = "Canon_EOS_5D_Mark_II", "Fujifilm_GFX_100", "Hasselblad_L2D-20c", "Nikon_D850"
 
 
 def munsell_scores(folder, options, split):
@@ -63,11 +66,15 @@ def paint_scores(folder, options, seed, lights=("D50",)):
     return same["rmse"]["mean"], same["de2000"]["mean"], brighter["de2000"]["mean"]
 
 
-def pantone_scores(folder, options):
-    """Mean RMSE and CIEDE2000 on the published test half."""
-    model = sf.train("kernel-ridge", *data.pantone(folder, "train"), wavelengths=BY_10, **options)
-    figures = sf.evaluate(model, *data.pantone(folder, "test")).figures()
+def transfer_scores(options, train, test):
+    """Mean RMSE and CIEDE2000 of a model of one set of (responses, spectra) on another."""
+    model = sf.train("kernel-ridge", *train, wavelengths=BY_10, **options)
+    figures = sf.evaluate(model, *test).figures()
     return figures["rmse"]["mean"], figures["de2000"]["mean"]
+
+
+def pantone_scores(folder, options):
+    return transfer_scores(options, data.pantone(folder, "train"), data.pantone(folder, "test"))
 
 
 def show(title, header, models, scores, repeats):
@@ -110,8 +117,43 @@ def pantone(folder):
     )
 
 
+def unseen(folder):
+    """Materials, cameras and noise that had no part in the design of the default."""
+    chart, prints = data.colorchecker_sg(folder, BY_10), data.agfa(folder)
+    textiles = {name: data.textile(folder, name) for name in ("cotton", "poly")}
+    cotton, poly = (spectra for _, spectra in textiles.values())
+
+    def simulated(*sets):
+        for seed, name in enumerate(OTHER_CAMERAS, start=100):
+            rng, camera = np.random.default_rng(seed), data.camera(folder, name, ["D50"], BY_10)
+            yield [(data.responses(spectra, camera, SNR, rng), spectra) for spectra in sets]
+
+    def halves(*sets):
+        for values, spectra in sets:
+            order = np.random.default_rng(100).permutation(len(values))
+            yield from permutations((values[half], spectra[half]) for half in np.split(order, 2))
+
+    cases = {
+        "SG to Agfa IT8": simulated(chart, prints),
+        "SG to textiles": simulated(chart, np.vstack([cotton, poly])),
+        "Agfa IT8 to textiles": simulated(prints, np.vstack([cotton, poly])),
+        "Cotton to polyester": simulated(cotton, poly),
+        "16 channels, half of a textile to its other half": halves(*textiles.values()),
+        "16 channels, one textile to the other": permutations(textiles.values()),
+    }
+    for title, splits in cases.items():
+        pairs = list(splits)
+        show(
+            title,
+            ["mean RMSE", "CIEDE2000"],
+            RIVALS,
+            lambda options, index, pairs=pairs: transfer_scores(options, *pairs[index]),
+            repeats=len(pairs),
+        )
+
+
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (munsell, paints, pantone)}
+    cases = {case.__name__: case for case in (munsell, paints, pantone, unseen)}
     if not cases.keys() >= set(sys.argv[1:]):
         sys.exit(f"choose from {', '.join(cases)}")
     for name in sys.argv[1:] or cases:

@@ -31,6 +31,19 @@ def pantone(folder, part):
     return [np.loadtxt(folder / f"paired/pantone_{kind}_{part}.txt") for kind in ("resp", "refl")]
 
 
+def textile(folder, name):
+    """Dyed `cotton` or `poly`ester, measured as the Pantone colours were."""
+    responses = np.loadtxt(folder / f"paired/{name}_resp.txt", delimiter=",")
+    return responses, np.loadtxt(folder / f"paired/{name}.txt")
+
+
+def agfa(folder):
+    """The 289 patches of a photographic IT8.7/2, at 400-700 nm by 10 (UEF)."""
+    from scipy.io import loadmat
+
+    return loadmat(folder / "spectra/agfait872.mat")["agfa"].T / 100
+
+
 def _columns(table, wavelengths):
     return sf.SpectralTable(table[:, 0], table[:, 1:].T).at(wavelengths).values
 
