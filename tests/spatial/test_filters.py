@@ -80,9 +80,15 @@ def test_smooth_matches_scipy(rng):
 
 
 @pytest.mark.parametrize("name", ["smooth", "local-mean", "local-std", "majority"])
-def test_the_stage_contract_and_the_refusal_of_tables(rng, name):
+def test_the_stage_contract_and_the_refusal_of_tables(rng, tmp_path, name):
     values = rng.integers(0, 5, (1, 30, 70), np.uint8)
     values = values if name == "majority" else values * rng.random(values.shape, np.float32)
     check_stage(sf.installed.stages[name](radius=2), sf.from_array(values, nodata=0))
-    with pytest.raises(sf.InputError, match="table"):
-        sf.from_array(values[:, :, :1]).pipe(name)
+    column, row = values[:, :, :1], values[:, :, :1].transpose(0, 2, 1)
+    down, across = (sf.from_array(each).pipe(name).read().ravel() for each in (column, row))
+    assert np.allclose(down, across, atol=1e-5)
+    (table := tmp_path / "rows.csv").write_text("red,nir\n0.1,0.5\n0.2,0.4\n0.3,0.6\n")
+    with pytest.raises(sf.UsageError, match="rows of a table"):
+        sf.run(
+            table, output=tmp_path / "out.csv", bands="red", stages=[sf.installed.stages[name]()]
+        )

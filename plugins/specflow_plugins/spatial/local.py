@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS, local_moment, require_neighbours
+from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS, local_moment
 from specflow_plugins.spatial.selection import (
     BAND_LIST_HELP,
     Words,
@@ -34,7 +34,6 @@ class _LocalFeature(sf.Stage):
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         require_values(spec, self.name)
-        require_neighbours(spec, self.name)
         chosen = self._chosen(spec)
         side = 2 * self.radius + 1
         bands, labels = spec.signature.bands, spec.band_labels

@@ -3,7 +3,7 @@
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS, require_neighbours
+from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS
 
 
 class Majority(sf.Stage):
@@ -25,7 +25,6 @@ class Majority(sf.Stage):
                 f"majority needs a class map, one band of labels, not {len(spec.bands)} of "
                 f"{spec.quantity or 'values'}; run it after `predict`, without --layers"
             )
-        require_neighbours(spec, self.name)
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Flagged:
             labels, valid = block[0], ~spec.missing(block[0])

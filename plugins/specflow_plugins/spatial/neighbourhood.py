@@ -7,15 +7,6 @@ import specflow as sf
 LARGEST_RADIUS = 127
 
 
-def require_neighbours(spec: sf.RasterSpec, stage: str) -> None:
-    """Refuse a table, whose rows pass through stages as an image one pixel wide."""
-    if spec.width == 1 and spec.transform is None:
-        raise sf.InputError(
-            f"{stage} needs an image, since the rows of a table are not neighbours; run it on the "
-            "image, and sample the result"
-        )
-
-
 @sf.compiled
 def local_moment(plane: sf.Array, weights: sf.Array, deviation: bool, out: sf.Array) -> None:
     """The mean or the standard deviation under `weights` x `weights`, summed in their type.

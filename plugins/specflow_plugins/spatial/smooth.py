@@ -3,7 +3,7 @@
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS, local_moment, require_neighbours
+from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS, local_moment
 from specflow_plugins.spatial.selection import require_values
 
 _SIGMAS = 4
@@ -29,7 +29,6 @@ class Smooth(sf.Stage):
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         require_values(spec, self.name)
-        require_neighbours(spec, self.name)
         output = spec.derive(white_level=spec.white_level, icc_profile=spec.icc_profile)
         radius = self.radius or (int(_SIGMAS * self.sigma + 0.5) if self.sigma else 1)
         distances = np.arange(-radius, radius + 1) / (self.sigma or np.inf)
