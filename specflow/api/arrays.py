@@ -10,7 +10,7 @@ from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError
 from specflow.raster.labelled import labelled_spec, raster_axes
 from specflow.raster.meaning import Band
-from specflow.raster.source import ArraySource
+from specflow.raster.source import ArraySource, as_pixels
 from specflow.raster.spec import RasterSpec
 
 
@@ -20,10 +20,8 @@ def from_array(array: Any, *, crs: Any = None, transform: Any = None, **override
     `crs` is anything that rasterio understands, and `transform` an `Affine`. The other options are
     those of `sf.open`.
     """
-    if np.ma.isMaskedArray(array):
-        array = np.ma.filled(array.astype(np.result_type(array.dtype, np.float32)), np.nan)
-    elif not hasattr(array, "dtype"):
-        array = np.asarray(array)
+    if np.ma.isMaskedArray(array) or not hasattr(array, "dtype"):
+        array = as_pixels(array)
     if array.ndim not in (2, 3):
         raise InputError(f"a raster is (band, y, x) or (y, x), not of shape {array.shape}")
     cube = array[None] if array.ndim == 2 else array

@@ -34,7 +34,7 @@ def _stream(items: Iterable[Any], frames: bool, crs: Any, transform: Any, facts:
         capture="frame" if frames else "line",
         history=(),
         # A stream cannot be searched beforehand, but its start may show that all bits are in use.
-        white_level=65535.0 if block.dtype == np.uint16 and block.max() >= 2**14 else None,
+        white_level=65535.0 if block.dtype == np.uint16 and block.max(initial=0) >= 2**14 else None,
         live=True,
         **georeferencing(crs, transform),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, UsageError
-from specflow.raster.source import ArraySource, Source
+from specflow.raster.source import ArraySource, Source, as_pixels
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.stages.recipe import Recipe, cut
@@ -152,7 +152,9 @@ class StreamSource(Source):
 
 def as_block(item: Any, *, frames: bool) -> Array:
     """A frame, a line or several lines as (band, y, x)."""
-    block = np.asarray(item)
+    if isinstance(item, bytes | bytearray):
+        raise InputError("the stream gave bytes; make arrays of them with np.frombuffer")
+    block = as_pixels(item)
     if block.ndim == 3:
         return block
     if block.ndim == 2:

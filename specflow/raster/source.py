@@ -88,3 +88,12 @@ class Reader(ABC):
     def describe(self, path: Path) -> RasterSpec | None:
         """For `info`: the spec in a file that only describes pixels, such as a lone header."""
         return None
+
+
+def as_pixels(values: Any) -> Array:
+    """Values in memory as an array of a type that files can hold. Masked cells become NaN."""
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
+    array = np.asarray(values)
+    stored_as = {"bool": np.uint8, "float16": np.float32}.get(array.dtype.name, array.dtype)
+    return array.astype(stored_as, copy=False)

@@ -153,8 +153,19 @@ def test_raw_lines_on_standard_input(cli, image, monkeypatch):
 
 def test_a_crop_of_a_stream(tmp_path, image):
     def piped(raster):
-        return raster.pipe(Dilate(radius=2)).pipe("crop", window=(3, 21, 30, 50)).pipe(Dilate())
+        return (
+            raster.pipe(Dilate(radius=2)).pipe("crop", columns="3:33", rows="21:71").pipe(Dilate())
+        )
 
     piped(sf.from_lines(lines_of(image))).write(tmp_path / "live.zarr", chunk=16)
     found = sf.open(tmp_path / "live.zarr").read()
     np.testing.assert_array_equal(found, piped(sf.from_array(image)).read())
+
+
+def test_masked_cells_are_nodata_and_a_poll_may_bring_no_line(image, tmp_path):
+    masked = np.ma.masked_less(image, 100)
+    sf.from_lines([masked[:, :40], masked[:, 40:]]).write(tmp_path / "masked.zarr")
+    found = sf.open(tmp_path / "masked.zarr").read()
+    np.testing.assert_array_equal(found, np.where(image < 100, np.nan, image))
+    sf.from_lines([image[:, :0], image, image[:, :0]]).write(tmp_path / "polled.zarr")
+    np.testing.assert_array_equal(sf.open(tmp_path / "polled.zarr").read(), image)
