@@ -24,6 +24,7 @@ from specflow.tables.envi_header import read_envi_header
 
 _LONGEST_LIST = 16
 _MOST_FILES = 64
+_HEADLINES = ("method", "samples", "accuracy", "accuracy_interval", "kappa", "rmse", "de2000")
 
 
 class Info(SpectraOptions, OpenOptions, Command):
@@ -156,7 +157,21 @@ def _model(path: Path) -> dict[str, Any]:
 
 def _as_text(found: dict[str, Any]) -> str:
     details = {key: value for key, value in found.items() if key not in ("path", "kind")}
+    if scores := details.get("held_out"):  # --json has them all
+        details["held_out"] = {
+            f"mean {name}" if isinstance(scores[name], dict) else name: _rounded(scores[name])
+            for name in _HEADLINES
+            if name in scores
+        }
     return "\n".join([f"{found['path']}: {found['kind']}", *_lines(details, "  ")])
+
+
+def _rounded(figure: Any) -> Any:
+    if isinstance(figure, dict):
+        figure = figure.get("mean")
+    if isinstance(figure, list | tuple):
+        return " to ".join(str(_rounded(end)) for end in figure)
+    return f"{figure:.3g}" if isinstance(figure, float) else figure
 
 
 def _lines(details: dict[Any, Any], indent: str) -> list[str]:
@@ -166,7 +181,8 @@ def _lines(details: dict[Any, Any], indent: str) -> list[str]:
     for key, value in shown.items():
         label = f"{indent}{str(key).replace('_', ' '):{width}}  "
         if isinstance(value, dict):
-            lines += [label.rstrip(), *_lines(value, indent + "  ")]
+            if inner := _lines(value, indent + "  "):
+                lines += [label.rstrip(), *inner]
         elif key in ("files", "history"):
             if len(value) > _MOST_FILES:
                 value = [*value[:3], "...", f"{value[-1]} ({len(value):,} in all)"]
