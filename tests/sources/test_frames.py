@@ -146,6 +146,7 @@ def test_the_micasense_stack(data):
     raster = sf.open(data / "frames/micasense/*.tif", stack=True)
     assert raster.spec.band_names == ("Blue", "Green", "Red", "NIR", "Red edge")
     assert (raster.spec.wavelengths, raster.spec.capture) == ((475, 560, 668, 840, 717), "frame")
+    assert raster.spec.white_level == raster.read().max() == 65520
     np.testing.assert_array_equal(raster.read(), [tifffile.imread(f) for f in raster.files])
 
 

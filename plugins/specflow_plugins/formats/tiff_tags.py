@@ -101,6 +101,8 @@ def _fields(page: Any) -> dict[str, Any]:
     ceiling = int(np.max(page.tags.valueof("MaxSampleValue", 0)))
     if 255 <= ceiling < 2**page.bitspersample - 1 and ceiling & (ceiling + 1) == 0:
         fields["white_level"] = float(ceiling)
+    elif page.tags.valueof("Make") == "MicaSense" and page.bitspersample == 16:
+        fields["white_level"] = 4095.0 * 16  # 12 bits, stored in the upper ones
     exif = page.tags.valueof("ExifTag")
     if isinstance(exif, dict) and "ExposureTime" in exif and "FocalLength" in exif:
         fields["capture"] = "frame"
