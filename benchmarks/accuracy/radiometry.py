@@ -12,8 +12,8 @@ def calibrated(strip):
     return raster.pipe("radiance", **numbers)
 
 
-def levelled(raster, average=8):
-    return raster.pipe("dark-object", average=average).pipe("cross-track")
+def levelled(raster, **options):
+    return raster.pipe("dark-object", **options).pipe("cross-track")
 
 
 def on_tarps(raster):
@@ -31,9 +31,10 @@ if __name__ == "__main__":
     strip = simulate_strip()
     raw, radiance = sf.from_array(strip.counts, capture="line"), calibrated(strip)
     show("`radiance`", radiance.read() / SUNLIGHT, strip)
-    show("then `dark-object`, `cross-track`", levelled(radiance, 1).read() / SUNLIGHT, strip)
-    show("the same with `--average 8`", levelled(radiance).read() / SUNLIGHT, strip)
-    show("then `empirical-line`", on_tarps(levelled(radiance)), strip)
+    show("then `dark-object`, `cross-track`", levelled(radiance).read() / SUNLIGHT, strip)
+    plain = levelled(radiance, percentile=0.01)
+    show("the same with `--percentile 0.01`", plain.read() / SUNLIGHT, strip)
+    show("the default, then `empirical-line`", on_tarps(levelled(radiance)), strip)
     show("the same without `radiance`", on_tarps(levelled(raw)), strip)
     show("the same with `destripe` in its place", on_tarps(levelled(raw.pipe("destripe"))), strip)
     for lines in (1024, 16384):

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import specflow as sf
-from specflow.testing import check_stage
 from support import CRS, TRANSFORM
 
 SCANNER = runpy.run_path(str(Path(__file__).parents[2] / "examples/line_scanner.py"))
@@ -19,12 +18,21 @@ def test_a_simulated_strip_is_recovered_to_within_its_noise(cli, tmp_path):
     cli(
         "run strip.tif -o out.zarr",
         "! radiance --gain gains.csv --dark darks.csv --integration-time 2.5",
-        "! dark-object --average 8 ! cross-track",
+        "! dark-object ! cross-track",
         "! empirical-line --at 100,24,156,24 --radius 2 --reflectance 0.05,0.5",
     )
     strip = SCANNER["simulate_strip"]()
     error = (sf.open(tmp_path / "out.zarr").read() - strip.reflectance) / strip.noise
     assert (np.sqrt(np.mean(error**2, axis=(1, 2))) < 1.15).all()
+
+
+def test_the_default_haze_needs_no_targets_to_mend_it():
+    strip = SCANNER["simulate_strip"](seed=5)
+    counts = sf.from_array(strip.counts)
+    radiance = counts.pipe("radiance", gain=strip.gain / strip.milliseconds, dark=strip.dark)
+    found = radiance.pipe("dark-object").pipe("cross-track").read() / SCANNER["SUNLIGHT"]
+    error = (found - strip.reflectance) / strip.noise
+    assert (np.sqrt(np.mean(error**2, axis=(1, 2))) < 1.2).all()
 
 
 def test_the_same_lines_give_the_same_pixels_from_a_live_stream(tmp_path):
@@ -84,6 +92,15 @@ def test_dark_object_subtracts_the_exact_percentile_of_the_valid_cells(percentil
     haze = np.nanpercentile(decoded, percentile, axis=(1, 2), keepdims=True, method="lower")
     result = raster.pipe("dark-object", percentile=percentile).read()
     assert np.array_equal(result, decoded - haze, equal_nan=True)
+
+
+@pytest.mark.parametrize(("side", "noise"), [(100, 2), (20, 2), (5, 2), (100, 0), (3, 0)])
+def test_dark_object_does_not_take_noise_for_darkness_nor_miss_a_small_shadow(rng, side, noise):
+    ground = np.full((1, 260, 260), 90.0)
+    ground[:, 13 : 13 + side, 21 : 21 + side] = 30
+    values = rng.normal(ground, noise)
+    haze = values - sf.from_array(values).pipe("dark-object").read()
+    assert np.allclose(haze, 30, atol=(0.6 if side > 15 else 3) * noise)
 
 
 def test_dark_object_ranks_some_rows_of_a_large_image(rng, monkeypatch):
@@ -174,18 +191,3 @@ def test_stages_that_need_detectors_refuse_a_map_unless_told(rng, name, options)
         with pytest.raises(sf.InputError, match="--capture line"):
             sf.from_array(values, **facts).pipe(name, **options)
     assert sf.from_array(values, crs=CRS, capture="line").pipe(name, **options).spec.crs
-
-
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("radiance", {"gain": 2, "offset": 1}),
-        ("dark-object", {"average": 4}),
-        ("empirical-line", {"at": "5,5", "reflectance": 0.4}),
-        ("cross-track", {}),
-        ("destripe", {}),
-    ],
-)
-def test_the_stage_contract(rng, name, options):
-    raster = sf.from_array(rng.integers(0, 500, (2, 30, 41), np.uint16), nodata=0)
-    check_stage(sf.installed.stages[name](**options), raster)

@@ -37,13 +37,6 @@ def require_values(spec: sf.RasterSpec, stage: str) -> None:
         raise sf.InputError(f"{stage} cannot correct a class map; run it before `predict`")
 
 
-def saturation_level(spec: sf.RasterSpec) -> float | None:
-    """The value from which a cell is saturated: the white level, or the top of an integer type."""
-    if spec.white_level is not None or spec.dtype.kind == "f" or spec.is_scaled:
-        return spec.white_level
-    return np.iinfo(spec.dtype).max
-
-
 def first_pass_step(output: sf.RasterSpec, first_pass: sf.FirstPass[Any]) -> sf.Step:
     """The step for a first pass that measures stored blocks and finishes as a `Correction`."""
     return sf.Step(output, first_pass, scratch=4 * len(output.bands), stored=True)

@@ -15,37 +15,72 @@ from specflow_plugins.radiometry.correction import (
 )
 
 _MOST_KEPT = 2**21
+_PERCENTILE = 0.01
+_SIDE = 8
+# The darkest pixels lie about 3 deviations of the noise below black, and the flattest squares show
+# about 3/4 of that deviation.
+_DEVIATIONS = 4
 
 
 @dataclass
-class _Darkest:
-    """Values (bands, n) among which are the darkest so far, and how many valid ones were seen."""
+class _Least:
+    """Values (bands, n) among which are the least so far, and how many valid ones were seen."""
 
     parts: list[sf.Array]
     held: int
     seen: sf.Array
 
 
-class DarkObject(sf.Stage):
-    """Remove haze: subtract from each band the value of its darkest pixels.
+class _Ranking:
+    """Finds a low percentile of each band, from one value for each square of `side` pixels."""
 
-    The scene must hold something nearly black, such as deep water or shadow. Results below 0 are
-    kept.
+    def __init__(self, spec: sf.RasterSpec, percentile: float, side: int) -> None:
+        self.share, self.side = percentile / 100, side
+        rows, columns = spec.height // side, spec.width // side
+        # Ranking every n-th row bounds the memory, however long the strip.
+        self.stride = max(math.ceil(self.share * rows * columns * len(spec.bands) / _MOST_KEPT), 1)
+        self.keep = int(self.share * math.ceil(rows / self.stride) * columns) + 1
+
+    def measure(self, squares: sf.Array, window: sf.Window) -> _Least:
+        first = -(window.top // self.side) % self.stride
+        values = squares[:, first :: self.stride].reshape(len(squares), -1)
+        valid = np.isfinite(values)
+        least = _least(values if valid.all() else np.where(valid, values, np.inf), self.keep)
+        return _Least([least], least.shape[1], np.count_nonzero(valid, axis=1))
+
+    def combine(self, total: _Least, more: _Least) -> _Least:
+        parts, held = total.parts + more.parts, total.held + more.held
+        if held > 2 * self.keep:
+            parts, held = [_least(np.hstack(parts), self.keep)], self.keep
+        return _Least(parts, held, total.seen + more.seen)
+
+    def finish(self, found: _Least) -> sf.Array:
+        """NaN for a band that had no valid value."""
+        ranks = (self.share * np.maximum(found.seen - 1, 0)).astype(int)
+        ranked = np.sort(np.hstack(found.parts), axis=1)[np.arange(len(ranks)), ranks]
+        return np.where(found.seen, ranked, np.nan)
+
+
+class DarkObject(sf.Stage):
+    """Remove haze: subtract from each band the value of its darkest ground.
+
+    The scene must hold something nearly black, such as deep water or shadow. By default, black is
+    the 0.01th percentile, raised by as much as noise has lowered it. Results below 0 are kept.
     """
 
     name = "dark-object"
 
-    percentile: float = sf.option(
-        0.01,
-        "The percentile that counts as black; 0 is the darkest pixel.",
+    percentile: float | None = sf.option(
+        None,
+        "Take this percentile for black, with no allowance for noise; 0 is the darkest pixel.",
         per_capture=True,
         ge=0,
         le=50,
     )
-    average: int = sf.option(
-        1,
-        "Rank the means of squares with this side (2, 4, 8 or 16 pixels), so that noise does not "
-        "pass for darkness.",
+    average: int | None = sf.option(
+        None,
+        "Rank the means of squares with this side (1, 2, 4, 8 or 16 pixels), with no other "
+        "allowance for noise.",
         per_capture=True,
     )
     haze: ByBand | None = sf.option(
@@ -63,50 +98,60 @@ class DarkObject(sf.Stage):
         if spec.live:
             raise sf.OptionError("dark-object cannot look ahead in a live stream; give --haze")
         # The first pass has blocks of a multiple of 16 pixels, so no square lies across two.
-        side = self.average
-        if side not in (1, 2, 4, 8, 16) or side > min(spec.height, spec.width):
+        side, room = 1 if self.average is None else self.average, min(spec.height, spec.width)
+        if side not in (1, 2, 4, 8, 16) or side > room:
             raise sf.OptionError("dark-object: --average is 1, 2, 4, 8 or 16, within the image")
-        share, bands = self.percentile / 100, len(spec.bands)
-        rows, columns = spec.height // side, spec.width // side
-        # Ranking every n-th row bounds the memory, however long the strip.
-        stride = max(math.ceil(share * rows * columns * bands / _MOST_KEPT), 1)
-        keep = int(share * math.ceil(rows / stride) * columns) + 1
+        allows_for_noise = self.percentile is None and self.average is None and room >= _SIDE
+        percentile = _PERCENTILE if self.percentile is None else self.percentile
+        sides = [side, _SIDE, _SIDE] if allows_for_noise else [side]
+        rankings = [_Ranking(spec, percentile, each) for each in sides]
 
-        def measure(block: sf.Array, window: sf.Window) -> _Darkest:
-            squares = _square_means(spec.decode(block), side)
-            values = squares[:, -(window.top // side) % stride :: stride].reshape(bands, -1)
-            valid = np.isfinite(values)
-            least = _least(values if valid.all() else np.where(valid, values, np.inf), keep)
-            return _Darkest([least], least.shape[1], np.count_nonzero(valid, axis=1))
+        def measure(block: sf.Array, window: sf.Window) -> list[_Least]:
+            values = spec.decode(block)
+            layers = [values if side == 1 else _means_and_deviations(values, side)[0]]
+            if allows_for_noise:
+                layers.extend(_means_and_deviations(values, _SIDE))
+            return [r.measure(layer, window) for r, layer in zip(rankings, layers, strict=True)]
 
-        def combine(total: _Darkest, more: _Darkest) -> _Darkest:
-            parts, held = total.parts + more.parts, total.held + more.held
-            if held > 2 * keep:
-                parts, held = [_least(np.hstack(parts), keep)], keep
-            return _Darkest(parts, held, total.seen + more.seen)
+        def combine(total: list[_Least], more: list[_Least]) -> list[_Least]:
+            return list(map(_Ranking.combine, rankings, total, more))
 
-        def finish(found: _Darkest) -> Correction:
-            ranks = (share * np.maximum(found.seen - 1, 0)).astype(int)
-            haze = np.sort(np.hstack(found.parts), axis=1)[np.arange(bands), ranks]
-            if np.isinf(haze).all():
+        def finish(found: list[_Least]) -> Correction:
+            haze, *squares = map(_Ranking.finish, rankings, found)
+            if np.isnan(haze).all():
                 raise sf.InputError("dark-object found no valid pixel to take for black")
+            if allows_for_noise:
+                darkest, noise = squares
+                haze = haze + np.fmax(np.minimum(darkest - haze, _DEVIATIONS * noise), 0)
             if not haze.any():
                 sf.notify(
                     "dark-object found black to be 0 in every band, and changed nothing; if 0 "
                     "marks missing data, put `--nodata 0` before the first `!`"
                 )
-            return Correction(spec, by_band(np.where(np.isinf(haze), np.nan, haze)), by_band(1))
+            return Correction(spec, by_band(haze), by_band(1))
 
         return first_pass_step(spec.derive(), sf.FirstPass(measure, combine, finish))
 
 
-def _square_means(values: sf.Array, side: int) -> sf.Array:
-    if side == 1:
-        return values
+@sf.compiled
+def _means_and_deviations(values: sf.Array, side: int) -> sf.Array:
+    """(2, bands, rows, columns), of the whole squares. NaN for a square that has any."""
     bands, rows, columns = len(values), values.shape[1] // side, values.shape[2] // side
-    whole = values[:, : rows * side, : columns * side]
-    strips = whole.reshape(bands, rows, side, columns * side).mean(axis=2)
-    return np.asarray(strips.reshape(bands, rows, columns, side).mean(axis=3))
+    found = np.empty((2, bands, rows, columns))
+    for band in range(bands):
+        for row in range(rows):
+            totals, squares = np.zeros(columns * side), np.zeros(columns * side)
+            for line in values[band, row * side : (row + 1) * side]:
+                for x in range(columns * side):
+                    value = np.float64(line[x])
+                    totals[x] += value
+                    squares[x] += value * value
+            for column in range(columns):
+                mean = totals[column * side : (column + 1) * side].sum() / side**2
+                square = squares[column * side : (column + 1) * side].sum() / side**2
+                found[0, band, row, column] = mean
+                found[1, band, row, column] = np.sqrt(abs(square - mean * mean))
+    return found
 
 
 def _least(values: sf.Array, count: int) -> sf.Array:

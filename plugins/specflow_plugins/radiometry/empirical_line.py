@@ -13,7 +13,6 @@ from specflow_plugins.radiometry.correction import (
     by_band,
     first_pass_step,
     require_values,
-    saturation_level,
 )
 from specflow_plugins.radiometry.panels import Reflectance, as_fractions, seen_by
 
@@ -83,7 +82,7 @@ class EmpiricalLine(sf.Stage):
         if spec.live:
             raise sf.OptionError("empirical-line cannot look ahead in a stream; give --measured")
         locate, known = self._squares(spec) if self.at else self._polygons(spec)
-        level = self.saturation or saturation_level(spec) or np.inf
+        level = self.saturation or sf.saturation_level(spec) or np.inf
 
         def measure(block: sf.Array, window: sf.Window) -> sf.Array:
             sums = np.zeros((3, *known.shape))

@@ -19,7 +19,6 @@ from specflow_plugins.radiometry.correction import (
     Field,
     by_band,
     require_values,
-    saturation_level,
     within,
 )
 from specflow_plugins.radiometry.panels import Reflectance, as_fractions, seen_by
@@ -108,7 +107,7 @@ class FlatField(sf.Stage):
             [dark] if self.white_dark is None else [dark, field(self.white_dark, "--white-dark")]
         )
         least = self.dead_below * _typical_response(white, darks[-1], spec)
-        level = self.saturation or saturation_level(spec)
+        level = self.saturation or sf.saturation_level(spec)
         correction = Correction(
             spec, scale, least, white, *darks, formula=_terms, saturation=level, repair=self.repair
         )
@@ -173,7 +172,7 @@ def _in_the_scenes_tones(reference: sf.Raster, spec: sf.RasterSpec, flag: str) -
     wanted, done = tones(spec), tones(reference.spec)
     if not done and [record.name for record in wanted] == ["linearize"]:
         # The scene has shown how much of its type it uses, which a dark frame cannot.
-        white = saturation_level(reference.spec)
+        white = sf.saturation_level(reference.spec)
         with suppress(sf.UsageError):  # a history names a file of curves without its folder
             reference = reference.pipe("linearize", **{"white": white} | wanted[0].options)
     if [record.key for record in tones(reference.spec)] != [record.key for record in wanted]:

@@ -17,7 +17,7 @@ from specflow_plugins.radiometry.coefficients import (
     is_table_file,
     per_band,
 )
-from specflow_plugins.radiometry.correction import require_values, saturation_level
+from specflow_plugins.radiometry.correction import require_values
 from specflow_plugins.radiometry.tone_curves import Curve
 
 _FOURTEEN_BITS = 2**14 - 1
@@ -77,7 +77,7 @@ class Linearize(sf.Stage):
         if self.gamma is not None and self.curve is not None:
             raise sf.OptionError("linearize: --gamma and --curve are two curves; give one")
         scale = per_band(self.scale, spec, "--scale", positive=True).ravel()
-        level = self.white or saturation_level(spec)
+        level = self.white or sf.saturation_level(spec)
         if isinstance(self.curve, BandTable):
             if self.black:
                 raise sf.OptionError("linearize: a measured --curve has its black; drop --black")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.radiometry.correction import Field, saturation_level
+from specflow_plugins.radiometry.correction import Field
 
 _SLAB_CELLS = 2**21
 _SAME_WAVELENGTH = 0.51  # nm: some formats round to whole nanometres
@@ -65,7 +65,7 @@ def matched(
         _Placed(
             each,
             *_start(each.spec, spec, name_of(each, flag), lines, origin),
-            saturation or saturation_level(each.spec) or np.inf,
+            saturation or sf.saturation_level(each.spec) or np.inf,
         )
         for each in references
     ]
