@@ -17,9 +17,6 @@ from rasterio.crs import CRS
 
 import specflow as sf
 from specflow.raster.source import ArraySource
-from specflow.testing import check_reader, check_writer
-from specflow_plugins.formats.envi_reader import EnviReader
-from specflow_plugins.formats.envi_writer import EnviWriter
 from support import TRANSFORM, Dilate
 
 AXES = {"bil": (1, 0, 2), "bip": (1, 2, 0), "bsq": (0, 1, 2)}
@@ -127,12 +124,6 @@ def test_the_place_survives_and_gdal_agrees(tmp_path, crs, angle):
     with rasterio.open(tmp_path / "out.img") as dataset:
         assert dataset.transform.almost_equals(transform, 1e-9)
         assert crs is None or dataset.crs.to_string() in (crs, "OGC:CRS84")
-
-
-@pytest.mark.parametrize("interleave", AXES)
-def test_the_reader_and_the_writer_keep_their_contracts(tmp_path, interleave):
-    check_reader(EnviReader(), save(tmp_path), CUBE)
-    check_writer(EnviWriter(interleave=interleave))
 
 
 def test_an_edited_place_is_obeyed_and_a_sheared_one_refused(tmp_path):

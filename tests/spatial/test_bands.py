@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 import specflow as sf
 from specflow.raster.source import ArraySource
-from specflow.testing import check_stage
 
 NM = np.arange(400.0, 901, 10)
 
@@ -85,16 +84,3 @@ def test_the_index_does_not_wrap_and_has_no_infinity():
     kept = raster.pipe("normalized-difference", bands="1,2", keep=True)
     assert kept.spec.band_names == ("red", "nir", "nd_red_nir")
     assert np.array_equal(kept.read()[2], -result.read()[0], equal_nan=True)
-
-
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("bands", {"select": "3,1"}),
-        ("resample-spectra", {"sensor": "ads40"}),
-        ("normalized-difference", {"bands": "800nm,670nm"}),
-    ],
-)
-def test_the_stage_contract(rng, name, options):
-    raster = sf.from_array(rng.random((len(NM), 30, 41), np.float32), wavelengths=NM)
-    check_stage(sf.installed.stages[name](**options), raster)

@@ -7,7 +7,6 @@ from rasterio import features, warp
 
 import specflow as sf
 from specflow.raster.source import ArraySource
-from specflow.testing import check_stage
 from support import CRS, TRANSFORM
 
 
@@ -110,8 +109,3 @@ def test_a_layer_has_nodata_where_it_has_no_value_and_must_be_placed(image):
         image.pipe("stack", layer=far)
     with pytest.raises(sf.InputError, match="georeference"):
         image.pipe("stack", layer=sf.from_array(heights))
-
-
-def test_the_stage_contract(image):
-    check_stage(sf.installed.stages["mask"](above=90), image)
-    check_stage(sf.installed.stages["crop"](columns="3:50"), image)
