@@ -1,15 +1,19 @@
 """`specflow evaluate`."""
 
+import os
 from pathlib import Path
+from typing import Any
 
+from specflow.api import models
 from specflow.api.models import ModelInput
+from specflow.api.raster import Raster
 from specflow.commands.class_maps import mapped_areas, with_preview
-from specflow.commands.command import Command, Outcome
+from specflow.commands.command import Command
 from specflow.errors import OptionError, notify
 from specflow.identity import files_in
 from specflow.learning import training
 from specflow.learning.areas import require_points
-from specflow.learning.evaluation import ScoreOptions
+from specflow.learning.evaluation import Evaluation, ScoreOptions
 from specflow.options import option
 from specflow.sampling.gather import SampleOptions
 from specflow.whole_files import check_target
@@ -30,7 +34,7 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
     report: Path | None = option(None, "Also write an HTML report.", metavar="FILE.html")
     overwrite: bool = option(False, "Replace an existing report.")
 
-    def run(self) -> Outcome:
+    def run(self) -> Evaluation:
         if self.area_adjusted and (self.areas or self.labels is None):
             raise OptionError("--area-adjusted needs an image with --labels, and no --areas")
         is_mapped, options = self.labels is not None, self
@@ -49,3 +53,27 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
         if self.report:
             scored.report(self.report, overwrite=self.overwrite)
         return scored
+
+
+def evaluate(
+    model: Any, X: Any = (), y: Any = None, groups: Any = None, **options: Any
+) -> Evaluation:
+    """Score a model, or a model file, on samples that it was not trained on.
+
+    `X` is `Samples`; or values (samples, bands), with their labels or spectra in `y`; or files or
+    a `Raster`, with the options of `specflow evaluate`, such as `labels` and `field`.
+    """
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    if isinstance(first, str | os.PathLike | Raster) or (
+        isinstance(first, list | tuple) and not first
+    ):
+        if y is not None or groups is not None:
+            raise OptionError(
+                "name the truth of a file or a raster with labels=, field= or spectra="
+            )
+        return Evaluate(model=model, inputs=X, **options).run()
+    report, overwrite = options.pop("report", None), options.pop("overwrite", False)
+    scored = models.evaluate(model, X, y, groups, **options)
+    if report:
+        scored.report(report, overwrite=overwrite)
+    return scored

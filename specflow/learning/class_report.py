@@ -34,8 +34,12 @@ def _share(figures: Figures, name: str) -> str:
 
 
 def _overall(figures: Figures) -> dict[str, str]:
-    facts = {
-        "accuracy (95% interval)": _share(figures, "accuracy"),
+    facts = {"accuracy (95% interval)": _share(figures, "accuracy")}
+    if untested := figures.get("untested"):
+        count = len(figures["classes"])
+        facts["classes tested"] = f"{count - len(untested['samples'])} of {count}"
+        facts["if the rest were all wrong"] = _share(untested, "accuracy_if_wrong")
+    facts |= {
         "mean of the classes": _share(figures, "mean_class_accuracy"),
         "kappa": "-" if figures["kappa"] is None else f"{figures['kappa']:.3f}",
     }
@@ -51,9 +55,14 @@ def _class_table(figures: Figures) -> Grid:
         own["groups"] not in (None, own["samples"]) for own in figures["per_class"].values()
     )
     counts = ["samples", "groups"] if has_groups else ["samples"]
+    untested = figures.get("untested", {}).get("samples", {})
     rows = [
         [name, *(f"{own[key]:,}" for key in counts), _share(own, "producers"), _share(own, "users")]
         for name, own in figures["per_class"].items()
+        if name not in untested
+    ]
+    rows += [
+        [name, f"{n:,}", *["1"] * has_groups, "not tested", "-"] for name, n in untested.items()
     ]
     caption = (
         "Producer's accuracy is the share of a class that was found, and user's the share of its "

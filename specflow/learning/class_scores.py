@@ -36,6 +36,7 @@ class ClassScores:
     """A confusion matrix (rows are the truth), and what follows from it.
 
     `rival` is whether another model got each sample right, and `areas` each class's in its map.
+    `untested` are the samples of classes that could not be held out.
     """
 
     def __init__(
@@ -45,9 +46,11 @@ class ClassScores:
         predicted: Array,
         rival: Array | None = None,
         areas: Mapping[str, float] | None = None,
+        untested: Samples | None = None,
     ) -> None:
         known = model.output.classes
-        self.samples, self.rival = samples, rival
+        self.samples, self.rival, self.untested = samples, rival, untested
+        self._left_out = align_labels(known, untested).positions if untested else np.empty(0, int)
         self.truth, unknown, readings = align_labels(known, samples)
         self.predicted = _positions(model, predicted)
         self.labels = [*model.labels.tolist(), *unknown]
@@ -98,11 +101,12 @@ class ClassScores:
 
     def _of_class(self, index: int) -> dict[str, Any]:
         own, groups = self.truth == index, self.samples.group_indices
+        is_tested = index not in self._left_out
         return {
             "samples": int(own.sum()),
             "groups": None if self.samples.groups is None else len(np.unique(groups[own])),
             **self._share("producers", own),
-            **self._share("users", self.predicted == index),
+            **self._share("users", (self.predicted == index) & is_tested),
         }
 
     def _per_crown(self) -> dict[str, Any] | None:
@@ -141,6 +145,14 @@ class ClassScores:
             "confusion": self.confusion.tolist(),
             "per_class": per_class,
         }
+        if self.untested:
+            counts = np.bincount(self._left_out)
+            figures["untested"] = {
+                "samples": {names[index]: int(counts[index]) for index in np.flatnonzero(counts)},
+                "accuracy_if_wrong": float(
+                    self.confusion.trace() / (len(self.truth) + counts.sum())
+                ),
+            }
         if self.areas is not None:
             figures["area_adjusted"] = area_estimates(self.confusion, self.areas, names)
         if self.rival is not None:
@@ -156,5 +168,7 @@ class ClassScores:
         return class_report.as_text(self._figures)
 
     def sections(self) -> list[Section]:
-        signatures = class_report.signatures(self.samples, self.truth, self.classes)
+        samples = Samples.join([self.samples, self.untested]) if self.untested else self.samples
+        truth = np.concatenate([self.truth, self._left_out])
+        signatures = class_report.signatures(samples, truth, self.classes)
         return [*class_report.sections(self._figures), signatures]

@@ -58,6 +58,8 @@ class Evaluation:
     caveats: tuple[str, ...] = ()
     rival: Array | None = None
     """Whether the model of `--against` got each sample right."""
+    untested: Samples | None = None
+    """The samples of classes that could not be held out."""
 
     @cached_property
     def scores(self) -> ClassScores | ValueScores:
@@ -66,7 +68,9 @@ class Evaluation:
             return ValueScores(model, self.samples, self.predicted, options)
         if options.score_illuminants or options.score_observer:
             raise OptionError("a classifier has no colours to score; leave out the --score options")
-        return ClassScores(model, self.samples, self.predicted, self.rival, options.areas)
+        return ClassScores(
+            model, self.samples, self.predicted, self.rival, options.areas, self.untested
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -130,6 +134,6 @@ def write_model_report(
     sections = [*samples.sections, Section("The model", [Facts(facts)]), *model.model.sections()]
     lead = "No held-out score was made."
     if evaluation:
-        lead = f"Scored on {evaluation.method} ({len(samples):,} samples)."
+        lead = f"Scored on {evaluation.method} ({len(evaluation.samples):,} samples)."
         sections = evaluation.sections() + sections
     write_report(path, f"{model.name} model", lead, sections, overwrite=overwrite)

@@ -39,7 +39,7 @@ def _lone_classes(samples: Samples) -> list[str]:
     unit = "sample" if samples.groups is None else "polygon or group"
     note = (
         f"there is only one {unit} of the class{'es' * (len(lone) > 1)} {listed(lone)}, which "
-        f"cross-validation cannot test: those samples count as errors; label more"
+        "can be learned but not tested; label more"
     )
     return [note] if lone else []
 
@@ -80,13 +80,18 @@ def cross_validate(
 ) -> Evaluation | None:
     """Score the whole procedure, tuning included, by fitting it again without each fold.
 
-    `model` is the fit on all samples. None if there is too little to hold out.
+    `model` is the fit on all samples. None if there is too little to hold out. A class in one
+    group is trained on in every fold, so it can cause errors, but it is not scored itself.
     """
     check_folds(folds)
     if estimator.learns == "features":
         return None
-    splits, is_classifier = make_folds(samples, folds), estimator.learns == "classes"
-    if not splits or (is_classifier and samples.groups_per_class.max() < 2):
+    is_classifier, testable = estimator.learns == "classes", np.ones(len(samples), bool)
+    if is_classifier:
+        spread = samples.groups_per_class > 1
+        # Finding one class again says nothing of telling it from the others.
+        testable = spread[samples.class_indices] & (spread.sum() > 1)
+    if not (splits := _folds_among(samples, testable, folds)):
         remedy = "" if samples.groups is None else "; label more polygons, or give --block-size"
         notify(f"there are too few samples or groups to hold any out, so there is no score{remedy}")
         return None
@@ -101,26 +106,33 @@ def cross_validate(
         warnings.simplefilter("ignore", SpecflowWarning)  # the fit on all samples has said it
         predictions = np.concatenate(parallel_map(held_out, splits))
     predicted = predictions[np.argsort(np.concatenate([test for _, test in splits]))]
-    caveats = _fold_caveats(samples, splits, predicted) if is_classifier else []
+    caveats = _fold_caveats(samples, splits) if is_classifier else []
     for note in caveats:
         notify(note)
     caveats = _lone_classes(samples) + caveats if is_classifier else []
     unit = "samples" if samples.groups is None else "whole groups"
     method = f"nested {len(splits)}-fold cross-validation, holding out {unit}"
-    return Evaluation(model, samples, predicted, method, options, tuple(caveats))
+    untested = None if testable.all() else samples.take(~testable)
+    tested = samples.take(testable) if untested else samples
+    return Evaluation(model, tested, predicted, method, options, tuple(caveats), untested=untested)
 
 
-def _fold_caveats(samples: Samples, splits: list[Fold], predicted: Array) -> list[str]:
+def _folds_among(samples: Samples, testable: Array, count: int) -> list[Fold]:
+    """Folds that hold out only the `testable` samples, and train on all the others."""
+    if not len(among := np.flatnonzero(testable)):
+        return []
+    held = (among[test] for _, test in make_folds(samples.take(among), count))
+    return [(np.delete(np.arange(len(samples)), test), test) for test in held]
+
+
+def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
     notes, count = [], len(samples.classes)
     fewest = np.min([np.bincount(samples.class_indices[s], minlength=count) for s, _ in splits], 0)
-    if len(lost := np.flatnonzero((fewest == 0) & (samples.groups_per_class > 1))):
+    if len(lost := np.flatnonzero(fewest == 0)):
         notes.append(
             f"one fold holds every group of {listed([samples.classes[i].label for i in lost])}, "
             f"whose samples therefore count as errors; give more --folds, or smaller groups"
         )
-    if not (tested := fewest[samples.class_indices] > 0).all() and tested.any():
-        accuracy = np.mean((predicted == samples.labels)[tested])
-        notes.append(f"on the classes that could be tested, the accuracy is {accuracy:.1%}")
     if samples.groups is None and samples.positions is not None:
         notes.append(
             "pixels were held out at random, so their neighbours were trained on and the score is "

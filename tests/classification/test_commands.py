@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import specflow as sf
+from specflow.commands.evaluate import evaluate
 from specflow.learning import training
 from support import write_tiff
 
@@ -49,6 +50,37 @@ def test_area_estimates_map_the_whole_image(cli, scene):
     found = json.loads(cli(f"evaluate m.npz in.tif --labels labels.tif {options}").out)
     areas = [own["area"] for own in found["area_adjusted"]["per_class"].values()]
     assert areas == pytest.approx(np.array([180, 200, 200]) * 0.25 / 10_000)  # nodata has no class
+
+
+@pytest.mark.filterwarnings("ignore::specflow.SpecflowWarning")
+def test_python_evaluates_whatever_the_command_does(cli, scene):
+    cli(f"{TRAIN} --folds 0 --buffer 0.5")
+    command = "evaluate m.npz in.tif --labels labels.tif --against m.npz --json"
+    expected, model = json.loads(cli(command).out), sf.load_model("m.npz")
+    for given, image in [
+        ("m.npz", "in.tif"),
+        (model, [Path("in.tif")]),
+        (model, sf.open("in.tif")),
+    ]:
+        found = evaluate(given, image, labels="labels.tif", against=model)
+        assert json.loads(json.dumps(found.figures())) == expected
+    samples = sf.sample("in.tif", labels="labels.tif", buffer=0.5)
+    assert len(samples) == expected["samples"] < 580
+    for arguments in [(samples,), (samples.values.tolist(), samples.labels)]:
+        found = evaluate("m.npz", *arguments, report="r.html", overwrite=True)
+        assert found.figures()["confusion"] == expected["confusion"]
+    assert "Confusion matrix" in Path("r.html").read_text()
+    with pytest.raises(sf.OptionError, match="labels="):
+        evaluate(model, "in.tif", "labels.tif")
+
+
+def test_a_lone_polygon_is_shown_as_not_tested(cli, scene):
+    scene[:, 25:] = 2
+    write_tiff(Path("lone.tif"), scene)
+    shown = cli(f"{TRAIN.replace('labels.tif', 'lone.tif')} --report r.html").out
+    for text in (shown, Path("r.html").read_text()):
+        assert "2 of 3" in text
+        assert "not tested" in text
 
 
 def test_require_takes_the_figures_of_spectra(rng):

@@ -10,7 +10,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import specflow as sf
+from specflow.testing import check_estimator
 from specflow_plugins.classify import svm_search
+from specflow_plugins.classify.svm import Svm
 from specflow_plugins.classify.svm_solver import cross_validate_costs, fit_gram
 from specflow_plugins.classify.svm_space import Design, Space
 
@@ -20,6 +22,11 @@ FIXED = {"C": 10, "gamma": 0.3}
 def blobs(rng, count=150, classes=3, gap=2.0):
     labels = np.arange(count) % classes
     return 20 + rng.normal(size=(count, 4)) + gap * np.eye(4)[labels], labels
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "tps", "C": 1, "calibrate": False}])
+def test_svm_keeps_the_estimator_contract(options):
+    check_estimator(Svm(**options))
 
 
 def decisions_of(svc, values):

@@ -42,23 +42,27 @@ def test_folds_keep_groups_whole_and_every_class_that_they_can(seed, count, mixe
         assert set(samples.class_labels[samples.groups_per_class > 1]) <= set(samples.labels[train])
 
 
-def test_a_class_with_one_polygon_is_flagged_and_counted():
+def test_a_class_with_one_polygon_is_flagged_and_competes_but_is_not_scored():
     groups = np.repeat(np.arange(5), 4)
-    labels = np.array([0, 0, 1, 1, 2])[groups]
+    labels = np.array([1, 1, 2, 2, 0])[groups]
     values = np.eye(3)[labels] + np.linspace(0, 0.1, 20)[:, None]
-    with pytest.warns(sf.SpecflowWarning) as notes:
+    values[0] = values[-1]  # a pine that looks like the lone birch
+    with pytest.warns(sf.SpecflowWarning, match="only one polygon or group of the class birch"):
         model = sf.train("svm", values, NAMES[labels], groups, folds=5, kernel="linear", C=10)
     figures = model.card.held_out
-    assert (figures["samples"], figures["accuracy"]) == (20, 0.8)
-    assert figures["notes"] == [str(note.message) for note in notes]
-    assert "only one polygon or group of the class spruce" in figures["notes"][0]
-    assert "the accuracy is 100.0%" in figures["notes"][1]
+    assert figures["confusion"] == [[0, 0, 0], [1, 7, 0], [0, 0, 8]]
+    assert (figures["samples"], figures["accuracy"]) == (16, 15 / 16)
+    assert figures["untested"] == {"samples": {"birch": 4}, "accuracy_if_wrong": 15 / 20}
+    assert figures["per_class"]["birch"]["users"] is None
+    assert "class birch" in figures["notes"][0]
 
 
-def test_one_polygon_a_class_gives_no_score(rng):
-    labels = np.arange(20) % 2
+@pytest.mark.parametrize("kernel", [None, "linear"])
+@pytest.mark.parametrize(("count", "period"), [(2, 2), (20, 2), (20, 3)])
+def test_fewer_than_two_classes_in_several_polygons_give_no_score(rng, count, period, kernel):
+    groups = np.arange(count) % period
     with pytest.warns(sf.SpecflowWarning) as notes:
-        model = sf.train("svm", rng.random((20, 2)), labels, labels, folds=5, kernel="linear")
+        model = sf.train("svm", rng.random((count, 2)), groups % 2, groups, folds=5, kernel=kernel)
     assert model.card.held_out is None
     assert "no score" in str(notes[-1].message)
 
