@@ -16,6 +16,9 @@ demo: $(VENV)/installed
 		-o crops.npz --report report.html --overwrite
 	cd demo && for format in tif zarr png; do \
 		specflow run pines.tif -o crops.$$format --overwrite ! predict --model crops.npz || exit; done
+	@echo "The map is demo/crops.png (and .tif, .zarr); the scores are in demo/report.html."
+	@echo "They are for fields that the model has not seen. Papers on this scene mostly test on"
+	@echo "the training fields' other pixels, as --random-pixels does, which scores far higher."
 
 test: $(VENV)/installed
 	$(BIN)/pytest -q -n auto

@@ -140,7 +140,8 @@ def evaluate(
     **options: Any,
 ) -> Evaluation:
     """Score a model on `Samples`, or on values (samples, bands) and their labels or spectra."""
-    trained: TrainedModel = _as_model(model)
+    if not isinstance(trained := _as_model(model), TrainedModel):
+        raise OptionError("give a trained model or its file first; see also `sf.from_sklearn`")
     labelled = bool(trained.output.classes)
     if wavelengths is None and not labelled:
         wavelengths = trained.wavelengths

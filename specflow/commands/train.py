@@ -4,11 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from specflow.commands.class_maps import with_preview
 from specflow.commands.command import Command, Message, Outcome
-from specflow.errors import OptionError, UsageError
+from specflow.errors import OptionError, UsageError, notify
 from specflow.identity import files_in
 from specflow.learning import training
+from specflow.learning.class_names import listed
 from specflow.learning.estimator import Estimator
 from specflow.learning.evaluation import Evaluation, ScoreOptions, write_model_report
 from specflow.learning.samples import Samples
@@ -21,6 +24,7 @@ from specflow.sampling.gather import SampleOptions
 from specflow.whole_files import check_target
 
 _FEW_SAMPLES = 30
+_PROBES_A_CLASS = 100
 
 
 class Train(ValueScoreOptions, SampleOptions, Command):
@@ -57,6 +61,7 @@ class Train(ValueScoreOptions, SampleOptions, Command):
         # Scoring takes several times as long as fitting, and must not be able to lose the model.
         model.save(self.output, overwrite=self.overwrite)
         try:
+            _note_unlearned(estimator, samples, model)
             scored = self._score(estimator, samples, model)
         except BaseException as error:
             error.add_note(f"The trained model is safe in {self.output}.")
@@ -89,6 +94,20 @@ class Train(ValueScoreOptions, SampleOptions, Command):
                 samples = with_preview(samples, model, self.list_scenes()[0])
             write_model_report(model, samples, scored, self.report, overwrite=self.overwrite)
         return scored
+
+
+def _note_unlearned(estimator: Estimator, samples: Samples, model: TrainedModel) -> None:
+    """Overall accuracy can be best served by giving up a rare class, which a map would hide."""
+    lost = []
+    for index, category in enumerate(model.output.classes):
+        own = np.flatnonzero(samples.class_indices == index)
+        own = own[:: 1 + len(own) // _PROBES_A_CLASS]
+        if samples.class_labels[index] not in model.predict(samples.values[own]):
+            lost.append(category.label)
+    if lost:
+        can_weigh = getattr(estimator, "class_weights", "balanced") != "balanced"
+        remedy = ", or give --class-weights balanced" if can_weigh else ""
+        notify(f"the model misses even its training samples of {listed(lost)}; label more{remedy}")
 
 
 def _check_writable(path: Path) -> None:

@@ -77,8 +77,9 @@ def _confusion_table(figures: Figures) -> Grid:
     if len(names) > _NAMED_COLUMNS and max(map(len, names)) > 3:
         header = [str(number) for number in range(1, len(names) + 1)]
         names = [f"{number}. {name}" for number, name in zip(header, names, strict=True)]
-    rows = [[name, *row] for name, row in zip(names, figures["confusion"], strict=True)]
-    shades = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    present = np.flatnonzero(counts.any(axis=1))
+    rows = [[names[index], *counts[index].tolist()] for index in present]
+    shades = counts[present] / counts[present].sum(axis=1, keepdims=True)
     caption = "Rows are the truth and columns the prediction, shaded by the share of the row."
     return Grid(["", *header], rows, caption, shades.tolist())
 

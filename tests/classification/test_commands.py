@@ -83,6 +83,14 @@ def test_a_lone_polygon_is_shown_as_not_tested(cli, scene):
         assert "not tested" in text
 
 
+def test_a_class_that_the_model_gives_up_is_named(cli, scene):
+    scene[:, 1, :2] = 4
+    write_tiff(Path("rare.tif"), scene)
+    train = f"{TRAIN.replace('labels.tif', 'rare.tif')} --folds 0 --overwrite"
+    assert "training samples of 4; label more, or give --class-weights" in cli(train).err
+    assert "misses" not in cli(f"{train} --class-weights balanced").err
+
+
 def test_require_takes_the_figures_of_spectra(rng):
     responses, wavelengths = rng.random((60, 3)), np.arange(400, 701, 10)
     spectra = responses @ rng.random((3, 31)) / 3

@@ -29,6 +29,13 @@ def test_svm_keeps_the_estimator_contract(options):
     check_estimator(Svm(**options))
 
 
+def test_where_most_samples_are_missed_the_search_still_seeks_the_fewest_errors(rng):
+    labels = np.arange(480) % 8
+    values = 0.6 * np.eye(8)[labels].repeat(3, axis=1) + rng.normal(size=(480, 24))
+    model = sf.train("svm", values, labels, kernel="gaussian", gamma=[0.01, 3], C=1)
+    assert model.model.details()["gamma"] == 0.01  # at 3, no sample is near any other
+
+
 def decisions_of(svc, values):
     found = svc.decision_function(values)
     return -found[None] if found.ndim == 1 else found.T

@@ -1,7 +1,7 @@
 """The choice of an SVM's design, width and cost, and its calibration, by cross-validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, combinations
 
 import numpy as np
@@ -20,11 +20,13 @@ _FINALISTS = 2
 
 _SLOPES = 2.0 ** np.arange(-2, 4.1, 0.5)
 _NEAR_ERRORS, _NEAR_LOSS = 0.5, 0.002  # standard errors, and the loss that never matters
+# As errors near a half, the logistic loss comes to prefer a model that leads nowhere.
+_MANY_ERRORS = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One candidate, with the loss of each held-out sample."""
+    """One candidate, with the loss and the error of each held-out sample."""
 
     design: Design
     gamma: float | None
@@ -32,6 +34,7 @@ class Trial:
     """`gamma` in units that compare between designs; 0 if there is none."""
     cost: float
     losses: sf.Array
+    errors: sf.Array
 
     @property
     def loss(self) -> float:
@@ -69,8 +72,13 @@ class Search:
             found = sf.parallel_map(lambda each: self._try(each, widths, gammas, costs), chosen)
             return list(chain.from_iterable(found))
 
+        def judged() -> list[Trial]:
+            if min(each.errors.sum() for each in trials) < _MANY_ERRORS:
+                return trials
+            return [replace(each, losses=each.errors) for each in trials]
+
         def ranked() -> list[Trial]:
-            return sorted((each for each in trials if each.gamma), key=lambda each: each.loss)
+            return sorted((each for each in judged() if each.gamma), key=lambda each: each.loss)
 
         trials = run(designs, _FIRST_WIDTHS)
         if not gammas and ranked():
@@ -79,7 +87,7 @@ class Search:
             for width in _NARROW_WIDTHS:
                 if (leader := ranked()[0]).width == max(each.width for each in trials):
                     trials += run([leader.design], [width])
-        return self._smoothest(trials)
+        return self._smoothest(judged())
 
     def _try(
         self,
@@ -95,8 +103,10 @@ class Search:
             gram = grams(gamma)
             spread = max(gram.diagonal().mean() - gram.mean(), 1e-9)
             tried = costs or [_rounded(cost / spread) for cost in _COSTS]
-            losses = map(self._losses, self._leads(gram, tried))
-            return [Trial(design, gamma, width, *each) for each in zip(tried, losses, strict=True)]
+            return [
+                Trial(design, gamma, width, cost, self._losses(leads), (leads <= 0) * self.shares)
+                for cost, leads in zip(tried, self._leads(gram, tried), strict=True)
+            ]
 
         if not design.has_width:
             return at(0, None)
