@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import specflow as sf
+from specflow.testing import check_stage
+from specflow_plugins.sensors.digitize import Digitize
 
 
 @pytest.fixture
@@ -70,6 +72,14 @@ def test_noise_is_the_same_for_any_chunks_and_workers(cube, nikon, chunk, worker
     raster = sf.simulate(cube, sensor=nikon, illuminant="A", snr=30, gamma=2.2, seed=4).raster
     whole = raster.read(raster.spec.window)
     np.testing.assert_array_equal(raster.read(chunk=chunk, workers=workers), whole)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"snr": 30, "gamma": 2.2}, {"snr": 30, "noise": "shot", "exposure": 2e-4, "bits": 12}],
+)
+def test_digitize_keeps_the_contract_of_a_stage(options):
+    check_stage(Digitize(**options))
 
 
 def test_the_seed_decides_the_noise(chart, nikon):

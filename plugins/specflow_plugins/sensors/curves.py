@@ -94,10 +94,8 @@ class Curves:
     def _draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2, width_ratios=(2, 1))
         for index, (name, curve) in enumerate(zip(self.names, self.values, strict=True)):
-            colour, margin = (
-                band_colour(self.wavelengths[curve.argmax()]),
-                2 * self.deviation[index],
-            )
+            colour = band_colour(self.wavelengths[curve.argmax()])
+            margin = 2 * self.deviation[index]
             low, high = np.maximum(curve - margin, 0), curve + margin
             left.fill_between(self.wavelengths, low, high, color=colour, alpha=0.15, linewidth=0)
             left.plot(self.wavelengths, curve, color=colour, label=name)

@@ -15,15 +15,20 @@ from pydantic import BeforeValidator
 import specflow as sf
 from specflow_plugins.sensors.common import Plotting, Sources, as_spectra, given_for, is_in_memory
 from specflow_plugins.sensors.selection import Candidate, Selection
-from specflow_plugins.sensors.separability import Search, is_lognormal, jeffries_matusita, overlaps
+from specflow_plugins.sensors.separability import (
+    Bands,
+    Round,
+    Search,
+    is_lognormal,
+    jeffries_matusita,
+    overlaps,
+)
 
 _MOST_CANDIDATES = 1000
 _MOST_CLASSES = 100
 _MOST_TRAINED_ON = 2000
 _COST = 10.0
-
-Bands = tuple[int, ...]
-"""Positions among the candidates."""
+_TIE_FOLDS = 3
 
 
 def _as_range(value: Any) -> Any:
@@ -37,7 +42,8 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
     """Find the bands that would best help a sensor to tell classes apart.
 
     Bands are added one at a time, by the mean Jeffries-Matusita distance between the classes.
-    Their worth is the cross-validated accuracy of a support vector classifier.
+    Their worth is the cross-validated accuracy of a support vector classifier, which also decides
+    between parts of the spectrum whose distances are within a standard error.
     """
 
     name = "select-bands"
@@ -91,21 +97,22 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
         spectra = as_spectra(samples, None)
         nm, values = spectra.wavelengths[good], spectra.values[:, good]
         search = self._search(nm, values, samples)
-        rounds = search.rounds(self.count, slice(None))
+        rounds = self._rounds(search, samples, np.arange(len(samples)))
         chosen, folds = _best_of(rounds), sf.make_folds(samples, self.folds)
         if self.folds and not folds:
             sf.notify("there are too few groups to hold any out, so there is no accuracy")
         if folds and (lone := np.sum(samples.groups_per_class == 1)):
             sf.notify(f"{lone} of the classes have one polygon or group, and so count as errors")
-        fold_choices = [_best_of(search.rounds(self.count, seen)) for seen, _ in folds]
+        fold_choices = [_best_of(self._rounds(search, samples, seen)) for seen, _ in folds]
         accuracy = _cross_validation(search, folds)
         candidates = []
-        for number, scores in enumerate(rounds):
+        for number, each in enumerate(rounds):
             before = accuracy([chosen[:number]] * len(folds))
-            for index in np.argsort(scores)[: min(self.candidates, np.isfinite(scores).sum())]:
-                after = accuracy([(*chosen[:number], int(index))] * len(folds))
+            ranked = np.argsort(each.scores)[: np.isfinite(each.scores).sum()].tolist()
+            for index in list(dict.fromkeys([*each.leaders, *ranked]))[: self.candidates]:
+                after = accuracy([(*chosen[:number], index)] * len(folds))
                 gain = None if after is None or before is None else after - before
-                distance = float(jeffries_matusita(scores[index]))
+                distance = float(jeffries_matusita(each.scores[index]))
                 low, high = search.edges[index].tolist()
                 candidates.append(Candidate(number + 1, low, high, distance, after, gain))
 
@@ -117,13 +124,14 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
             bands=edges_of(chosen),
             sensor=self._extended(edges_of(chosen)),
             candidates=tuple(candidates),
+            rivals=tuple(edges_of(each.leaders[1:]) for each in rounds),
             distance_before=search.distance_before(),
             log=search.is_log,
             accuracy_before=accuracy([()] * len(folds)),
             accuracy=accuracy(fold_choices),
             fold_bands=tuple(map(edges_of, fold_choices)),
             edges=search.edges,
-            distances=jeffries_matusita(np.array(rounds)),
+            distances=jeffries_matusita(np.array([each.scores for each in rounds])),
             class_means=sf.SpectralTable(
                 nm, np.array(means), tuple(c.label for c in samples.classes)
             ),
@@ -133,6 +141,12 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
             sf.write_spectra(self.output, selection.sensor.responses, overwrite=self.overwrite)
         self.save_plot(selection.plot)
         return selection
+
+    def _rounds(self, search: Search, samples: sf.Samples, rows: sf.Array) -> list[Round]:
+        """The choice by `rows` alone, with ties settled by cross-validation within them."""
+        within = sf.make_folds(samples.take(rows), _TIE_FOLDS)
+        accuracy = _cross_validation(search, [(rows[seen], rows[held]) for seen, held in within])
+        return search.rounds(self.count, rows, lambda bands: accuracy([bands] * len(within)) or 0)
 
     def _samples(self) -> sf.Samples:
         if not (self.inputs and is_in_memory(first := self.inputs[0])):
@@ -183,9 +197,8 @@ class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions)
             raise sf.OptionError(
                 f"there would be over {_MOST_CANDIDATES} candidates; raise --step or give a --range"
             )
-        edges = (self.step * np.arange(first, np.floor(last) + 1)[:, None] + [0, self.width]).round(
-            6
-        )
+        lows = self.step * np.arange(first, np.floor(last) + 1)
+        edges = np.column_stack([lows, lows + self.width]).round(6)
         nearest = np.abs(edges.mean(axis=1, keepdims=True) - nm).min(axis=1)
         usable = nearest <= max(
             self.width / 2, np.median(np.diff(np.sort(nm))) if len(nm) > 1 else 0
@@ -226,8 +239,8 @@ def _flat_bands(edges: Any) -> sf.Sensor:
     return sf.Sensor.from_edges("new bands", {f"new_{a:g}_{b:g}": (a, b) for a, b in edges})
 
 
-def _best_of(rounds: list[sf.Array]) -> Bands:
-    return tuple(int(np.nanargmin(scores)) for scores in rounds)
+def _best_of(rounds: list[Round]) -> Bands:
+    return tuple(each.leaders[0] for each in rounds)
 
 
 def _cross_validation(
@@ -255,6 +268,6 @@ def _cross_validation(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", sf.SpecflowWarning)  # of single folds, so of no use
             counts = sf.parallel_map(lambda task: right(*task), enumerate(choices))
-        return sum(counts) / len(labels) if folds else None
+        return sum(counts) / sum(len(unseen) for _, unseen in folds) if folds else None
 
     return accuracy

@@ -14,6 +14,8 @@ from specflow_plugins.sensors.common import band_colour
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Edges = tuple[float, float]
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -32,18 +34,20 @@ class Candidate:
 class Selection:
     """The bands to add, and what they are worth."""
 
-    bands: tuple[tuple[float, float], ...]
+    bands: tuple[Edges, ...]
     """The edges of each, in nm."""
     sensor: sf.Sensor
     """The existing bands and the new ones."""
     candidates: tuple[Candidate, ...]
+    rivals: tuple[tuple[Edges, ...], ...]
+    """For each band, those whose distance was as good, within its standard error."""
     distance_before: float
     log: bool
     """Whether the logarithms of the responses were judged."""
     accuracy_before: float | None
     accuracy: float | None
     """With the bands chosen afresh in each fold, so that no test sample had a say in them."""
-    fold_bands: tuple[tuple[tuple[float, float], ...], ...]
+    fold_bands: tuple[tuple[Edges, ...], ...]
     edges: sf.Array
     distances: sf.Array
     """(rounds, edges): the mean Jeffries-Matusita distance with each candidate."""
@@ -57,50 +61,36 @@ class Selection:
         return self.accuracy - self.accuracy_before
 
     def figures(self) -> dict[str, Any]:
-        plain = (
-            "bands",
-            "log",
-            "distance_before",
-            "accuracy_before",
-            "accuracy",
-            "gain",
-            "fold_bands",
-        )
+        plain = ("bands", "rivals", "log", "distance_before", "accuracy_before", "accuracy", "gain")
         return {
             "output": self.output and str(self.output),
             **{name: getattr(self, name) for name in plain},
+            "fold_bands": self.fold_bands,
             "candidates": [asdict(each) for each in self.candidates],
         }
 
     def __str__(self) -> str:
-        lines = [f"Add {', '.join(f'{low:g}-{high:g} nm' for low, high in self.bands)}"]
+        lines = [f"Add {_spans(*self.bands)}"]
         if self.gain is not None:
             lines.append(
                 f"  held-out accuracy {self.accuracy_before:.1%} before and {self.accuracy:.1%} "
                 f"after, choosing afresh in each of {len(self.fold_bands)} folds"
             )
+        lines += [
+            f"  by distance, {_spans(band)} ties with {_spans(*rivals)}; accuracy decided"
+            for band, rivals in zip(self.bands, self.rivals, strict=True)
+            if rivals
+        ]
         rows = [
             ["existing bands", f"{self.distance_before:.3f}", _percent(self.accuracy_before), None]
         ]
         for each in self.candidates:
-            name = f"{each.low:g}-{each.high:g} nm"
+            name = _spans((each.low, each.high))
             name = f"band {each.round}: {name}" if len(self.bands) > 1 else name
             gain = None if each.gain is None else f"{100 * each.gain:+.1f}"
             rows.append([name, f"{each.distance:.3f}", _percent(each.accuracy), gain])
-        lines += [
-            "",
-            str(
-                sf.Grid(
-                    [
-                        "candidate",
-                        "distance of logs" if self.log else "distance",
-                        "accuracy",
-                        "gain",
-                    ],
-                    rows,
-                )
-            ),
-        ]
+        header = ["candidate", "distance of logs" if self.log else "distance", "accuracy", "gain"]
+        lines += ["", str(sf.Grid(header, rows))]
         if self.gain is not None:
             lines.append(
                 "  The same samples ranked these candidates, which can flatter their gains."
@@ -129,6 +119,10 @@ class Selection:
         below.axhline(self.distance_before, color="0.4", linestyle=":", label="existing bands")
         below.set(xlabel="nm", ylabel="mean Jeffries-Matusita distance")
         below.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _spans(*bands: Edges) -> str:
+    return ", ".join(f"{low:g}-{high:g} nm" for low, high in bands)
 
 
 def _percent(share: float | None) -> str | None:

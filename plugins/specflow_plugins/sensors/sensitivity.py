@@ -108,13 +108,10 @@ class Sensitivity(Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, 
         parts = self._gather()
         self.check_outputs(file for part in parts for file in part.files)
         names, shots = self._shots(parts, grid)
-        for option in ("peaks", "peak_prior"):
-            if len(getattr(self, option) or names) not in (
-                len(names),
-                1 if option == "peaks" else 0,
-            ):
-                flag = option.replace("_", "-")
-                raise sf.OptionError(f"--{flag} needs a number for each of {', '.join(names)}")
+        if self.peaks and len(self.peaks) not in (1, len(names)):
+            raise sf.OptionError(f"--peaks needs one number, or one for each of {', '.join(names)}")
+        if self.peak_prior and len(self.peak_prior) != len(names):
+            raise sf.OptionError(f"--peak-prior needs a number for each of {', '.join(names)}")
         noise, problems = self._problems(shots, grid, method)
         found = [
             self._estimate(method, each, index, names[index]) for index, each in enumerate(problems)
@@ -200,10 +197,8 @@ class Sensitivity(Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, 
         return [self._samples(each) for each in sources]
 
     def _samples(self, inputs: tuple[Any, ...]) -> sf.Samples:
-        first, own = (
-            inputs[0],
-            ["inputs", "illuminant", "wavelengths", *sf.SpectraOptions.model_fields],
-        )
+        first = inputs[0]
+        own = ["inputs", "illuminant", "wavelengths", *sf.SpectraOptions.model_fields]
         if is_in_memory(first):
             samples = self._from_array(first)
         elif sf.is_table(first):

@@ -1,7 +1,7 @@
 """How well bands tell classes apart: the Jeffries-Matusita distance, and a search that uses it."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,10 @@ import numpy as np
 import specflow as sf
 
 _RIDGE = 1e-8  # of each band's variance, so that a band that repeats another adds nothing
+_MOST_RIVALS = 3
+
+Bands = tuple[int, ...]
+"""Positions among the candidates."""
 
 
 def log_overlap(
@@ -57,6 +61,16 @@ def jeffries_matusita(overlap: sf.Array) -> sf.Array:
 
 
 @dataclass(frozen=True)
+class Round:
+    """The choice of one band."""
+
+    scores: sf.Array
+    """Each candidate's `log_overlap`; NaN if it overlaps a band already added."""
+    leaders: Bands
+    """The band chosen, then any elsewhere in the spectrum that the distance cannot tell from it."""
+
+
+@dataclass(frozen=True)
 class Search:
     """Labelled samples as the existing bands and the candidates see them."""
 
@@ -80,12 +94,9 @@ class Search:
             jeffries_matusita(log_overlap(first, last, self.labels, self.noise, self.is_log))[0]
         )
 
-    def rounds(self, count: int, rows: sf.Array | slice) -> list[sf.Array]:
-        """Add the best band `count` times, judging by `rows`: each round's `log_overlap`.
-
-        It is NaN for a candidate that overlaps a band already added.
-        """
-        chosen: list[int] = []
+    def rounds(self, count: int, rows: sf.Array, worth: Callable[[Bands], float]) -> list[Round]:
+        """Add the best band `count` times, judging by `rows`. The higher `worth` settles a tie."""
+        chosen: Bands = ()
         rounds, taken = [], np.zeros(len(self.edges), bool)
         while len(chosen) < count:
             if taken.all():
@@ -94,10 +105,25 @@ class Search:
                 )
             base, labels = self.values(chosen)[rows], self.labels[rows]
             scores = log_overlap(base, self.candidates[rows], labels, self.noise, self.is_log)
-            rounds.append(np.where(taken, np.nan, scores))
-            chosen.append(int(np.nanargmin(rounds[-1])))
-            taken |= overlaps(self.edges, *self.edges[chosen[-1]])
+            scores[taken] = np.nan
+            leaders = self._leaders(scores, len(labels) / len(np.unique(labels)))
+            if len(leaders) > 1:
+                worths = {each: worth((*chosen, each)) for each in leaders}
+                leaders.sort(key=worths.__getitem__, reverse=True)
+            rounds.append(Round(scores, tuple(leaders)))
+            chosen += (leaders[0],)
+            taken |= overlaps(self.edges, *self.edges[leaders[0]])
         return rounds
+
+    def _leaders(self, scores: sf.Array, class_size: float) -> list[int]:
+        """The best of each separate stretch of candidates within a standard error of the best."""
+        best = np.nanmin(scores)
+        # Between two classes of n samples, the Bhattacharyya distance B has a variance near B / n.
+        close = np.flatnonzero(scores <= best + np.sqrt(abs(best) / class_size))
+        is_apart = (np.diff(close) > 1) & (self.edges[close[1:], 0] >= self.edges[close[:-1], 1])
+        stretches = np.split(close, np.flatnonzero(is_apart) + 1)
+        leaders = [int(each[scores[each].argmin()]) for each in stretches]
+        return sorted(leaders, key=scores.__getitem__)[:_MOST_RIVALS]
 
 
 def overlaps(edges: sf.Array, low: float, high: float) -> sf.Array:
