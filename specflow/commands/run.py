@@ -19,6 +19,7 @@ from specflow.sampling.rows import is_table
 from specflow.sampling.table_run import run_on_table
 
 _FOR_RASTERS = {"dtype", "scale"}
+_FOR_FILES = ("stack", "mosaic", "average", "alpha")
 
 
 class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
@@ -57,6 +58,9 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
 
     def _open(self) -> Raster:
         if self.inputs == (Path("-"),):
+            for name in _FOR_FILES:
+                if getattr(self, name):
+                    raise OptionError(f"{flag(name)} is for files, not for the input `-`")
             lines = self.lines(sys.stdin.buffer)
             return self.piped(from_lines(lines, crs=self.crs, **self.values_for(Overrides)))
         for name in sorted(self.values_for(RawLineOptions)):

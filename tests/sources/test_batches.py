@@ -141,3 +141,9 @@ def test_info_describes_spectra_of_every_kind(cli, data):
         found = json.loads(cli("info --json", next(data.glob(pattern))).out)
         assert found["kind"] == "spectra"
         assert 300 < found["wavelengths"][0] <= 400
+
+
+@pytest.mark.parametrize("name", ["average", "alpha"])
+def test_an_option_for_files_is_not_ignored_on_standard_input(tmp_path, name):
+    with pytest.raises(sf.OptionError, match=f"--{name} is for files"):
+        sf.run("-", output=tmp_path / "a.zarr", line_width=3, line_bands=2, **{name: True})
