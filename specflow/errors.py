@@ -1,6 +1,8 @@
 """Every error and warning that specflow raises on purpose."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class SpecflowError(Exception):
@@ -41,6 +43,17 @@ class PluginError(SpecflowError, RuntimeError):
 
 class SpecflowWarning(UserWarning):
     """Something the user should know about a result that is still right."""
+
+
+@contextmanager
+def plugin_errors(what: str) -> Iterator[None]:
+    """Turn what a plugin raises into an error that starts with `what`, which names the plugin."""
+    try:
+        yield
+    except (SpecflowError, MemoryError):
+        raise
+    except Exception as error:
+        raise PluginError(f"{what}: {type(error).__name__}: {error}") from error
 
 
 def notify(message: str) -> None:

@@ -1,5 +1,6 @@
 """Small outputs (models, tables, reports) that are whole or absent."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -11,11 +12,22 @@ from specflow.errors import OutputExistsError, SpecflowError, UsageError, WriteE
 
 def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is an input, holds one or lies inside one."""
-    target = path.resolve()
+    target = Path(os.path.realpath(path))  # `resolve` raises on a loop of links
     for source in inputs:
         resolved = source.resolve()
         if resolved.is_relative_to(target) or target.is_relative_to(resolved):
             raise OutputExistsError(f"{path} would replace the input {source}; name another output")
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a path that cannot be made, or that its owner has made read-only."""
+    folder = next(filter(os.path.lexists, path.absolute().parents))
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
+        raise UsageError(
+            f"cannot create {path}: {folder} is not a folder that you may write in; choose another"
+        )
+    if path.exists() and not path.is_symlink() and not os.access(path, os.W_OK):
+        raise OutputExistsError(f"{path} is read-only; make it writable, or name another output")
 
 
 def check_target(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
@@ -23,8 +35,16 @@ def check_target(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) ->
     refuse_inputs(path, inputs)
     if path.is_dir():
         raise OutputExistsError(f"{path} is a folder; name a file")
-    if path.exists() and not overwrite:
+    if os.path.lexists(path) and not overwrite:
         raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
+    require_writable(path)
+
+
+def flush(path: Path) -> None:
+    """Put a file or a folder on disk, lest a power cut take both it and what it replaces."""
+    for each in filter(Path.is_file, (path, *path.rglob("*"))):
+        with each.open("r+b") as file:
+            os.fsync(file.fileno())
 
 
 def make_folder(folder: Path) -> None:
@@ -45,6 +65,9 @@ def saving(path: str | Path, *, overwrite: bool, inputs: Iterable[Path] = ()) ->
         folder = Path(tempfile.mkdtemp(".partial", f"{target.name}.", target.parent))
         try:
             yield folder / target.name
+            check_target(target, overwrite=overwrite)  # something may have appeared since
+            if target.exists():
+                flush(folder)
             (folder / target.name).replace(target)
         finally:
             shutil.rmtree(folder, ignore_errors=True)

@@ -78,5 +78,8 @@ def georeferencing(crs: Any, transform: Any) -> dict[str, Any]:
     if transform is not None:
         from affine import Affine
 
-        transform = Affine(*tuple(transform)[:6])
+        try:
+            transform = Affine(*tuple(transform)[:6])
+        except (TypeError, ValueError) as error:
+            raise OptionError(f"transform is an Affine or six numbers, not {transform}") from error
     return {"crs": crs, "transform": transform}

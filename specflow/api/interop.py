@@ -13,6 +13,7 @@ from specflow.engine.chunking import plan_chunks
 from specflow.engine.settings import Resources
 from specflow.raster.window import Window
 from specflow.stages.recipe import Recipe
+from specflow.threads import available_cores
 
 if TYPE_CHECKING:
     import dask.array
@@ -25,11 +26,12 @@ def _block(recipe: Recipe, decode: bool, block_info: Any) -> Array:
     return recipe.spec.decode(block) if decode else block
 
 
-def to_dask(recipe: Recipe, chunk: int | None, *, decode: bool = False) -> dask.array.Array:
+def to_dask(recipe: Recipe, resources: Resources, *, decode: bool = False) -> dask.array.Array:
     import dask.array as da
 
-    spec = recipe.spec
-    shape = (chunk, chunk) if chunk else plan_chunks(recipe, Resources(), 2).task_shape
+    spec, side = recipe.spec, resources.chunk
+    workers = resources.workers or available_cores()
+    shape = (side, side) if side else plan_chunks(recipe, resources, workers).task_shape
     array: dask.array.Array = da.map_blocks(
         partial(_block, recipe, decode),
         chunks=da.core.normalize_chunks((-1, *shape), spec.shape),
@@ -40,7 +42,7 @@ def to_dask(recipe: Recipe, chunk: int | None, *, decode: bool = False) -> dask.
     return array
 
 
-def to_xarray(recipe: Recipe, chunk: int | None) -> xarray.DataArray:
+def to_xarray(recipe: Recipe, resources: Resources) -> xarray.DataArray:
     import xarray
 
     spec = recipe.spec
@@ -56,5 +58,5 @@ def to_xarray(recipe: Recipe, chunk: int | None) -> xarray.DataArray:
     }
     if spec.nodata is not None:
         attributes["_FillValue"] = np.nan if decode else spec.dtype.type(spec.nodata)
-    data = to_dask(recipe, chunk, decode=decode)
+    data = to_dask(recipe, resources, decode=decode)
     return xarray.DataArray(data, coordinates, ("band", "y", "x"), attrs=attributes)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +33,7 @@ class Raster:
 
     def __init__(self, source: Source | Recipe) -> None:
         self.recipe = source if isinstance(source, Recipe) else Recipe(source)
+        self._settled: Recipe | None = None
 
     @property
     def spec(self) -> RasterSpec:
@@ -90,31 +90,39 @@ class Raster:
             window = Window(*window)
             if window.intersect(self.spec.window) != window:
                 raise OptionError(f"{window} is not within the raster's {self.spec.window}")
-            block = self.settled.compute(window)
+            block = self.settle(Resources(**resources) if resources else None).compute(window)
             block = block if block.flags.owndata else block.copy()
         return self.spec.decode(block) if decode else block
 
-    @cached_property
+    @property
     def settled(self) -> Recipe:
-        """The recipe with its first passes done, from which any window can be made."""
+        """`settle`, with the default resources."""
+        return self.settle()
+
+    def settle(self, resources: Resources | None = None) -> Recipe:
+        """The recipe with its first passes done, once, from which any window can be made."""
         if self.spec.live:
             raise OptionError("a live stream cannot be replayed; `write` it, and open the result")
         if not any(isinstance(link.step.apply, FirstPass) for link in self.recipe.links):
             return self.recipe
-        with runner_for(resources := Resources()) as runner:
-            return settle(self.recipe, resources, runner)
+        if self._settled is None:
+            with runner_for(resources := resources or Resources()) as runner:
+                self._settled = settle(self.recipe, resources, runner)
+        return self._settled
 
-    def to_dask(self, chunk: int | None = None) -> dask.array.Array:
+    def to_dask(self, chunk: int | None = None, **resources: Any) -> dask.array.Array:
         """The stored values as a lazy Dask array. First passes run now."""
         from specflow.api.interop import to_dask
 
-        return to_dask(self.settled, chunk)
+        settings = Resources(chunk=chunk, **resources)
+        return to_dask(self.settle(settings), settings)
 
-    def to_xarray(self, chunk: int | None = None) -> xarray.DataArray:
+    def to_xarray(self, chunk: int | None = None, **resources: Any) -> xarray.DataArray:
         """The decoded values as a lazy, georeferenced `DataArray`; a class map keeps its labels."""
         from specflow.api.interop import to_xarray
 
-        return to_xarray(self.settled, chunk)
+        settings = Resources(chunk=chunk, **resources)
+        return to_xarray(self.settle(settings), settings)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.read(), dtype)

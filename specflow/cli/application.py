@@ -1,5 +1,6 @@
 """Turns words into a command, runs it, and reports the outcome or the error."""
 
+import errno
 import inspect
 import json
 import math
@@ -21,6 +22,7 @@ from specflow.registry.discovery import registry
 from specflow.version import __version__
 
 _INTERRUPTED = 130
+_BAD_PATH = {errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG, errno.ENOENT, errno.ENOTDIR}
 
 
 class _Choices(click.Group):
@@ -165,8 +167,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except click.ClickException as error:
             _report(f"error: {error.format_message()}", error)
             return error.exit_code
-        except click.Abort:
+        except (click.Abort, KeyboardInterrupt):
             return _INTERRUPTED
         except SpecflowError as error:
             _report(f"error: {error}", error)
             return error.exit_status
+        except OSError as error:
+            is_named = error.filename and error.strerror
+            _report(f"error: {f'{error.filename}: {error.strerror}' if is_named else error}", error)
+            return 2 if error.errno in _BAD_PATH else 1
+        except MemoryError as error:
+            _report("error: out of memory; lower --memory or --workers", error)
+            return 1

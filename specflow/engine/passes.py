@@ -4,7 +4,8 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from specflow.engine.chunking import plan_chunks
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, Threads
 from specflow.engine.settings import Resources
+from specflow.errors import plugin_errors
 from specflow.raster.window import Window
 from specflow.stages.recipe import Link, Recipe, Tallies, cut
 from specflow.stages.stage import FirstPass
@@ -101,17 +103,44 @@ def _measure_input(link: Link, first_pass: FirstPass[T], block: Array, window: W
     return first_pass.measure(link.admit(block), window)
 
 
-def settle(recipe: Recipe, resources: Resources, runner: Runner, progress: bool = False) -> Recipe:
-    """The recipe with every first pass done."""
+def remembered(file: Path | None, gather: Callable[[], Any]) -> Any:
+    """A statistic from `file`, or gathered and kept there if it is an array or a tuple of them."""
+    if file is None:
+        return gather()
+    # The archive's checksums tell a torn or damaged file, which counts as none.
+    with contextlib.suppress(Exception), file.open("rb") as stream, np.load(stream) as kept:
+        return kept["only"] if "only" in kept else tuple(kept.values())
+    found = gather()
+    parts = found if type(found) is tuple else (found,)
+    if all(type(part) is np.ndarray and not part.dtype.hasobject for part in parts):
+        file.parent.mkdir(exist_ok=True)
+        if parts is found:
+            np.savez(file, *parts)
+        else:
+            np.savez(file, only=found)
+    return found
+
+
+def settle(
+    recipe: Recipe,
+    resources: Resources,
+    runner: Runner,
+    progress: bool = False,
+    kept_in: Path | None = None,
+) -> Recipe:
+    """The recipe with every first pass done. A resumed job finds their results `kept_in`."""
     settled = Recipe(recipe.source)
-    for link in recipe.links:
+    for position, link in enumerate(recipe.links):
         if isinstance(first_pass := link.step.apply, FirstPass):
             label = f"{link.stage.name} (first pass)" if progress else None
             measure = partial(_measure_input, link, first_pass)
-            found = gather_statistic(
-                settled, measure, first_pass.combine, resources, runner, label, first_pass.enough
+            combine, enough = first_pass.combine, first_pass.enough
+            gather = partial(
+                gather_statistic, settled, measure, combine, resources, runner, label, enough
             )
-            step = dataclasses.replace(link.step, apply=first_pass.finish(found))
+            blamed = plugin_errors(f"the stage {link.stage.name} failed in its first pass")
+            found = remembered(kept_in and kept_in / f"{position}.npz", blamed(gather))
+            step = dataclasses.replace(link.step, apply=blamed(first_pass.finish)(found))
             link = dataclasses.replace(link, step=step)
         settled = Recipe(settled.source, (*settled.links, link))
     return settled

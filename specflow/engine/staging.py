@@ -9,9 +9,10 @@ from pathlib import Path
 from specflow.engine.writer import Sink, Writer
 from specflow.errors import OutputExistsError, UsageError, WriteError, notify
 from specflow.units import format_bytes
-from specflow.whole_files import make_folder, refuse_inputs
+from specflow.whole_files import flush, make_folder, refuse_inputs, require_writable
 
-_OWN_NAMES = {"lock", "job", "journal", "journal.new", "whole", "new", "old"}
+_OWN_NAMES = {"lock", "job", "journal", "journal.new", "whole", "new", "old", "passes"}
+_SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".pgw", ".wld", ".prj")
 _BEST_COMPRESSION = 100
 
 
@@ -24,6 +25,7 @@ class Staging:
         self.root = target.absolute().with_name(target.name + ".partial")
         self.folder = self.root / "new"
         self.journal = self.root / "journal"
+        self.passes = self.root / "passes"
         self._job = self.root / "job"
         self._whole = self.root / "whole"
 
@@ -40,11 +42,20 @@ class Staging:
         for path in filter(os.path.lexists, outputs):
             if not overwrite:
                 raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
-            if not writer.recognises(path) if path == self.target else path.is_dir():
+            if not self._is_replaceable(path, writer):
                 raise OutputExistsError(
                     f"{path} is not a {writer.name} output, so --overwrite will not replace it; "
                     "remove it yourself or name another output"
                 )
+        for path in outputs:
+            require_writable(path)
+
+    def _is_replaceable(self, path: Path, writer: Writer) -> bool:
+        if path == self.target:
+            return writer.recognises(path)
+        # A data file without the output's header is another's, unless publishing was cut short.
+        is_ours = self.target.exists() or self._whole.exists() or path.name.endswith(_SIDECARS)
+        return is_ours and not path.is_dir()
 
     def check_space(self, chunks_left: float) -> None:
         """Refuse a job that cannot fit. `chunks_left` is the share still to be written."""
@@ -112,9 +123,7 @@ class Staging:
         new = {name: self.folder / name for name in names} | ({names[-1]: built} if built else {})
         if not self._whole.exists():
             if self.target.exists():
-                _flush(
-                    built or self.folder
-                )  # a power cut must not take the old output and the new one
+                flush(built or self.folder)
             self._whole.touch()
         old = self.root / "old"
         present = [name for name in names if os.path.lexists(self.target.with_name(name))]
@@ -134,12 +143,5 @@ class Staging:
         # The job's name goes first, so that a half-cleared folder is never taken for that job.
         for name in ("job", "whole", "journal", "journal.new"):
             (self.root / name).unlink(missing_ok=True)
-        for name in ("new", "old"):
+        for name in ("new", "old", "passes"):
             shutil.rmtree(self.root / name, ignore_errors=True)
-
-
-def _flush(folder: Path) -> None:
-    for path in folder.rglob("*"):
-        if path.is_file():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())

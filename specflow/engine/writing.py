@@ -14,13 +14,14 @@ from specflow.engine.chunking import ChunkPlan, plan_chunks
 from specflow.engine.journal import Entry, Journal, checksum, store
 from specflow.engine.outcome import RunResult
 from specflow.engine.overviews import Parents, overview_block, overview_tasks
-from specflow.engine.passes import compute_chunks, gather_statistic, settle
+from specflow.engine.passes import compute_chunks, gather_statistic, remembered, settle
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, runner_for
 from specflow.engine.settings import Resources
 from specflow.engine.staging import Staging
 from specflow.engine.storage import StorageType, choose_storage, value_range
 from specflow.engine.writer import Chunk, Piece, Placed, Sink, Writer
+from specflow.errors import plugin_errors
 from specflow.identity import digest
 from specflow.options import option
 from specflow.raster.window import Window
@@ -70,7 +71,8 @@ class Encoder:
         return [self._encode(overview_block(self.sink, self.folder, *task), task[0], {})]
 
     def _encode(self, block: Array, chunk: Chunk, tallies: Tallies) -> Encoded:
-        pieces = [(piece, checksum(piece.data)) for piece in self.sink.encode(block, chunk)]
+        with plugin_errors(f"cannot encode {self.sink.name}"):
+            pieces = [(piece, checksum(piece.data)) for piece in self.sink.encode(block, chunk)]
         if self.sink.shares_files:
             return Encoded(chunk, [*pieces], tallies)
         return Encoded(chunk, [store(self.folder, *each) for each in pieces], tallies)
@@ -117,6 +119,9 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
         check()
         if options.dry_run:
             return RunResult(target, sink.spec, plan, sink.size)
+        is_fresh = not staging.has_work
+        if is_fresh:  # before the journal, which grows with the size that a file declares
+            staging.check_space(1)
         journal = Journal(staging.journal, staging.folder, sink)
         resumed = 0
         try:
@@ -127,8 +132,9 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
                     runner.check_shared([staging.folder, *recipe.source.files])
                     journal.recover(plan.workers)
                     resumed = len(journal)
-                    staging.check_space(max(0, 1 - resumed / plan.chunk_count))
-                    recipe = _ready(recipe, options, runner)
+                    if not is_fresh:
+                        staging.check_space(max(0, 1 - resumed / plan.chunk_count))
+                    recipe = _ready(recipe, options, runner, staging.passes)
                     sink = writer.plan(recipe.spec, target.name, plan.side)
                     _fill(Encoder(recipe, sink, staging.folder), plan, journal, runner, options)
                     check()  # or something else may have appeared at the path
@@ -150,16 +156,13 @@ def stored_as(recipe: Recipe, options: WriteOptions, measure: Callable[[], Array
     return recipe.then(last, recorded=False) if last else recipe
 
 
-def _ready(recipe: Recipe, options: WriteOptions, runner: Runner) -> Recipe:
+def _ready(recipe: Recipe, options: WriteOptions, runner: Runner, kept_in: Path) -> Recipe:
     """The recipe with every first pass done, and its last step in place."""
-    settled = settle(recipe, options, runner, options.progress)
+    settled = settle(recipe, options, runner, options.progress, kept_in)
     label = "range of values (first pass)" if options.progress else None
     measure = partial(value_range, settled.spec)
-    return stored_as(
-        settled,
-        options,
-        lambda: gather_statistic(settled, measure, np.fmin, options, runner, label),
-    )
+    gather = partial(gather_statistic, settled, measure, np.fmin, options, runner, label)
+    return stored_as(settled, options, partial(remembered, kept_in / "range.npz", gather))
 
 
 def _fill(

@@ -23,7 +23,6 @@ FORMAT = "specflow-model"
 FORMAT_VERSION = 1
 
 _ARRAY = "$array"
-_MOST_ARRAYS = 100_000
 
 
 class Card(Frozen):
@@ -93,7 +92,9 @@ def read_model(path: Path) -> tuple[Model, Card]:
 
 def _read_manifest(archive: zipfile.ZipFile) -> Any:
     members = archive.infolist()
-    if len(members) > _MOST_ARRAYS or sum(m.file_size for m in members) > limits.MODEL_BYTES:
+    if len(members) > limits.MODEL_ARRAYS:
+        raise InputError(f"it has more than the limit of {limits.MODEL_ARRAYS:,} arrays")
+    if sum(member.file_size for member in members) > limits.MODEL_BYTES:
         raise InputError(f"its arrays pass the limit of {limits.MODEL_BYTES // 2**30} GiB")
     unread = {member.filename for member in members}
 
@@ -101,8 +102,8 @@ def _read_manifest(archive: zipfile.ZipFile) -> Any:
         unread.remove(f"{name}.npy")  # each once, so that the limit above holds
         return _read_array(archive, f"{name}.npy")
 
-    if archive.getinfo("manifest.npy").file_size > 4 * limits.HEADER_BYTES:
-        raise InputError("its manifest is larger than the limit of 64 MiB")
+    if archive.getinfo("manifest.npy").file_size > limits.MANIFEST_BYTES:
+        raise InputError(f"its manifest passes the limit of {limits.MANIFEST_BYTES >> 20} MiB")
     text = take("manifest").item()
     manifest = json.loads(text, object_hook=lambda d: take(d[_ARRAY]) if _ARRAY in d else d)
     if manifest["format"] != FORMAT:
@@ -122,6 +123,8 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
         # NumPy would allocate what the header declares before finding the data short.
         if math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, 1) > limits.MODEL_BYTES:
             raise InputError(f"{name} declares an array past the limit")
+        if math.prod(shape) * dtype.itemsize > archive.getinfo(name).file_size:
+            raise ValueError(f"{name} is shorter than it declares")
         member.seek(0)
         return npy.read_array(member, allow_pickle=False)
 

@@ -54,14 +54,17 @@ def _fill(value: Any, columns: Mapping[str, str]) -> Any:
 def read_pipeline(path: str | Path) -> tuple[StageCall, ...]:
     """The `[[stage]]` tables of a TOML file."""
     file = Path(path)
+    text = limits.read_text(file, limits.PIPELINE_BYTES)
     try:
-        document = tomllib.loads(limits.read_text(file))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{file} is not valid TOML: {error}") from error
     tables = document.pop("stage", [])
     if document or not isinstance(tables, list) or not tables:
         found = f", not {next(iter(document))!r}" if document else ""
         raise InputError(f"{file} must hold [[stage]] tables and nothing else{found}")
+    if len(tables) > limits.STAGES:
+        raise InputError(f"{file} has more than the limit of {limits.STAGES:,} stages")
     calls = []
     for number, table in enumerate(tables, start=1):
         if not isinstance(table, dict) or not isinstance(table.get("name"), str):

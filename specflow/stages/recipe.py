@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import InputError, PluginError, SpecflowError, UsageError
+from specflow.errors import InputError, SpecflowError, UsageError, plugin_errors
 from specflow.identity import digest, files_in
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
@@ -58,17 +58,11 @@ class Link:
         if isinstance(step.apply, FirstPass):
             raise UsageError(f"{self.stage.name} needs a first pass over the whole image")
         covered = window if step.reads else self.needs(window)
-        try:
+        with plugin_errors(f"the stage {self.stage.name} failed on {window}"):
             with np.errstate(divide="ignore", invalid="ignore"):
                 result = step.apply(self.admit(block), covered)
             values, flags = result if isinstance(result, Flagged) else (result, {})
             values = _as_declared(values, step.spec, covered)
-        except SpecflowError:
-            raise
-        except Exception as error:
-            raise PluginError(
-                f"the stage {self.stage.name} failed on {window}: {type(error).__name__}: {error}"
-            ) from error
         for label, mask in flags.items():
             counted = cut(np.broadcast_to(mask, mask.shape[:-2] + covered.shape), covered, own)
             count = int(np.count_nonzero(counted)), counted.size
@@ -109,7 +103,8 @@ class Recipe:
     def then(self, stage: Stage, *, recorded: bool = True) -> Recipe:
         """This recipe with one more stage, which is checked now."""
         given = self.spec
-        step = stage.plan(given)
+        with plugin_errors(f"the stage {stage.name} failed to plan"):
+            step = stage.plan(given)
         if given.live and isinstance(step.apply, FirstPass):
             raise UsageError(
                 f"{stage.name} needs a first pass over the whole image, and a live stream cannot "

@@ -78,6 +78,13 @@ def sent_to_worker(value: T, culprit: str) -> T:
     return copy
 
 
+def _is_same_value(one: Any, other: Any) -> bool:
+    # Item by item, since a raster over an array is equal to itself but has no lasting fingerprint.
+    if isinstance(one, tuple | list) and isinstance(other, tuple | list):
+        return len(one) == len(other) and all(map(_is_same_value, one, other))
+    return one is other or digest(one) == digest(other)
+
+
 def check_options(options: Options) -> None:
     declared = type(options)
     require(declared.name, f"{declared.__name__} needs a `name`")
@@ -89,10 +96,7 @@ def check_options(options: Options) -> None:
     given = {name: getattr(options, name) for name in options.model_fields_set}
     again = declared(**given)
     require(
-        all(
-            getattr(again, n) is value or digest(getattr(again, n)) == digest(value)
-            for n, value in given.items()
-        ),
+        all(_is_same_value(getattr(again, name), value) for name, value in given.items()),
         f"{declared.name}: its options change when they are given again; "
         "a validator must accept its own result",
     )
