@@ -22,7 +22,7 @@ def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
 def require_writable(path: Path) -> None:
     """Refuse a path that cannot be made, or that its owner has made read-only."""
     folder = next(filter(os.path.lexists, path.absolute().parents))
-    if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise UsageError(
             f"cannot create {path}: {folder} is not a folder that you may write in; choose another"
         )

@@ -161,7 +161,10 @@ def _ready(recipe: Recipe, options: WriteOptions, runner: Runner, kept_in: Path)
     settled = settle(recipe, options, runner, options.progress, kept_in)
     label = "range of values (first pass)" if options.progress else None
     measure = partial(value_range, settled.spec)
-    gather = partial(gather_statistic, settled, measure, np.fmin, options, runner, label)
+
+    def gather() -> Array:
+        return gather_statistic(settled, measure, np.fmin, options, runner, label)
+
     return stored_as(settled, options, partial(remembered, kept_in / "range.npz", gather))
 
 

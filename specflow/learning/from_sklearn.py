@@ -20,7 +20,10 @@ from specflow.raster.meaning import Band, Signature, bands_at, bands_named
 
 
 def from_sklearn(
-    fitted: Any, *, bands: Sequence[str] | None = None, wavelengths: Sequence[float] | None = None
+    fitted: Any,
+    *,
+    bands: str | Sequence[str] | None = None,
+    wavelengths: Sequence[float] | None = None,
 ) -> TrainedModel:
     """Convert an `SVC` or `KernelRidge`, alone, behind a `StandardScaler` or in a grid search.
 
@@ -30,7 +33,9 @@ def from_sklearn(
     from sklearn.svm import SVC, NuSVC
 
     final, features = _unwrap(getattr(fitted, "best_estimator_", fitted))
-    inputs = Signature(bands_named(bands) if bands else (Band(),) * features.bands)
+    names = [name.strip() for name in bands.split(",")] if isinstance(bands, str) else bands
+    unnamed = (Band(),) * features.bands
+    inputs = Signature(unnamed if names is None else bands_named(map(str, names)))
     if len(inputs.bands) != features.bands:
         raise UsageError(f"the model has {features.bands} bands, but {len(inputs.bands)} are named")
     model: Model
@@ -83,6 +88,8 @@ def _unwrap(fitted: Any) -> tuple[Any, FeatureMap]:
     *scalers, final = [step for _, step in getattr(fitted, "steps", [("", fitted)])]
     if not hasattr(final, "n_features_in_"):
         raise UsageError(f"the {type(final).__name__} is not fitted; call its fit method first")
+    if hasattr(getattr(final, "support_vectors_", getattr(final, "X_fit_", None)), "toarray"):
+        raise UsageError("the model was fitted on a sparse matrix; fit it on `X.toarray()`")
     shift, scale = np.zeros(final.n_features_in_), np.ones(final.n_features_in_)
     for scaler in scalers:
         if not isinstance(scaler, StandardScaler):

@@ -114,7 +114,7 @@ def outcomes(tmp_path_factory):
     (folder / "nested.toml").write_text("a = " + "[" * 100_000)
     (folder / "digits.toml").write_text("a = " + "9" * 100_000)
     tiff_declaring(folder / "vast.tif", 2 * 10**9)
-    tiff_declaring(folder / "short.tif", 100_000)
+    tiff_declaring(folder / "short.tif", 20_000)
     zarr_declaring(folder / "vast.zarr", [1, 10**9, 10**9])
     zarr_declaring(folder / "bands.zarr", [10**9, 8, 8])
     finished = subprocess.run(

@@ -120,4 +120,7 @@ def test_first_passes_follow_the_resources_given(raster):
 def test_check_stage_takes_an_option_given_as_an_array():
     from specflow_plugins.radiometry.flat_field import FlatField
 
-    check_stage(FlatField(dark=np.full((4, 45, 61), 10.0), white=np.full((4, 45, 61), 5000.0)))
+    image = np.full((4, 45, 61), 2000, np.uint16)
+    check_stage(
+        FlatField(dark=image // 100, white=image * 2), sf.from_array(image, capture="frame")
+    )
