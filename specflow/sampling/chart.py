@@ -27,6 +27,7 @@ from specflow.sampling.chart_picture import chart_picture
 from specflow.spectra.table import SpectralTable
 
 _UNEVEN = 0.3
+_POOR = 0.15  # a misfit
 _FEWEST_PATCHES = 2
 
 
@@ -78,7 +79,7 @@ def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: Spectr
     if len(grid) != len(spectra):
         raise InputError(
             f"--chart {grid.size_text} has {len(grid)} patches, but --spectra holds "
-            f"{len(spectra)}; give one spectrum for each patch"
+            f"{len(spectra)}; {_count_remedy(len(grid), spectra)}"
         )
     parts = [_sample_image(scene.open(), grid, options, spectra) for scene in scenes]
     if len(parts) == 1:
@@ -86,6 +87,18 @@ def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: Spectr
     if len({part.signature for part in parts}) > 1:
         raise InputError("the scenes differ in their bands or stages; sample them one by one")
     return Samples.join(parts)
+
+
+def _count_remedy(patches: int, spectra: SpectralTable) -> str:
+    each, left = divmod(len(spectra), patches)
+    remedy = "check --chart COLSxROWS, and that the spectra are this chart's"
+    if left:
+        return remedy
+    first = f" ({_some(spectra.names[:each])}, ...)" if spectra.names and each <= 8 else ""
+    return (
+        f"if each patch was measured {each} times{first}, keep one of each in a copy of the file "
+        f"(with the specular part excluded, if there is a choice); otherwise {remedy}"
+    )
 
 
 def _sample_image(
@@ -116,18 +129,19 @@ def _sample_image(
             spectra,
             grid,
             options.patch_order,
+            names,
             np.where(used[:, None], patches.means, np.nan),
             lambda other: measure_patches(image, other, fraction).means,
         )
-        _check_even(patches, used, names)
+        _check_even(patches, used, names, record["misfit"])
     for why in ("saturated", "nodata"):
-        if record[why]:
-            notify(f"left out {len(record[why])} {why} patches: {_some(record[why])}")
+        if count := len(record[why]):
+            notify(f"left out {count} {why} patch{'es' * (count > 1)}: {_some(record[why])}")
     facts = {key.replace("_", " "): value or "none" for key, value in record.items()}
     picture = chart_picture(image, grid, fraction, names.tolist(), used)
     centres = grid.to_image(grid.places)
     if transform := image.spec.transform:
-        centres = np.transpose(transform * tuple(centres.T))
+        centres = np.transpose(transform @ tuple(centres.T))
     return Samples(
         values=patches.means[used],
         signature=image.spec.signature,
@@ -156,18 +170,23 @@ def _named(wanted: Sequence[str], names: Array) -> Array:
     return np.isin(known, [plain(name) for name in wanted])
 
 
-def _check_even(patches: Patches, used: Array, names: Array) -> None:
+def _check_even(patches: Patches, used: Array, names: Array, misfit: float) -> None:
     """A sampled area that takes in a border, a label or a glint is not one colour."""
     means = np.abs(patches.means[used])
     scale = np.maximum(means + 0.1 * means.max(axis=0), 1e-300)
     uneven = names[used][np.median(patches.steps[used] / scale, axis=1) > _UNEVEN].tolist()
-    if len(uneven) > used.sum() / 4:
+    if len(uneven) > (1 if misfit > _POOR else used.sum() / 4):
         raise InputError(
             f"{len(uneven)} patches are not of one colour ({_some(uneven)}), so the grid seems to "
             "lie off them; check --corners, lower --patch-fraction, or pass --trust-chart"
         )
     if uneven:
         notify(f"some patches are not of one colour: {_some(uneven)}; check or --exclude them")
+    elif misfit > _POOR:
+        notify(
+            f"the patches follow their spectra poorly (misfit {misfit:.2f}; a good shot has under "
+            "0.1); look for uneven light, glare or damaged patches in --report"
+        )
 
 
 def _some(names: Sequence[str]) -> str:

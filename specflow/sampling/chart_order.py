@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from itertools import combinations, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,8 +18,9 @@ _LETTER_NUMBER = re.compile(r"([A-Z]{1,2})\W?(\d+)|(\d+)\W?([A-Z]{1,2})")
 _WIDTHS = 12, 30, 60, 200  # nm: from a narrow filter to a panchromatic band
 _DISPLAY = 1 / 2.4
 # Misfits: real shots have up to about 0.1 in the right order, and over 0.8 in a wrong one.
-_CLOSE, _UNRELATED = 0.1, 0.55
+_EXACT, _CLOSE, _UNRELATED = 0.04, 0.1, 0.4
 _FAR_BETTER = 0.6
+_STRAYS = 6  # the worst patches, among which a swapped pair is looked for
 
 
 def layout(spectra: SpectralTable, grid: ChartGrid, order: Order | None) -> tuple[Array, str]:
@@ -114,6 +115,7 @@ def check_order(
     spectra: SpectralTable,
     grid: ChartGrid,
     order: Order | None,
+    names: Array,
     values: Array,
     measure: Callable[[ChartGrid], Array],
 ) -> float:
@@ -122,9 +124,62 @@ def check_order(
     `values` is NaN for patches that are left out. `measure` gives the means of another grid.
     """
     responses = _plausible_responses(spectra)
-    misfit = _misfit(values, responses[layout(spectra, grid, order)[0]])
-    if misfit <= _CLOSE or np.isfinite(values).all(axis=1).sum() < 3:
+    expected = responses[layout(spectra, grid, order)[0]]
+    misfit, known = _misfit(values, expected), np.isfinite(values).all(axis=1)
+    if known.sum() < 3:
         return misfit
+    refusal = (
+        f"the patches do not match {spectra.files[0].name if spectra.files else 'the spectra'}"
+    )
+    if misfit > _CLOSE:
+        least, best = _best_reading(spectra, responses, grid, order, values, measure)
+        if least < min(_FAR_BETTER * misfit, _UNRELATED):
+            remedy = f"--chart {best.grid.size_text} --corners {best.grid.corners_text}"
+            if best.order != order:
+                remedy += f" --patch-order {best.order}" if best.order else " and no --patch-order"
+            raise InputError(
+                f"{refusal} in this order (misfit {misfit:.2f}): it seems that "
+                f"{' and '.join(best.causes)} (misfit {least:.2f}); use {remedy}"
+            )
+    if misfit > _EXACT:
+        least, pair = _best_swap(values[known], expected[known])
+        if least < min(_FAR_BETTER * misfit, _CLOSE):
+            raise InputError(
+                f"{refusal} (misfit {misfit:.2f}): it seems that the spectra of "
+                f"{' and '.join(names[known][pair])} are swapped (misfit {least:.2f}); mend the "
+                "file, --exclude both, or pass --trust-chart"
+            )
+    if misfit > _UNRELATED:
+        raise InputError(
+            f"{refusal} in any order or turn (misfit {misfit:.2f}); check --corners, that the "
+            "light is even and that the spectra are this chart's, or pass --trust-chart"
+        )
+    return misfit
+
+
+def _best_swap(values: Array, responses: Array) -> tuple[float, list[int]]:
+    """The least misfit that an exchange of two patches gives, and which they are."""
+    seen, expected = _standardised(values)[1], _standardised(responses)[1]
+    expected = expected[:, (seen.T @ expected).argmax(axis=1)]
+    strays = np.argsort(-np.linalg.norm(seen - expected, axis=1))[:_STRAYS].tolist()
+
+    def swapped(one: int, other: int) -> tuple[float, list[int]]:
+        index = np.arange(len(values))
+        index[[one, other]] = other, one
+        return _misfit(values[index], responses), [one, other]
+
+    return min(swapped(*pair) for pair in combinations(sorted(strays), 2))
+
+
+def _best_reading(
+    spectra: SpectralTable,
+    responses: Array,
+    grid: ChartGrid,
+    order: Order | None,
+    values: Array,
+    measure: Callable[[ChartGrid], Array],
+) -> tuple[float, _Reading]:
+    """The least misfit of any reading, and the likeliest one that has about that."""
     from scipy.spatial import KDTree
 
     across = ChartGrid(grid.rows, grid.columns, grid.corners)
@@ -142,19 +197,4 @@ def check_order(
         )
         scored += [(_misfit(measure(wide.grid), responses[layout(spectra, grid, order)[0]]), wide)]
     least = min(score for score, _ in scored)
-    best = min((each for score, each in scored if score < least + 0.01), key=_unlikeliness)
-    name = spectra.files[0].name if spectra.files else "the spectra"
-    if least < min(_FAR_BETTER * misfit, _UNRELATED):
-        remedy = f"--chart {best.grid.size_text} --corners {best.grid.corners_text}"
-        if best.order != order:
-            remedy += f" --patch-order {best.order}" if best.order else " and no --patch-order"
-        raise InputError(
-            f"the patches do not match {name} in this order (misfit {misfit:.2f}): it seems that "
-            f"{' and '.join(best.causes)} (misfit {least:.2f}); use {remedy}"
-        )
-    if misfit > _UNRELATED:
-        raise InputError(
-            f"the patches do not match {name} in any order or turn (misfit {misfit:.2f}); check "
-            "--corners, and that the spectra are this chart's, or pass --trust-chart"
-        )
-    return misfit
+    return least, min((each for score, each in scored if score < least + 0.01), key=_unlikeliness)

@@ -1,14 +1,17 @@
 """Chooses how to sample from the kind of truth that was given."""
 
+from pathlib import Path
 from typing import Any
 
 from specflow.api.scenes import SceneOptions
 from specflow.errors import OptionError
+from specflow.identity import files_in
 from specflow.learning.samples import Samples
 from specflow.options import Options, flag
 from specflow.sampling.chart import ChartOptions, sample_chart
 from specflow.sampling.labels import LabelOptions, sample_labels
 from specflow.sampling.rows import RowOptions, is_table, sample_rows
+from specflow.sampling.sample_file import check_table_target, write_samples
 
 
 class SampleOptions(SceneOptions, LabelOptions, RowOptions, ChartOptions):
@@ -44,6 +47,11 @@ class SampleOptions(SceneOptions, LabelOptions, RowOptions, ChartOptions):
             "there is no truth for the image; give --labels, or --spectra, --chart and --corners"
         )
 
+    @property
+    def label_heading(self) -> str:
+        """The heading of the labels in a written table."""
+        return self.field if self.field and not self.field.isdecimal() else "class"
+
     def _refuse(self, kind: type[Options], truth: str, but: str = "") -> None:
         """Refuse the options of another kind of truth, which would have no effect."""
         for name, value in sorted(self.values_for(kind).items()):
@@ -51,6 +59,18 @@ class SampleOptions(SceneOptions, LabelOptions, RowOptions, ChartOptions):
                 raise OptionError(f"{flag(name)} does not go with {truth}")
 
 
-def sample(inputs: Any, **options: Any) -> Samples:
-    """Take samples from files or a `Raster`, with the options of `specflow sample`."""
-    return SampleOptions(inputs=inputs, **options).gather()
+def sample(
+    inputs: Any = (), *, output: str | Path | None = None, overwrite: bool = False, **options: Any
+) -> Samples:
+    """Take samples from files or a `Raster`, with the options of `specflow sample`.
+
+    With `output` they are also written as a table.
+    """
+    chosen = SampleOptions(inputs=inputs, **options)
+    if output is None:
+        return chosen.gather()
+    target, named = Path(output).expanduser(), files_in([value for _, value in chosen])
+    check_table_target(target, overwrite=overwrite, inputs=named)
+    samples = chosen.gather()
+    write_samples(target, samples, field=chosen.label_heading, overwrite=overwrite)
+    return samples

@@ -120,11 +120,44 @@ def test_other_likely_mistakes_are_named(classic, responses, library):
     assert len(sample(image, another, trust_chart=True)) == 24
 
 
+@pytest.mark.parametrize("pair", [(0, 1), (13, 14), (19, 20), (18, 23)])
+def test_two_swapped_spectra_are_named(classic, responses, pair):
+    responses[list(pair)] = responses[list(pair[::-1])]
+    names = [classic.names[index] for index in pair]
+    with pytest.raises(sf.InputError, match=f"{' and '.join(names)} are swapped"):
+        sample(shot(responses), classic)
+    assert len(sample(shot(responses), classic, exclude=names)) == 22
+
+
+def test_uneven_light_is_not_passed_over(classic, responses):
+    with pytest.warns(sf.SpecflowWarning, match="uneven light"):
+        sample(shot(responses) * np.linspace(1, 0.4, 176), classic)
+
+
+def test_two_spectra_for_each_patch_are_explained(classic, responses):
+    names = tuple(f"{name}-{mode}" for name in classic.names for mode in ("INC", "EXC"))
+    spectra = sf.SpectralTable(classic.wavelengths, classic.values.repeat(2, axis=0), names)
+    with pytest.raises(sf.InputError, match=r"2 times \(A1-INC, A1-EXC, ...\), keep one"):
+        sample(shot(responses), spectra)
+
+
+def test_python_writes_the_table_as_the_command_does(tmp_path, classic, responses):
+    image = sf.from_array(shot(responses), crs="EPSG:32635", transform=(2, 0, 100, 0, -2, 900))
+    samples = sample(image, classic, output=tmp_path / "s.csv")
+    np.testing.assert_allclose(sf.sample(tmp_path / "s.csv").values, samples.values)
+    in_pixels = sample(shot(responses), classic).positions
+    np.testing.assert_allclose(samples.positions, in_pixels * (2, -2) + (100, 900))
+    with pytest.raises(sf.UsageError, match="exists"):
+        sample(image, classic, output=tmp_path / "s.csv")
+    sample(image, classic, output=tmp_path / "s.csv", overwrite=True, exclude="A1")
+    assert len(sf.sample(tmp_path / "s.csv")) == 23
+
+
 @pytest.mark.parametrize("top", [65535, 4095])
 def test_saturated_patches_are_left_out_whatever_the_stages(classic, responses, top):
     counts = np.minimum(shot(responses) * top * 1.3, top).astype(np.uint16)
     image = sf.from_array(counts).pipe("normalize", levels=[top] * 3)
-    with pytest.warns(sf.SpecflowWarning, match="left out 1 saturated patches: A4"):
+    with pytest.warns(sf.SpecflowWarning, match="left out 1 saturated patch: A4"):
         samples = sample(image, classic, exclude="b:1,C02")
     assert len(samples) == 21
     assert samples.provenance["saturated"] == ["A4"]
@@ -133,7 +166,7 @@ def test_saturated_patches_are_left_out_whatever_the_stages(classic, responses, 
 
 def test_patches_of_nodata_are_left_out(classic, responses):
     responses[3, 1] = np.nan
-    with pytest.warns(sf.SpecflowWarning, match="1 nodata patches: D1"):
+    with pytest.warns(sf.SpecflowWarning, match="1 nodata patch: D1"):
         assert len(sample(shot(responses), classic)) == 23
 
 
@@ -183,6 +216,14 @@ def test_a_real_shot_is_right_or_refused_in_every_order(data, name):
             found = follow_advice(str(refusal), image, spectra)
         assert_same_pairs(found, right)
     assert accepted == (2 if name.endswith("cie") else 1)
+
+
+def test_one_mistyped_corner_of_a_real_shot_is_refused(data):
+    image = sf.from_array(sf.open(data / "frames/colorchart.dng").read()[:, ::4, ::4])
+    spectra = sf.read_spectra(data / "charts/cc24_ref.cie")
+    for slip in np.vstack([np.eye(8), -np.eye(8)]).reshape(-1, 4, 2):
+        with pytest.raises(sf.InputError, match="--corners"):
+            sample(image, spectra, corners=(PASSPORT + 100 * slip) / 4)
 
 
 def test_a_real_strip_of_greys_passes_and_is_refused_upside_down(data, classic):

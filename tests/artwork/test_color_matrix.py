@@ -93,8 +93,37 @@ def test_what_cannot_be_calibrated_is_explained(classic, camera):
         sf.train("color-matrix", values, classic.values)
     with pytest.raises(sf.OptionError, match="no --degree"):
         train(values, classic.values, terms="linear", degree=3)
-    with pytest.warns(sf.SpecflowWarning, match="gamma-encoded"):
-        train(values ** (1 / 2.2), classic.values, terms="linear")
+    with pytest.raises(sf.InputError, match="gamma-encoded"):
+        train(values ** (1 / 2.2), classic.values)
+    with pytest.raises(sf.InputError, match="once too often"):
+        train(values**2.2, classic.values)
+    with pytest.raises(sf.InputError, match="as fractions"), pytest.warns(match="percent"):
+        train(values, 100 * classic.values)
+
+
+@pytest.mark.parametrize("black", [-0.2, 0.5, 5])
+def test_a_black_level_is_not_taken_for_a_tone_curve(classic, camera, black):
+    values = classic.values @ camera[:3].T
+    plain, raised = (train(v, classic.values, terms="affine") for v in (values, values + black))
+    np.testing.assert_allclose(raised.predict(values + black), plain.predict(values), atol=1e-3)
+
+
+def test_a_model_is_scored_under_its_measured_light_without_the_file(tmp_path, library, camera):
+    lamp = sf.load_light("A")
+    rows = np.column_stack([lamp.wavelengths, lamp.values.T]).tolist()
+    sf.write_table(tmp_path / "lamp.csv", ["wavelength", "power"], rows)
+    target = sf.Signature(sf.bands_at(WAVELENGTHS), "reflectance")
+    signature = sf.Signature((sf.Band(),) * 6)
+    known, new = (
+        sf.Samples(values=part @ camera.T, signature=signature, targets=part, target=target)
+        for part in (library[::2], library[1::2])
+    )
+    errors = []
+    for light in ("A", tmp_path / "lamp.csv"):
+        model = sf.train("color-matrix", known, terms="linear", viewing_illuminant=light)
+        model.save(tmp_path / "m.npz", overwrite=True)
+        errors += [sf.evaluate(sf.load_model(tmp_path / "m.npz"), new).figures()["de2000"]["mean"]]
+    assert errors[1] == pytest.approx(errors[0], rel=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore:an offset fits")

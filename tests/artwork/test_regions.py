@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import specflow as sf
 from specflow.testing import check_stage
 from specflow_plugins.artwork import Normalize
+from specflow_plugins.artwork.region import Region
 
 CUBE = np.random.default_rng(0).uniform(0.1, 0.9, (4, 30, 40))
 WAVELENGTHS = 450, 550, 650, 750
@@ -53,6 +54,19 @@ def test_normalize_gives_the_patch_its_reflectance():
     np.testing.assert_allclose(typed.read(), normalized.read())
     assert typed.spec.history[0].key == normalized.spec.history[0].key
     check_stage(Normalize(at=(9, 9), radius=3), image)
+
+
+def test_normalize_reads_no_further_than_its_patch(monkeypatch):
+    image, bottoms, select = np.arange(1.0, 40_001).reshape(1, -1, 2), [], Region.select
+
+    def watched(region, block, window):
+        bottoms.append(window.bottom)
+        return select(region, block, window)
+
+    monkeypatch.setattr(Region, "select", watched)
+    normalized = sf.from_array(image).pipe("normalize", region=(0, 250, 2, 20)).read()
+    np.testing.assert_allclose(normalized, image / image[:, 250:270].mean())
+    assert max(bottoms) < image.shape[1]
 
 
 @pytest.mark.parametrize(

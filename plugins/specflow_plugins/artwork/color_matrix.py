@@ -16,6 +16,7 @@ _MOST_TERMS = 160
 _OFFSET_GAIN = 0.9  # an offset ties a model to one exposure, so it must cut the error by a tenth
 _PIXELS_AVERAGED = 256  # noise counts as if seen over 16 x 16 pixels; in full it would dull colours
 _LEAST_CHROMA = 1.5
+_GAMMA = 2.2
 
 
 class _Form(NamedTuple):
@@ -68,10 +69,13 @@ class ColorMatrix(sf.Estimator):
                 "model holds only at their exposure; --terms root-polynomial holds at any"
             )
         roots = {"degree": form.degree, "penalty": form.penalty} if form.degree > 1 else {}
+        light = self.viewing_illuminant
+        is_used = samples.target is not None and samples.target.wavelengths
         return ColourModel(
             matrix=problem.matrix(form),
             bands=samples.values.shape[1],
             degree=form.degree,
+            light=np.vstack([light.wavelengths, light.values]) if is_used else None,
             chosen={"terms": form.name, **roots},
             **vars(viewing),
         )
@@ -82,6 +86,8 @@ class ColorMatrix(sf.Estimator):
         assert values is not None
         lighting = self.viewing_illuminant, self.viewing_observer
         if target.wavelengths:
+            if np.median(values) > 2:
+                raise sf.InputError("color-matrix takes spectra as fractions; divide these by 100")
             weights, viewing = sf.xyz_weights(target.wavelengths, *lighting)
             return values @ weights.T, viewing
         viewing = target.viewing or sf.xyz_weights((360, 780), *lighting)[1]
@@ -125,17 +131,35 @@ def _check_samples(samples: sf.Samples, xyz: sf.Array, viewing: sf.Viewing) -> N
             f"color-matrix needs more samples than bands, at least 4, and under {_MOST_TERMS} "
             f"bands; there are {len(samples)} samples of {bands} bands"
         )
-    if _misfit(np.abs(samples.values) ** 2.2, xyz) < _misfit(samples.values, xyz) / 2:
-        sf.notify("the values look gamma-encoded, which a matrix fits badly; try `! linearize`")
     if np.linalg.eigvalsh(np.cov(lab[:, 1:].T))[0] < _LEAST_CHROMA**2:
         raise sf.InputError(
             "the samples are greys or of one hue, which say nothing of other colours; "
             "color-matrix needs a chart with colours"
         )
+    _check_linear(samples.values, xyz)
 
 
-def _misfit(values: sf.Array, xyz: sf.Array) -> float:
-    return float(np.linalg.norm(values @ np.linalg.lstsq(values, xyz)[0] - xyz))
+def _check_linear(values: sf.Array, xyz: sf.Array) -> None:
+    """No matrix undoes a tone curve. The constant keeps a black level from passing for one."""
+    if len(values) < 3 * (values.shape[1] + 1):  # too few to tell a curve from chance
+        return
+    scaled = np.maximum(values, 0) / np.maximum(values.max(axis=0), 1e-300)
+
+    def misfit(terms: sf.Array) -> float:
+        design = np.column_stack([terms, np.ones(len(terms))])
+        return float(np.linalg.norm(design @ np.linalg.lstsq(design, xyz)[0] - xyz))
+
+    far_better = misfit(values) / 2
+    if misfit(scaled**_GAMMA) < far_better:
+        raise sf.InputError(
+            "color-matrix needs values that are linear in light, and these are gamma-encoded; "
+            "put `! linearize` first"
+        )
+    if misfit(scaled ** (1 / _GAMMA)) < far_better:
+        raise sf.InputError(
+            "color-matrix needs values that are linear in light, and these were linearized once "
+            "too often; leave out `! linearize`, as for a camera raw file"
+        )
 
 
 class _Problem:

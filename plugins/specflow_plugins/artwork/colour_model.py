@@ -47,6 +47,8 @@ class ColourModel(sf.Model):
     illuminant: str
     observer: str
     white: tuple[float, float, float]
+    light: sf.FloatArray | None = None
+    """The illuminant's wavelengths and power, (2, n), for scoring when its file is gone."""
     chosen: dict[str, Any]
 
     @model_validator(mode="after")

@@ -1,7 +1,7 @@
 """The `normalize` stage."""
 
-import operator
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,13 @@ from specflow_plugins.artwork.region import Moments, Region, RegionOptions
 
 _NOT_LINEAR = ("rgb", "lab", "class", "index", "features")
 _SATURATED_SHARE = 0.02
+
+
+class _Seen(NamedTuple):
+    """The white patch, as far as it lies above the row `bottom`."""
+
+    patch: Moments
+    bottom: int
 
 
 class Normalize(RegionOptions, sf.Stage):
@@ -60,15 +67,20 @@ class Normalize(RegionOptions, sf.Stage):
         gains = (np.multiply(self.reflectance, white) / levels).astype(spec.float_dtype)
         return lambda block, window: block * gains[:, None, None]
 
-    def _first_pass(self, spec: sf.RasterSpec, regions: list[Region]) -> sf.FirstPass[Moments]:
+    def _first_pass(self, spec: sf.RasterSpec, regions: list[Region]) -> sf.FirstPass[_Seen]:
         top = sf.saturation_level(spec) or np.inf
+        bottom = max(region.window.bottom for region in regions)
 
-        def measure(block: sf.Array, window: sf.Window) -> Moments:
+        def measure(block: sf.Array, window: sf.Window) -> _Seen:
             pixels = np.hstack([region.select(block, window) for region in regions])
-            return Moments.of(np.vstack([pixels, (pixels >= top).any(axis=0)]))
+            patch = Moments.of(np.vstack([pixels, (pixels >= top).any(axis=0)]))
+            return _Seen(patch, window.bottom)
 
-        def finish(patch: Moments) -> Callable[[sf.Array, sf.Window], sf.Array]:
-            levels, saturated = patch.mean[:-1], patch.mean[-1]
+        def combine(earlier: _Seen, later: _Seen) -> _Seen:
+            return _Seen(earlier.patch + later.patch, later.bottom)
+
+        def finish(seen: _Seen) -> Callable[[sf.Array, sf.Window], sf.Array]:
+            levels, saturated = seen.patch.mean[:-1], seen.patch.mean[-1]
             if saturated > _SATURATED_SHARE:
                 raise sf.InputError(
                     f"normalize: {saturated:.0%} of the white patch is saturated; point at a grey "
@@ -81,4 +93,4 @@ class Normalize(RegionOptions, sf.Stage):
                 )
             return self._scaling(spec, levels)
 
-        return sf.FirstPass(measure, operator.add, finish)
+        return sf.FirstPass(measure, combine, finish, lambda seen: seen.bottom >= bottom)
