@@ -151,7 +151,12 @@ def saturated_patches(image: Raster, grid: ChartGrid, fraction: float) -> Array:
     # 12 or 14 bits in a 16-bit file clip lower: the brightest patch is flat where others are noisy.
     is_noisy = np.median(at_peak, axis=0) < 0.2
     plateau = (peaks == np.fmax.reduce(peaks, axis=0)) & (at_peak > 0.9) & is_noisy
-    return np.asarray(((clipped > _SATURATED_SHARE) | plateau).any(axis=1))
+    saturated = (clipped > _SATURATED_SHARE) | plateau
+    names, kept = spec.band_names, image.spec.band_names
+    if names and kept and set(kept) < set(names):  # the others were dropped, and do no harm
+        saturated = saturated[:, np.isin(names, kept)]
+    is_opaque = saturated.all(axis=0)  # full even on the darkest patch: an alpha band
+    return np.asarray(saturated[:, ~is_opaque | is_opaque.all()].any(axis=1))
 
 
 def check_placement(grid: ChartGrid, extent: Window) -> None:

@@ -164,6 +164,16 @@ def test_saturated_patches_are_left_out_whatever_the_stages(classic, responses, 
     assert samples.provenance["excluded"] == ["B1", "C2"]
 
 
+def test_an_alpha_band_or_a_dropped_one_saturates_no_patch(classic, responses):
+    rgb = (250 * shot(responses)).astype(np.uint8)
+    assert len(sample(np.vstack([rgb, np.full_like(rgb[:1], 255)]), classic)) == 24
+    blown = np.minimum(3.0 * rgb[:1], 255).astype(np.uint8)
+    image = sf.from_array(np.vstack([rgb, blown]), bands="red,green,blue,nir")
+    assert len(sample(image.pipe("bands", select="red,green,blue"), classic)) == 24
+    with pytest.raises(sf.InputError, match="24 saturated"):
+        sample(np.full_like(rgb, 255), classic)
+
+
 def test_patches_of_nodata_are_left_out(classic, responses):
     responses[3, 1] = np.nan
     with pytest.warns(sf.SpecflowWarning, match="1 nodata patch: D1"):

@@ -73,18 +73,18 @@ class Normalize(RegionOptions, sf.Stage):
 
         def measure(block: sf.Array, window: sf.Window) -> _Seen:
             pixels = np.hstack([region.select(block, window) for region in regions])
-            patch = Moments.of(np.vstack([pixels, (pixels >= top).any(axis=0)]))
-            return _Seen(patch, window.bottom)
+            return _Seen(Moments.of(np.vstack([pixels, pixels >= top])), window.bottom)
 
         def combine(earlier: _Seen, later: _Seen) -> _Seen:
             return _Seen(earlier.patch + later.patch, later.bottom)
 
         def finish(seen: _Seen) -> Callable[[sf.Array, sf.Window], sf.Array]:
-            levels, saturated = seen.patch.mean[:-1], seen.patch.mean[-1]
-            if saturated > _SATURATED_SHARE:
+            levels, saturated = np.split(seen.patch.mean, 2)
+            if saturated.max() > _SATURATED_SHARE:
                 raise sf.InputError(
-                    f"normalize: {saturated:.0%} of the white patch is saturated; point at a grey "
-                    "patch, and give its --reflectance"
+                    f"normalize: {saturated.max():.0%} of the white patch is saturated in "
+                    f"{spec.band_labels[saturated.argmax()]}; point at a grey patch and give its "
+                    "--reflectance, or drop an alpha band with `! bands`"
                 )
             if not (levels > 0).all():
                 band = spec.band_labels[np.argmin(levels > 0)]
