@@ -20,7 +20,7 @@ from specflow.spectra.reading import read_spectra
 from specflow.spectra.table import SpectralTable, interpolation_matrix
 
 _MOST_STEPS = 4000
-_WHOLE_BAND = 0.99
+_NO_BAND, _WHOLE_BAND = 1e-3, 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +107,7 @@ class Sensor:
 
         A perfect white gives 1 in every band if `balanced`, and otherwise in the strongest. A band
         that the wavelengths cover in part is averaged over that part, and the user is told.
+        A balanced band beyond the light's table, as the infrared is for D65, takes it as flat.
         `light` and `balanced` are by default the sensor's own.
         """
         lights = self.lights if light is None and self.lights else (light,)
@@ -116,23 +117,32 @@ class Sensor:
     def _weights(self, wavelengths: Any, light: SpectralTable | None, balanced: bool) -> Array:
         centres, areas = self._cells()
         low, high = np.min(wavelengths), np.max(wavelengths)
+        covered = lit = (centres >= low) & (centres <= high)
+        power, both = np.ones(len(centres)), f"the spectra ({low:g}-{high:g} nm)"
+        spectra = both
         if light is not None:
-            low, high = max(low, light.wavelengths.min()), min(high, light.wavelengths.max())
-        is_cut = high - low < np.ptp(wavelengths)
-        what = "the spectra and the light" if is_cut else "the spectra"
-        if low > high:
-            raise InputError(f"{what} have no wavelengths in common")
-        inside = (centres >= low) & (centres <= high)
-        for index, band in enumerate(self._own_bands()):
-            share = areas[index, inside].sum() / areas[index].sum()
-            span = f"the band {band.label(index)} of {self.name}"
-            if not share > 1e-3:
-                remedy = "; use a light that does, or none" if is_cut else ""
-                raise InputError(f"{what} ({low:g}-{high:g} nm) do not reach {span}{remedy}")
+            first, last = max(low, light.wavelengths.min()), min(high, light.wavelengths.max())
+            if first > last:
+                raise InputError("the spectra and the light have no wavelengths in common")
+            if (first, last) != (low, high):
+                both = f"the spectra and the light ({first:g}-{last:g} nm)"
+            lit = (centres >= first) & (centres <= last)
+            power[lit] = light.at(centres[lit]).values[0]
+        seen = areas * lit * power
+        for index, (band, area) in enumerate(zip(self._own_bands(), areas, strict=True)):
+            span, what = f"the band {band.label(index)} of {self.name}", both
+            share, unlit_share = area @ lit / area.sum(), area @ covered / area.sum()
+            if not unlit_share > _NO_BAND:
+                raise InputError(f"{spectra} do not reach {span}")
+            if not share > _NO_BAND:
+                if not balanced:
+                    raise InputError(f"{both} do not reach {span}; use a light that does, or none")
+                # White divides the light's power out, so only its slope within the band is lost.
+                notify(f"the light's wavelengths do not reach {span}; it is taken as flat there")
+                seen[index], share, what = area * covered, unlit_share, spectra
             if share < _WHOLE_BAND:
-                notify(f"{what} ({low:g}-{high:g} nm) cover only {share:.0%} of {span}")
-        seen = areas[:, inside] * (1 if light is None else light.at(centres[inside]).values[0])
-        weights = seen @ interpolation_matrix(wavelengths, centres[inside])
+                notify(f"{what} cover only {share:.0%} of {span}")
+        weights = seen[:, covered] @ interpolation_matrix(wavelengths, centres[covered])
         white = weights.sum(axis=1, keepdims=True)
         if not (white.min() if balanced else white.max()) > 0:
             raise InputError(f"the light has no power in a band of {self.name}; choose another")

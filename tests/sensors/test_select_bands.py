@@ -95,7 +95,7 @@ def test_a_class_with_too_few_samples_is_named(planted):
         sf.select_bands(spectra[:83], labels=labels[:83], wavelengths=NM, sensor="ads40")
 
 
-@pytest.mark.parametrize("options", [{}, {"range": "662:833"}, {"range": "662:833", "width": 30}])
+@pytest.mark.parametrize("options", [{}, {"width": 30}, {"range": "662:833"}])
 def test_the_fifth_band_for_real_trees_is_in_the_red_edge(data, options):
     from benchmarks.scenes import tree_crowns
 
@@ -104,4 +104,6 @@ def test_the_fifth_band_for_real_trees_is_in_the_red_edge(data, options):
     with pytest.warns(sf.SpecflowWarning, match="band nir"):
         found = sf.select_bands(spectra, **options)
     assert 680 <= np.mean(found.bands) <= 730
-    assert found.candidates[0].gain > 0.03
+    assert all(680 <= np.mean(bands) <= 730 for bands in found.fold_bands)
+    assert found.gain > 0.06
+    assert ("ties with 5" in str(found)) == ("range" not in options)

@@ -98,6 +98,13 @@ def test_a_chart_image_gives_what_its_table_gives(estimate, shoot):
     np.testing.assert_allclose(found.values, estimate(shoot()).values, atol=1e-4)
 
 
+def test_unnamed_colour_channels_are_named_by_their_peaks(estimate, shoot):
+    found = estimate(shoot()[:, ::-1])
+    assert found.names == ("blue", "green", "red")
+    photo = sf.from_array(np.ones((3, 2, 2)), bands="red,green,blue", sensor=found.sensor)
+    assert photo.spec.wavelengths == pytest.approx((596, 529, 470), abs=8)
+
+
 def test_too_few_patches_are_refused(cli, files, shoot, chart):
     assert "too few patches: 5" in cli(files(shoot()[:5], chart.names[:5]), status=2).err
 
@@ -111,7 +118,7 @@ def test_greys_are_refused(estimate, shoot, chart):
 
 def test_saturated_rows_are_named_and_left_out(estimate, shoot, nikon):
     values = shoot()
-    with pytest.warns(sf.SpecflowWarning, match=r"left out \d saturated patches: .*p19"):
+    with pytest.warns(sf.SpecflowWarning, match=r"left out \d of the patches as saturated: .*p19"):
         found = estimate(np.minimum(values, 0.6 * values.max()))
     assert error(found.values, nikon.responses.values) < 0.12
     with pytest.raises(sf.InputError, match=r"are saturated .* less exposure"):

@@ -121,6 +121,22 @@ def test_a_table_keeps_its_labels_and_partial_bands_are_told(cli, tmp_path):
     np.testing.assert_allclose(samples.values, [[0.1] * 4, [0.7] * 4])
 
 
+def test_a_band_beyond_the_light_sees_a_flat_one():
+    ramp = sf.SpectralTable([400, 900], [0, 1])
+    with pytest.warns(sf.SpecflowWarning, match="band nir of ads40; it is taken as flat"):
+        found = sf.simulate(ramp, sensor="ads40", illuminant="D65").values[0]
+    visible = sf.simulate(ramp, sensor="ads40", bands="blue,green,red", illuminant="D65").values[0]
+    np.testing.assert_allclose(found, [*visible, (860 - 400) / 500], atol=1e-6)
+    with pytest.raises(sf.InputError, match="use a light that does"):
+        sf.simulate(ramp, sensor="ads40", illuminant="D65", balance=False)
+
+
+def test_the_white_level_of_whole_numbers_is_full_scale(nikon):
+    grey = np.full((61, 2, 2), 2000, np.uint16)
+    found = sf.simulate(grey, wavelengths="400:700:5", white_level=10000, sensor=nikon, bits=8)
+    assert (found.values == 51).all()
+
+
 def test_mistakes_are_named(chart, nikon):
     with pytest.raises(sf.InputError, match="do not reach the band nir"):
         sf.simulate(chart, sensor="ads40")

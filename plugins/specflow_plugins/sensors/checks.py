@@ -41,7 +41,7 @@ def without_saturated(shot: Shot, white_level: float | None) -> Shot:
             f"{clipped.sum()} of the {len(clipped)} patches are saturated ({names}), which leaves "
             f"too few; shoot the chart again with less exposure"
         )
-    sf.notify(f"left out {clipped.sum()} saturated patches: {names}")
+    sf.notify(f"left out {clipped.sum()} of the patches as saturated: {names}")
     return shot.take(~clipped)
 
 

@@ -38,6 +38,14 @@ Estimate = tuple[sf.Array, sf.Array, dict[str, Any]]
 """A curve, its standard deviation, and what was chosen for it."""
 
 
+def _colours_of(grid: sf.Array, curves: sf.Array) -> tuple[str, ...] | None:
+    """Names for the channels of a colour camera, by where they peak; None for any other sensor."""
+    zones = np.digitize(grid[curves.argmax(axis=1)], (400, 495, 570, 680))
+    if sorted(zones) != [1, 2, 3]:
+        return None
+    return tuple(("blue", "green", "red")[zone - 1] for zone in zones)
+
+
 class Sensitivity(Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, sf.StageOptions):
     """Estimate a sensor's spectral sensitivities from its responses to known patches.
 
@@ -123,6 +131,8 @@ class Sensitivity(Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, 
         fitted = [s.design @ values.T * f for s, f in zip(shots, factors, strict=True)]
         if len(shots) > 1 and not self.trust_chart:
             checks.require_one_sensor(shots, fitted)
+        if not parts[0].signature.band_names:
+            names = _colours_of(grid, values) or names
         criterion = "" if method == "average" else f" and {self._criterion(method).upper()}"
         curves = Curves(
             wavelengths=grid,

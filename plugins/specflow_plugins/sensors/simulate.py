@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -84,11 +85,11 @@ class Simulation:
             label = curves.names[index] if curves.names and len(curves) <= 8 else None
             colour = band_colour(bands[index].wavelength)
             above.plot(curves.wavelengths, curve, color=colour, label=label)
-        for light in self.sensor.lights:
+        for light, dashes in zip(self.sensor.lights, itertools.cycle((":", "--", "-."))):
             seen = (light.wavelengths >= nm[0]) & (light.wavelengths <= nm[-1])
             power, name = light.values[0], light.names[0] if light.names else "light"
             scaled = power[seen] / power[seen].max(initial=1e-300)
-            above.plot(light.wavelengths[seen], scaled, ":", label=name)
+            above.plot(light.wavelengths[seen], scaled, dashes, color="0.4", lw=1, label=name)
         above.axvspan(nm[0], nm[-1], color="0.95", zorder=0, label="covered by the spectra")
         above.set(title=self.sensor.name, ylabel="relative response or power")
         above.legend(loc="upper left", bbox_to_anchor=(1, 1))
@@ -153,7 +154,20 @@ class Simulate(
                 "the input's bands have no wavelengths; give them with --wavelengths"
             )
         raster = source.pipe("resample-spectra", sensor=sensor)
-        if recording := self.values_for(DigitizeOptions):
+        recording, spec = self.values_for(DigitizeOptions), source.spec
+        if (
+            self.bits
+            and spec.dtype.kind != "f"
+            and not spec.is_scaled
+            and "exposure" not in recording
+        ):
+            if not spec.white_level:
+                raise sf.OptionError(
+                    "--bits needs to know full scale, and the cube holds whole numbers; give the "
+                    "value of white with --white-level (10000, say), or a factor with --exposure"
+                )
+            recording["exposure"] = 1 / spec.white_level
+        if recording:
             raster = raster.pipe(Digitize(**recording))
         return Simulation(sensor, source, raster)
 
@@ -162,12 +176,6 @@ class Simulate(
             raise sf.OptionError("--field names a column of a table, and the input is an image")
         cube = sf.open(self.inputs, **given_for(self, sf.OpenOptions, ("sensor", "bands")))
         result = self._plan(cube, sensor)
-        spec = result.source.spec
-        if self.bits and spec.dtype.kind != "f" and not spec.is_scaled and self.exposure == (1,):
-            raise sf.OptionError(
-                "--bits takes 1 as full scale, but the cube holds whole numbers; scale them with "
-                "--exposure (0.0001, if 10000 is white)"
-            )
         self.check_outputs(result.raster.files, is_table=False)
         if self.output is None:
             return result
