@@ -18,6 +18,7 @@ _SPECTRUM_FLOOR = 1e-13  # of the kernel's largest eigenvalue: below it is round
 _LOW_RANK = 0.6  # of the rows: above it, the dual form is as quick
 _SMALL_GROUP = 24
 _BLOCK_VALUES = 2**21
+_STRIP_ROWS = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ class RidgePath:
     def solve_once(
         cls, mixture: Mixture, rows: Array, powers: Array, targets: Array, sigma2: float
     ) -> tuple[Array, Array, Array]:
-        """As `solve` in the dual form, but by a Cholesky factor, which is far quicker for one σ²."""
+        """As `solve` in the dual form, but by a Cholesky factor: far quicker for one σ²."""
         from scipy.linalg import lapack
 
         trend, straighten = _orthonormal(monomials(powers, rows.T).T)
@@ -242,8 +243,13 @@ def _set_aside(gram: Array, trend: Array, sign: int) -> tuple[Array, float]:
 
 
 def _gram(mixture: Mixture, rows: Array) -> Array:
+    gram = np.empty((len(rows), len(rows)))
     with np.errstate(over="ignore", invalid="ignore"):
-        gram = mixture.gram(rows)
+        # Strips of one triangle are half the work, and stay in the cache.
+        for start in range(0, len(rows), _STRIP_ROWS):
+            strip = slice(start, start + _STRIP_ROWS)
+            values = mixture.gram(rows[strip], rows[start:])
+            gram[strip, start:], gram[start:, strip] = values, values.T
     if not np.isfinite(gram).all():
         raise InputError(f"the kernel {mixture} overflows here; lower its gamma or degree")
     return gram
