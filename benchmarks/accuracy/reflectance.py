@@ -1,6 +1,6 @@
 """Accuracy of `kernel-ridge`: `python -m benchmarks.accuracy.reflectance [CASE...]`.
 
-The spectra are measured. The responses are simulated, except for the Pantone colours and textiles.
+The spectra are measured. The responses are simulated, unless they are of 16 channels or raw.
 """
 
 import sys
@@ -10,6 +10,7 @@ import numpy as np
 
 import specflow as sf
 from benchmarks.accuracy import reflectance_data as data
+from benchmarks.accuracy.artwork import PASSPORT
 from benchmarks.harness import data_folder
 
 SNR = 43
@@ -77,6 +78,19 @@ def pantone_scores(folder, options):
     return transfer_scores(options, data.pantone(folder, "train"), data.pantone(folder, "test"))
 
 
+def raw_shot_scores(folder, options, folds=24):
+    """Held-out mean CIEDE2000 of a chart's patches, and of pixels drawn with their variance."""
+    shot, reference = folder / "frames/colorchart.dng", folder / "charts/cc24_ref.cie"
+    chart = sf.sample(shot, spectra=reference, **PASSPORT)
+    rng, errors = np.random.default_rng(0), []
+    for seen, held in sf.make_folds(chart, folds):
+        model, drawn = sf.train("kernel-ridge", chart.take(seen), **options), np.repeat(held, 400)
+        pixels = rng.normal(chart.values[drawn], np.sqrt(chart.variance[drawn]))
+        tests = (chart.values[held], chart.targets[held]), (pixels, chart.targets[drawn])
+        errors.append([sf.evaluate(model, *test).figures()["de2000"]["mean"] for test in tests])
+    return np.mean(errors, axis=0)
+
+
 def show(title, header, models, scores, repeats):
     rows = [
         [name, *(f"{v:#.3g}" for v in np.mean([scores(options, i) for i in range(repeats)], 0))]
@@ -117,6 +131,21 @@ def pantone(folder):
     )
 
 
+def raw(folder):
+    cube_roots = {"kernel": "gaussian", "power": 1 / 3}
+    show(
+        "A raw shot of a ColorChecker Passport, leaving out each patch",
+        ["CIEDE2000 of patches", "of pixels"],
+        {
+            f"{name}, --pixel-noise {share}": options | {"pixel_noise": share}
+            for name, options in {"default": {}, "gaussian on cube roots": cube_roots}.items()
+            for share in (0, 0.5, 1)
+        },
+        lambda options, _: raw_shot_scores(folder, options),
+        repeats=1,
+    )
+
+
 def unseen(folder):
     """Materials, cameras and noise that had no part in the design of the default."""
     chart, prints = data.colorchecker_sg(folder, BY_10), data.agfa(folder)
@@ -153,7 +182,7 @@ def unseen(folder):
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in (munsell, paints, pantone, unseen)}
+    cases = {case.__name__: case for case in (munsell, paints, pantone, raw, unseen)}
     if not cases.keys() >= set(sys.argv[1:]):
         sys.exit(f"choose from {', '.join(cases)}")
     for name in sys.argv[1:] or cases:

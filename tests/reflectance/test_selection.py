@@ -56,10 +56,11 @@ def test_the_default_beats_the_linear_estimate_and_in_colour_at_any_exposure(cap
     assert default.model.expansion.outputs < len(capture.nm)
 
 
-def test_the_shown_choices_give_the_same_model(capture):
-    default = capture.train()
+@pytest.mark.parametrize("variance", [None, 1e-4])
+def test_the_shown_choices_give_the_same_model(capture, variance):
+    default = capture.train(30, variance=variance)
     chosen = {key: value for key, value in default.model.chosen.items() if " " not in key}
-    again = capture.train(**chosen)
+    again = capture.train(30, variance=variance, **chosen)
     np.testing.assert_array_equal(again.predict(capture.values), default.predict(capture.values))
 
 
@@ -133,6 +134,13 @@ def test_from_a_chart_to_paints(data):
     assert error <= 0.0255
     assert colour <= 1.15
     assert brighter <= 1.5
+
+
+def test_the_noise_of_a_raw_shot_does_not_dull_its_colours(data):
+    means, pixels = accuracy.raw_shot_scores(data, {}, folds=4)
+    full = accuracy.raw_shot_scores(data, {"kernel": "linear", "pixel_noise": 1}, folds=4)
+    assert means < 0.85 * full[0]
+    assert pixels < 1.05 * full[1]
 
 
 def test_no_worse_than_least_squares_on_the_pantone_pairs(data):

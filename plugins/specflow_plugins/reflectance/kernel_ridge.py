@@ -15,6 +15,7 @@ from specflow_plugins.reflectance.targets import Target, Truth, is_light
 _KERNELS = "linear", "radial", "gaussian"
 _POWERS = 1.0, 1 / 3
 _BLACK = 1e-6  # of the brightest sample
+_NOISE_SHARE = 0.5  # gains nearly all on pixels; in full it dulls colours, which no smoothing mends
 _FEWEST_SAMPLES = 4
 _SELECTION_SAMPLES, _SELECTION_ROWS = 800, 2400
 
@@ -92,10 +93,11 @@ class KernelRidge(sf.Estimator):
         metavar="LIGHT",
     )
     viewing_observer: sf.Observer = sf.option("2", "The CIE observer for the same.")
-    pixel_noise: float = sf.option(
-        1.0,
+    pixel_noise: float | None = sf.option(
+        None,
         "Regularise for this multiple of the pixels' noise, as measured in a chart's patches or "
-        "given by --snr: less for images that will be smoothed, 0 to fit the means alone.",
+        "given by --snr: less for images that will be smoothed, 0 to fit the means alone. "
+        "By default 0.5, or with --kernel 1, as in the Wiener estimate.",
         ge=0,
     )
     select_by: Criterion | None = sf.option(
@@ -128,6 +130,11 @@ class KernelRidge(sf.Estimator):
     def _parameters(self) -> dict[str, float]:
         return (self.kernel_parameters or {}) | ({"degree": self.degree} if self.degree else {})
 
+    @property
+    def _noise_share(self) -> float:
+        usual = 1.0 if self.kernel else _NOISE_SHARE
+        return usual if self.pixel_noise is None else self.pixel_noise
+
     def fit(self, samples: sf.Samples) -> sf.KernelRegressor:
         light = self.viewing_illuminant
         truth = Truth.of(
@@ -142,7 +149,7 @@ class KernelRidge(sf.Estimator):
             gives=truth.signature,
             light=np.vstack([light.wavelengths, light.values]) if light and is_colour else None,
             target_axes=sf.principal_axes(truth.values) if truth.signature.wavelengths else None,
-            chosen=_describe(recipe, problem) | errors,
+            chosen=_describe(recipe, self._noise_share if problem.copies > 1 else None) | errors,
         )
 
     def _check(self, samples: sf.Samples, truth: Truth) -> None:
@@ -169,11 +176,11 @@ class KernelRidge(sf.Estimator):
             )
 
     def _deviations(self, samples: sf.Samples) -> sf.Array | None:
-        if samples.variance is None or not (self.pixel_noise and samples.variance.any()):
+        if samples.variance is None or not (self._noise_share and samples.variance.any()):
             return None
         if not (np.isfinite(samples.variance).all() and samples.variance.min() >= 0):
             raise sf.InputError("the samples' variances must be finite and not negative")
-        return np.asarray(self.pixel_noise * np.sqrt(samples.variance))
+        return np.asarray(self._noise_share * np.sqrt(samples.variance))
 
     def _transforms(self, samples: sf.Samples, is_open: bool) -> list[dict[str, Any]]:
         """The treatments of the inputs to try: those asked for, or all that are not ruled out."""
@@ -261,7 +268,7 @@ class KernelRidge(sf.Estimator):
         return Search(problem, truth, folds, criterion, self.gamma, self.sigma2)
 
 
-def _describe(recipe: Recipe, problem: Problem) -> dict[str, Any]:
+def _describe(recipe: Recipe, pixel_noise: float | None) -> dict[str, Any]:
     """The options that give this model again."""
     settings = {
         "kernel": recipe.kernel,
@@ -275,6 +282,6 @@ def _describe(recipe: Recipe, problem: Problem) -> dict[str, Any]:
         "relative": recipe.keep_level,
         "logit": recipe.logit,
         "components": recipe.components,
-        "pixel noise": problem.copies > 1 or None,
+        "pixel_noise": pixel_noise,
     }
     return {name: value for name, value in settings.items() if value is not None}
