@@ -210,12 +210,13 @@ class Simulate(
 
     def _spectra(self) -> tuple[sf.SpectralTable, sf.Array | None]:
         (source,), nm = self.inputs, self.spectra_wavelengths or self.wavelengths
-        quantity = self.quantity or "reflectance"
+        quantity, scale = self.quantity or "reflectance", self.spectra_scale
         if is_in_memory(source):
             return as_spectra(source, nm), getattr(source, "labels", None)
         if self.field:
-            stated = {"wavelengths": nm, "spectra_scale": self.spectra_scale, "quantity": quantity}
-            rows = sf.sample(source, field=self.field, **stated)
+            rows = sf.sample(
+                source, field=self.field, wavelengths=nm, spectra_scale=scale, quantity=quantity
+            )
             return dataclasses.replace(as_spectra(rows, nm), files=rows.files), rows.labels
-        is_fraction, scale = quantity == "reflectance", self.spectra_scale
+        is_fraction = quantity == "reflectance"
         return sf.read_spectra(source, wavelengths=nm, scale=scale, reflectance=is_fraction), None
