@@ -16,7 +16,7 @@ from specflow._public_svm import *  # noqa: F403
 from specflow._public_tables import *  # noqa: F403
 from specflow.api.arrays import from_array, from_xarray
 from specflow.api.as_sklearn import as_sklearn
-from specflow.api.models import ModelInput, evaluate, train
+from specflow.api.models import ModelInput, train
 from specflow.api.opening import RasterInput
 from specflow.api.opening import open_raster as open
 from specflow.api.raster import Raster
@@ -24,6 +24,7 @@ from specflow.api.scenes import Scene, SceneOptions, StageOptions
 from specflow.api.streams import from_frames, from_lines
 from specflow.arrays import Array
 from specflow.commands.command import Command, Message, Outcome
+from specflow.commands.evaluate import evaluate
 from specflow.compiling import compiled
 from specflow.engine.outcome import RunResult
 from specflow.engine.writer import Chunk, Piece, Placed, Sink, Writer, pyramid_levels

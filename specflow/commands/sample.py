@@ -29,8 +29,9 @@ class Sample(SampleOptions, Command):
     def run(self) -> Outcome:
         check_table_target(self.output, overwrite=self.overwrite, inputs=self._named_files())
         samples = self.gather()
-        field = self.field if self.field and not self.field.isdecimal() else "class"
-        columns = write_samples(self.output, samples, field=field, overwrite=self.overwrite)
+        columns = write_samples(
+            self.output, samples, field=self.label_heading, overwrite=self.overwrite
+        )
         figures: dict[str, Any] = {
             "output": str(self.output),
             "samples": len(samples),

@@ -21,6 +21,8 @@ from specflow.options import option
 from specflow.registry.discovery import registry
 from specflow.report.sections import show
 from specflow.sampling.gather import SampleOptions
+from specflow.sampling.rows import is_table
+from specflow.sampling.unlabelled import sample_evenly
 from specflow.whole_files import check_target
 
 _FEW_SAMPLES = 30
@@ -51,7 +53,11 @@ class Train(ValueScoreOptions, SampleOptions, Command):
         if self.report and self.report.resolve() == self.output.resolve():
             raise OptionError("--report and --output name the same file")
         training.check_folds(self.folds)
-        samples = self.gather()
+        has_truth = self.labels is not None or self.field or self.spectra is not None
+        if estimator.learns == "features" and not (has_truth or any(map(is_table, self.inputs))):
+            samples = sample_evenly(self.list_scenes())
+        else:
+            samples = self.gather()
         given = [value for name, value in (*estimator, *self) if name not in ("output", "report")]
         inputs = samples.files + files_in(given)
         for path in filter(None, (self.output, self.report)):

@@ -20,6 +20,8 @@ from specflow.learning.trained import TrainedModel
 from specflow.raster.meaning import Band, Signature
 from specflow.threads import parallel_map
 
+_SAW_LABELS = ("discriminant_", "p(")  # the bands of kda, and a classifier's probabilities
+
 
 def _truth(estimator: Estimator, samples: Samples) -> Signature:
     if estimator.learns == "classes":
@@ -85,6 +87,12 @@ def cross_validate(
     """
     check_folds(folds)
     if estimator.learns == "features":
+        return None
+    if any(label.startswith(_SAW_LABELS) for label in samples.signature.band_labels):
+        notify(
+            "these bands come from a model that was trained on labels, so folds of the same labels "
+            "are not held out and there is no score; use `evaluate` with other labels"
+        )
         return None
     is_classifier, testable = estimator.learns == "classes", np.ones(len(samples), bool)
     if is_classifier:

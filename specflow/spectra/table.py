@@ -46,6 +46,11 @@ class SpectralTable:
             if len(self.names) != len(self):
                 raise InputError(f"there are {len(self)} spectra but {len(self.names)} names")
 
+    @property
+    def name(self) -> str | None:
+        """That of a table's only spectrum, such as a light's."""
+        return self.names[0] if self.names and len(self) == 1 else None
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -76,6 +76,12 @@ class Linearize(sf.Stage):
         require_values(spec, self.name)
         if self.gamma is not None and self.curve is not None:
             raise sf.OptionError("linearize: --gamma and --curve are two curves; give one")
+        is_straight = self.gamma is not None and np.all(per_band(self.gamma, spec, "--gamma") == 1)
+        if spec.quantity == "linear" and not is_straight:
+            raise sf.InputError(
+                "linearize: the input is linear already, as camera raw always is; drop the stage, "
+                "or pass --quantity counts if it is not"
+            )
         scale = per_band(self.scale, spec, "--scale", positive=True).ravel()
         level = self.white or sf.saturation_level(spec)
         if isinstance(self.curve, BandTable):

@@ -1,0 +1,37 @@
+"""Features that feed a classifier."""
+
+import json
+
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+
+import specflow as sf
+from support import write_tiff
+
+
+def test_no_score_comes_from_features_that_saw_the_labels(rng):
+    x, labels = rng.normal(size=(80, 30)), rng.integers(2, size=80)
+    with pytest.warns(sf.SpecflowWarning):
+        kda = sf.train("kda", x, labels, kernel="gaussian")
+    with pytest.warns(sf.SpecflowWarning, match="there is no score"):
+        svm = sf.train("svm", kda.predict(x), labels, bands=kda.output.band_names, folds=5)
+    assert svm.card.held_out is None
+
+
+def test_kpca_needs_no_labels(cli, tmp_path, rng):
+    image = (rng.normal(size=(1, 40, 50)) + rng.normal(0, 0.1, (3, 40, 50))).astype(np.float32)
+    image[:, :10] = np.nan
+    write_tiff(tmp_path / "in.tif", image)
+    trained = cli("train kpca in.tif --kernel linear --components 1 -o m.npz --json")
+    assert json.loads(trained.out)["samples"] == 30 * 50
+    pixels = image[:, 10:].reshape(3, -1).T
+    found, expected = sf.load_model("m.npz").predict(pixels), PCA(1).fit_transform(pixels)
+    assert abs(np.corrcoef(found.ravel(), expected.ravel())[0, 1]) > 0.999
+    assert "--labels" in cli("train kda in.tif -o other.npz", status=2).err
+
+
+def test_linear_values_are_not_linearized_again():
+    linear = sf.from_array(np.full((1, 2, 2), 0.5)).pipe("linearize", gamma=2.2)
+    with pytest.raises(sf.InputError, match="linear already"):
+        linear.pipe("linearize", gamma=2.2)
