@@ -5,17 +5,20 @@ import sys
 import numpy as np
 from sklearn.decomposition import KernelPCA
 from sklearn.linear_model import lars_path_gram
-from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 import specflow as sf
 from benchmarks import scenes
 from benchmarks.harness import THREADS, Timing, process, specflow, timed
+from specflow_plugins.classify.multikernel.mkl import Mkl
 
 # Training samples, the side of the scene, and samples for the weights.
 SIZES = {"smoke": (400, 60, 2000), "small": (2000, 145, 10_000), "large": (2000, 600, 50_000)}
 QUIET = {"shading": 0.01, "noise": 0.002}
-PEER_PIXELS = 10_000
+PEER_PIXELS = 5000
+REPEATS = 3
+METRICS = {"gaussian": "rbf", "polynomial": "poly", "linear": "linear"}
 
 WEIGHTS = """
 import numpy as np, specflow as sf
@@ -29,28 +32,31 @@ sf.train("mkl", x, labels, kernel="gaussian", gamma=[0.03, 0.1, 0.3, 1, 3], meth
 
 def in_parts(function, pixels):
     parts = np.array_split(pixels, max(len(pixels) // 500, 1))
-    seconds, found = timed(lambda: np.concatenate(sf.parallel_map(function, parts, THREADS)))
+    seconds, found = timed(
+        lambda: np.concatenate(sf.parallel_map(function, parts, THREADS)), REPEATS
+    )
     return seconds / len(pixels), found
 
 
 def ours(model, pixels):
     model.predict(pixels[:2000])  # loads the compiled code
-    return timed(lambda: model.predict(pixels, workers=THREADS), repeats=3)
+    return timed(lambda: model.predict(pixels, workers=THREADS), REPEATS)
 
 
-def precomputed(model, x, labels):
+def precomputed(model, kernel, x, labels):
     """scikit-learn's SVM on the same kernel: with its own kernel functions, and tuned by hand."""
-    features, kernel = model.model.features, model.model.expansion.mixture
+    features = model.model.features
     rows = features.rows(x)
     svc = SVC(C=model.model.chosen["C"], kernel="precomputed").fit(kernel.gram(rows), labels)
 
     def plainly(pixels):
         left, gram = features.rows(pixels), 0
         for term, factor in zip(kernel.terms, kernel.factors, strict=True):
-            function = rbf_kernel if factor.kernel == "gaussian" else polynomial_kernel
             own = list(factor.bands) if factor.bands else slice(None)
             options = {"gamma": factor.gamma, **factor.parameters}
-            gram += term.weight * function(left[:, own], rows[:, own], **options)
+            gram += term.weight * pairwise_kernels(
+                left[:, own], rows[:, own], METRICS[factor.kernel], filter_params=True, **options
+            )
         return svc.predict(gram)
 
     def by_hand(pixels):
@@ -60,6 +66,17 @@ def precomputed(model, x, labels):
         return svc.predict(gram)
 
     return {"scikit-learn": plainly, "scikit-learn, tuned by hand": by_hand}
+
+
+def learned(x, labels, options):
+    """A model and its kernel. Without options, whatever `mkl` chooses."""
+    if options:  # a high norm keeps all five kernels in use
+        model = sf.train("mkl", x, labels, method="lp-norm", p=8, C=100, **options)
+        assert len(model.model.findings.weights) == 5
+        return model, model.model.expansion.mixture
+    model = sf.train("mkl", x, labels)
+    # An expansion keeps a linear kernel as a trend, so the whole sum is asked for again.
+    return model, Mkl().combine(sf.Samples(values=x, signature=model.inputs, labels=labels)).mixture
 
 
 def combinations(name, library, classes, samples, side, folder):
@@ -74,20 +91,24 @@ def combinations(name, library, classes, samples, side, folder):
         "five Gaussians": {"kernel": gaussians},
         "three Gaussians and two polynomials": {"kernel": gaussians[:3] + polynomials},
         "Gaussians on all bands and on four groups": {"kernel": gaussians[0], "band_groups": 4},
+        "the default": {},
     }
-    alone, _ = ours(sf.train("mkl", x, labels, kernel=gaussians[0], C=100), pixels)
+    single = sf.train("mkl", x, labels, kernel=gaussians[0], C=100)
+    alone, _ = ours(single, pixels)
     for bank, options in banks.items():
-        # A high norm keeps all five kernels in use.
-        model = sf.train("mkl", x, labels, method="lp-norm", p=8, C=100, **options)
-        assert len(model.model.findings.weights) == 5
+        model, kernel = learned(x, labels, options)
         seconds, found = ours(model, pixels)
         peers = {}
-        for peer, predict in precomputed(model, x, labels).items():
+        for peer, predict in precomputed(model, kernel, x, labels).items():
             each, expected = in_parts(predict, pixels[:PEER_PIXELS])
             assert np.mean(found[: len(expected)] == expected) > 0.995  # two solvers' tolerances
             peers[peer] = each * len(pixels)
         job = f"MKL, {name}, {bank}: {len(pixels) / 1e6:.2g} Mpx"
-        note = f"{seconds / alone:.2f}x the time of one Gaussian"
+        vectors = [len(each.model.expansion.centres) for each in (model, single)]
+        note = (
+            f"{seconds / alone:.2f}x the time of one Gaussian; kernels: {len(kernel.terms)}, "
+            f"support vectors: {vectors[0]} against {vectors[1]}"
+        )
         yield Timing(f"{job} in Python", seconds, peers, note)
     if bands > 4:
         model.save(folder / "mkl.npz")
