@@ -1,4 +1,5 @@
 import json
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -7,20 +8,18 @@ import pytest
 import specflow as sf
 from specflow.testing import check_estimator
 from specflow_plugins.classify.multikernel import ESTIMATORS
+from specflow_plugins.classify.multikernel.views import Views
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:kda's features have seen", "ignore:there is only one"
 )
 
 
-def cauchy(distance):
-    return 1 / (1 + distance)
-
-
-class ThirdParty:
-    @sf.hookimpl
-    def specflow_kernels(self):
-        return [sf.Kernel("cauchy", cauchy)]
+@pytest.fixture
+def example_plugin(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples/plugin/src")
+    with sf.installed.using(import_module("specflow_example")):
+        yield
 
 
 def blobs(rng, count, bands=4):
@@ -33,8 +32,9 @@ def names(model):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_the_estimators_keep_the_contract(estimator):
-    check_estimator(estimator(kernel="gaussian+linear", gamma=0.3))
+@pytest.mark.parametrize("options", [{}, {"kernel": "gaussian+linear", "gamma": 0.3}])
+def test_the_estimators_keep_the_contract(estimator, options):
+    check_estimator(estimator(**options))
 
 
 def test_the_default_is_no_worse_than_any_kernel_alone(rng):
@@ -83,15 +83,39 @@ def test_local_features_are_groups_of_their_own(rng):
 
 
 @pytest.mark.parametrize(
-    "kernel", ["cauchy", "mahalanobis", "spline", "radial", "tps", "gaussian*linear"]
+    "kernel", ["matern", "mahalanobis", "spline", "radial", "tps", "gaussian*linear"]
 )
-def test_any_registered_kernel_joins_the_bank(rng, kernel):
+def test_any_registered_kernel_joins_the_bank(rng, kernel, example_plugin):
     x, labels = blobs(rng, 200)
-    with sf.installed.using(ThirdParty()):
-        bank = {"kernel": [kernel, "gaussian"], "gamma": 0.25, "method": "lp-norm", "p": 4}
-        model = sf.train("mkl", x[:100], labels[:100], C=10, **bank)
-        assert len(model.model.findings.weights) == 2
-        assert np.mean(model.predict(x[100:]) == labels[100:]) > 0.95
+    bank = {"kernel": [kernel, "gaussian"], "gamma": 0.25, "method": "lp-norm", "p": 4}
+    model = sf.train("mkl", x[:100], labels[:100], C=10, **bank)
+    assert len(model.model.findings.weights) == 2
+    assert np.mean(model.predict(x[100:]) == labels[100:]) > 0.95
+
+
+def test_few_bands_are_also_offered_whitened(rng):
+    offered = [names(sf.train("mkl", *blobs(rng, 30, n), method="single")) for n in (4, 17)]
+    assert ["mahalanobis" in " ".join(each) for each in offered] == [True, False]
+
+
+def test_bands_that_are_copied_equal_the_matrix_product(rng):
+    x = blobs(rng, 40, 6)[0]
+    views = Views(x, from_zero=False)
+    signal = views.columns("signal", tuple(range(6)))
+    for columns in (None, [1, 4], signal, [0, 5, *signal], [*signal, 2]):
+        features = views.features(columns)
+        np.testing.assert_array_equal(features(x.T), sf.FeatureMap(**dict(features))(x.T))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "kernel"), [("mkl", None), ("ksrc", None), ("mkl", "spline")]
+)
+def test_a_band_that_varies_by_rounding_alone_is_constant(rng, estimator, kernel):
+    x, labels = blobs(rng, 160)
+    x[:, 3] = np.where(np.arange(160) % 2, 0.1, 0.3 - 0.2)
+    x[60:, 3] = np.float32(0.1)
+    model = sf.train(estimator, x[:60], labels[:60], kernel=kernel)
+    assert np.mean(model.predict(x[60:]) == labels[60:]) > 0.9
 
 
 @pytest.mark.parametrize("estimator", ["mkl", "ksrc", "kda"])
@@ -111,6 +135,7 @@ def test_awkward_samples(rng, estimator, case):
     [
         ("mkl", {"kernel": "gausian"}, "did you mean gaussian"),
         ("mkl", {"band_groups": "1-2,3-9"}, "--band-groups cannot hold '3-9'"),
+        ("mkl", {"band_groups": [(1, 2), (3, 4)]}, "give ranges such as 1-4"),
         ("mkl", {"band_groups": 0}, "--band-groups"),
         ("mkl", {"gamma": "1,-1"}, "--gamma"),
         ("mkl", {"gamma": np.arange(1, 50)}, "the limit is 64"),
@@ -126,12 +151,12 @@ def test_mistakes_are_named(rng, estimator, options, message):
         sf.train(estimator, *blobs(rng, 30), **options)
 
 
-def test_the_command_line_reports_weights_and_gains(cli, rng):
+def test_the_command_line_reports_weights_and_gains(cli, rng, example_plugin):
     x, labels = blobs(rng, 60)
     rows = [",".join(map(str, [*row, "abc"[label]])) for row, label in zip(x, labels, strict=True)]
     Path("samples.csv").write_text("\n".join(["red,green,blue,nir,species", *rows]))
     finished = cli(
-        "train mkl samples.csv --field species --kernel gaussian,polynomial(degree=2,coef0=1)",
+        "train mkl samples.csv --field species --kernel matern,polynomial(degree=2,coef0=1)",
         "--band-groups 2 --method centred --folds 2 -o mkl.npz --report mkl.html --json",
     )
     weights = json.loads(finished.out)["parameters"]["weights"]

@@ -15,6 +15,7 @@ WIDTHS = tuple(3.0**power for power in range(-4, 5))
 """Gamma times the number of features. A search starts in the middle."""
 
 _USUAL_KERNELS = "gaussian+polynomial+linear"
+_FEW_BANDS = 16  # up to here, whitening brings out more signal than noise
 _MOST_KERNELS = 64
 _LEAST_SIGNAL_BANDS = 3
 _LOCAL_FEATURE = re.compile(r"_(mean|std)_(\d+x\d+)$")  # as `local-mean` and `local-std` name them
@@ -27,7 +28,7 @@ def _as_sum(value: Any) -> Any:
 
 
 def _as_words(value: Any) -> list[str]:
-    items = value.split(",") if isinstance(value, str) else np.ravel(np.array(value, object))
+    items = value.split(",") if isinstance(value, str) else value if np.iterable(value) else [value]
     return [str(item).strip() for item in items]
 
 
@@ -45,7 +46,8 @@ class BankOptions(sf.Options):
     kernel: Annotated[str, BeforeValidator(_as_sum)] | None = sf.option(
         None,
         "The bank: registered kernels, such as 'gaussian,polynomial(degree=2)'. Each is offered "
-        "every group of bands. By default gaussian is, and polynomial and linear see all bands.",
+        "every group of bands. By default gaussian is, and all bands also get polynomial, linear "
+        f"and, with up to {_FEW_BANDS} bands, mahalanobis.",
         metavar="KERNELS",
     )
     gamma: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_words)] | None = sf.option(
@@ -73,7 +75,9 @@ class BankOptions(sf.Options):
     def bank(self, samples: sf.Samples) -> tuple[Views, list[Family]]:
         """The kernels on offer, and the features that they index."""
         groups = self._groups(samples.signature)
-        terms = sf.parse_kernel(self.kernel or _USUAL_KERNELS).terms
+        has_few = len(samples.signature.bands) <= _FEW_BANDS
+        text = self.kernel or _USUAL_KERNELS + ("+mahalanobis" if has_few else "")
+        terms = sf.parse_kernel(text).terms
         needs = [_needed_view(term.factors) for term in terms]
         offered = self.views or (("bands",) if self.kernel else ("bands", "signal"))
         wanted: dict[tuple[int, str, View], None] = {}
@@ -94,16 +98,11 @@ class BankOptions(sf.Options):
             columns = views.columns(seen, groups[group])
             gammas = [gamma] if gamma else [width / len(columns) for width in WIDTHS]
             # Kernels without a width, or with their own in the text, come out the same each time.
-            kernels = {str(each): each for each in (self._term(index, g) for g in gammas)}
+            kernels = {str(each): each for each in (_term(text, index, g) for g in gammas)}
             place = f"the signal in {group}" if seen == "signal" else group
             placed = tuple(on_columns(each, columns) for each in kernels.values())
             families[place, *kernels] = Family(place, placed)
         return views, list(families.values())
-
-    def _term(self, index: int, gamma: float) -> sf.Mixture:
-        text = self.kernel or _USUAL_KERNELS
-        term = sf.parse_kernel(text, gamma=gamma).terms[index]
-        return sf.Mixture(terms=(term.model_copy(update={"weight": 1.0}),))
 
     def _groups(self, signature: sf.Signature) -> dict[str, tuple[int, ...]]:
         kinds: dict[str, list[int]] = {}
@@ -134,6 +133,11 @@ class BankOptions(sf.Options):
                 return [part.tolist() for part in parts]
             ranges.append(list(range(int(found[1]) - 1, int(found[2] or found[1]))))
         return ranges
+
+
+def _term(text: str, index: int, gamma: float) -> sf.Mixture:
+    term = sf.parse_kernel(text, gamma=gamma).terms[index]
+    return sf.Mixture(terms=(term.model_copy(update={"weight": 1.0}),))
 
 
 def _needed_view(factors: Any) -> View | None:

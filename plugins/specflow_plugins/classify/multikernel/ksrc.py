@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 import specflow as sf
 from specflow_plugins.classify.multikernel.findings import Findings
 from specflow_plugins.classify.multikernel.search import Combining, spread_sample
+from specflow_plugins.classify.multikernel.views import ViewMap
 
 _SPARSITIES = (0.1, 0.03, 0.01)  # lower ones take several times as long, for no better classes
 _MOST_ATOMS = 10_000
@@ -19,7 +20,7 @@ _BLOCK = 256  # atoms to an expansion, whose coefficients are a square matrix
 class SparseClassifier(sf.Model):
     """Codes a pixel with few atoms. The class whose part leaves the least residual wins."""
 
-    features: sf.FeatureMap
+    features: ViewMap
     mixture: sf.Mixture
     atoms: sf.FloatArray
     """(atoms, features): the training samples."""

@@ -8,12 +8,14 @@ import specflow as sf
 from specflow_plugins.classify.multikernel.findings import Findings
 from specflow_plugins.classify.multikernel.grams import Definite
 from specflow_plugins.classify.multikernel.search import Combining
+from specflow_plugins.classify.multikernel.views import ViewMap
 from specflow_plugins.classify.svm_solver import COSTS, cross_validate_costs, fit_gram
 
 
 class CombinedClassifier(sf.KernelClassifier):
     """An SVM that remembers how its kernel was found."""
 
+    features: ViewMap
     findings: Findings
 
     def details(self) -> dict[str, Any]:

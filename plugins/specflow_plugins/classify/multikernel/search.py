@@ -21,7 +21,7 @@ from specflow_plugins.classify import svm_search
 from specflow_plugins.classify.multikernel.bank import BankOptions, Family
 from specflow_plugins.classify.multikernel.findings import Findings, Trial
 from specflow_plugins.classify.multikernel.grams import Definite, finite_gram, require_order
-from specflow_plugins.classify.multikernel.views import on_columns
+from specflow_plugins.classify.multikernel.views import ViewMap, on_columns
 from specflow_plugins.classify.multikernel.weights import (
     Products,
     alignment_weights,
@@ -41,7 +41,7 @@ _LP_COST, _LP_TUNING_TOLERANCE = 10.0, 0.03
 class Combination(NamedTuple):
     """A learned kernel, and the value of the estimator's own parameter that went best with it."""
 
-    features: sf.FeatureMap
+    features: ViewMap
     mixture: sf.Mixture
     setting: float
     findings: Findings

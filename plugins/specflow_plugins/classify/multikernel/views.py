@@ -1,6 +1,7 @@
 """The views of a pixel that kernels may see, side by side in one feature map."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -15,14 +16,37 @@ _TRUSTED_RATIO = 25.0  # the signal-to-noise ratio, in variance, at which a comp
 _LEAST_NOISE = 1e-8
 
 
+class ViewMap(sf.FeatureMap):
+    """A feature map that copies the bands which its matrix only passes on.
+
+    Beside the signal view, 200 bands would otherwise take seven times the multiplications.
+    """
+
+    @cached_property
+    def _parts(self) -> tuple[sf.FeatureMap, sf.Array, sf.Array]:
+        """The map without its matrix, the bands that the first rows pick, and the other rows."""
+        matrix = np.eye(len(self.shift)) if self.matrix is None else self.matrix
+        picks = (np.count_nonzero(matrix, axis=1) == 1) & (matrix.max(axis=1) == 1)
+        count = np.logical_and.accumulate(picks).sum()
+        plain = sf.FeatureMap(**dict(self) | {"matrix": None})
+        return plain, matrix[:count].argmax(axis=1), matrix[count:]
+
+    def __call__(self, pixels: sf.Array) -> sf.Array:
+        plain, picked, mixed = self._parts
+        if self.matrix is None or not len(picked):
+            return super().__call__(pixels)
+        bands = plain(pixels)
+        return np.concatenate([bands[picked], sf.mix(mixed, bands)])
+
+
 class Views:
     """Collects linear views of some samples' bands. The first columns are the bands themselves."""
 
     def __init__(self, values: sf.Array, *, from_zero: bool) -> None:
         """`from_zero` shifts bands by their least value, as a unit view needs, not their mean."""
-        varies = np.ptp(values, axis=0) > 0
-        self._shift = values.min(axis=0) if from_zero else values.mean(axis=0)
-        self._scale = 1 / np.where(varies, values.std(axis=0), 1.0)
+        standard = sf.FeatureMap.fit(values, sf.Mixture())
+        self._shift = values.min(axis=0) if from_zero else standard.shift
+        self._scale = standard.scale
         self._values = values
         self._rows = [np.eye(values.shape[1])]
         self._columns: dict[tuple[View, tuple[int, ...]], Sequence[int]] = {}
@@ -40,15 +64,13 @@ class Views:
             self._columns[view, bands] = range(start, start + len(rows))
         return self._columns[view, bands]
 
-    def features(self, columns: Sequence[int] | None = None) -> sf.FeatureMap:
+    def features(self, columns: Sequence[int] | None = None) -> ViewMap:
         """The map to all features so far, or to some of them."""
         matrix = np.vstack(self._rows)[slice(None) if columns is None else list(columns)]
         is_plain = np.array_equal(matrix, self._rows[0])
-        return sf.FeatureMap(
-            shift=self._shift, scale=self._scale, matrix=None if is_plain else matrix
-        )
+        return ViewMap(shift=self._shift, scale=self._scale, matrix=None if is_plain else matrix)
 
-    def trimmed(self, mixture: sf.Mixture) -> tuple[sf.FeatureMap, sf.Mixture]:
+    def trimmed(self, mixture: sf.Mixture) -> tuple[ViewMap, sf.Mixture]:
         """The map to the features that `mixture` uses, and the mixture on those."""
         used = sorted({column for factor in mixture.factors for column in factor.bands or ()})
         parts = [
@@ -90,5 +112,5 @@ def signal_axes(centred: sf.Array) -> sf.Array:
 
 
 def _unit(centred: sf.Array) -> sf.Array:
-    spans = np.ptp(centred, axis=0)
-    return np.diag(1 / np.where(spans > 0, spans, 1.0))
+    # A standardised band spans at least 2, unless it is constant.
+    return np.diag(1 / np.maximum(np.ptp(centred, axis=0), 1))
