@@ -18,7 +18,7 @@ SIZES = {"smoke": (400, 60, 2000), "small": (2000, 145, 10_000), "large": (2000,
 QUIET = {"shading": 0.01, "noise": 0.002}
 PEER_PIXELS = 5000
 REPEATS = 3
-METRICS = {"gaussian": "rbf", "polynomial": "poly", "linear": "linear"}
+METRICS = {"gaussian": "rbf", "mahalanobis": "rbf", "polynomial": "poly", "linear": "linear"}
 
 WEIGHTS = """
 import numpy as np, specflow as sf
@@ -53,7 +53,7 @@ def precomputed(model, kernel, x, labels):
         left, gram = features.rows(pixels), 0
         for term, factor in zip(kernel.terms, kernel.factors, strict=True):
             own = list(factor.bands) if factor.bands else slice(None)
-            options = {"gamma": factor.gamma, **factor.parameters}
+            options = {"gamma": factor.gamma, **factor.settled(rows.shape[1])}
             gram += term.weight * pairwise_kernels(
                 left[:, own], rows[:, own], METRICS[factor.kernel], filter_params=True, **options
             )
@@ -114,7 +114,8 @@ def combinations(name, library, classes, samples, side, folder):
         model.save(folder / "mkl.npz")
         line = f"run in.tif -o out.tif --workers {THREADS} ! predict --model mkl.npz"
         seconds, peak = specflow(line, folder)
-        yield Timing(f"{job}, file to file", seconds, peers, f"{peak / 1e6:.0f} MB")
+        note = f"{peak / 1e6:.0f} MB; the peers' times leave out files and start-up"
+        yield Timing(f"{job}, file to file", seconds, peers, note)
         yield sparse_coding(x, labels, pixels[:100_000])
         yield components(x, pixels)
 

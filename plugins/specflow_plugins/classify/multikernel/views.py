@@ -28,7 +28,7 @@ class ViewMap(sf.FeatureMap):
         matrix = np.eye(len(self.shift)) if self.matrix is None else self.matrix
         picks = (np.count_nonzero(matrix, axis=1) == 1) & (matrix.max(axis=1) == 1)
         count = np.logical_and.accumulate(picks).sum()
-        plain = sf.FeatureMap(**dict(self) | {"matrix": None})
+        plain = sf.FeatureMap.model_validate(dict(self) | {"matrix": None})
         return plain, matrix[:count].argmax(axis=1), matrix[count:]
 
     def __call__(self, pixels: sf.Array) -> sf.Array:
