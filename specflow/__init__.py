@@ -5,29 +5,23 @@ What this module lists is the whole public API; built-in plugins use nothing els
 
 from typing import TYPE_CHECKING, Any
 
-from specflow._public_artwork import *  # noqa: F403
-from specflow._public_crowns import *  # noqa: F403
-from specflow._public_multikernel import *  # noqa: F403
-from specflow._public_radiometry import *  # noqa: F403
-from specflow._public_reflectance import *  # noqa: F403
-from specflow._public_sensors import *  # noqa: F403
-from specflow._public_sources import *  # noqa: F403
-from specflow._public_svm import *  # noqa: F403
-from specflow._public_tables import *  # noqa: F403
 from specflow.api.arrays import from_array, from_xarray
 from specflow.api.as_sklearn import as_sklearn
+from specflow.api.file_order import stack_order
 from specflow.api.models import ModelInput, train
-from specflow.api.opening import RasterInput
+from specflow.api.opening import OpenOptions, RasterInput, as_inputs
 from specflow.api.opening import open_raster as open
 from specflow.api.raster import Raster
 from specflow.api.scenes import Scene, SceneOptions, StageOptions
 from specflow.api.streams import from_frames, from_lines
 from specflow.arrays import Array
+from specflow.commands.class_maps import mapped_areas
 from specflow.commands.command import Command, Message, Outcome
 from specflow.commands.evaluate import evaluate
 from specflow.compiling import compiled
 from specflow.engine.outcome import RunResult
 from specflow.engine.writer import Chunk, Piece, Placed, Sink, Writer, pyramid_levels
+from specflow.engine.writing import WriteOptions
 from specflow.errors import (
     InputError,
     MissingFileError,
@@ -41,23 +35,40 @@ from specflow.errors import (
     notify,
 )
 from specflow.frozen import FloatArray, Frozen, IntegerArray
+from specflow.identity import files_in
 from specflow.kernels.expansion import Expansion, monomial_powers, monomials
 from specflow.kernels.features import FeatureMap, whitening
 from specflow.kernels.kernel import Kernel, exp, log
-from specflow.kernels.libsvm import pair_coefficients, svc_expansion
 from specflow.kernels.mixing import mix
 from specflow.kernels.mixture import Mixture, squared_distances
+from specflow.kernels.parsing import KernelParameters, parse_kernel
+from specflow.kernels.voting import pair_winners
+from specflow.learning.class_names import by_class, named_numbers
 from specflow.learning.compatibility import band_order
 from specflow.learning.estimator import Estimator, Model
 from specflow.learning.evaluation import Evaluation
-from specflow.learning.folds import make_folds
+from specflow.learning.folds import Fold, make_folds
 from specflow.learning.from_sklearn import from_sklearn
-from specflow.learning.kernel_classifier import KernelClassifier
+from specflow.learning.kernel_classifier import KernelClassifier, class_probabilities
 from specflow.learning.kernel_regressor import KernelRegressor
+from specflow.learning.posterior import Posterior
+from specflow.learning.proportions import mcnemar
+from specflow.learning.ridge import RidgePath
 from specflow.learning.samples import Samples
+from specflow.learning.subspaces import principal_axes
 from specflow.learning.trained import TrainedModel, load_model
 from specflow.limits import read_text
-from specflow.options import InputFile, Integers, Names, Numbers, Options, Wavelengths, option
+from specflow.options import (
+    InputFile,
+    Integers,
+    Names,
+    Numbers,
+    Options,
+    Wavelengths,
+    as_items,
+    locate,
+    option,
+)
 from specflow.raster.labelled import labelled_spec, raster_axes
 from specflow.raster.meaning import (
     Band,
@@ -68,31 +79,44 @@ from specflow.raster.meaning import (
     bands_named,
     class_colour,
 )
-from specflow.raster.preview import preview_bands, preview_pixels, preview_png
+from specflow.raster.preview import preview_bands, preview_png
+from specflow.raster.saturation import saturation_level
 from specflow.raster.source import FileSource, Reader, Source
 from specflow.raster.spec import RasterSpec
-from specflow.raster.stack import grid_difference
+from specflow.raster.stack import StackSource, grid_difference
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry as installed
 from specflow.registry.hooks import hookimpl
 from specflow.report.page import render_plot, write_report
 from specflow.report.sections import Facts, Grid, Plot, Section
+from specflow.sampling.chart import ChartOptions
+from specflow.sampling.coverage import rasterize
+from specflow.sampling.features import Features, read_features, reproject
 from specflow.sampling.gather import SampleOptions, sample
+from specflow.sampling.labels import LabelOptions
+from specflow.sampling.outlines import Outlines
+from specflow.sampling.placing import ObjectOptions
+from specflow.sampling.rows import is_table
+from specflow.sampling.sample_file import write_samples
+from specflow.sampling.scan import ObjectScan, Pixels
 from specflow.spectra.cie import (
     LightInput,
     Observer,
     colour_science,
     delta_e_2000,
+    has_colour,
     lab_to_xyz,
     load_light,
     xyz_to_lab,
     xyz_weights,
 )
-from specflow.spectra.reading import SpectraInput, read_spectra
+from specflow.spectra.reading import SpectraInput, SpectraOptions, read_spectra, write_spectra
 from specflow.spectra.sensor import Sensor, SensorInput, load_sensor
 from specflow.spectra.table import SpectralTable, interpolation_matrix
 from specflow.stages.stage import FirstPass, Flagged, Stage, Step, on_valid, pixelwise
 from specflow.tables.delimited import read_table, write_table
+from specflow.tables.envi_header import EnviHeader, read_envi_header
+from specflow.tables.table import Table
 from specflow.threads import parallel_map
 from specflow.version import __version__
 from specflow.whole_files import check_target, saving
@@ -101,17 +125,21 @@ __all__ = [
     "Array",
     "Band",
     "Category",
+    "ChartOptions",
     "Chunk",
     "Command",
+    "EnviHeader",
     "Estimator",
     "Evaluation",
     "Expansion",
     "Facts",
     "FeatureMap",
+    "Features",
     "FileSource",
     "FirstPass",
     "Flagged",
     "FloatArray",
+    "Fold",
     "Frozen",
     "Grid",
     "InputError",
@@ -120,7 +148,9 @@ __all__ = [
     "Integers",
     "Kernel",
     "KernelClassifier",
+    "KernelParameters",
     "KernelRegressor",
+    "LabelOptions",
     "LightInput",
     "Message",
     "MissingFileError",
@@ -129,19 +159,26 @@ __all__ = [
     "ModelInput",
     "Names",
     "Numbers",
+    "ObjectOptions",
+    "ObjectScan",
     "Observer",
+    "OpenOptions",
     "OptionError",
     "Options",
     "Outcome",
+    "Outlines",
     "OutputExistsError",
     "Piece",
+    "Pixels",
     "Placed",
     "Plot",
     "PluginError",
+    "Posterior",
     "Raster",
     "RasterInput",
     "RasterSpec",
     "Reader",
+    "RidgePath",
     "RunResult",
     "SampleOptions",
     "Samples",
@@ -156,71 +193,94 @@ __all__ = [
     "SpecflowError",
     "SpecflowWarning",
     "SpectraInput",
+    "SpectraOptions",
     "SpectralTable",
+    "StackSource",
     "Stage",
     "StageOptions",
     "Step",
+    "Table",
     "TrainedModel",
     "UsageError",
     "Viewing",
     "Wavelengths",
     "Window",
     "WriteError",
+    "WriteOptions",
     "Writer",
     "__version__",
+    "as_inputs",
+    "as_items",
     "as_sklearn",
     "band_order",
     "bands_at",
     "bands_named",
+    "by_class",
     "check_target",
     "class_colour",
+    "class_probabilities",
     "colour_science",
     "compiled",
     "delta_e_2000",
     "evaluate",
     "exp",
+    "files_in",
     "from_array",
     "from_frames",
     "from_lines",
     "from_sklearn",
     "from_xarray",
     "grid_difference",
+    "has_colour",
     "hookimpl",
     "installed",
     "interpolation_matrix",
+    "is_table",
     "lab_to_xyz",
     "labelled_spec",
     "load_light",
     "load_model",
     "load_sensor",
+    "locate",
     "log",
     "make_folds",
+    "mapped_areas",
+    "mcnemar",
     "mix",
     "monomial_powers",
     "monomials",
+    "named_numbers",
     "notify",
     "on_valid",
     "open",
     "option",
-    "pair_coefficients",
+    "pair_winners",
     "parallel_map",
+    "parse_kernel",
     "pixelwise",
     "preview_bands",
-    "preview_pixels",
     "preview_png",
+    "principal_axes",
     "pyramid_levels",
     "raster_axes",
+    "rasterize",
+    "read_envi_header",
+    "read_features",
     "read_spectra",
     "read_table",
     "read_text",
     "render_plot",
+    "reproject",
     "sample",
+    "saturation_level",
     "saving",
     "squared_distances",
-    "svc_expansion",
+    "stack_order",
     "train",
     "whitening",
     "write_report",
+    "write_samples",
+    "write_spectra",
     "write_table",
     "xyz_to_lab",
     "xyz_weights",

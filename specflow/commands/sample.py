@@ -29,9 +29,8 @@ class Sample(SampleOptions, Command):
     def run(self) -> Outcome:
         check_table_target(self.output, overwrite=self.overwrite, inputs=self._named_files())
         samples = self.gather()
-        columns = write_samples(
-            self.output, samples, field=self.label_heading, overwrite=self.overwrite
-        )
+        field = self.label_heading
+        columns = write_samples(self.output, samples, field=field, overwrite=self.overwrite)
         figures: dict[str, Any] = {
             "output": str(self.output),
             "samples": len(samples),

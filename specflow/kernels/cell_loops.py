@@ -73,7 +73,7 @@ def _dot(left: Array, row: int, right: Array, other: int, start: int, count: int
 def build(
     middles: Array, centres: Array, weights: Array, steps: Array, exposure: Array, out: Array
 ) -> Array:
-    """Fill `out` with the (terms, outputs) about each of `middles`; return their rounding errors."""
+    """Fill `out` with the (terms, outputs) about each of `middles`; return rounding errors."""
     axes, total = centres.shape
     terms, outputs = len(steps), len(weights)
     gaps, values = np.empty((axes, _STRIDE)), np.empty((terms, _STRIDE))

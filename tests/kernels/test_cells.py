@@ -10,8 +10,8 @@ from sklearn.svm import SVC
 
 import specflow as sf
 from specflow.kernels import cells, voting
-from specflow.kernels.series import Grid, Series, choose_powers
 from specflow.kernels.approximation import Approximation
+from specflow.kernels.series import Grid, Series, choose_powers
 
 
 def correlated(rng, count, bands):

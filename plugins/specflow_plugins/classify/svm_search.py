@@ -50,7 +50,7 @@ class Search:
         shuffled = np.random.default_rng(0).permutation(len(samples))
         classes = samples.class_indices[shuffled]
         drawn = [shuffled[classes == kind][:count] for kind, count in enumerate(kept)]
-        samples = _split_lone_groups(samples.take(np.concatenate(drawn)))
+        samples = split_lone_groups(samples.take(np.concatenate(drawn)))
         self.values, self.classes = samples.values, samples.class_indices
         self.groups, self.folds = samples.group_indices, sf.make_folds(samples, _FOLDS)
         self.weights = weights * (sizes / sizes.sum()) / (kept / kept.sum())
@@ -165,7 +165,7 @@ class Search:
         return float(min(rough * 2 ** np.arange(-0.75, 1, 0.125), key=loss))
 
 
-def _split_lone_groups(samples: sf.Samples) -> sf.Samples:
+def split_lone_groups(samples: sf.Samples) -> sf.Samples:
     """Where whole groups cannot test two classes, classes in one group are held out by sample."""
     if np.sum(samples.groups_per_class > 1) >= 2:
         return samples

@@ -42,7 +42,7 @@ class Space:
         self.features = _feature_map(design, values, classes)
         self.rows = self.features.rows(values)
         degree = design.mixture().order(self.rows.shape[1]) - 1
-        self._trend = _Trend(design, self.rows, degree) if degree > 0 else None
+        self._trend = Trend(design, self.rows, degree) if degree > 0 else None
 
     @property
     def variance(self) -> float:
@@ -100,7 +100,7 @@ def _feature_map(design: Design, values: sf.Array, classes: sf.Array) -> sf.Feat
     return features
 
 
-class _Trend:
+class Trend:
     """Makes a conditionally positive definite kernel, such as `tps`, fit for an SVM.
 
     Each sample's kernel function loses its polynomial fit at a few anchors, which leaves it

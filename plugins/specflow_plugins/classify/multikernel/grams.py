@@ -37,7 +37,7 @@ class Definite:
         self._mixture, self._rows, self._trend = mixture, rows, None
         self.gram: Gram = lambda left, right: mixture.gram(rows[left], rows[right])
         if (degree := mixture.order(rows.shape[1]) - 1) > 0:
-            self._trend = svm_space._Trend(svm_space.Design(str(mixture)), rows, degree)
+            self._trend = svm_space.Trend(svm_space.Design(str(mixture)), rows, degree)
             self.gram = self._trend.gram(mixture)
 
     def whole(self) -> sf.Array:

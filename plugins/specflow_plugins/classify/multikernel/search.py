@@ -203,7 +203,7 @@ class _Search:
         self.estimator, self.features = estimator, features
         self.rows, self.classes = features.rows(samples.values), samples.class_indices
         self.class_factors = estimator.class_factors(self.classes)
-        samples = svm_search._split_lone_groups(samples)
+        samples = svm_search.split_lone_groups(samples)
         self.groups, self.folds = samples.group_indices, _telling_folds(samples)
         self.grams: sf.Array = np.empty(0)
 
