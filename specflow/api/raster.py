@@ -135,4 +135,6 @@ class Raster:
     def __repr__(self) -> str:
         origin = self.recipe.source.files[0].name if self.recipe.source.files else "memory"
         stages = "".join(f" ! {link.stage.name}" for link in self.recipe.links)
-        return f"<Raster {self.spec.shape} {self.spec.dtype}: {origin}{stages}>"
+        bands, height, width = self.spec.shape
+        shape = f"({bands}, {'live' if self.spec.live else height}, {width})"
+        return f"<Raster {shape} {self.spec.dtype}: {origin}{stages}>"

@@ -6,13 +6,24 @@ from numba.extending import register_jitable
 from specflow.arrays import Array
 from specflow.kernels.kernel import exp
 from specflow.kernels.loops import vectorised
-from specflow.kernels.simd import GROUP, add, prefetch, scaled_group, store
+from specflow.kernels.simd import (
+    GROUP,
+    INLINED,
+    Vector,
+    add,
+    group_at,
+    multiply,
+    prefetch,
+    store,
+    times,
+)
 
-_TILE = 32
+ENLARGED = 1e12
+"""The terms left out are scaled by this, since squares that underflow are slow."""
+
 _STRIDE = 128
-_AHEAD = 6
 _LINE = 16
-_TINY_ROOT = np.float32(1e-14)  # its square does not underflow, which would be slow
+_PREFETCHED = 32 * _LINE
 
 
 @vectorised
@@ -105,6 +116,23 @@ def build(
     return rounding
 
 
+@register_jitable(**INLINED)
+def _four_series(
+    pool: Array, starts: Array, lane: int, skip: int, powers: Array, terms: int, outputs: int
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """A group of outputs for four pixels from `lane` on, less the constant terms."""
+    one = two = three = four = times(group_at(pool, 0), 0)
+    first, second = starts[np.uintp(lane)] + skip, starts[np.uintp(lane + 1)] + skip
+    third, fourth = starts[np.uintp(lane + 2)] + skip, starts[np.uintp(lane + 3)] + skip
+    for term in range(terms - 1, 0, -1):  # small terms first, so that large ones are rounded least
+        at, power = term * outputs, term * GROUP + lane
+        one = add(one, times(group_at(pool, first + at), powers[np.uintp(power)]))
+        two = add(two, times(group_at(pool, second + at), powers[np.uintp(power + 1)]))
+        three = add(three, times(group_at(pool, third + at), powers[np.uintp(power + 2)]))
+        four = add(four, times(group_at(pool, fourth + at), powers[np.uintp(power + 3)]))
+    return one, two, three, four
+
+
 @vectorised
 def evaluate(
     slots: Array, offsets: Array, fade: Array, steps: Array, shares: Array, pool: Array, sums: Array
@@ -112,61 +140,47 @@ def evaluate(
     """Fill `sums`, and return the error over the norm that the terms left out can make."""
     outputs, count = sums.shape
     terms, groups = len(steps) - len(shares), -(-outputs // GROUP)
-    size = terms * outputs
-    errors, left_out = np.empty(count), np.empty(_TILE, np.float32)
-    powers = np.ones((terms, _TILE), np.float32)
-    near = np.zeros((len(offsets), _TILE), np.float32)
-    totals = np.empty((_TILE * groups, GROUP), np.float32)
-    constants = np.empty_like(totals)
-    flat_totals, flat_constants = totals.ravel(), constants.ravel()
-    for left in range(0, count, _TILE):
-        width = min(_TILE, count - left)
-        for axis in range(len(offsets)):
-            for lane in range(np.uintp(width)):
-                near[axis, lane] = offsets[axis, np.uintp(left) + lane]
-        for term in range(1, terms):
-            earlier, axis = np.uintp(steps[term, 0]), np.uintp(steps[term, 1])
-            for lane in range(_TILE):
-                powers[np.uintp(term), lane] = powers[earlier, lane] * near[axis, lane]
-        left_out.fill(0)
-        for index in range(len(shares)):
-            earlier, axis = np.uintp(steps[terms + index, 0]), np.uintp(steps[terms + index, 1])
-            share = shares[index]
-            for lane in range(_TILE):
-                value = max(abs(powers[earlier, lane] * near[axis, lane]), _TINY_ROOT)
-                left_out[lane] += share * value * value
-        for lane in range(np.uintp(width)):
-            errors[np.uintp(left) + lane] = np.sqrt(left_out[lane])
+    size, errors, starts = terms * outputs, np.empty(count), np.zeros(GROUP, np.intp)
+    powers, near = np.ones((terms, GROUP), np.float32), np.zeros((len(offsets), GROUP), np.float32)
+    totals, left_out = (
+        np.empty((GROUP * groups, GROUP), np.float32),
+        np.empty((1, GROUP), np.float32),
+    )
+    flat_powers, flat_near, flat_totals = powers.ravel(), near.ravel(), totals.ravel()
+    for left in range(0, count, GROUP):
+        width = min(GROUP, count - left)
         for lane in range(width):
-            coming = slots[min(left + lane + _AHEAD, count - 1)] * size
-            for line in range(0, min(size, 12 * _LINE), _LINE):
-                prefetch(pool, coming + size - 1 - line)
-            for group in range(groups):
-                start = slots[left + lane] * size + group * GROUP
-                one = two = three = scaled_group(pool, start, 0)
-                # Small terms first, so that the large ones are rounded least; three sums at once.
-                term = terms - 1
-                while term >= 3:
-                    at, row = start + term * outputs, np.uintp(term)
-                    one = add(one, scaled_group(pool, at, powers[row, lane]))
-                    two = add(
-                        two, scaled_group(pool, at - outputs, powers[row - np.uintp(1), lane])
-                    )
-                    three = add(
-                        three, scaled_group(pool, at - 2 * outputs, powers[row - np.uintp(2), lane])
-                    )
-                    term -= 3
-                one = add(one, add(two, three))
-                for rest in range(term, 0, -1):
-                    one = add(
-                        one,
-                        scaled_group(pool, start + rest * outputs, powers[np.uintp(rest), lane]),
-                    )
-                store(totals, lane * groups + group, one)
-                store(constants, lane * groups + group, scaled_group(pool, start, 1))
-        for output in range(np.uintp(outputs)):
-            for lane in range(np.uintp(width)):
-                place, pixel = lane * np.uintp(groups * GROUP) + output, np.uintp(left) + lane
-                total = np.float64(flat_constants[place]) + flat_totals[place]
-                sums[output, pixel] = total * fade[pixel]
-    return errors
+            pixel = np.uintp(left + lane)
+            starts[np.uintp(lane)] = slots[pixel] * size
+            for index in range(len(offsets)):
+                near[np.uintp(index), np.uintp(lane)] = offsets[np.uintp(index), pixel]
+            end = (slots[np.uintp(min(left + lane + GROUP, count - 1))] + 1) * size - 1
+            for line in range(0, min(size, _PREFETCHED), _LINE):
+                prefetch(pool, end - line)
+
+        squares = times(group_at(flat_near, 0), 0)
+        for term in range(1, len(steps)):
+            lower, axis = steps[np.uintp(term), 0], steps[np.uintp(term), 1]
+            value = multiply(
+                group_at(flat_powers, lower * GROUP), group_at(flat_near, axis * GROUP)
+            )
+            if term < terms:
+                store(powers, term, value)
+            else:
+                value = times(value, shares[np.uintp(term - terms)])
+                squares = add(squares, multiply(value, value))
+        store(left_out, 0, squares)
+
+        for group in range(groups):
+            for lane in range(0, GROUP, 4):
+                four = _four_series(pool, starts, lane, group * GROUP, flat_powers, terms, outputs)
+                for index in range(4):
+                    store(totals, (lane + index) * groups + group, four[index])
+        for lane in range(width):
+            pixel, start = np.uintp(left + lane), np.uintp(starts[np.uintp(lane)])
+            row, factor = np.uintp(lane * groups * GROUP), fade[pixel]
+            errors[pixel] = left_out[0, np.uintp(lane)]
+            for output in range(np.uintp(outputs)):
+                constant = np.float64(pool[start + output])
+                sums[output, pixel] = (constant + flat_totals[row + output]) * factor
+    return np.sqrt(errors) / ENLARGED

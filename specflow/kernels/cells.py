@@ -24,6 +24,7 @@ class Cells:
     """
 
     def __init__(self, series: Series, grid: Grid, importance: Array, patience: int = 0) -> None:
+        from specflow.kernels.cell_loops import ENLARGED
         from specflow.kernels.simd import GROUP
 
         self.series, self.grid, self.patience = series, grid, min(patience, 250)
@@ -38,7 +39,7 @@ class Cells:
         self.used = 0
         self.steps = _steps(grid)
         factorials = [math.prod(map(math.factorial, power)) for power in grid.frontier]
-        self.shares = (1.01 / np.array(factorials, float)).astype(np.float32)
+        self.shares = (1.01 * ENLARGED / np.sqrt(np.array(factorials, float))).astype(np.float32)
         self.exposure = np.outer(_roundings(grid), importance).ravel()
         # Where coefficients cancel, even float64 sums differ with the order of their terms.
         self.floor = 8 * np.finfo(float).eps * np.sum(abs(series.weights).T * importance)
@@ -102,6 +103,6 @@ def _steps(grid: Grid) -> Array:
 def _roundings(grid: Grid) -> Array:
     """The most that float32 can add to the error, for each unit of a term's coefficient."""
     degrees = np.sum(grid.kept, axis=1)
-    # Terms are summed from the last, in three runs, and the constant is added in float64.
-    counts = np.where(degrees, np.arange(len(degrees)) / 3 + 2 * degrees + 7, 1)
+    # Terms are summed from the last, and the constant is added in float64.
+    counts = np.where(degrees, np.arange(len(degrees)) + 2 * degrees + 2, 1)
     return np.asarray(1.01 * _UNIT * counts * (grid.side / 2) ** degrees)

@@ -153,4 +153,4 @@ class Series:
         return 60 + (0.2 + 1.2 * groups) * len(grid.kept) + 0.3 * len(grid.frontier)
 
     def build_cost(self, grid: Grid) -> float:
-        return (len(grid.kept) + 4) * (self.weights.size + self.weights.shape[1]) / 4
+        return float((len(grid.kept) + 4) * (self.weights.size + self.weights.shape[1]) / 4)

@@ -28,7 +28,7 @@ def _register_bytes() -> int:
 
 VECTOR_BYTES = 4 * _register_bytes()
 GROUP = 8
-"""Lanes in a short vector, which runs across the outputs of one pixel."""
+"""Lanes in a short vector, which runs across a few pixels or across the outputs of one."""
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -103,16 +103,24 @@ def splat(typing: Any, tile: Any, number: Any) -> Any:
 
 
 @intrinsic
-def scaled_group(typing: Any, flat: Any, start: Any, number: Any) -> Any:
-    """`number * flat[start : start + GROUP]`, as a short vector."""
+def group_at(typing: Any, flat: Any, start: Any) -> Any:
+    """`flat[start : start + GROUP]`, as a short vector."""
+    vector = Vector(flat.dtype, GROUP)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        factor = _broadcast(builder, args[2], GROUP)
         first = _row(context, builder, flat, args[0], args[1], 1)
-        group = builder.load(builder.bitcast(first, factor.type.as_pointer()), align=4)
-        return builder.fmul(group, factor, flags=["contract"])
+        pointer = builder.bitcast(first, context.get_value_type(vector).as_pointer())
+        return builder.load(pointer, align=4)
 
-    return Vector(flat.dtype, GROUP)(flat, types.intp, flat.dtype), build
+    return vector(flat, types.intp), build
+
+
+@intrinsic
+def times(typing: Any, vector: Any, number: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fmul(args[0], _broadcast(builder, args[1], vector.lanes), flags=["contract"])
+
+    return vector(vector, vector.element), build
 
 
 @intrinsic

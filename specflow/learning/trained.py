@@ -65,7 +65,8 @@ class TrainedModel:
     @property
     def _batch(self) -> int:
         fitting = _BATCH_BYTES // (self.model.scratch + 8 * len(self.inputs.bands))
-        return int(np.clip(fitting // 64 * 64, *_BATCH_SIZES))
+        # Just short of whole tiles: rows a power of two apart evict one another from the cache.
+        return int(np.clip(fitting // 64 * 64, *_BATCH_SIZES)) - 8
 
     def bands_of(self, layer: str | None) -> tuple[Band, ...]:
         if layer is None:

@@ -51,9 +51,11 @@ class ObjectScan:
         order: Sequence[int],
         title: str = "",
     ) -> None:
-        self.recipe, self.cover, self.order, self.title = raster.settled, cover, list(order), title
+        resources = Resources(**options.values_for(Resources))
+        self.recipe = raster.settle(resources)
+        self.cover, self.order, self.title = cover, list(order), title
         self.covered, self.valid, self.used = np.zeros((3, cover.count), np.int64)
-        self._blocks, self._workers = self._plan(Resources(**options.values_for(Resources)))
+        self._blocks, self._workers = self._plan(resources)
         spec = self.recipe.spec
         self._sunlit_bands = slice(None)
         if options.sunlit_band:

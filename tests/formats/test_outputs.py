@@ -1,5 +1,8 @@
 """Outputs, as other libraries and specflow itself read them."""
 
+import select
+import socket
+
 import numpy as np
 import pytest
 import rasterio.shutil
@@ -176,3 +179,29 @@ def test_a_zarr_that_lost_a_chunk_is_refused(scene, tmp_path):
     (tmp_path / "out.zarr/data/0/0/1").unlink()
     with pytest.raises(sf.InputError, match="1 chunks are missing"):
         sf.open(tmp_path / "out.zarr")
+
+
+def test_64_bit_integers(tmp_path):
+    image = np.arange(2**40, 2**40 + 81).reshape(1, 9, 9)
+    sf.from_array(image).write(tmp_path / "out.tif")
+    with rasterio.open(tmp_path / "out.tif") as found:
+        np.testing.assert_array_equal(found.read(), image)
+
+
+def test_a_stale_world_file_does_not_place_a_new_image(tmp_path):
+    (tmp_path / "out.tfw").write_text("1\n0\n0\n-1\n500\n500\n")
+    with pytest.raises(sf.OutputExistsError, match=r"out\.tfw"):
+        sf.from_array(np.ones((9, 9))).write(tmp_path / "out.tif")
+    sf.from_array(np.ones((9, 9))).write(tmp_path / "out.tif", overwrite=True)
+    assert sf.open(tmp_path / "out.tif").spec.transform is None
+
+
+def test_a_description_of_a_web_service_is_not_opened(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        (tmp_path / "map.tif").write_text(
+            f"<GDAL_WMTS><GetCapabilitiesUrl>http://127.0.0.1:{server.getsockname()[1]}/"
+            "</GetCapabilitiesUrl><Timeout>1</Timeout></GDAL_WMTS>"
+        )
+        with pytest.raises(sf.InputError, match="is not a raster"):
+            sf.open(tmp_path / "map.tif")
+        assert not select.select([server], [], [], 0)[0]

@@ -12,6 +12,11 @@ import numpy as np
 import specflow as sf
 
 _CACHE_BYTES = 16 * 2**20  # reads cover whole blocks; GDAL's default keeps 5% of the memory
+# Small local files for these name a web service, or other datasets that may be remote.
+_REMOTE_DRIVERS = {
+    *("WMS", "WMTS", "WCS", "HTTP", "OGCAPI", "STACIT", "STACTA", "GTI", "GDALG", "DAAS", "EEDAI"),
+    *("PLMOSAIC", "PLSCENES", "NGW", "KMLSUPEROVERLAY", "PostGISRaster"),
+}
 _DOMAIN = "SPECFLOW"
 _NANOMETRES = {"nm": 1, "nanometer": 1, "nanometre": 1, "um": 1e3, "micrometer": 1e3, "micron": 1e3}
 
@@ -31,8 +36,11 @@ def open_dataset(path: Path | str, mode: str = "r", **profile: Any) -> Any:
 
     _configure()
     # Listing a folder of thousands of tiles for each of them would take quadratic time.
-    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True):
-        return rasterio.open(path, mode, **profile)
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True) as environment:
+        if mode != "r":
+            return rasterio.open(path, mode, **profile)
+        local = [driver for driver in environment.drivers() if driver not in _REMOTE_DRIVERS]
+        return rasterio.DatasetReader(str(path), driver=local, **profile)
 
 
 def root_cause(error: BaseException) -> str:

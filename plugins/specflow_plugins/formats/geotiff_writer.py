@@ -90,8 +90,9 @@ class _GeoTiff(sf.Sink):
 
     @property
     def companions(self) -> tuple[str, ...]:
-        # Stale sidecars would override the new file's nodata, mask and overviews.
-        return tuple(self.name + suffix for suffix in (".aux.xml", ".ovr", ".msk"))
+        # Stale sidecars would override the new file's nodata, mask and overviews, or place it.
+        sidecars = (self.name + suffix for suffix in (".aux.xml", ".ovr", ".msk"))
+        return *sidecars, f"{Path(self.name).stem}.tfw"
 
     @property
     def _planes(self) -> int:

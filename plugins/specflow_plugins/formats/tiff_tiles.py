@@ -25,7 +25,7 @@ class TileCodec:
     @classmethod
     def of(cls, spec: sf.RasterSpec, compression: Compression, quality: int) -> "TileCodec":
         # Differences help measured integers. Labels repeat as they are, and floats gain little.
-        is_measured = spec.dtype.kind != "f" and not spec.classes
+        is_measured = spec.dtype.kind != "f" and spec.dtype.itemsize < 8 and not spec.classes
         return cls(compression, is_measured and compression in ("deflate", "zstd"), quality)
 
     def encode(self, block: sf.Array) -> bytes:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _SQL_TYPES = {"i": "INTEGER", "f": "REAL", "U": "TEXT"}
 # The spatial index's triggers name these, and never call them unless a geometry or an id changes.
 _SPATIAL_FUNCTIONS = ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY")
 
-Column = np.ma.MaskedArray[Any, Any]
+Column: TypeAlias = "np.ma.MaskedArray[Any, Any]"  # quoted, because np.ma loads on first use
 
 
 def write_features(features: sf.Features, columns: Mapping[str, Column], path: Path) -> list[str]:
