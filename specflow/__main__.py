@@ -2,6 +2,6 @@
 
 import sys
 
-from specflow.cli import main
+from specflow.cli import program
 
-sys.exit(main())
+sys.exit(program())

@@ -9,6 +9,8 @@ from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -35,6 +37,9 @@ def stop_if_asked() -> None:
 def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     from threadpoolctl import threadpool_limits
 
+    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse, instead of
+    # handing each chunk's arrays back to the system and faulting them in again.
+    np.empty(31 * 2**20, np.uint8)
     stopping = threading.Event()
     pool = ThreadPoolExecutor(workers, "specflow", partial(setattr, _worker, "stopping", stopping))
     with threadpool_limits(1):

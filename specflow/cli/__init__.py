@@ -1,5 +1,5 @@
 """The command line."""
 
-from specflow.cli.application import main
+from specflow.cli.application import main, program
 
-__all__ = ["main"]
+__all__ = ["main", "program"]

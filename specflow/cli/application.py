@@ -1,6 +1,7 @@
 """Turns words into a command, runs it, and reports the outcome or the error."""
 
 import errno
+import gc
 import inspect
 import json
 import math
@@ -179,3 +180,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except MemoryError as error:
             _report("error: out of memory; lower --memory or --workers", error)
             return 1
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    # Imports make hundreds of thousands of objects that live to the end. Searching them for
+    # cycles, on the way and at exit, would take a third of a short job.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    try:
+        return main()
+    finally:
+        gc.freeze()

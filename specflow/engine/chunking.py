@@ -14,6 +14,7 @@ _LARGEST_SIDE = 512
 _SMALLEST_SIDE = 16
 _CHUNK_BYTES = 8 * 2**20  # larger blocks fall out of the processor's cache between stages
 _TASK_BYTES = 16 * 2**20  # enough work to hide the scheduler's cost
+_BLOCKS_IN_A_HALO = 6
 _TASKS_A_WORKER = 4  # fewer leave workers idle at the end
 
 
@@ -87,7 +88,11 @@ def _task_shapes(recipe: Recipe, chunk: tuple[int, int], workers: int) -> Iterat
     enough = _TASK_BYTES // (chunk[0] * chunk[1] * recipe.widest_pixel)
     rows = math.ceil(min(block_height, extent.height) / chunk[0])
     a_block = math.ceil(block_width / chunk[1])
-    columns = min(a_block * max(1, min(enough, 64) // a_block), math.ceil(extent.width / chunk[1]))
+    columns = a_block * max(1, min(enough, 64) // a_block)
+    if block_height > 1 and any(link.step.halo for link in recipe.links):
+        # A halo reaches into the blocks all around, which are then decoded for its sake.
+        rows, columns = _BLOCKS_IN_A_HALO * rows, max(columns, _BLOCKS_IN_A_HALO * a_block)
+    columns = min(columns, math.ceil(extent.width / chunk[1]))
     while rows > 1 or columns > 1:
         shape = rows * chunk[0], columns * chunk[1]
         if workers == 1 or _count(extent, shape) >= _TASKS_A_WORKER * workers:
@@ -107,8 +112,16 @@ def _task_memory(
     read = recipe.windows(task_window)[0].pixels * recipe.source.spec.pixel_bytes
     encoding = 3 * chunk[0] * chunk[1] * spec.pixel_bytes
     waiting = 2 * task_window.pixels * spec.pixel_bytes if holds_output else 0
-    # Readers that transpose or stack hold what they read twice.
-    return 2 * read + recipe.working_bytes(_central(spec.window, chunk)) + encoding + waiting
+    given = recipe.source.spec
+    a_block = _central(given.window, recipe.source.block_shape).pixels * given.pixel_bytes
+    # Readers that transpose or stack hold what they read twice, and all decode whole blocks.
+    return (
+        read
+        + max(read, a_block)
+        + recipe.working_bytes(_central(spec.window, chunk))
+        + encoding
+        + waiting
+    )
 
 
 def _central(extent: Window, shape: tuple[int, int]) -> Window:

@@ -46,15 +46,20 @@ def overview_block(sink: Sink, folder: Path, chunk: Chunk, parents: Parents) -> 
 
 @compiled
 def _halve(below: Array, bottom: int, right: int, nodata: float, whole: bool, out: Array) -> None:
-    """The mean of the valid cells in each 2 x 2."""
+    """The mean of the valid cells in each 2 x 2. Without branches, so that it vectorises."""
     for band in range(out.shape[0]):
+        if right % 2:
+            below[band, :, right] = below[band, :, right - 1]
         for y in range(out.shape[1]):
             upper, lower = below[band, 2 * y], below[band, min(2 * y + 1, bottom - 1)]
-            for x in range(out.shape[2]):
-                beside = min(2 * x + 1, right - 1)
-                total, count, last = 0.0, 0, upper[2 * x]
-                for value in (upper[2 * x], upper[beside], lower[2 * x], lower[beside]):
-                    if value == value and value != nodata:
-                        total, count, last = total + value, count + 1, value
+            line = out[band, y]
+            for x in range(len(line)):
+                total, count, last = 0.0, 0.0, np.float64(upper[2 * x])
+                for cell in (upper[2 * x], upper[2 * x + 1], lower[2 * x], lower[2 * x + 1]):
+                    value = np.float64(cell)
+                    is_valid = (value == value) & (value != nodata)
+                    total += value if is_valid else 0.0
+                    count += 1.0 if is_valid else 0.0
+                    last = value if is_valid else last
                 mean = np.floor(total / count + 0.5) if whole else total / count
-                out[band, y, x] = mean if count and mean != nodata else last
+                line[x] = mean if (count > 0) & (mean != nodata) else last

@@ -35,22 +35,23 @@ class Store(Stage):
             return Step(spec.derive(dtype=dtype, **kept, **labels), lambda block, window: block)
         scale = np.broadcast_to(self.scale, len(spec.bands)).copy()
         offset = np.broadcast_to(self.offset, len(spec.bands)).copy()
-        low, high, nodata = _codes(dtype)
+        nodata = _codes(dtype)[2]
         bands = tuple(
             dataclasses.replace(band, scale=float(step), offset=float(zero))
             for band, step, zero in zip(spec.bands, scale, offset, strict=True)
+        )
+
+        # float32 is twice as fast, and exact enough where codes are short and have no offset.
+        precision = spec.float_dtype if dtype.itemsize <= 2 and not offset.any() else np.float64
+        gains, zeros, codes = (
+            np.array(each, precision) for each in (1 / scale, offset, _codes(dtype))
         )
 
         def apply(block: Array, window: Window) -> Flagged:
             stored, clipped = np.empty(block.shape, dtype), np.zeros(window.shape, bool)
             flat = len(block), -1
             _quantise(
-                block.reshape(flat),
-                1 / scale,
-                offset,
-                (float(low), float(high), float(nodata)),
-                stored.reshape(flat),
-                clipped.reshape(-1),
+                block.reshape(flat), gains, zeros, codes, stored.reshape(flat), clipped.reshape(-1)
             )
             return Flagged(stored, {f"pixels were clipped to the range of {dtype}": clipped})
 
@@ -59,20 +60,20 @@ class Store(Stage):
 
 @compiled
 def _quantise(
-    values: Array,
-    gain: Array,
-    offset: Array,
-    codes: tuple[float, float, float],
-    stored: Array,
-    clipped: Array,
+    values: Array, gain: Array, offset: Array, codes: Array, stored: Array, clipped: Array
 ) -> None:
-    low, high, nodata = codes
+    low, high, nodata = codes[0], codes[1], codes[2]
     for band in range(len(values)):
         row, out, zero, factor = values[band], stored[band], offset[band], gain[band]
+        outside = 0
         for pixel in range(len(row)):
             code = np.rint((row[pixel] - zero) * factor)
+            outside += (code < low) | (code > high)
+            within = low if code < low else high if code > high else code
+            out[pixel] = within if code == code else nodata
+        for pixel in range(len(row) if outside else 0):
+            code = np.rint((row[pixel] - zero) * factor)
             clipped[pixel] |= (code < low) | (code > high)
-            out[pixel] = min(max(code, low), high) if code == code else nodata
 
 
 def _codes(dtype: np.dtype[np.integer]) -> tuple[int, int, int]:

@@ -10,6 +10,12 @@ import numpy as np
 import specflow as sf
 from specflow_plugins.formats.zarr_layout import CODEC, array_path, is_zarr, metadata_files
 
+# Noisy values barely shrink, yet compressing them takes longer than all the rest of a job. A chunk
+# whose sample of lines shrinks by less than a quarter is stored as it is, in the same Blosc frame.
+_POOR_RATIO = 0.75
+_TRIAL_STEP = 32
+_WORTH_A_TRIAL = 2**19
+
 
 class ZarrWriter(sf.Writer):
     """A Zarr group that xarray, GDAL and OME-Zarr readers open."""
@@ -37,16 +43,13 @@ class _Zarr(sf.Sink):
     shares_files = False
 
     def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
-        import imagecodecs
-
-        data = imagecodecs.blosc_encode(
-            self.padded(block),
-            CODEC["clevel"],
-            compressor=CODEC["cname"],
-            shuffle=1,
-            typesize=block.itemsize,
-            numthreads=1,
-        )
+        level = CODEC["clevel"]
+        if block.nbytes > _WORTH_A_TRIAL:
+            trial = np.ascontiguousarray(block[:, ::_TRIAL_STEP])
+            is_padded = block.shape[1:] != self.chunk_shape
+            if len(_blosc(trial, level)) > _POOR_RATIO * trial.nbytes and not is_padded:
+                level = 0
+        data = _blosc(self.padded(block), level)
         key = f"{'c/' * (self.version == 3)}0/{chunk.row}/{chunk.column}"
         return [sf.Piece(f"{self.name}/{array_path(chunk.level)}/{key}", data, offset=0)]
 
@@ -61,3 +64,11 @@ class _Zarr(sf.Sink):
             # A live output is read while this is repeated, so each file is replaced at once.
             with sf.saving(folder / self.name / key, overwrite=True) as temporary:
                 temporary.write_bytes(data)
+
+
+def _blosc(block: sf.Array, level: int) -> bytes:
+    import imagecodecs
+
+    settings = {"compressor": CODEC["cname"], "shuffle": 1, "typesize": block.itemsize}
+    data: bytes = imagecodecs.blosc_encode(block, level, numthreads=1, **settings)
+    return data
