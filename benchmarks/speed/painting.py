@@ -11,6 +11,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import specflow as sf
 from benchmarks import scenes
@@ -22,19 +23,25 @@ WAVELENGTHS = np.arange(400.0, 701, 5)
 WHITE, SNR = 50_000, 43
 
 PEER = f"""
-import pickle, dask, numcodecs, numpy as np, rioxarray, zarr
+import pickle, sys, dask, numcodecs, numpy as np, rioxarray, zarr
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 ridge, pca = pickle.load(open("peer.pickle", "rb"))
 basis, mean = pca.components_.T.astype("f4"), pca.mean_[:, None].astype("f4")
 
-def spectra(block):
+def plain(block):
+    scores = ridge.predict(block.reshape(len(block), -1).T.astype(float))
+    values = expit(pca.inverse_transform(scores)).T
+    return np.rint(1e4 * values).astype("u2").reshape(-1, *block.shape[1:])
+
+def tuned(block):
     pixels = block.reshape(len(block), -1).T.astype(float)
     parts = np.array_split(pixels, max(1, len(pixels) // 2048))  # the kernel matrix stays in cache
     scores = np.concatenate([ridge.predict(part) for part in parts]).T.astype("f4")
     return np.rint(1e4 * expit(basis @ scores + mean)).astype("u2").reshape(-1, *block.shape[1:])
 
 image = rioxarray.open_rasterio("in.tif", chunks=(-1, 256, 256), lock=False).data
+spectra = globals()[sys.argv[1]]
 cube = image.map_blocks(spectra, chunks=(61, *image.chunks[1:]), meta=np.empty((0, 0, 0), "u2"))
 layout = dict(shape=cube.shape, chunks=cube.chunksize, dtype="u2", zarr_format=2, overwrite=True)
 store = zarr.create_array("peer.zarr", compressors=numcodecs.Blosc("lz4"), **layout)
@@ -79,7 +86,9 @@ def compare(folder, size):
         peer, scores = timed(lambda r=ridge, p=parts: sf.parallel_map(r.predict, p, THREADS))
         ours, _ = timed(lambda r=ridge, p=pixels: sf.from_sklearn(r).predict(p, workers=THREADS), 2)
         in_memory = f"{job}, 10 outputs: {len(pixels) / 1e6:.2g} Mpx in Python"
-        yield Timing(in_memory, ours, {"scikit-learn": peer})
+        with threadpool_limits(THREADS):
+            plain = timed(lambda r=ridge, p=pixels[::5]: r.predict(p))[0] * 5
+        yield Timing(in_memory, ours, {"scikit-learn": plain, "blocked by hand": peer})
 
         def to_zarr(name):
             line = f"run in.tif -o out.zarr --dtype uint16 --workers {THREADS}"
@@ -92,7 +101,10 @@ def compare(folder, size):
         found = sf.open(folder / "out.zarr").read(corner, decode=True).reshape(61, -1).T
         error = np.abs(found - expit(pca.inverse_transform(np.vstack(scores)))).max()
         assert error < 1e-4
-        peers = {"scikit-learn under Dask": process(sys.executable, "-c", PEER, cwd=folder)[0]}
+        peers = {
+            peer: process(sys.executable, "-c", PEER, form, cwd=folder)[0]
+            for peer, form in (("scikit-learn under Dask", "plain"), ("blocked by hand", "tuned"))
+        }
         shutil.rmtree(folder / "peer.zarr")
         cube = f"{side * side / 1e6:.3g} Mpx to a 61-band uint16 Zarr"
         yield Timing(f"{job}: {cube}", seconds, peers, f"{peak / 1e6:.0f} MB; off by {error:.1e}")

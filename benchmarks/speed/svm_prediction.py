@@ -36,18 +36,22 @@ def scikit_learn_rate(svc, pixels):
     return len(labels) / seconds, labels
 
 
-def intelex_rate(svc, x, labels, pixels):
-    """In float32, its faster precision, and without scaling the pixels."""
+def intelex_rates(svc, x, labels, pixels):
+    """In both precisions, without the time to scale the pixels. float32 may change some labels."""
     try:
         import daal4py
         from sklearnex.svm import SVC as IntelSVC
     except ImportError:
-        return None
+        return {}
     daal4py.daalinit(THREADS)
-    fitted = IntelSVC(C=svc[-1].C, gamma=svc[-1].gamma)
-    fitted.fit(svc[0].transform(x).astype(np.float32), labels)
-    scaled = svc[0].transform(pixels[: 2_000_000 // (len(fitted.classes_) + 1)]).astype(np.float32)
-    return len(scaled) / timed(lambda: fitted.predict(scaled), repeats=2)[0]
+
+    def rate(dtype):
+        fitted = IntelSVC(C=svc[-1].C, gamma=svc[-1].gamma)
+        fitted.fit(svc[0].transform(x).astype(dtype), labels)
+        scaled = svc[0].transform(pixels[: 4_000_000 // len(fitted.classes_) ** 2]).astype(dtype)
+        return len(scaled) / timed(lambda: fitted.predict(scaled), repeats=2)[0]
+
+    return {"intelex": rate(np.float64), "intelex in float32": rate(np.float32)}
 
 
 def write_libsvm(svc, folder):
@@ -97,11 +101,13 @@ def case(name, library, classes, samples, gammas, side, folder, *, orfeo=False, 
     sf.from_sklearn(svc).save(folder / "svm.npz", overwrite=True)
     scenes.write_scene(folder / "in.tif", library, side, side, **noise)
     with rasterio.open(folder / "in.tif") as file:
-        top = file.read(window=((0, min(side, 2_000_000 // side // len(x.T) * 4)), (0, side)))
+        top = file.read(
+            window=((0, min(side, max(8_000_000 // len(x.T), 150_000) // side)), (0, side))
+        )
     pixels = np.ascontiguousarray(top.reshape(len(top), -1).T, float)
 
     with threadpool_limits(THREADS):
-        rates = {"scikit-learn-intelex": intelex_rate(svc, x, labels, pixels)}
+        rates = intelex_rates(svc, x, labels, pixels)
     rates["scikit-learn"], expected = scikit_learn_rate(svc, pixels)
     if orfeo:
         rates["Orfeo ToolBox"] = orfeo_rate(svc, library, min(side, 1000), folder)
@@ -117,7 +123,7 @@ def case(name, library, classes, samples, gammas, side, folder, *, orfeo=False, 
     yield Timing(f"{job}: {len(pixels) / 1e6:.2g} Mpx in Python", seconds, peers(len(pixels)))
 
     line = "run in.tif -o out.tif --overwrite --workers {} ! predict --model svm.npz"
-    if side < 2000:
+    if side < 1200:
         specflow(line.format(THREADS), folder)
     seconds, peak = specflow(line.format(THREADS), folder)
     written = sf.open(folder / "out.tif").read().ravel()
@@ -146,6 +152,6 @@ def compare(folder, size):
         "4 bands, 12 classes", fields, crops, int(2000 * share), gammas, few // 2, folder, **quiet
     )
     spectra, species, wavelengths = scenes.tree_crowns()
-    crowns, count = scenes.through_ads40(spectra, wavelengths), int(2800 * share)
+    crowns, count = scenes.through_ads40(spectra, wavelengths), int(3400 * share)
     yield from case("4 bands, 3 species", crowns, species, count, gammas, few, folder, orfeo=True)
-    yield from case("4 bands, 3 species, narrow", crowns, species, count, [2], few, folder)
+    yield from case("4 bands, 3 species, γ fixed", crowns, species, count, [0.25], few, folder)

@@ -45,7 +45,7 @@ class Approximation:
         if not (0 < norm < np.inf and self.tolerance):
             return None
         allowed = self.tolerance / norm
-        grid = series.choose_grid(_FOR_TRUNCATION * allowed, _FILL, room=1)
+        grid = series.choose_grid(_FOR_TRUNCATION * allowed, _FILL, whole=True)
         importance = abs(self.sensitivity).max(axis=0) / norm
         return (Cells(series, grid, importance), allowed) if grid else None
 

@@ -11,17 +11,22 @@ from specflow.kernels.simd import (
     INLINED,
     Vector,
     add,
+    add_to,
+    aligned,
     group_at,
+    load,
     multiply,
+    narrowed,
     prefetch,
+    splat,
     store,
+    subtract,
     times,
 )
 
 ENLARGED = 1e12
 """The terms left out are scaled by this, since squares that underflow are slow."""
 
-_STRIDE = 128
 _LINE = 16
 _PREFETCHED = 32 * _LINE
 
@@ -59,61 +64,73 @@ def locate(
 
 
 @vectorised
-def wanted(cells: Array, slots: Array, visits: Array, patience: int) -> Array:
-    """The cells without a series that have now waited long enough for one."""
-    found, count = np.empty(len(cells), np.intp), 0
-    for cell in cells:
-        if slots[cell] == 0 and cell < len(slots) - 1:
-            if visits[cell] < patience:
-                visits[cell] += 1
+def look_up(cells: Array, table: Array, visits: Array, patience: int) -> tuple[Array, Array]:
+    """Each pixel's slot, and the pixels whose cell has now waited long enough for a series."""
+    slots, due, count = np.empty(len(cells), np.int32), np.empty(len(cells), np.intp), 0
+    for pixel in range(len(cells)):  # alone in its loop, so that the cache's misses overlap
+        slots[pixel] = table[np.uintp(cells[pixel])]
+    for pixel in range(len(cells)):
+        if slots[pixel] == 0 and cells[pixel] < len(table) - 1:
+            if visits[cells[pixel]] < patience:
+                visits[cells[pixel]] += 1
             else:
-                found[count], count = cell, count + 1
-    return found[:count]
-
-
-# The one place where sums may be reordered: their length is fixed, so their order is too.
-@register_jitable(fastmath={"reassoc", "contract"}, forceinline=True)
-def _dot(left: Array, row: int, right: Array, other: int, start: int, count: int) -> float:
-    total = 0.0
-    for index in range(np.uintp(count)):
-        total += left[np.uintp(row), index] * right[np.uintp(other), np.uintp(start) + index]
-    return total
+                due[count], count = pixel, count + 1
+    return slots, due[:count]
 
 
 @vectorised
 def build(
-    middles: Array, centres: Array, weights: Array, steps: Array, exposure: Array, out: Array
-) -> Array:
-    """Fill `out` with the (terms, outputs) about each of `middles`; return rounding errors."""
-    axes, total = centres.shape
-    terms, outputs = len(steps), len(weights)
-    gaps, values = np.empty((axes, _STRIDE)), np.empty((terms, _STRIDE))
-    series, rounding = np.empty((terms, outputs)), np.zeros(len(middles))
+    middles: Array, centres: Array, weights: Array, steps: Array, exposure: Array
+) -> tuple[Array, Array]:
+    """The series (cells, terms, outputs) about each of `middles`, and their rounding errors.
+
+    `centres` and `weights` are (blocks, axes or outputs, lanes), padded with weights of zero.
+    """
+    blocks, axes, lanes = centres.shape
+    terms, outputs = len(steps), weights.shape[1]
+    gaps, powers, totals = (
+        aligned(axes, lanes),
+        aligned(terms, lanes),
+        aligned(terms * outputs, GROUP),
+    )
+    centre_rows, weight_rows = centres.reshape(-1, lanes), weights.reshape(-1, lanes)
+    series, rounding = np.empty((len(middles), terms, outputs)), np.zeros(len(middles))
+    kernels = aligned(blocks, lanes)
+    flat_kernels, divisors = kernels.ravel(), np.ones(terms)
+    for term in range(1, terms):
+        divisors[term] = divisors[steps[term, 0]] * steps[term, 2]
     for cell in range(len(middles)):
-        series.fill(0)
-        for start in range(0, total, _STRIDE):
-            count = min(_STRIDE, total - start)
-            kernel = values[0]
-            kernel.fill(0)
+        for block in range(blocks):
+            square = splat(gaps, 0)
             for axis in range(axes):
-                gap, row, middle = gaps[axis], centres[axis, start:], middles[cell, axis]
-                for index in range(count):
-                    gap[index] = row[index] - middle
-                    kernel[index] -= 0.5 * gap[index] ** 2
-            for index in range(count):
-                kernel[index] = exp(kernel[index])
+                middle = splat(gaps, middles[cell, axis])
+                gap = subtract(load(centre_rows, block * axes + axis), middle)
+                square = add(square, multiply(gap, gap))
+            store(kernels, block, square)
+        for index in range(len(flat_kernels)):
+            flat_kernels[index] = exp(-0.5 * flat_kernels[index])
+        totals.fill(0)
+        for block in range(blocks):
+            for axis in range(axes):
+                middle = splat(gaps, middles[cell, axis])
+                store(gaps, axis, subtract(load(centre_rows, block * axes + axis), middle))
+            value = load(kernels, block)
             for term in range(terms):
                 if term:
-                    new, old, gap = values[term], values[steps[term, 0]], gaps[steps[term, 1]]
-                    factor = 1 / steps[term, 2]
-                    for index in range(count):
-                        new[index] = old[index] * gap[index] * factor
+                    lower, axis = steps[np.uintp(term), 0], steps[np.uintp(term), 1]
+                    value = multiply(load(powers, lower), load(gaps, axis))
+                store(powers, term, value)
                 for output in range(outputs):
-                    series[term, output] += _dot(values, term, weights, output, start, count)
-        for index, value in enumerate(series.ravel()):
-            out[cell, index] = value
-            rounding[cell] += abs(value) * exposure[index]
-    return rounding
+                    weighted = multiply(value, load(weight_rows, block * outputs + output))
+                    add_to(totals, term * outputs + output, narrowed(weighted))
+        for term in range(terms):
+            for output in range(outputs):
+                total = 0.0
+                for lane in range(GROUP):
+                    total += totals[np.uintp(term * outputs + output), lane]
+                series[cell, term, output] = total / divisors[term]
+                rounding[cell] += abs(series[cell, term, output]) * exposure[term, output]
+    return series, rounding
 
 
 @register_jitable(**INLINED)
@@ -154,7 +171,8 @@ def evaluate(
             starts[np.uintp(lane)] = slots[pixel] * size
             for index in range(len(offsets)):
                 near[np.uintp(index), np.uintp(lane)] = offsets[np.uintp(index), pixel]
-            end = (slots[np.uintp(min(left + lane + GROUP, count - 1))] + 1) * size - 1
+            coming = np.uintp(min(left + lane + 2 * GROUP, count - 1))
+            end = (slots[coming] + 1) * size - 1
             for line in range(0, min(size, _PREFETCHED), _LINE):
                 prefetch(pool, end - line)
 
@@ -177,10 +195,10 @@ def evaluate(
                 for index in range(4):
                     store(totals, (lane + index) * groups + group, four[index])
         for lane in range(width):
-            pixel, start = np.uintp(left + lane), np.uintp(starts[np.uintp(lane)])
-            row, factor = np.uintp(lane * groups * GROUP), fade[pixel]
-            errors[pixel] = left_out[0, np.uintp(lane)]
+            place, start = np.uintp(left + lane), np.uintp(starts[np.uintp(lane)])
+            row, factor = np.uintp(lane * groups * GROUP), fade[place]
+            errors[place] = np.sqrt(left_out[0, np.uintp(lane)]) * (1 / ENLARGED)
             for output in range(np.uintp(outputs)):
                 constant = np.float64(pool[start + output])
-                sums[output, pixel] = (constant + flat_totals[row + output]) * factor
-    return np.sqrt(errors) / ENLARGED
+                sums[output, place] = (constant + flat_totals[row + output]) * factor
+    return errors

@@ -1,7 +1,7 @@
 """The series of a grid's cells, each made when pixels first need it.
 
 Pixels of few bands crowd into few cells, so the sum over centres is made once a cell, not once a
-pixel.
+pixel. All errors here are over the norm of the model.
 """
 
 import math
@@ -13,6 +13,7 @@ from specflow.arrays import Array
 from specflow.kernels.series import MOST_BYTES, Grid, Series, lower_powers
 
 _UNIT = 2.0**-24
+_AT_ONCE = 32
 
 
 class Cells:
@@ -28,9 +29,10 @@ class Cells:
         from specflow.kernels.simd import GROUP
 
         self.series, self.grid, self.patience = series, grid, min(patience, 250)
-        size = len(grid.kept) * len(series.weights)
-        self.capacity = min(grid.cells, MOST_BYTES // (4 * size))
-        self.pool = np.zeros((self.capacity + 1) * size + GROUP, np.float32)
+        shape = len(grid.kept), len(series.weights)
+        self.capacity = min(grid.cells, MOST_BYTES // (4 * math.prod(shape)))
+        self.pool = np.zeros((self.capacity + 1) * math.prod(shape) + GROUP, np.float32)
+        self.made = self.pool[:-GROUP].reshape(-1, *shape)
         # Slot 0 stands for no series, and the last cell for all that lies outside the grid.
         self.slots = np.zeros(grid.cells + 1, np.int32)
         self.visits = np.zeros(grid.cells + 1, np.uint8)
@@ -38,32 +40,33 @@ class Cells:
         self.rounding[0] = np.inf
         self.used = 0
         self.steps = _steps(grid)
-        factorials = [math.prod(map(math.factorial, power)) for power in grid.frontier]
-        self.shares = (1.01 * ENLARGED / np.sqrt(np.array(factorials, float))).astype(np.float32)
-        self.exposure = np.outer(_roundings(grid), importance).ravel()
+        factorials = np.array([math.prod(map(math.factorial, p)) for p in grid.frontier], float)
+        self.shares = (1.01 * ENLARGED / np.sqrt(factorials)).astype(np.float32)
+        degrees = np.sum(grid.kept, axis=1)
+        # Terms are summed from the last, and the constant is added in float64.
+        roundings = np.where(degrees, np.arange(len(degrees)) + 2 * degrees + 2, 1)
+        self._exposure = np.outer(1.01 * _UNIT * roundings * (grid.side / 2) ** degrees, importance)
         # Where coefficients cancel, even float64 sums differ with the order of their terms.
-        self.floor = 8 * np.finfo(float).eps * np.sum(abs(series.weights).T * importance)
+        self._floor = 8 * np.finfo(float).eps * np.sum(abs(series.weights).T * importance)
         self._lock = threading.Lock()
 
     def __call__(self, features: Array) -> tuple[Array, Array]:
-        """The kernels' sums (outputs, n), and each pixel's greatest error over the norm.
+        """The kernels' sums (outputs, n), and each pixel's greatest error.
 
-        That is infinite for a pixel outside the grid, or in a cell that has no series.
+        That is infinite for a pixel outside the grid, or in a cell that has no series yet.
         """
         from specflow.kernels import cell_loops
 
         series, grid = self.series, self.grid
         cells, offsets, fade = cell_loops.locate(
             np.require(features, float, ["C", "W"]),
-            series.origin,
-            series.frame,
-            grid.corner,
-            grid.side,
-            grid.counts,
+            *(series.origin, series.frame, grid.corner, grid.side, grid.counts),
         )
-        if self.used < self.capacity:
-            self._build(cell_loops.wanted(cells, self.slots, self.visits, self.patience))
-        sums, slots = np.empty((len(series.weights), len(cells))), self.slots.take(cells)
+        slots, due = cell_loops.look_up(cells, self.slots, self.visits, self.patience)
+        if len(due) and self.used < self.capacity:
+            self._build(np.unique(cells[due]))
+            slots[due] = self.slots[cells[due]]
+        sums = np.empty((len(series.weights), len(slots)))
         errors = cell_loops.evaluate(slots, offsets, fade, self.steps, self.shares, self.pool, sums)
         errors += self.rounding.take(slots)
         return sums, errors
@@ -71,23 +74,25 @@ class Cells:
     def _build(self, cells: Array) -> None:
         from specflow.kernels import cell_loops
 
-        if not len(cells):
-            return
         series, grid = self.series, self.grid
-        with self._lock:
-            new = np.unique(cells[self.slots[cells] == 0])[: self.capacity - self.used]
-            middles = (
-                grid.corner
-                + (np.column_stack(np.unravel_index(new, grid.counts)) + 0.5) * grid.side
+        # Threads often want the same cells. Each takes them in its own order, to share the work.
+        order = np.random.default_rng().permutation(cells) if len(cells) > _AT_ONCE else cells
+        for start in range(0, len(order), _AT_ONCE):
+            some = order[start : start + _AT_ONCE]
+            some = some[self.slots[some] == 0]
+            places = np.column_stack(np.unravel_index(some, grid.counts))
+            made, rounding = cell_loops.build(
+                grid.corner + (places + 0.5) * grid.side,
+                *series.padded,
+                self.steps[: len(grid.kept)],
+                self._exposure,
             )
-            first, stop, size = self.used + 1, self.used + 1 + len(new), len(self.exposure)
-            made = self.pool[first * size : stop * size].reshape(-1, size)
-            steps = self.steps[: len(grid.kept)]
-            self.rounding[first:stop] = self.floor + cell_loops.build(
-                middles, series.centres, series.weights, steps, self.exposure, made
-            )
-            self.slots[new] = np.arange(first, stop)
-            self.used += len(new)
+            with self._lock:
+                new = np.flatnonzero(self.slots[some] == 0)[: self.capacity - self.used]
+                slots = self.used + 1 + np.arange(len(new))
+                self.made[slots], self.rounding[slots] = made[new], self._floor + rounding[new]
+                self.slots[some[new]] = slots
+                self.used += len(new)
 
 
 def _steps(grid: Grid) -> Array:
@@ -98,11 +103,3 @@ def _steps(grid: Grid) -> Array:
         axis, lower = next(lower_powers(power))
         steps.append((position[lower], axis, power[axis]))
     return np.array(steps, np.intp)
-
-
-def _roundings(grid: Grid) -> Array:
-    """The most that float32 can add to the error, for each unit of a term's coefficient."""
-    degrees = np.sum(grid.kept, axis=1)
-    # Terms are summed from the last, and the constant is added in float64.
-    counts = np.where(degrees, np.arange(len(degrees)) + 2 * degrees + 2, 1)
-    return np.asarray(1.01 * _UNIT * counts * (grid.side / 2) ** degrees)

@@ -26,12 +26,14 @@ MOST_BYTES = 192 * 2**20
 """Of series kept for one model. Only the cells that pixels fall in take memory."""
 
 _MOST_FEATURES = 8
-_MOST_CELLS = 2**23
+_MOST_CELLS = 2**24
 _MOST_TERMS = 500
-_SIDES = 0.8 * 0.75 ** np.arange(16)
+_SIDES = 0.8 * 0.8 ** np.arange(20)
 _MARGIN = 0.3  # of the centres' range, on each side: images reach further than samples
 _SPREAD = 3.0  # standard deviations that pixels reach along an axis thinner than a cell
-_PIXELS, _OCCUPIED = 1e7, 0.25  # the job, and its share of the cells, that grids are chosen for
+_STRAYS = 0.005  # of the centres, at each end, do not stretch the grid
+_PROBES, _SCATTER = 8000, 0.1  # stand-ins for pixels: centres, moved by this much of their spread
+_PIXELS = 3e7  # the job that grids are chosen for
 _LEAST_GAIN = 2.5
 
 Power = tuple[int, ...]
@@ -51,6 +53,15 @@ class Grid:
     @property
     def cells(self) -> int:
         return math.prod(self.counts.tolist())
+
+    def cells_like(self, probes: Array) -> int:
+        """About how many cells an image fills whose pixels (n, axes) are like these."""
+        places = np.floor((probes - self.corner) / self.side).clip(0, self.counts - 1).astype(int)
+        visits = np.unique(np.ravel_multi_index(tuple(places.T), self.counts), return_counts=True)[
+            1
+        ]
+        # Cells that were met once speak for those that were missed.
+        return min(self.cells, len(visits) + 3 * int(np.sum(visits == 1)))
 
 
 def lower_powers(power: Power) -> Iterator[tuple[int, Power]]:
@@ -107,6 +118,22 @@ class Series:
         values = factor.of_argument(probes / factor.gamma, expansion.features)
         return cls(expansion) if np.allclose(values, np.exp(-probes), 1e-13, 0) else None
 
+    @cached_property
+    def padded(self) -> tuple[Array, Array]:
+        """The centres and the weights, in whole vectors."""
+        from specflow.kernels.simd import VECTOR_BYTES, aligned
+
+        def in_blocks(rows: Array) -> Array:
+            lanes = VECTOR_BYTES // 8
+            whole = np.pad(rows, ((0, 0), (0, -rows.shape[1] % lanes))).reshape(
+                len(rows), -1, lanes
+            )
+            result: Array = aligned(whole.size // lanes, lanes).reshape(-1, len(rows), lanes)
+            result[:] = whole.transpose(1, 0, 2)
+            return result
+
+        return in_blocks(self.centres), in_blocks(self.weights)
+
     def norms(self, combinations: Array) -> Array:
         """Upper bounds on the norm of each row of `combinations` times the outputs."""
         spread = np.einsum("vk,km->v", np.abs(combinations), np.abs(self.weights))
@@ -119,26 +146,35 @@ class Series:
         at_centres = self.expansion.kernel_sums(self.expansion.centres.T)
         return np.asarray(np.einsum("km,ml->kl", at_centres, self.expansion.coefficients) * weight)
 
-    def choose_grid(self, allowed: float, fill: float, room: float) -> Grid | None:
-        """The cheapest grid of at most `room` times `MOST_BYTES`, if any pays.
+    def choose_grid(self, allowed: float, fill: float, *, whole: bool) -> Grid | None:
+        """The cheapest grid whose series fit in `MOST_BYTES`, if any pays.
 
         Its error over the norm is `allowed` where each squared offset is `fill` of a squared side.
+        With `whole` every cell must fit; otherwise, those that pixels are likely to fall in.
         """
-        low, extent = self.centres.min(axis=1), np.ptp(self.centres, axis=1)
-        reach = (_SPREAD * self.centres.std(axis=1)) ** 2
+        low, high = np.quantile(self.centres, [_STRAYS, 1 - _STRAYS], axis=1)
+        spread = self.centres.std(axis=1)
+        reach = (_SPREAD * spread) ** 2
+        copies = np.resize(self.centres.T, (_PROBES, len(spread)))
+        probes = copies + _SCATTER * spread * np.random.default_rng(0).normal(size=copies.shape)
         best, least = None, self.sum_cost / _LEAST_GAIN
         for side in _SIDES.tolist():
-            counts = np.ceil((1 + 2 * _MARGIN) * extent / side).clip(1, _MOST_CELLS + 1).astype(int)
+            across = np.ceil((1 + 2 * _MARGIN) * (high - low) / side)
+            counts = across.clip(1, _MOST_CELLS + 1).astype(int)
             squares = np.minimum(fill * side**2, np.where(counts > 1, np.inf, reach))
             if math.prod(counts.tolist()) > _MOST_CELLS:
                 break
             if powers := choose_powers(squares.tolist(), min(allowed, 0.1)):
-                grid = Grid(low + (extent - counts * side) / 2, side, counts, *powers)
-                if 4 * grid.cells * len(grid.kept) * len(self.weights) > room * MOST_BYTES:
+                grid = Grid((low + high - counts * side) / 2, side, counts, *powers)
+                likely = grid.cells_like(probes)
+                size = 4 * len(grid.kept) * len(self.weights)
+                if size * (grid.cells if whole else likely) > MOST_BYTES:
                     break
-                building = _OCCUPIED * grid.cells * self.build_cost(grid) / _PIXELS
-                if (cost := self.series_cost(grid) + building) < least:
+                cost = self.series_cost(grid) + likely * self.build_cost(grid) / _PIXELS
+                if cost < least:
                     best, least = grid, cost
+                elif best:
+                    break
         return best
 
     # Costs are in processor cycles, roughly, and only compared with one another.
@@ -150,7 +186,7 @@ class Series:
 
     def series_cost(self, grid: Grid) -> float:
         groups = math.ceil(len(self.weights) / 8)
-        return 60 + (0.2 + 1.2 * groups) * len(grid.kept) + 0.3 * len(grid.frontier)
+        return 100 + (0.3 + 1.8 * groups) * len(grid.kept) + 0.3 * len(grid.frontier)
 
     def build_cost(self, grid: Grid) -> float:
         return float((len(grid.kept) + 4) * (self.weights.size + self.weights.shape[1]) / 4)

@@ -4,6 +4,7 @@ A vector is one row of a tile: four of the processor's registers, which is enoug
 work to keep its multipliers busy.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 from specflow.compiling import FLAGS
 from specflow.kernels import kernel
@@ -150,6 +151,29 @@ def _lanewise(instruction: str) -> Any:
 
 
 add, subtract, multiply = _lanewise("fadd"), _lanewise("fsub"), _lanewise("fmul")
+
+
+@intrinsic
+def narrowed(typing: Any, vector: Any) -> Any:
+    """A short vector with the same sum."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole, indices = args[0], ir.VectorType(ir.IntType(32), GROUP)
+        places = (
+            indices([*range(start, start + GROUP)]) for start in range(0, vector.lanes, GROUP)
+        )
+        parts = (builder.shuffle_vector(whole, whole, place) for place in places)
+        return functools.reduce(functools.partial(builder.fadd, flags=["contract"]), parts)
+
+    return Vector(vector.element, GROUP)(vector), build
+
+
+@register_jitable
+def aligned(rows: int, lanes: int) -> Any:
+    """Zeroed float64 rows that start on cache lines: a vector across two loads half as fast."""
+    raw = np.zeros(rows * lanes + 8)
+    skip = np.intp(-np.intp(raw.ctypes.data) % 64 // 8)
+    return raw[skip : skip + rows * lanes].reshape(rows, lanes)
 
 
 def loop_signature(real: Any) -> Any:

@@ -18,9 +18,8 @@ UNSURE = -1
 # done twice that float64 alone is faster.
 _USEFUL_BOUND = 0.7
 _WORTH_CELLS = 100_000  # pixels
-_CELL_ERROR = 0.005  # for a typical pixel; it leaves a few in a thousand open
+_CELL_ERROR = 0.007  # for a typical pixel and one pair; it leaves a few in a thousand open
 _AVERAGE_FILL = 1 / 12
-_ROOM = 4  # pixels fill a small part of the box, and cells past the capacity only cost time
 
 
 @compiled
@@ -99,9 +98,10 @@ class Voter:
         if (series := Series.of(self.expansion)) is None:
             return None
         norms = series.norms(np.eye(self.expansion.outputs))
-        allowed = _CELL_ERROR / max(float(np.sqrt(np.mean(norms**2))), 1e-9)
+        # With more pairs a series costs more, beside the full sum, so it may leave more open.
+        allowed = _CELL_ERROR * len(norms) ** 0.4 / max(float(np.sqrt(np.mean(norms**2))), 1e-9)
 
-        if (grid := series.choose_grid(allowed, _AVERAGE_FILL, _ROOM)) is None:
+        if (grid := series.choose_grid(allowed, _AVERAGE_FILL, whole=False)) is None:
             return None
         patience = round(series.build_cost(grid) / series.sum_cost)
         return Cells(series, grid, 1 / np.maximum(norms, 1e-300), patience), norms

@@ -6,7 +6,7 @@ from specflow.arrays import Array
 from specflow.kernels import simd
 from specflow.kernels.kernel import exp
 from specflow.kernels.loops import vectorised
-from specflow.kernels.simd import add, load, multiply, splat, store
+from specflow.kernels.simd import add, aligned, load, multiply, splat, store
 
 _LANES = simd.VECTOR_BYTES // 8
 _VECTORS = 4  # the sums of a pass stay in the first-level cache
@@ -24,10 +24,7 @@ def finish(
     Unsigned indices spare numba's test for negative ones, which would keep the loops scalar.
     """
     real, depth = out.dtype.type, len(sums)
-    # Rows that start on cache lines: a vector that straddles two takes twice as long to load.
-    raw = np.zeros((depth + 1) * _WIDTH + 8)
-    skip = np.intp(-np.intp(raw.ctypes.data) % 64 // 8)
-    rows = raw[skip : skip + (depth + 1) * _WIDTH]
+    rows = aligned(depth + 1, _WIDTH).ravel()
     tile, mixed = rows.reshape(-1, _LANES), rows[depth * _WIDTH :]
     gain, line = np.zeros(_WIDTH, out.dtype), np.zeros(_WIDTH, out.dtype)
     for left in range(0, sums.shape[1], _WIDTH):

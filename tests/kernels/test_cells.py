@@ -71,7 +71,6 @@ def test_a_full_pool_only_costs_time(rng, monkeypatch):
     x = correlated(rng, 600, 2)
     model = sf.from_sklearn(SVC(C=10, gamma=1).fit(x, rng.integers(3, size=600))).model
     monkeypatch.setattr(cells, "MOST_BYTES", 12_000)
-    monkeypatch.setattr(voting, "_ROOM", 1000)
     voter, pixels = voting.Voter(model.expansion, 3), correlated(rng, 110_000, 2).T.copy()
     np.testing.assert_array_equal(voter(pixels), voter.exactly(pixels))
     assert voter._cells[0].used == voter._cells[0].capacity
