@@ -63,17 +63,22 @@ write(image.copy(data=result))
 
 
 def _ours(line, folder):
-    seconds, _ = specflow(f"run -o ours.zarr --workers {THREADS} {line}", folder)
-    codec = json.loads((folder / "ours.zarr/data/.zarray").read_text())["compressor"]
-    shutil.rmtree(folder / "ours.zarr")
-    return seconds, codec
+    """The better of two runs, as for the peers: the first pays for memory that is still cold."""
+    times = []
+    for _ in range(2):
+        times.append(specflow(f"run -o ours.zarr --workers {THREADS} {line}", folder)[0])
+        codec = json.loads((folder / "ours.zarr/data/.zarray").read_text())["compressor"]
+        shutil.rmtree(folder / "ours.zarr")
+    return min(times), codec
 
 
 def _peer(script, codec, folder, *arguments):
     command = sys.executable, "-c", _PEER + script, json.dumps(codec), *arguments
-    seconds, _ = process(*command, cwd=folder)
-    shutil.rmtree(folder / "peer.zarr")
-    return seconds
+    times = []
+    for _ in range(2):
+        times.append(process(*command, cwd=folder)[0])
+        shutil.rmtree(folder / "peer.zarr")
+    return min(times)
 
 
 def _write_bil(path, lines, low, high, rng):
@@ -113,9 +118,11 @@ def _strip_jobs(folder, size, rng):
     def seconds(line):
         # Without compression, the time to write does not depend on the values.
         run = f"run strip.hdr -o out.tif --compress none --workers {THREADS}"
-        taken, _ = specflow(f"{run} {line}", folder)
-        (folder / "out.tif").unlink()
-        return taken
+        times = []
+        for _ in range(2):
+            times.append(specflow(f"{run} {line}", folder)[0])
+            (folder / "out.tif").unlink()
+        return min(times)
 
     copy = seconds("--dtype float32")
     radiance = "radiance --gain gains.csv --dark darks.csv --integration-time 2.5"
@@ -123,7 +130,7 @@ def _strip_jobs(folder, size, rng):
         "flat-field": "flat-field --dark darks.csv --white whites.csv",
         "linearize": "linearize --gamma 2.2 --white 4095",
         "radiance": radiance,
-        "radiance, dark-object, cross-track": f"{radiance} ! dark-object ! cross-track",
+        "radiance, dark-object, cross-track (three passes)": f"{radiance} ! dark-object ! cross-track",
     }.items():
         pixels = f"{counts[0].size / 1e6:.3g} megapixels of 4 bands"
         yield Timing(f"{job}, {pixels}", seconds(f"! {stages}"), {"a copy to float32": copy})

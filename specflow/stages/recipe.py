@@ -65,7 +65,7 @@ class Link:
             values = _as_declared(values, step.spec, covered)
         for label, mask in flags.items():
             counted = cut(np.broadcast_to(mask, mask.shape[:-2] + covered.shape), covered, own)
-            count = int(np.count_nonzero(counted)), counted.size
+            count = int(np.count_nonzero(counted)) if mask.any() else 0, counted.size
             add_tallies(tallies, {f"{self.stage.name}: {label}": count})
         return cut(values, covered, window)
 

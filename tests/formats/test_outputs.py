@@ -205,3 +205,18 @@ def test_a_description_of_a_web_service_is_not_opened(tmp_path):
         with pytest.raises(sf.InputError, match="is not a raster"):
             sf.open(tmp_path / "map.tif")
         assert not select.select([server], [], [], 0)[0]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_zarr_chunks_that_would_not_shrink_are_stored_as_they_are(tmp_path, rng, version):
+    image = rng.integers(2**16, size=(3, 512, 1024), dtype=np.uint16)
+    image[..., 512:] //= 4096
+    sf.from_array(image).write(tmp_path / "out.zarr", zarr_format=version, overviews=True)
+    noisy, smooth = sorted(
+        (tmp_path / "out.zarr/data").glob("c/0/0/*" if version == 3 else "0/0/*")
+    )
+    assert noisy.stat().st_size == 16 + image.nbytes // 2 > 1.5 * smooth.stat().st_size
+    np.testing.assert_array_equal(xarray.open_zarr(tmp_path / "out.zarr")["data"], image)
+    if version == 2:
+        with rasterio.open(tmp_path / "out.zarr/data") as found:
+            np.testing.assert_array_equal(found.read(), image)

@@ -1,5 +1,6 @@
 """Zarr. Workers write the chunk files themselves; the metadata follows when all are there."""
 
+import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,10 @@ from specflow_plugins.formats.zarr_layout import CODEC, array_path, is_zarr, met
 # Noisy values barely shrink, yet compressing them takes longer than all the rest of a job. A chunk
 # whose sample of lines shrinks by less than a quarter is stored as it is, in the same Blosc frame.
 _POOR_RATIO = 0.75
-_TRIAL_STEP = 32
+_TRIAL_STEP = 61
 _WORTH_A_TRIAL = 2**19
+_BLOSC_HEADER = struct.Struct("<4B3I")  # two versions, flags, and sizes: item, data, block, frame
+_AS_IT_IS = 0b0010_0010  # the flags for LZ4, and for data that was only copied
 
 
 class ZarrWriter(sf.Writer):
@@ -29,7 +32,11 @@ class ZarrWriter(sf.Writer):
 
     def plan(self, spec: sf.RasterSpec, name: str, side: int) -> sf.Sink:
         levels = sf.pyramid_levels(spec, max(side, 256)) if self.overviews else 1
-        shape = side if spec.live else min(side, spec.height), min(side, spec.width)
+        height = width = side
+        # A scanner's cube has small chunks, and is read and corrected faster in long runs.
+        if spec.capture == "line" and len(spec.bands) >= 64 and 16 <= side <= 128 and levels == 1:
+            height, width = side // 4, side * 4
+        shape = height if spec.live else min(height, spec.height), min(width, spec.width)
         return _Zarr(spec, name, shape, levels, self.zarr_format)
 
     def recognises(self, path: Path) -> bool:
@@ -43,20 +50,23 @@ class _Zarr(sf.Sink):
     shares_files = False
 
     def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
-        level = CODEC["clevel"]
-        if block.nbytes > _WORTH_A_TRIAL:
-            trial = np.ascontiguousarray(block[:, ::_TRIAL_STEP])
-            is_padded = block.shape[1:] != self.chunk_shape
-            if len(_blosc(trial, level)) > _POOR_RATIO * trial.nbytes and not is_padded:
-                level = 0
-        data = _blosc(self.padded(block), level)
         key = f"{'c/' * (self.version == 3)}0/{chunk.row}/{chunk.column}"
-        return [sf.Piece(f"{self.name}/{array_path(chunk.level)}/{key}", data, offset=0)]
+        file, whole = f"{self.name}/{array_path(chunk.level)}/{key}", self.padded(block)
+        if whole.nbytes > _WORTH_A_TRIAL:
+            trial = np.ascontiguousarray(whole.reshape(-1, whole.shape[-1])[::_TRIAL_STEP])
+            if len(_compressed(trial)) > _POOR_RATIO * trial.nbytes:
+                header, size = _BLOSC_HEADER, whole.nbytes
+                start = header.pack(
+                    2, 1, _AS_IT_IS, whole.itemsize, size, 2**16, header.size + size
+                )
+                data = whole.reshape(-1).view(np.uint8).data
+                return [sf.Piece(file, start, 0), sf.Piece(file, data, header.size)]
+        return [sf.Piece(file, _compressed(whole), 0)]
 
     def decode(self, pieces: Sequence[sf.Piece]) -> sf.Array:
         import imagecodecs
 
-        data = imagecodecs.blosc_decode(pieces[0].data, numthreads=1)
+        data = imagecodecs.blosc_decode(b"".join(piece.data for piece in pieces), numthreads=1)
         return np.frombuffer(data, self.spec.dtype).reshape(-1, *self.chunk_shape)
 
     def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
@@ -66,9 +76,9 @@ class _Zarr(sf.Sink):
                 temporary.write_bytes(data)
 
 
-def _blosc(block: sf.Array, level: int) -> bytes:
+def _compressed(block: sf.Array) -> bytes:
     import imagecodecs
 
     settings = {"compressor": CODEC["cname"], "shuffle": 1, "typesize": block.itemsize}
-    data: bytes = imagecodecs.blosc_encode(block, level, numthreads=1, **settings)
+    data: bytes = imagecodecs.blosc_encode(block, CODEC["clevel"], numthreads=1, **settings)
     return data

@@ -82,20 +82,20 @@ class Correction:
         if spec.nodata is not None and not np.isnan(spec.nodata):
             np.copyto(result, np.nan, where=spec.missing(block))
         # Every block reports both counts, so that their shares are of the whole image.
-        flags = dict.fromkeys((_DEAD, _SATURATED), np.zeros(block.shape, bool))
+        flags = dict.fromkeys((_DEAD, _SATURATED), np.zeros((len(block), 1, 1), bool))
         if faults:
             present = ~spec.missing(block)
             flags |= {label: mask & present for label, mask in faults.items()}
         if _SATURATED in faults:
             np.copyto(result, np.nan, where=flags[_SATURATED])
         if self.repair:
-            faulty = flags[_DEAD] | flags[_SATURATED]
+            faulty = np.zeros(block.shape, bool) | flags[_DEAD] | flags[_SATURATED]
             _interpolate(result, faulty, _REPAIR_REACH)
             flags["cells were repaired"] = faulty & ~np.isnan(result)
         return sf.Flagged(result, flags)
 
     def _saturated(self, values: sf.Array) -> sf.Array:
-        if self.saturation is None:
+        if self.saturation is None or values.max() < self.saturation:
             return np.array(False)
         # As a Python int it compares in the block's own type, several times faster.
         return values >= (self.saturation if values.dtype.kind == "f" else ceil(self.saturation))

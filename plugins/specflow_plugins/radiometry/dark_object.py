@@ -40,18 +40,27 @@ class _Ranking:
         # Ranking every n-th row bounds the memory, however long the strip.
         self.stride = max(math.ceil(self.share * rows * columns * len(spec.bands) / _MOST_KEPT), 1)
         self.keep = int(self.share * math.ceil(rows / self.stride) * columns) + 1
+        # Enough values at or below this have been found. It saves work, and changes no result.
+        self.bar = np.full((len(spec.bands), 1), np.inf, np.float32)
 
     def measure(self, squares: sf.Array, window: sf.Window) -> _Least:
         first = -(window.top // self.side) % self.stride
         values = squares[:, first :: self.stride].reshape(len(squares), -1)
         valid = np.isfinite(values)
-        least = _least(values if valid.all() else np.where(valid, values, np.inf), self.keep)
-        return _Least([least], least.shape[1], np.count_nonzero(valid, axis=1))
+        rows = [
+            row[wanted] for row, wanted in zip(values, valid & (values <= self.bar), strict=True)
+        ]
+        candidates = np.full((len(rows), max(map(len, rows))), np.inf, values.dtype)
+        for target, row in zip(candidates, rows, strict=True):
+            target[: len(row)] = row
+        least = _least(candidates, self.keep)
+        return _Least([least], least.shape[1], np.array([np.count_nonzero(row) for row in valid]))
 
     def combine(self, total: _Least, more: _Least) -> _Least:
         parts, held = total.parts + more.parts, total.held + more.held
         if held > 2 * self.keep:
             parts, held = [_least(np.hstack(parts), self.keep)], self.keep
+            self.bar = np.minimum(self.bar, parts[0].max(axis=1, keepdims=True))
         return _Least(parts, held, total.seen + more.seen)
 
     def finish(self, found: _Least) -> sf.Array:
