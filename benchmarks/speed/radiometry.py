@@ -130,7 +130,7 @@ def _strip_jobs(folder, size, rng):
         "flat-field": "flat-field --dark darks.csv --white whites.csv",
         "linearize": "linearize --gamma 2.2 --white 4095",
         "radiance": radiance,
-        "radiance, dark-object, cross-track (three passes)": f"{radiance} ! dark-object ! cross-track",
+        "three stages in three passes": f"{radiance} ! dark-object ! cross-track",
     }.items():
         pixels = f"{counts[0].size / 1e6:.3g} megapixels of 4 bands"
         yield Timing(f"{job}, {pixels}", seconds(f"! {stages}"), {"a copy to float32": copy})

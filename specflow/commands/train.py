@@ -1,6 +1,5 @@
 """`specflow train`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from specflow.commands.class_maps import with_preview
 from specflow.commands.command import Command, Message, Outcome
-from specflow.errors import OptionError, UsageError, notify
+from specflow.errors import OptionError, notify
 from specflow.identity import files_in
 from specflow.learning import training
 from specflow.learning.class_names import listed
@@ -62,7 +61,6 @@ class Train(ValueScoreOptions, SampleOptions, Command):
         inputs = samples.files + files_in(given)
         for path in filter(None, (self.output, self.report)):
             check_target(path, overwrite=self.overwrite, inputs=inputs)
-            _check_writable(path)
         model = training.fit(estimator, samples)
         # Scoring takes several times as long as fitting, and must not be able to lose the model.
         model.save(self.output, overwrite=self.overwrite)
@@ -114,10 +112,3 @@ def _note_unlearned(estimator: Estimator, samples: Samples, model: TrainedModel)
         can_weigh = getattr(estimator, "class_weights", "balanced") != "balanced"
         remedy = ", or give --class-weights balanced" if can_weigh else ""
         notify(f"the model misses even its training samples of {listed(lost)}; label more{remedy}")
-
-
-def _check_writable(path: Path) -> None:
-    """Refuse before the training what would otherwise fail after it."""
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-        raise UsageError(f"cannot write {path}: {folder} is no writable folder; choose another")

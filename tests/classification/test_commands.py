@@ -116,7 +116,7 @@ def test_a_failure_in_scoring_leaves_the_model(cli, scene, monkeypatch):
         ("--folds 1", "give 2 or more"),
         ("--report m.npz", "same file"),
         ("--report labels.tif --overwrite", "would replace the input"),
-        ("--report notes.txt/r.html", "no writable folder"),
+        ("--report notes.txt/r.html", "not a folder that you may write"),
     ],
 )
 def test_mistakes_are_refused_before_training(cli, scene, more, message):
