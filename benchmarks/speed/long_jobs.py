@@ -50,7 +50,10 @@ def compare(folder, size):
     write = write_strip(folder / "in.tif", band)
     run = f"run in.tif --overwrite --workers {THREADS} -o"
 
-    for stages in ("out.tif ! predict --model m.npz", "out.zarr ! linearize --gamma 2.2"):
+    for stages in (
+        "out.tif ! predict --model m.npz",
+        "out.zarr ! linearize --gamma 2.2 --white 16383",
+    ):
         write(short)
         first = [specflow(f"{run} {stages}", folder) for _ in range(2)][1][1]
         write(long)

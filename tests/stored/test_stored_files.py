@@ -1,0 +1,37 @@
+"""What a released version stored must open, and mean the same, in every later one.
+
+The files in each folder were written by that version, from simulated data. Never write them again.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import specflow as sf
+
+STORED = Path(__file__).parent / "0.1"
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("models/*.npz")), ids=lambda path: path.stem)
+def test_models_predict_what_they_did(path):
+    known = json.loads((STORED / "predictions.json").read_bytes())
+    found = sf.load_model(path).predict(known["pixels"])
+    if found.dtype.kind == "U":
+        assert found.tolist() == known[path.stem]
+    else:
+        np.testing.assert_allclose(found, known[path.stem], atol=1e-4)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "zarr", "hdr"])
+def test_outputs_and_pipelines_still_suit_their_model(tmp_path, suffix):
+    zipfile.ZipFile(STORED / "job.zip").extractall(tmp_path)
+    expected = sf.open(tmp_path / f"map.{suffix}")
+    assert [each.name for each in expected.spec.classes] == ["birch", "pine"]
+    resumed = sf.open(tmp_path / f"linear.{suffix}").pipe("predict", model=tmp_path / "model.npz")
+    whole = sf.open(tmp_path / "counts.tif").pipeline(tmp_path / "job.toml")
+    for raster in (resumed, whole):
+        np.testing.assert_array_equal(raster.read(), expected.read())
+        assert raster.spec.transform == expected.spec.transform
