@@ -95,9 +95,7 @@ def compare(folder, size):
             shutil.rmtree(folder / "out.zarr", ignore_errors=True)
             return specflow(f"{line} ! predict --model {name}.npz", folder)
 
-        if size != "large":
-            to_zarr("thesis")
-        seconds, peak = to_zarr("thesis")
+        seconds, peak = min(to_zarr("thesis") for _ in range(2))  # the first finds memory cold
         found = sf.open(folder / "out.zarr").read(corner, decode=True).reshape(61, -1).T
         error = np.abs(found - expit(pca.inverse_transform(np.vstack(scores)))).max()
         assert error < 1e-4

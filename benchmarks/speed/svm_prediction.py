@@ -133,7 +133,7 @@ def case(name, library, classes, samples, gammas, side, folder, *, orfeo=False, 
     exact = plain.model._voter.exactly(plain.model.features(last.reshape(len(last), -1)))
     assert np.array_equal(written[-len(exact) :], plain.labels[exact])
     note = f"{side * side / seconds / 1e6:.3g} Mpx/s, {peak / 1e6:.0f} MB"
-    if orfeo:
+    if orfeo or len(x.T) > 4:
         note += f"; one worker takes {specflow(line.format(1), folder)[0] / seconds:.2f}x as long"
     yield Timing(f"{job}: {side * side / 1e6:.3g} Mpx, file to file", seconds, peers(side**2), note)
 
@@ -154,4 +154,4 @@ def compare(folder, size):
     spectra, species, wavelengths = scenes.tree_crowns()
     crowns, count = scenes.through_ads40(spectra, wavelengths), int(3400 * share)
     yield from case("4 bands, 3 species", crowns, species, count, gammas, few, folder, orfeo=True)
-    yield from case("4 bands, 3 species, γ fixed", crowns, species, count, [0.25], few, folder)
+    yield from case("4 bands, 3 species, narrow", crowns, species, count, [2], few, folder)
