@@ -18,6 +18,7 @@ from specflow.arrays import Array
 from specflow.commands.class_maps import mapped_areas
 from specflow.commands.command import Command, Message, Outcome
 from specflow.commands.evaluate import evaluate
+from specflow.commands.plotting import Plotting
 from specflow.compiling import compiled
 from specflow.engine.outcome import RunResult
 from specflow.engine.writer import Chunk, Piece, Placed, Sink, Writer, pyramid_levels
@@ -35,7 +36,6 @@ from specflow.errors import (
     notify,
 )
 from specflow.frozen import FloatArray, Frozen, IntegerArray
-from specflow.identity import files_in
 from specflow.kernels.expansion import Expansion, monomial_powers, monomials
 from specflow.kernels.features import FeatureMap, whitening
 from specflow.kernels.kernel import Kernel, exp, log
@@ -87,7 +87,7 @@ from specflow.raster.stack import StackSource, grid_difference
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry as installed
 from specflow.registry.hooks import hookimpl
-from specflow.report.page import render_plot, write_report
+from specflow.report.page import write_report
 from specflow.report.sections import Facts, Grid, Plot, Section
 from specflow.sampling.chart import ChartOptions
 from specflow.sampling.coverage import rasterize
@@ -172,6 +172,7 @@ __all__ = [
     "Pixels",
     "Placed",
     "Plot",
+    "Plotting",
     "PluginError",
     "Posterior",
     "Raster",
@@ -224,7 +225,6 @@ __all__ = [
     "delta_e_2000",
     "evaluate",
     "exp",
-    "files_in",
     "from_array",
     "from_frames",
     "from_lines",
@@ -269,7 +269,6 @@ __all__ = [
     "read_spectra",
     "read_table",
     "read_text",
-    "render_plot",
     "reproject",
     "sample",
     "saturation_level",

@@ -24,10 +24,18 @@ _SHARED: dict[str, type[Options]] = {
 
 _OPENING = """# Reference
 
-Generated from the declarations by `make docs`. In Python and in pipeline files an option has the
-same name without its dashes: `--integration-time` is `integration_time`. Every command takes
-`--json`. An option marked † belongs to one capture, so it may differ between training and
-prediction.
+[Commands](#commands) · [Shared options](#shared-options) · [Stages](#stages) ·
+[Estimators](#estimators) · [Output formats](#output-formats) · [Kernels](#kernels) ·
+[Sensors](#sensors) · [Python](#python)
+
+Generated from the declarations by `make docs`.
+
+- In Python and in pipeline files, `--integration-time` is `integration_time`.
+- Every command takes `--json`, and `-o` is short for `--output`.
+- `train` also takes its estimator's options, and `run` those of its output's format.
+- A switch that is on by default, or is chosen for you, has an opposite such as `--no-log`.
+- An estimator's parameter with no default is chosen by cross-validation, unless its row says how.
+- An option marked † belongs to one capture, so it may differ between training and prediction.
 """
 
 
@@ -97,7 +105,8 @@ def _parts() -> Iterator[str]:
     ]
     yield from _table(("Sensor", "What it is", "Band centres, nm"), sensors)
     yield "## Python\n\nThe public API is these names, `specflow.testing`, and each command as a"
-    yield "function, such as `sf.select_bands`. `help(sf.NAME)` has the details.\n"
+    yield "function, such as `sf.select_bands`. `help(sf.NAME)` has the details. Most names are for"
+    yield "plugins; [the Python guide](guides/python.md) shows those for everyday use.\n"
     public = [(f"`sf.{name}`", _first_line(getattr(specflow, name))) for name in specflow.__all__]
     yield from _table(("Name", "What it is"), [row for row in public if row[1]])
     yield f"Types for fields, and the rest: {', '.join(n for n, text in public if not text)}."

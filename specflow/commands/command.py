@@ -1,9 +1,12 @@
 """What a command is: options, and a result that can be shown as text or as JSON."""
 
 from abc import abstractmethod
+from collections.abc import Container
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
+from specflow.identity import files_in
 from specflow.options import Options
 
 
@@ -39,6 +42,10 @@ class Command(Options):
     @abstractmethod
     def run(self) -> Outcome:
         """Do the work."""
+
+    def named_files(self, but: Container[str] = ("output",)) -> tuple[Path, ...]:
+        """The files that the options name, which no output may replace."""
+        return files_in([value for name, value in self if name not in but])
 
     @classmethod
     def extra_options(cls) -> list[type[Options]]:

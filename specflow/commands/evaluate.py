@@ -10,7 +10,6 @@ from specflow.api.raster import Raster
 from specflow.commands.class_maps import mapped_areas, with_preview
 from specflow.commands.command import Command
 from specflow.errors import OptionError, notify
-from specflow.identity import files_in
 from specflow.learning import training
 from specflow.learning.areas import require_points
 from specflow.learning.evaluation import Evaluation, ScoreOptions
@@ -40,7 +39,7 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
         is_mapped, options = self.labels is not None, self
         samples = (self.for_scoring(self.model.card.provenance) if is_mapped else self).gather()
         if self.report:
-            inputs = samples.files + files_in([value for name, value in self if name != "report"])
+            inputs = samples.files + self.named_files(but=("report",))
             check_target(self.report, overwrite=self.overwrite, inputs=inputs)
             if is_mapped and self.model.output.classes:
                 samples = with_preview(samples, self.model, self.list_scenes()[0])

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from specflow.commands.command import Command, Message, Outcome
-from specflow.identity import files_in
 from specflow.options import option
 from specflow.sampling.gather import SampleOptions
 from specflow.sampling.sample_file import check_table_target, write_samples
@@ -27,7 +26,7 @@ class Sample(SampleOptions, Command):
     overwrite: bool = option(False, "Replace an existing table.")
 
     def run(self) -> Outcome:
-        check_table_target(self.output, overwrite=self.overwrite, inputs=self._named_files())
+        check_table_target(self.output, overwrite=self.overwrite, inputs=self.named_files())
         samples = self.gather()
         field = self.label_heading
         columns = write_samples(self.output, samples, field=field, overwrite=self.overwrite)
@@ -50,6 +49,3 @@ class Sample(SampleOptions, Command):
             if len(classes) > _CLASSES_SHOWN:
                 lines.append(f"  and {len(classes) - _CLASSES_SHOWN:,} more classes")
         return Message("\n".join(lines), figures)
-
-    def _named_files(self) -> tuple[Path, ...]:
-        return files_in([value for name, value in self if name != "output"])

@@ -16,7 +16,10 @@ _BATCH = 512  # each pixel has a term for every centre
 
 
 class Posterior(Frozen):
-    """Only the training features are kept; the square matrices are rebuilt on first use."""
+    """The variance of a kernel ridge model's predictions.
+
+    Only the training features are kept; the square matrices are rebuilt on first use.
+    """
 
     mixture: Mixture
     centres: FloatArray

@@ -34,7 +34,7 @@ def render_plot(plot: Plot, file_format: str = "png") -> bytes:
 def write_report(
     path: str | Path, title: str, lead: str, sections: Sequence[Section], *, overwrite: bool = False
 ) -> None:
-    """Write a report."""
+    """Write sections as one HTML file that needs no network."""
     import jinja2
 
     source = files("specflow.report").joinpath("page.html").read_text(encoding="utf-8")

@@ -39,6 +39,14 @@ def crowns(gis, rng, image):
     return discs
 
 
+def test_the_table_of_scenes_is_never_replaced(cli, crowns, tmp_path):
+    (tmp_path / "scenes.csv").write_text(listed := "name,path\nonly,in.tif\n")
+    words = "--scenes scenes.csv -o scenes.csv --overwrite"
+    for command in ("label m.npz --objects crowns.gpkg", "pick --at 5,5"):
+        assert "would replace the input" in cli(command, words, status=2).err
+    assert (tmp_path / "scenes.csv").read_text() == listed
+
+
 def table(path, query="SELECT * FROM crowns"):
     with closing(sqlite3.connect(path)) as database:
         return database.execute(query).fetchall()

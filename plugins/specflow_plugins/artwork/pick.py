@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -18,7 +17,6 @@ from specflow_plugins.artwork.region import Moments, Region, RegionOptions
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PLOT_FORMATS = ("png", "svg", "pdf")
 _PIECE_CELLS = 2**21
 
 
@@ -81,7 +79,7 @@ def _plain(values: sf.Array) -> Any:
     return [[float(f"{v:.8g}") if math.isfinite(v) else None for v in row] for row in values]
 
 
-class Pick(RegionOptions, sf.SceneOptions, sf.Command):
+class Pick(RegionOptions, sf.SceneOptions, sf.Plotting):
     """Give the spectrum at a point or over a region, as a table and a plot.
 
     Stages may follow `!`, so that `! predict` gives spectra from a camera image with no cube.
@@ -92,8 +90,6 @@ class Pick(RegionOptions, sf.SceneOptions, sf.Command):
     output: Path | None = sf.option(
         None, "The table to write; without it, it is printed.", short="-o", metavar="SPECTRUM.csv"
     )
-    plot: Path | None = sf.option(None, "Also draw a .png, .svg or .pdf.", metavar="FILE.png")
-    overwrite: bool = sf.option(False, "Replace existing outputs.")
 
     def run(self) -> Picked:
         scenes = self.list_scenes()
@@ -102,7 +98,7 @@ class Pick(RegionOptions, sf.SceneOptions, sf.Command):
         image = scenes[0].open()
         if not (regions := self.regions(image.spec.window)):
             raise sf.OptionError("pick needs a place; give --at X,Y or --region X,Y,WIDTH,HEIGHT")
-        written = tuple(self._targets(image))
+        self.check_outputs(image.files)
         found = [_measure(image, region) for region in regions]
         picked = Picked(
             image.spec.signature,
@@ -110,24 +106,12 @@ class Pick(RegionOptions, sf.SceneOptions, sf.Command):
             np.array([each.mean for each in found]),
             np.array([each.deviation for each in found]),
             tuple(each.count for each in found),
-            written,
+            tuple(filter(None, (self.output, self.plot))),
         )
         if self.output:
             sf.write_table(self.output, *picked.table(), overwrite=self.overwrite)
-        if self.plot:
-            with sf.saving(self.plot, overwrite=self.overwrite) as temporary:
-                file_format = self.plot.suffix[1:].lower()
-                temporary.write_bytes(sf.render_plot(sf.Plot(picked.draw), file_format))
+        self.save_plot(sf.Plot(picked.draw))
         return picked
-
-    def _targets(self, image: sf.Raster) -> Iterator[Path]:
-        if self.output and self.output.suffix.lower() != ".csv":
-            raise sf.OptionError(f"pick writes a .csv table, not {self.output}; draw with --plot")
-        if self.plot and self.plot.suffix[1:].lower() not in _PLOT_FORMATS:
-            raise sf.OptionError(f"--plot must end in .{', .'.join(_PLOT_FORMATS)}")
-        for path in filter(None, (self.output, self.plot)):
-            sf.check_target(path, overwrite=self.overwrite, inputs=image.files)
-            yield path
 
 
 def _measure(image: sf.Raster, region: Region) -> Moments:

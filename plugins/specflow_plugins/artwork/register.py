@@ -43,7 +43,7 @@ class Register(sf.StageOptions, sf.Command):
     def run(self) -> Alignment:
         images = [self.piped(image) for image in (self.reference, *self.others)]
         if self.output:
-            inputs = [path for image in images for path in image.files]
+            inputs = [*self.named_files(), *(path for image in images for path in image.files)]
             sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
         first, *others = (_described(image, n) for n, image in enumerate(images, start=1))
         exposures = [first]

@@ -39,7 +39,7 @@ class Svm(sf.Estimator):
         None,
         "A registered kernel, or a sum of products such as gaussian+0.1*linear. By default the "
         "best of linear, gaussian and mahalanobis; with --gamma, gaussian.",
-        metavar="NAME",
+        metavar="KERNEL",
     )
     kernel_parameters: sf.KernelParameters = sf.option(
         {}, "The kernel's own parameters, such as degree=2.", metavar="NAME=NUMBER,..."

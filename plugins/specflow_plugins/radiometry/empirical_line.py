@@ -56,6 +56,7 @@ class EmpiricalLine(sf.Stage):
     field: str | None = sf.option(
         None,
         "The field of --targets that holds each one's reflectance, or the name of its spectrum.",
+        metavar="NAME",
         per_capture=True,
     )
     radius: int = sf.option(

@@ -57,7 +57,7 @@ class FitGamma(sf.Command, sf.SceneOptions, sf.ChartOptions):
     output: Path | None = sf.option(
         None, "Save the stage as a file for --pipeline.", short="-o", metavar="FILE.toml"
     )
-    overwrite: bool = sf.option(False, "Replace the output if it exists.")
+    overwrite: bool = sf.option(False, "Replace an existing output.")
 
     def run(self) -> GammaFit:
         given = self.values_for(sf.SceneOptions) | self.values_for(sf.ChartOptions)
@@ -77,7 +77,8 @@ class FitGamma(sf.Command, sf.SceneOptions, sf.ChartOptions):
         options = {"gamma": gamma, "black": black, "scale": scale, "white": float(white)}
         if self.output:
             lines = (f"{name} = {json.dumps(value)}\n" for name, value in options.items())
-            with sf.saving(self.output, overwrite=self.overwrite, inputs=samples.files) as path:
+            inputs = samples.files + self.named_files()
+            with sf.saving(self.output, overwrite=self.overwrite, inputs=inputs) as path:
                 path.write_text('[[stage]]\nname = "linearize"\n' + "".join(lines), "utf-8")
         names = range(1, len(greys) + 1) if greys.names is None else greys.names
         return GammaFit(options, tuple(map(str, names)), rmse)

@@ -84,13 +84,13 @@ class KernelRidge(sf.Estimator):
     )
     target: Target = sf.option("spectra", "What to predict from the reference spectra.")
     output_wavelengths: sf.Wavelengths | None = sf.option(
-        None, "Predict at these wavelengths, not at the reference's.", metavar="400:700:10"
+        None, "Predict at these wavelengths in nm: a list, or START:STOP:STEP.", metavar="NM"
     )
     viewing_illuminant: sf.LightInput | None = sf.option(
         None,
         "The light for XYZ and L*a*b* targets and for choosing by colour: a CIE name or a file. "
         "By default D50.",
-        metavar="LIGHT",
+        metavar="NAME|FILE",
     )
     viewing_observer: sf.Observer = sf.option("2", "The CIE observer for the same.")
     pixel_noise: float | None = sf.option(

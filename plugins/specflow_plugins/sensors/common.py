@@ -1,4 +1,4 @@
-"""What the three commands share: kinds of input, models of noise, and the plot."""
+"""What the three commands share: kinds of input, models of noise, and colours to plot in."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,8 +12,6 @@ import specflow as sf
 Noise = Literal["proportional", "shot", "constant"]
 NOISE_POWERS: dict[Noise, float] = {"proportional": 1, "shot": 0.5, "constant": 0}
 """The power of the signal with which the noise's standard deviation grows."""
-
-_PLOT_FORMATS = ("png", "svg", "pdf")
 
 
 def _as_sources(given: Any) -> tuple[Any, ...]:
@@ -48,34 +46,6 @@ def as_spectra(source: Any, wavelengths: Any) -> sf.SpectralTable:
 def given_for(command: sf.Options, other: type[sf.Options], but: Iterable[str]) -> dict[str, Any]:
     """The options to hand on to `other`, without those that mean something else there."""
     return {name: value for name, value in command.values_for(other).items() if name not in but}
-
-
-class Plotting(sf.Command):
-    """A command with an optional output and an optional plot."""
-
-    output: Path | None = None
-    plot: Path | None = sf.option(None, "Also draw a .png, .svg or .pdf.", metavar="FILE.png")
-    overwrite: bool = sf.option(False, "Replace existing outputs.")
-
-    def check_outputs(self, files: Iterable[Path], *, is_table: bool = True) -> None:
-        """Refuse, before the work, what could not be written after it."""
-        named = [value for name, value in self if name not in ("output", "plot")]
-        inputs = (*files, *sf.files_in(named))
-        if self.plot:
-            if self.plot.suffix[1:].lower() not in _PLOT_FORMATS:
-                raise sf.OptionError(f"--plot must end in .{', .'.join(_PLOT_FORMATS)}")
-            if self.output and self.plot.resolve() == self.output.resolve():
-                raise sf.OptionError("--plot and --output name the same file")
-            sf.check_target(self.plot, overwrite=self.overwrite, inputs=inputs)
-        if self.output and is_table:
-            if self.output.suffix.lower() != ".csv":
-                raise sf.OptionError(f"the result is a .csv table, which {self.output} is not")
-            sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
-
-    def save_plot(self, plot: sf.Plot) -> None:
-        if self.plot:
-            with sf.saving(self.plot, overwrite=self.overwrite) as temporary:
-                temporary.write_bytes(sf.render_plot(plot, self.plot.suffix[1:].lower()))
 
 
 def band_colour(wavelength: float | None) -> tuple[float, ...]:

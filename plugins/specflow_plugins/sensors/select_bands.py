@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow_plugins.sensors.common import Plotting, Sources, as_spectra, given_for, is_in_memory
+from specflow_plugins.sensors.common import Sources, as_spectra, given_for, is_in_memory
 from specflow_plugins.sensors.selection import Candidate, Selection
 from specflow_plugins.sensors.separability import (
     Bands,
@@ -38,7 +38,7 @@ def _as_range(value: Any) -> Any:
     return ends
 
 
-class SelectBands(Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions):
+class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions):
     """Find the bands that would best help a sensor to tell classes apart.
 
     Bands are added one at a time, by the mean Jeffries-Matusita distance between the classes.

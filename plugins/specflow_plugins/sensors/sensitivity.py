@@ -15,7 +15,6 @@ from specflow_plugins.sensors.common import (
     NOISE_POWERS,
     Lights,
     Noise,
-    Plotting,
     Sources,
     given_for,
     is_in_memory,
@@ -46,7 +45,7 @@ def _colours_of(grid: sf.Array, curves: sf.Array) -> tuple[str, ...] | None:
     return tuple(("blue", "green", "red")[zone - 1] for zone in zones)
 
 
-class Sensitivity(Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, sf.StageOptions):
+class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, sf.StageOptions):
     """Estimate a sensor's spectral sensitivities from its responses to known patches.
 
     The responses must be linear and free of a black level; stages after `!` can make them so. The

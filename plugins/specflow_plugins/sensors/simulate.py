@@ -15,7 +15,6 @@ import numpy as np
 import specflow as sf
 from specflow_plugins.sensors.common import (
     Lights,
-    Plotting,
     Sources,
     as_spectra,
     band_colour,
@@ -106,7 +105,12 @@ class Simulation:
 
 
 class Simulate(
-    Plotting, DigitizeOptions, sf.WriteOptions, sf.SpectraOptions, sf.OpenOptions, sf.StageOptions
+    sf.Plotting,
+    DigitizeOptions,
+    sf.WriteOptions,
+    sf.SpectraOptions,
+    sf.OpenOptions,
+    sf.StageOptions,
 ):
     """Simulate what a sensor would record, from a file of spectra or a cube.
 
@@ -135,7 +139,9 @@ class Simulate(
         True,
         "Make white 1 in every band. Otherwise only in the strongest, as in a raw file.",
     )
-    field: str | None = sf.option(None, "A column of labels to carry from the input table.")
+    field: str | None = sf.option(
+        None, "A column of labels to carry from the input table.", metavar="NAME"
+    )
 
     def run(self) -> Simulation:
         sensor = self.sensor.only(self.bands) if self.bands else self.sensor

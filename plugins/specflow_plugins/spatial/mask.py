@@ -33,7 +33,7 @@ class Mask(sf.Stage):
         None, "Keep only the pixels whose centres lie in these polygons.", per_capture=True
     )
     layer: str | None = sf.option(
-        None, "The layer of --polygons, if it has several.", per_capture=True
+        None, "The layer of --polygons, if it has several.", per_capture=True, metavar="NAME"
     )
     invert: bool = sf.option(False, "Keep what would be removed, and remove the rest.")
 

@@ -91,7 +91,7 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
         scenes = [(scene.name, *self._open(scene)) for scene in self.list_scenes()]
         features = sf.read_features(self.objects, layer=self.layer)
         images = (file for _, raster, _ in scenes for file in raster.files)
-        inputs = (*features.files, *self.model.files, *images)
+        inputs = (*features.files, *self.named_files(), *images)
         sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
         found = _Findings(features, self.as_trained(self.model.card.provenance))
         found.outlines.require_overlap([(name, raster.spec) for name, raster, _ in scenes])
