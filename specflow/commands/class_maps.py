@@ -95,7 +95,9 @@ def with_preview(samples: Samples, model: TrainedModel, scene: Scene) -> Samples
         class_legend(figure, classes)
 
     part = "" if window == spec.window else f", {window},"
-    caption = f"{scene.name}{part} and the classes that the model gives it. Nodata is blank."
+    caption = f"The scene {scene.name}{part} and the classes of its pixels. Nodata is blank."
+    if model.card.provenance.get("crown_means"):
+        caption += " The model learned from means, so it suits specflow label, not a map."
     height = np.clip(3.8 * window.height / window.width, min(0.22 * len(classes) + 0.5, 4.5), 6)
     section = Section("Map", [Plot(draw, caption, (9, float(height)))])
     return samples.replace(sections=(section, *samples.sections))

@@ -79,7 +79,8 @@ class KernelClassifier(Model):
         return np.take_along_axis(by_class, pair_winners(decisions, count)[None], axis=0)
 
     def details(self) -> dict[str, Any]:
-        return self.chosen | {"support vectors": len(self.expansion.centres)}
+        count = len(self.expansion.centres)  # a linear model is a matrix, and keeps none
+        return self.chosen | ({"support vectors": count} if count else {})
 
 
 def _least_leads(decisions: Array, classes: int) -> Array:

@@ -123,4 +123,5 @@ class KernelRegressor(Model):
         return np.asarray(expected if levels is None else expected * levels)[None]
 
     def details(self) -> dict[str, Any]:
-        return self.chosen | {"centres": len(self.expansion.centres)}
+        count = len(self.expansion.centres)  # a linear model is a matrix, and keeps none
+        return self.chosen | ({"centres": count} if count else {})
