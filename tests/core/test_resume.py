@@ -202,7 +202,14 @@ def start(folder, name, *options):
         f"run in.tif -o {name} --workers 2 {' '.join(options)} ! linearize --gamma 2 --white 4000"
     )
     command = [sys.executable, "-m", "specflow", *words.split()]
-    return subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    # A job that a shell put in the background would pass on that it ignores Ctrl-C.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+    finally:
+        signal.signal(signal.SIGINT, usual)
 
 
 def wait_until_begun(job, folder, name):
