@@ -17,7 +17,7 @@ import numpy as np
 
 from specflow import limits
 from specflow.engine.chunking import ChunkPlan
-from specflow.engine.journal import checksum, store
+from specflow.engine.journal import store
 from specflow.engine.outcome import RunResult
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, runner_for
@@ -51,7 +51,7 @@ class _StripWriter:
                 stored = recipe.read_source(recipe.windows(window)[0])
                 blocks.append(recipe.transform(stored, window, tallies))
             for piece in self.sink.encode(np.concatenate(blocks, 1), self.sink.chunk_at(chunk)):
-                store(self.folder, piece, checksum(piece.data))
+                store(self.folder, piece, piece_checksum=0)  # a stream has no journal to check
         return columns, tallies
 
 
