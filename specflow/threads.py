@@ -63,7 +63,7 @@ def for_each_in_order(
 
     At most `ahead` items are begun but not consumed, which bounds the memory.
     """
-    from dask.threaded import get
+    from dask.local import get_async
 
     def begin(item: T, *_turn: None) -> R:
         return work(item)
@@ -80,7 +80,9 @@ def for_each_in_order(
                 turn = [("consume", index - 1)] if index else []
                 graph["work", index] = (partial(begin, item), *room)
                 graph["consume", index] = (end, ("work", index), *turn)
-            get(graph, ("consume", len(batch) - 1), pool=pool, chunksize=1)
+            # Dask starts the newest task first, so the oldest would run last, and alone. Told of
+            # a thread for every task that can be ready, it leaves the order to the pool's queue.
+            get_async(pool.submit, ahead + 1, graph, ("consume", len(batch) - 1), chunksize=1)
 
 
 def parallel_map(work: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> list[R]:
