@@ -10,8 +10,7 @@ from specflow.kernels.cells import Cells
 from specflow.kernels.expansion import Expansion, Precision
 from specflow.kernels.series import Series
 
-_FOR_TRUNCATION = 0.9  # of the tolerance; rounding takes little
-_FILL = 0.19  # a cell's corners are at 0.25; the few pixels out there get the full sum
+_TYPICAL = 0.3  # of the tolerance; the one pixel in fifty that then passes it gets the full sum
 
 
 class Approximation:
@@ -37,23 +36,27 @@ class Approximation:
         return "float32" if is_enough else "float64"
 
     @cached_property
-    def _cells(self) -> tuple[Cells, float] | None:
-        """The cells, and the greatest error over the norm that they may have."""
+    def _cells(self) -> tuple[Cells, float, float] | None:
+        """The cells, the norm that their errors are over, and what is left to float64's noise."""
         if (series := Series.of(self.expansion)) is None:
             return None
         norm = series.norms(self.sensitivity).max()
         if not (0 < norm < np.inf and self.tolerance):
             return None
-        allowed = self.tolerance / norm
-        grid = series.choose_grid(_FOR_TRUNCATION * allowed, _FILL, whole=True)
-        importance = abs(self.sensitivity).max(axis=0) / norm
-        return (Cells(series, grid, importance), allowed) if grid else None
+        importance = abs(self.sensitivity).max(axis=0)
+        # The full sum is as noisy, so handing a pixel on to it would gain nothing.
+        noise = min(series.noise(importance), self.tolerance / 2)
+        grid = series.choose_grid(_TYPICAL * (self.tolerance - noise) / norm)
+        return (Cells(series, grid, importance / norm), norm, noise) if grid else None
 
-    def __call__(self, features: Array) -> Array:
+    def __call__(self, features: Array, tolerances: Array | None = None) -> Array:
+        """`tolerances` are each pixel's own; the one for all is then only what to plan for."""
+        precision = self.precision if tolerances is None else "float64"
         if self._cells is None:
-            return self.expansion.evaluate(features, self.precision)
-        cells, allowed = self._cells
+            return self.expansion.evaluate(features, precision)
+        cells, norm, noise = self._cells
         sums, errors = cells(features)
+        allowed = ((self.tolerance if tolerances is None else tolerances) - noise) / norm
         if len(rest := np.flatnonzero(errors > allowed)):
-            sums[:, rest] = self.expansion.kernel_sums(features.take(rest, axis=1), self.precision)
+            sums[:, rest] = self.expansion.kernel_sums(features.take(rest, axis=1), precision)
         return self.expansion.add_trend(sums, features)

@@ -1,5 +1,7 @@
 """The compiled loops behind `cells`."""
 
+from typing import Any
+
 import numpy as np
 from numba.extending import register_jitable
 
@@ -9,7 +11,9 @@ from specflow.kernels.loops import vectorised
 from specflow.kernels.simd import (
     GROUP,
     INLINED,
+    NARROW,
     Vector,
+    absolute,
     add,
     add_to,
     aligned,
@@ -18,24 +22,25 @@ from specflow.kernels.simd import (
     multiply,
     narrowed,
     prefetch,
+    put_group,
     splat,
     store,
     subtract,
     times,
 )
 
+BARRED = -1
+"""In place of a slot: the cell is never to have a series."""
 ENLARGED = 1e12
 """The terms left out are scaled by this, since squares that underflow are slow."""
-
-_LINE = 16
-_PREFETCHED = 32 * _LINE
+_AHEAD = 512  # numbers of a series that are fetched before they are needed
 
 
 @vectorised
 def locate(
     features: Array, origin: Array, frame: Array, corner: Array, side: float, counts: Array
 ) -> tuple[Array, Array, Array]:
-    """Each pixel's cell, its offset from that cell's middle, and the Gaussian of the offset."""
+    """Each pixel's cell, its offset from the middle in half sides, and the offset's Gaussian."""
     axes, count = features.shape
     offsets = np.empty((axes, count), np.float32)
     squares, index, place = np.zeros(count), np.zeros(count), np.empty(count)
@@ -52,7 +57,7 @@ def locate(
             inside = (step >= 0) & (step < most)
             offset = place[pixel] - (step + 0.5) * side if inside else 0.0
             index[pixel] = index[pixel] * most + step if inside else np.inf
-            out[pixel] = offset
+            out[pixel] = offset * (2 * inverse)
             squares[pixel] += offset * offset
         outside *= most
     cells = np.empty(count, np.intp)
@@ -70,7 +75,9 @@ def look_up(cells: Array, table: Array, visits: Array, patience: int) -> tuple[A
     for pixel in range(len(cells)):  # alone in its loop, so that the cache's misses overlap
         slots[pixel] = table[np.uintp(cells[pixel])]
     for pixel in range(len(cells)):
-        if slots[pixel] == 0 and cells[pixel] < len(table) - 1:
+        if slots[pixel] == BARRED:
+            slots[pixel] = 0
+        elif slots[pixel] == 0:
             if visits[cells[pixel]] < patience:
                 visits[cells[pixel]] += 1
             else:
@@ -79,10 +86,8 @@ def look_up(cells: Array, table: Array, visits: Array, patience: int) -> tuple[A
 
 
 @vectorised
-def build(
-    middles: Array, centres: Array, weights: Array, steps: Array, exposure: Array
-) -> tuple[Array, Array]:
-    """The series (cells, terms, outputs) about each of `middles`, and their rounding errors.
+def build(middles: Array, centres: Array, weights: Array, steps: Array) -> Array:
+    """The moments (cells, outputs, terms) of the weighted kernels about each of `middles`.
 
     `centres` and `weights` are (blocks, axes or outputs, lanes), padded with weights of zero.
     """
@@ -91,14 +96,12 @@ def build(
     gaps, powers, totals = (
         aligned(axes, lanes),
         aligned(terms, lanes),
-        aligned(terms * outputs, GROUP),
+        aligned(terms * outputs, NARROW),
     )
     centre_rows, weight_rows = centres.reshape(-1, lanes), weights.reshape(-1, lanes)
-    series, rounding = np.empty((len(middles), terms, outputs)), np.zeros(len(middles))
+    moments = np.empty((len(middles), outputs, terms))
     kernels = aligned(blocks, lanes)
-    flat_kernels, divisors = kernels.ravel(), np.ones(terms)
-    for term in range(1, terms):
-        divisors[term] = divisors[steps[term, 0]] * steps[term, 2]
+    flat_kernels = kernels.ravel()
     for cell in range(len(middles)):
         for block in range(blocks):
             square = splat(gaps, 0)
@@ -126,79 +129,112 @@ def build(
         for term in range(terms):
             for output in range(outputs):
                 total = 0.0
-                for lane in range(GROUP):
+                for lane in range(NARROW):
                     total += totals[np.uintp(term * outputs + output), lane]
-                series[cell, term, output] = total / divisors[term]
-                rounding[cell] += abs(series[cell, term, output]) * exposure[term, output]
-    return series, rounding
+                moments[cell, output, term] = total
+    return moments
+
+
+@vectorised
+def sort_by_slot(slots: Array, offsets: Array, used: int) -> tuple[Array, Array, Array]:
+    """Where each slot's pixels start, where each pixel goes, and the offsets in that order."""
+    starts, places = np.zeros(used + 3, np.intp), np.empty(len(slots), np.uint32)
+    for pixel in range(len(slots)):
+        starts[np.uintp(slots[pixel] + 2)] += 1
+    starts = np.cumsum(starts)
+    for pixel in range(len(slots)):
+        following = np.uintp(slots[pixel] + 1)
+        places[pixel] = starts[following]
+        starts[following] += 1
+    ordered = np.zeros((len(offsets), len(slots) + GROUP), np.float32)
+    for axis in range(len(offsets)):
+        for pixel in range(len(slots)):
+            ordered[axis, places[pixel]] = offsets[axis, pixel]
+    return starts[:-1], places, ordered
 
 
 @register_jitable(**INLINED)
-def _four_series(
-    pool: Array, starts: Array, lane: int, skip: int, powers: Array, terms: int, outputs: int
-) -> tuple[Vector, Vector, Vector, Vector]:
-    """A group of outputs for four pixels from `lane` on, less the constant terms."""
-    one = two = three = four = times(group_at(pool, 0), 0)
-    first, second = starts[np.uintp(lane)] + skip, starts[np.uintp(lane + 1)] + skip
-    third, fourth = starts[np.uintp(lane + 2)] + skip, starts[np.uintp(lane + 3)] + skip
-    for term in range(terms - 1, 0, -1):  # small terms first, so that large ones are rounded least
-        at, power = term * outputs, term * GROUP + lane
-        one = add(one, times(group_at(pool, first + at), powers[np.uintp(power)]))
-        two = add(two, times(group_at(pool, second + at), powers[np.uintp(power + 1)]))
-        three = add(three, times(group_at(pool, third + at), powers[np.uintp(power + 2)]))
-        four = add(four, times(group_at(pool, fourth + at), powers[np.uintp(power + 3)]))
+def _power(powers: Array, near: Array, steps: Array, term: int) -> Any:
+    lower, axis = np.intp(steps[np.uintp(term), 0]), np.intp(steps[np.uintp(term), 1])
+    return multiply(group_at(powers, lower * GROUP), group_at(near, axis * GROUP))
+
+
+@register_jitable(**INLINED)
+def _fill_powers(powers: Array, near: Array, steps: Array, exposure: Array) -> Any:
+    """The kept powers of a group's offsets. Returns the error that rounding can make."""
+    one = two = three = four = times(group_at(near, 0), 0)
+    for term in range(1, len(exposure)):
+        value = _power(powers, near, steps, term)
+        put_group(powers, term * GROUP, value)
+        # Four sums in turn, so that none waits for the last addition.
+        share = times(absolute(value), exposure[np.uintp(term)])
+        one, two, three, four = two, three, four, add(one, share)
+    return add(add(add(one, two), add(three, four)), times(group_at(powers, 0), exposure[0]))
+
+
+@register_jitable(**INLINED)
+def _left_out(powers: Array, near: Array, steps: Array, shares: Array) -> Any:
+    """The sum of the frontier's squares."""
+    one = two = three = four = times(group_at(near, 0), 0)
+    for index in range(len(shares)):
+        value = _power(powers, near, steps, len(steps) - len(shares) + index)
+        value = times(value, shares[np.uintp(index)])
+        one, two, three, four = two, three, four, add(one, multiply(value, value))
+    return add(add(one, two), add(three, four))
+
+
+@register_jitable(**INLINED)
+def _four_series(powers: Array, series: Array) -> tuple[Vector, Vector, Vector, Vector]:
+    """Four outputs for a group of pixels, from `series` (terms from the last, 4)."""
+    one = two = three = four = times(group_at(powers, 0), 0)
+    for row in range(np.uintp(len(series))):
+        power = group_at(powers, (len(series) - 1 - np.intp(row)) * GROUP)
+        prefetch(series, 4 * np.intp(row) + _AHEAD)
+        one = add(one, times(power, series[row, 0]))
+        two = add(two, times(power, series[row, 1]))
+        three = add(three, times(power, series[row, 2]))
+        four = add(four, times(power, series[row, 3]))
     return one, two, three, four
 
 
 @vectorised
 def evaluate(
-    slots: Array, offsets: Array, fade: Array, steps: Array, shares: Array, pool: Array, sums: Array
+    starts: Array, offsets: Array, steps: Array, shares: Array, pool: Array, exposure: Array
 ) -> Array:
-    """Fill `sums`, and return the error over the norm that the terms left out can make."""
-    outputs, count = sums.shape
-    terms, groups = len(steps) - len(shares), -(-outputs // GROUP)
-    size, errors, starts = terms * outputs, np.empty(count), np.zeros(GROUP, np.intp)
-    powers, near = np.ones((terms, GROUP), np.float32), np.zeros((len(offsets), GROUP), np.float32)
-    totals, left_out = (
-        np.empty((GROUP * groups, GROUP), np.float32),
-        np.empty((1, GROUP), np.float32),
-    )
-    flat_powers, flat_near, flat_totals = powers.ravel(), near.ravel(), totals.ravel()
-    for left in range(0, count, GROUP):
-        width = min(GROUP, count - left)
-        for lane in range(width):
-            pixel = np.uintp(left + lane)
-            starts[np.uintp(lane)] = slots[pixel] * size
-            for index in range(len(offsets)):
-                near[np.uintp(index), np.uintp(lane)] = offsets[np.uintp(index), pixel]
-            coming = np.uintp(min(left + lane + 2 * GROUP, count - 1))
-            end = (slots[coming] + 1) * size - 1
-            for line in range(0, min(size, _PREFETCHED), _LINE):
-                prefetch(pool, end - line)
+    """For pixels in order of slot: each output, the error of rounding, and that of truncation.
 
-        squares = times(group_at(flat_near, 0), 0)
-        for term in range(1, len(steps)):
-            lower, axis = steps[np.uintp(term), 0], steps[np.uintp(term), 1]
-            value = multiply(
-                group_at(flat_powers, lower * GROUP), group_at(flat_near, axis * GROUP)
-            )
-            if term < terms:
-                store(powers, term, value)
-            else:
-                value = times(value, shares[np.uintp(term - terms)])
-                squares = add(squares, multiply(value, value))
-        store(left_out, 0, squares)
-
-        for group in range(groups):
-            for lane in range(0, GROUP, 4):
-                four = _four_series(pool, starts, lane, group * GROUP, flat_powers, terms, outputs)
+    A group that runs past its cell's pixels writes nonsense there, which the next cell replaces.
+    """
+    _, quartets, terms, _ = pool.shape
+    axes, width = offsets.shape
+    found = np.empty((4 * quartets + 2, width), np.float32)
+    found[:, : starts[1]] = 0
+    found[-2, : starts[1]] = np.inf
+    powers = aligned(terms + axes, GROUP // 2).ravel().view(np.float32)
+    near, flat_offsets, flat_found = powers[terms * GROUP :], offsets.ravel(), found.ravel()
+    powers[:GROUP] = 1
+    for slot in range(1, len(starts) - 1):
+        for left in range(starts[slot], starts[slot + 1], GROUP):
+            for axis in range(axes):
+                put_group(near, axis * GROUP, group_at(flat_offsets, axis * width + left))
+            last = 4 * quartets * width + left
+            put_group(flat_found, last, _fill_powers(powers, near, steps, exposure[slot]))
+            put_group(flat_found, last + width, _left_out(powers, near, steps, shares))
+            for quartet in range(quartets):
+                four = _four_series(powers, pool[slot, quartet])
                 for index in range(4):
-                    store(totals, (lane + index) * groups + group, four[index])
-        for lane in range(width):
-            place, start = np.uintp(left + lane), np.uintp(starts[np.uintp(lane)])
-            row, factor = np.uintp(lane * groups * GROUP), fade[place]
-            errors[place] = np.sqrt(left_out[0, np.uintp(lane)]) * (1 / ENLARGED)
-            for output in range(np.uintp(outputs)):
-                constant = np.float64(pool[start + output])
-                sums[output, place] = (constant + flat_totals[row + output]) * factor
-    return errors
+                    put_group(flat_found, (4 * quartet + index) * width + left, four[index])
+    return found
+
+
+@vectorised
+def restore(found: Array, places: Array, fade: Array, outputs: int) -> tuple[Array, Array]:
+    """What `evaluate` found, in the pixels' own order: the sums, and their greatest error."""
+    sums, errors = np.empty((outputs, len(places))), np.empty(len(places))
+    for output in range(outputs):
+        for pixel in range(len(places)):
+            sums[output, pixel] = found[output, places[pixel]] * fade[pixel]
+    both = found[-2] + np.sqrt(found[-1]) * np.float32(1 / ENLARGED)
+    for pixel in range(len(places)):
+        errors[pixel] = both[places[pixel]]
+    return sums, errors

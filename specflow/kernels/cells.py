@@ -4,13 +4,12 @@ Pixels of few bands crowd into few cells, so the sum over centres is made once a
 pixel. All errors here are over the norm of the model.
 """
 
-import math
 import threading
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.kernels.series import MOST_BYTES, Grid, Series, lower_powers
+from specflow.kernels.series import Grid, Power, Series, lower_powers
 
 _UNIT = 2.0**-24
 _AT_ONCE = 32
@@ -21,39 +20,37 @@ class Cells:
 
     `importance` turns an error in each output into an error over the norm. With `patience`, a
     cell waits for that many pixels; what is known then depends on what came before, so only a
-    caller whose answers do not depend on that may ask for it.
+    caller whose answers do not depend on that may ask for it. Without, the model alone decides
+    which cells get a series.
     """
 
     def __init__(self, series: Series, grid: Grid, importance: Array, patience: int = 0) -> None:
-        from specflow.kernels.cell_loops import ENLARGED
-        from specflow.kernels.simd import GROUP
+        from specflow.kernels.cell_loops import BARRED, ENLARGED
 
         self.series, self.grid, self.patience = series, grid, min(patience, 250)
-        shape = len(grid.kept), len(series.weights)
-        self.capacity = min(grid.cells, MOST_BYTES // (4 * math.prod(shape)))
-        self.pool = np.zeros((self.capacity + 1) * math.prod(shape) + GROUP, np.float32)
-        self.made = self.pool[:-GROUP].reshape(-1, *shape)
+        self.capacity = min(grid.cells, series.room_for(grid))
         # Slot 0 stands for no series, and the last cell for all that lies outside the grid.
+        self.pool = np.zeros((self.capacity + 1, series.quartets, len(grid.kept), 4), np.float32)
         self.slots = np.zeros(grid.cells + 1, np.int32)
+        self.slots[-1] = BARRED
+        if not patience:
+            self.slots[:-1][series.outlying(grid)] = BARRED
         self.visits = np.zeros(grid.cells + 1, np.uint8)
-        self.rounding = np.zeros(self.capacity + 1)
-        self.rounding[0] = np.inf
+        self.exposure = np.zeros((self.capacity + 1, len(grid.kept)), np.float32)
         self.used = 0
         self.steps = _steps(grid)
-        factorials = np.array([math.prod(map(math.factorial, p)) for p in grid.frontier], float)
-        self.shares = (1.01 * ENLARGED / np.sqrt(factorials)).astype(np.float32)
-        degrees = np.sum(grid.kept, axis=1)
-        # Terms are summed from the last, and the constant is added in float64.
-        roundings = np.where(degrees, np.arange(len(degrees)) + 2 * degrees + 2, 1)
-        self._exposure = np.outer(1.01 * _UNIT * roundings * (grid.side / 2) ** degrees, importance)
-        # Where coefficients cancel, even float64 sums differ with the order of their terms.
-        self._floor = 8 * np.finfo(float).eps * np.sum(abs(series.weights).T * importance)
+        reach, factorials = _sizes(grid.frontier, grid.side)
+        self.shares = (1.01 * ENLARGED * reach / np.sqrt(factorials)).astype(np.float32)
+        self._scales = np.divide(*_sizes(grid.kept, grid.side))
+        # Terms are summed from the last, small ones first, so that large ones are rounded least.
+        roundings = np.arange(len(grid.kept)) + 2 * np.sum(grid.kept, axis=1) + 2
+        self._rounding = np.outer(importance, 1.01 * _UNIT * roundings)
         self._lock = threading.Lock()
 
     def __call__(self, features: Array) -> tuple[Array, Array]:
         """The kernels' sums (outputs, n), and each pixel's greatest error.
 
-        That is infinite for a pixel outside the grid, or in a cell that has no series yet.
+        That is infinite for a pixel outside the grid, or in a cell that has no series.
         """
         from specflow.kernels import cell_loops
 
@@ -63,12 +60,14 @@ class Cells:
             *(series.origin, series.frame, grid.corner, grid.side, grid.counts),
         )
         slots, due = cell_loops.look_up(cells, self.slots, self.visits, self.patience)
-        if len(due) and self.used < self.capacity:
+        if len(due) and (self.used < self.capacity or not self.patience):
             self._build(np.unique(cells[due]))
             slots[due] = self.slots[cells[due]]
-        sums = np.empty((len(series.weights), len(slots)))
-        errors = cell_loops.evaluate(slots, offsets, fade, self.steps, self.shares, self.pool, sums)
-        errors += self.rounding.take(slots)
+        starts, places, offsets = cell_loops.sort_by_slot(slots, offsets, self.capacity)
+        found = cell_loops.evaluate(
+            starts, offsets, self.steps, self.shares, self.pool, self.exposure
+        )
+        sums, errors = cell_loops.restore(found, places, fade, len(series.weights))
         return sums, errors
 
     def _build(self, cells: Array) -> None:
@@ -80,26 +79,31 @@ class Cells:
         for start in range(0, len(order), _AT_ONCE):
             some = order[start : start + _AT_ONCE]
             some = some[self.slots[some] == 0]
-            places = np.column_stack(np.unravel_index(some, grid.counts))
-            made, rounding = cell_loops.build(
-                grid.corner + (places + 0.5) * grid.side,
-                *series.padded,
-                self.steps[: len(grid.kept)],
-                self._exposure,
-            )
+            steps = self.steps[: len(grid.kept)]
+            made = cell_loops.build(grid.middles(some), *series.padded, steps) * self._scales
+            exposure = np.einsum("ckt,kt->ct", np.abs(made), self._rounding)
             with self._lock:
                 new = np.flatnonzero(self.slots[some] == 0)[: self.capacity - self.used]
                 slots = self.used + 1 + np.arange(len(new))
-                self.made[slots], self.rounding[slots] = made[new], self._floor + rounding[new]
+                outputs = np.arange(len(series.weights))
+                self.pool[slots[:, None], outputs // 4, :, outputs % 4] = made[new, :, ::-1]
+                self.exposure[slots] = exposure[new]
                 self.slots[some[new]] = slots
                 self.used += len(new)
 
 
+def _sizes(powers: list[Power], side: float) -> tuple[Array, Array]:
+    """Each power's value in a cell's corner, and its factorial."""
+    exponents = np.array(powers)
+    factorials = np.cumprod([1.0, *range(1, exponents.max() + 1)])
+    return (side / 2) ** exponents.sum(axis=1), factorials[exponents].prod(axis=1)
+
+
 def _steps(grid: Grid) -> Array:
-    """For each kept power, then the frontier: a lower one, the axis between, and its exponent."""
+    """For each kept power, then the frontier: a lower one, and the axis between."""
     position = {power: index for index, power in enumerate(grid.kept)}
-    steps = [(0, 0, 0)]
+    steps = [(0, 0)]
     for power in grid.kept[1:] + grid.frontier:
         axis, lower = next(lower_powers(power))
-        steps.append((position[lower], axis, power[axis]))
-    return np.array(steps, np.intp)
+        steps.append((position[lower], axis))
+    return np.array(steps, np.uint16)

@@ -13,9 +13,10 @@ from __future__ import annotations
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -26,15 +27,17 @@ MOST_BYTES = 192 * 2**20
 """Of series kept for one model. Only the cells that pixels fall in take memory."""
 
 _MOST_FEATURES = 8
-_MOST_CELLS = 2**24
-_MOST_TERMS = 500
-_SIDES = 0.8 * 0.8 ** np.arange(20)
-_MARGIN = 0.3  # of the centres' range, on each side: images reach further than samples
-_SPREAD = 3.0  # standard deviations that pixels reach along an axis thinner than a cell
+_MOST_CELLS = 2**22
+_MOST_SERIES = 2**15
+_MOST_TERMS = 1000
+_SIDES = 0.8 * 0.8 ** np.arange(16)
+_MARGIN = 0.5  # of the centres' range, on each side: images reach further than samples
+_SPREAD = 2.0  # of pixels along an axis thinner than a cell, over that of the centres
 _STRAYS = 0.005  # of the centres, at each end, do not stretch the grid
 _PROBES, _SCATTER = 8000, 0.1  # stand-ins for pixels: centres, moved by this much of their spread
 _PIXELS = 3e7  # the job that grids are chosen for
-_LEAST_GAIN = 2.5
+_AT_A_TIME = 32_000  # pixels that share the cells of a batch, allowing for their likeness
+_LEAST_GAIN = 2
 
 Power = tuple[int, ...]
 
@@ -54,6 +57,11 @@ class Grid:
     def cells(self) -> int:
         return math.prod(self.counts.tolist())
 
+    def middles(self, cells: Array) -> Array:
+        """(cells, axes)."""
+        places = np.column_stack(np.unravel_index(cells, self.counts))
+        return np.asarray(self.corner + (places + 0.5) * self.side)
+
     def cells_like(self, probes: Array) -> int:
         """About how many cells an image fills whose pixels (n, axes) are like these."""
         places = np.floor((probes - self.corner) / self.side).clip(0, self.counts - 1).astype(int)
@@ -71,24 +79,29 @@ def lower_powers(power: Power) -> Iterator[tuple[int, Power]]:
             yield axis, (*power[:axis], exponent - 1, *power[axis + 1 :])
 
 
-def choose_powers(squares: list[float], allowed: float) -> tuple[list[Power], list[Power]] | None:
-    """The fewest powers, and their frontier, for an error over the norm of at most `allowed`.
+def choose_powers(
+    side: float, variances: list[float], allowed: float
+) -> tuple[list[Power], list[Power]] | None:
+    """The fewest powers, and their frontier, whose RMS error over the norm is at most `allowed`.
 
-    `squares` are those of a typical pixel's offsets. Thin axes get few powers.
+    Offsets are even across a cell, or normal with `variances` where that is less, so thin axes
+    get few powers.
     """
-    kept: dict[Power, None] = {}
-    frontier, error = [(-1.0, (0,) * len(squares))], 1.0
-    while error > allowed**2:
+    kept: list[Power] = []
+    waiting: Counter[Power] = Counter()
+    frontier = [(-1.0, (0,) * len(variances))]
+    while -frontier[0][0] > allowed**2 or -sum(weight for weight, _ in frontier) > allowed**2:
         if len(kept) == _MOST_TERMS:
             return None
         weight, power = heapq.heappop(frontier)
-        kept[power] = None
+        kept.append(power)
         for axis, exponent in enumerate(power):
             above = (*power[:axis], exponent + 1, *power[axis + 1 :])
-            if all(lower in kept for _, lower in lower_powers(above)):
-                heapq.heappush(frontier, (weight * squares[axis] / (exponent + 1), above))
-        error = -sum(weight for weight, _ in frontier)
-    return list(kept), [power for _, power in frontier]
+            waiting[above] += 1
+            if waiting[above] == len(above) - above.count(0):  # every power below it is kept
+                moment = (2 * exponent + 1) * min(side**2 / (8 * exponent + 12), variances[axis])
+                heapq.heappush(frontier, (weight * moment / (exponent + 1), above))
+    return kept, [power for _, power in frontier]
 
 
 class Series:
@@ -146,36 +159,54 @@ class Series:
         at_centres = self.expansion.kernel_sums(self.expansion.centres.T)
         return np.asarray(np.einsum("km,ml->kl", at_centres, self.expansion.coefficients) * weight)
 
-    def choose_grid(self, allowed: float, fill: float, *, whole: bool) -> Grid | None:
-        """The cheapest grid whose series fit in `MOST_BYTES`, if any pays.
+    def noise(self, importance: Array) -> float:
+        """How far float64 sums can differ with the order of their terms, which may cancel."""
+        return float(8 * np.finfo(float).eps * np.sum(abs(self.weights).T * importance))
 
-        Its error over the norm is `allowed` where each squared offset is `fill` of a squared side.
-        With `whole` every cell must fit; otherwise, those that pixels are likely to fall in.
-        """
+    def choose_grid(self, allowed: float) -> Grid | None:
+        """The cheapest grid with an RMS error over the norm of `allowed`, if any pays."""
         low, high = np.quantile(self.centres, [_STRAYS, 1 - _STRAYS], axis=1)
         spread = self.centres.std(axis=1)
-        reach = (_SPREAD * spread) ** 2
         copies = np.resize(self.centres.T, (_PROBES, len(spread)))
         probes = copies + _SCATTER * spread * np.random.default_rng(0).normal(size=copies.shape)
         best, least = None, self.sum_cost / _LEAST_GAIN
         for side in _SIDES.tolist():
             across = np.ceil((1 + 2 * _MARGIN) * (high - low) / side)
             counts = across.clip(1, _MOST_CELLS + 1).astype(int)
-            squares = np.minimum(fill * side**2, np.where(counts > 1, np.inf, reach))
+            variances = np.where(counts > 1, np.inf, (_SPREAD * spread) ** 2)
             if math.prod(counts.tolist()) > _MOST_CELLS:
                 break
-            if powers := choose_powers(squares.tolist(), min(allowed, 0.1)):
+            if powers := choose_powers(side, variances.tolist(), min(allowed, 0.1)):
                 grid = Grid((low + high - counts * side) / 2, side, counts, *powers)
                 likely = grid.cells_like(probes)
-                size = 4 * len(grid.kept) * len(self.weights)
-                if size * (grid.cells if whole else likely) > MOST_BYTES:
+                if likely > self.room_for(grid):
                     break
-                cost = self.series_cost(grid) + likely * self.build_cost(grid) / _PIXELS
+                cost = self.series_cost(grid, likely) + likely * self.build_cost(grid) / _PIXELS
                 if cost < least:
                     best, least = grid, cost
                 elif best:
                     break
         return best
+
+    @property
+    def quartets(self) -> int:
+        """Outputs are summed four at a time."""
+        return math.ceil(len(self.weights) / 4)
+
+    def room_for(self, grid: Grid) -> int:
+        """How many cells may have a series."""
+        return min(_MOST_SERIES, MOST_BYTES // ((16 * self.quartets + 4) * len(grid.kept)))
+
+    def outlying(self, grid: Grid) -> Array:
+        """Which cells there is no room for: those farthest from the middle of the centres."""
+        spread = np.maximum(self.centres.std(axis=1), grid.side / 4)
+        squares = [
+            ((corner + grid.side * (np.arange(count) + 0.5)) / scale) ** 2
+            for corner, count, scale in zip(grid.corner, grid.counts, spread, strict=True)
+        ]
+        distances, room = reduce(np.add.outer, squares).ravel(), self.room_for(grid)
+        limit = np.partition(distances, room)[room] if room < grid.cells else np.inf
+        return np.asarray(distances >= limit)
 
     # Costs are in processor cycles, roughly, and only compared with one another.
 
@@ -184,9 +215,10 @@ class Series:
         outputs = np.count_nonzero(self.weights) / self.weights.shape[1]
         return float(self.weights.shape[1] * (24 + self.expansion.features + outputs) / 8)
 
-    def series_cost(self, grid: Grid) -> float:
-        groups = math.ceil(len(self.weights) / 8)
-        return 100 + (0.3 + 1.8 * groups) * len(grid.kept) + 0.3 * len(grid.frontier)
+    def series_cost(self, grid: Grid, cells: int) -> float:
+        """Each cell's last group of pixels is partly empty."""
+        a_group = (2 + 4 * self.quartets) * len(grid.kept) + 2 * len(grid.frontier)
+        return 100 + a_group * (1 / 16 + cells / _AT_A_TIME)
 
     def build_cost(self, grid: Grid) -> float:
         return float((len(grid.kept) + 4) * (self.weights.size + self.weights.shape[1]) / 4)

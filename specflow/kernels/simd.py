@@ -28,8 +28,10 @@ def _register_bytes() -> int:
 
 
 VECTOR_BYTES = 4 * _register_bytes()
-GROUP = 8
-"""Lanes in a short vector, which runs across a few pixels or across the outputs of one."""
+GROUP = 16
+"""Lanes in a short vector of float32, for the few pixels that share a cell."""
+NARROW = _register_bytes() // 8
+"""Lanes of float64 in one register."""
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -117,6 +119,17 @@ def group_at(typing: Any, flat: Any, start: Any) -> Any:
 
 
 @intrinsic
+def put_group(typing: Any, flat: Any, start: Any, vector: Any) -> Any:
+    """The reverse of `group_at`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first = _row(context, builder, flat, args[0], args[1], 1)
+        builder.store(args[2], builder.bitcast(first, args[2].type.as_pointer()), align=4)
+
+    return types.void(flat, types.intp, vector), build
+
+
+@intrinsic
 def times(typing: Any, vector: Any, number: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.fmul(args[0], _broadcast(builder, args[1], vector.lanes), flags=["contract"])
@@ -140,6 +153,16 @@ def prefetch(typing: Any, flat: Any, index: Any) -> Any:
     return types.void(flat, types.intp), build
 
 
+@intrinsic
+def absolute(typing: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        name = f"llvm.fabs.v{vector.lanes}f{vector.element.bitwidth}"
+        declared = ir.FunctionType(args[0].type, [args[0].type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args)
+
+    return vector(vector), build
+
+
 def _lanewise(instruction: str) -> Any:
     def declare(typing: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -155,17 +178,17 @@ add, subtract, multiply = _lanewise("fadd"), _lanewise("fsub"), _lanewise("fmul"
 
 @intrinsic
 def narrowed(typing: Any, vector: Any) -> Any:
-    """A short vector with the same sum."""
+    """One register with the same sum."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        whole, indices = args[0], ir.VectorType(ir.IntType(32), GROUP)
+        whole, indices = args[0], ir.VectorType(ir.IntType(32), NARROW)
         places = (
-            indices([*range(start, start + GROUP)]) for start in range(0, vector.lanes, GROUP)
+            indices([*range(start, start + NARROW)]) for start in range(0, vector.lanes, NARROW)
         )
         parts = (builder.shuffle_vector(whole, whole, place) for place in places)
         return functools.reduce(functools.partial(builder.fadd, flags=["contract"]), parts)
 
-    return Vector(vector.element, GROUP)(vector), build
+    return Vector(vector.element, NARROW)(vector), build
 
 
 @register_jitable

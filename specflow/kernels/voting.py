@@ -1,5 +1,6 @@
 """The float64 winner of a one-against-one vote, from cheaper sums wherever those settle it."""
 
+import math
 import threading
 from functools import cached_property
 from typing import Any
@@ -19,7 +20,6 @@ UNSURE = -1
 _USEFUL_BOUND = 0.7
 _WORTH_CELLS = 100_000  # pixels
 _CELL_ERROR = 0.007  # for a typical pixel and one pair; it leaves a few in a thousand open
-_AVERAGE_FILL = 1 / 12
 
 
 @compiled
@@ -82,8 +82,9 @@ class Voter:
             prepared = self._cells if self._seen > _WORTH_CELLS else None
         if prepared is None:
             return self._in_float32(features)
-        cells, norms = prepared
+        cells, norms, noise = prepared
         sums, errors = cells(features)
+        errors += noise
         winners = vote(self.expansion.add_trend(sums, features), norms, errors, self.classes)
         unsure = np.flatnonzero(winners == UNSURE)
         # A pixel that its cell could not settle is too close to a boundary for float32 as well.
@@ -94,17 +95,18 @@ class Voter:
         return winners
 
     @cached_property
-    def _cells(self) -> tuple[Cells, Array] | None:
+    def _cells(self) -> tuple[Cells, Array, float] | None:
         if (series := Series.of(self.expansion)) is None:
             return None
         norms = series.norms(np.eye(self.expansion.outputs))
         # With more pairs a series costs more, beside the full sum, so it may leave more open.
         allowed = _CELL_ERROR * len(norms) ** 0.4 / max(float(np.sqrt(np.mean(norms**2))), 1e-9)
 
-        if (grid := series.choose_grid(allowed, _AVERAGE_FILL, whole=False)) is None:
+        if (grid := series.choose_grid(allowed)) is None:
             return None
-        patience = round(series.build_cost(grid) / series.sum_cost)
-        return Cells(series, grid, 1 / np.maximum(norms, 1e-300), patience), norms
+        patience = math.ceil(series.build_cost(grid) / series.sum_cost)
+        importance = 1 / np.maximum(norms, 1e-300)
+        return Cells(series, grid, importance, patience), norms, series.noise(importance)
 
     def _in_float32(self, features: Array) -> Array:
         bound = self.expansion.float32_error

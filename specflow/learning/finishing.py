@@ -9,7 +9,7 @@ from specflow.kernels.loops import vectorised
 from specflow.kernels.simd import add, aligned, load, multiply, splat, store
 
 _LANES = simd.VECTOR_BYTES // 8
-_VECTORS = 4  # the sums of a pass stay in the first-level cache
+_VECTORS = 8  # the sums of a pass stay in the first-level cache
 _WIDTH = _VECTORS * _LANES
 _FLAT = 80.0  # the logistic is 0 or 1 out here, and its exponential still fits float32
 

@@ -61,20 +61,33 @@ class KernelRegressor(Model):
     @cached_property
     def _approximation(self) -> Approximation | None:
         """Shortcuts that keep every value within the tolerance, or that share of small values."""
-        # A level multiplies the error, and has no bound.
-        if self.features.homogeneous or not len(self.expansion.centres):
+        if not len(self.expansion.centres):
             return None
-        sums = self.expansion.evaluate(self.expansion.centres[:256].T)
-        self._finish(sums, None, typical := np.empty((self.values, sums.shape[1])), 0)
         sensitivity = np.eye(self.values) if self.basis is None else self.basis
         if self.ceiling:
             sensitivity = sensitivity * _LOGISTIC_SLOPE * self.ceiling
-        return Approximation(self.expansion, sensitivity, _TOLERANCE * min(1, abs(typical).max()))
+        level = (
+            (self.features.brightest or 0) / 2 if self.features.homogeneous else 1
+        )  # a usual one
+        return Approximation(self.expansion, sensitivity, float(self._tolerance(level)))
+
+    @cached_property
+    def _peak(self) -> float:
+        """About the largest value, before any level multiplies it."""
+        sums = self.expansion.evaluate(self.expansion.centres[:256].T)
+        self._finish(sums, None, typical := np.empty((self.values, sums.shape[1])), 0)
+        return float(abs(typical).max())
+
+    def _tolerance(self, levels: Array | float) -> Array:
+        """For values that `levels` are yet to multiply, and their errors with them."""
+        return np.asarray(_TOLERANCE * self._peak / np.maximum(levels * self._peak, 1))
 
     @property
     def precision(self) -> Precision:
         """Of the kernel sums."""
-        return self._approximation.precision if self._approximation else "float64"
+        if self._approximation is None or self.features.homogeneous:
+            return "float64"
+        return self._approximation.precision
 
     @property
     def scratch(self) -> int:
@@ -98,8 +111,13 @@ class KernelRegressor(Model):
         return out
 
     def predict_into(self, pixels: Array, out: Array, start: int) -> None:
-        evaluate = self._approximation or self.expansion.evaluate
-        self._finish(evaluate(self.features(pixels)), self._levels(pixels), out, start)
+        features, levels = self.features(pixels), self._levels(pixels)
+        if self._approximation is None:
+            sums = self.expansion.evaluate(features)
+        else:
+            tolerances = None if levels is None else self._tolerance(levels)
+            sums = self._approximation(features, tolerances)
+        self._finish(sums, levels, out, start)
 
     def output(self, truth: Signature) -> Signature:
         return self.gives or truth

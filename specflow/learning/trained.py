@@ -18,7 +18,7 @@ from specflow.options import suggest
 from specflow.raster.meaning import Band, Signature
 from specflow.threads import available_cores, parallel_map, stop_if_asked
 
-_BATCH_BYTES = 2**22  # a batch's features and sums stay in the processor's cache
+_BATCH_BYTES = 2**23  # a batch's features and sums stay in the processor's last cache
 _BATCH_SIZES = 512, 32768
 _THREAD_SHARE = 2**15
 _OUTSIDE = "extrapolated"

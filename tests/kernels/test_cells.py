@@ -43,11 +43,12 @@ def test_the_error_never_passes_its_bound(bands, allowed, gamma, side, offset, r
     )
     series = Series.of(expansion)
     corner = series.centres[:, 0] - 1.5 * side
-    powers = choose_powers(np.geomspace(1e-4, 0.02, bands).tolist(), allowed)
+    powers = choose_powers(0.5, np.geomspace(1e-4, 0.02, bands).tolist(), allowed)
     grid, norms = Grid(corner, side, np.full(bands, 3), *powers), series.norms(np.eye(9))
     places = corner[:, None] + side * rng.uniform(-0.1, 3.1, (bands, 300))
     features = np.linalg.solve(series.frame, places) + series.origin[:, None]
     sums, errors = cells.Cells(series, grid, 1 / norms)(features)
+    errors += series.noise(1 / norms)
     assert 100 < np.isfinite(errors).sum() < 300
     assert (abs(sums - expansion.evaluate(features)) <= norms[:, None] * errors).all()
 
@@ -67,10 +68,16 @@ def test_labels_are_those_of_float64(rng, bands, classes, gamma, cost):
     np.testing.assert_array_equal(found, voter.exactly(pixels))
 
 
+def small_pool(series, allowed, choose=Series.choose_grid):
+    grid = choose(series, allowed)
+    series.room_for = lambda grid: 20
+    return grid
+
+
 def test_a_full_pool_only_costs_time(rng, monkeypatch):
     x = correlated(rng, 600, 2)
     model = sf.from_sklearn(SVC(C=10, gamma=1).fit(x, rng.integers(3, size=600))).model
-    monkeypatch.setattr(cells, "MOST_BYTES", 12_000)
+    monkeypatch.setattr(Series, "choose_grid", small_pool)
     voter, pixels = voting.Voter(model.expansion, 3), correlated(rng, 110_000, 2).T.copy()
     np.testing.assert_array_equal(voter(pixels), voter.exactly(pixels))
     assert voter._cells[0].used == voter._cells[0].capacity
@@ -91,6 +98,34 @@ def test_values_keep_the_tolerance_and_ignore_what_came_before(rng, bands, ridge
     fresh = pickle.loads(pickle.dumps(approximation))
     parts = [fresh(part) for part in np.split(pixels[:, ::-1], [1, 40, 777], axis=1)]
     np.testing.assert_array_equal(np.hstack(parts)[:, ::-1], whole)
+
+
+def test_which_cells_fit_in_the_pool_does_not_depend_on_the_pixels(rng, monkeypatch):
+    monkeypatch.setattr(Series, "choose_grid", small_pool)
+    x, mixture = correlated(rng, 600, 3), sf.Mixture.of("gaussian", 0.05)
+    coefficients = np.linalg.solve(mixture.gram(x) + 1e-3 * np.eye(600), np.sin(x))
+    expansion, pixels = sf.Expansion.of(mixture, x, coefficients), correlated(rng, 5000, 3).T
+    forwards, backwards = (Approximation(expansion, np.eye(3), 4e-5) for _ in range(2))
+    parts = np.array_split(pixels, 50, axis=1)
+    found = np.hstack([backwards(part) for part in parts[::-1]][::-1])
+    np.testing.assert_array_equal(found, forwards(pixels))
+    assert 0 < forwards._cells[0].used <= 20
+
+
+@pytest.mark.parametrize("form", ["homogeneous", "relative"])
+@pytest.mark.parametrize("white", [1.0, 60_000.0])
+def test_a_level_multiplies_values_but_not_past_the_tolerance(rng, form, white):
+    def spectra(count):
+        return 1 / (1 + np.exp(correlated(rng, count, 12) + rng.normal(size=(count, 1))))
+
+    truth, camera = spectra(600), white / 4 * np.repeat(np.eye(3), 4, axis=0)
+    options = {"kernel": "gaussian", "gamma": 0.05, "sigma2": 1e-4, form: True}
+    trained = sf.train("kernel-ridge", truth @ camera, truth, **options)
+    model, pixels = trained.model, (spectra(4000) @ camera).T * np.geomspace(1e-3, 1e3, 4000)
+    assert model._approximation._cells
+    sums = model.expansion.evaluate(model.features(pixels))
+    expected = (model.basis @ sums + model.offset[:, None]) * pixels.mean(axis=0)
+    np.testing.assert_allclose(model.predict(pixels), expected, rtol=0, atol=4.5e-5)
 
 
 def test_other_kernels_have_no_series(rng):
