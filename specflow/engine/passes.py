@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.engine.chunking import plan_chunks
+from specflow.engine.chunking import ChunkPlan, plan_chunks
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, Threads
 from specflow.engine.settings import Resources
@@ -53,9 +53,10 @@ def scan(
     resources: Resources,
     runner: Runner,
     label: str | None = None,
+    plan: ChunkPlan | None = None,
 ) -> None:
     """Measure every stored block on the workers, and consume the results one at a time."""
-    plan = plan_chunks(recipe, resources, runner.workers)
+    plan = plan or plan_chunks(recipe, resources, runner.workers)
     with progress_meter(label or "", plan.extent.pixels, shown=bool(label)) as advance:
 
         def take(results: list[tuple[Window, T]]) -> None:
@@ -81,7 +82,11 @@ def gather_statistic(
 ) -> T:
     """Fold `measure` over a fixed grid in a fixed order, whatever the resources."""
     fitting = (s for s in _FIRST_PASS_SIDES if s * s * recipe.widest_pixel <= _FIRST_PASS_BYTES)
-    fixed = resources.model_copy(update={"chunk": next(fitting, _FIRST_PASS_SIDES[-1])})
+    side = next(fitting, _FIRST_PASS_SIDES[-1])
+    fixed = resources.model_copy(update={"chunk": side})
+    # On small blocks, threads spend their time waiting for the interpreter.
+    width = 2 * side if 2 * side * side * recipe.widest_pixel <= _FIRST_PASS_BYTES else side
+    plan = plan_chunks(recipe, fixed, runner.workers, lambda _: (side, width), holds_output=False)
     # Tasks differ in height with the resources, so each row of blocks is folded on its own.
     rows: dict[int, T] = {}
     total: list[T] = []
@@ -95,7 +100,7 @@ def gather_statistic(
                 raise _Enough
 
     with contextlib.suppress(_Enough):
-        scan(recipe, measure, take, fixed, runner, label)
+        scan(recipe, measure, take, fixed, runner, label, plan)
     return total[0]
 
 

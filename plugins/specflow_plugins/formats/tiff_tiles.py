@@ -28,7 +28,7 @@ class TileCodec:
         is_measured = spec.dtype.kind != "f" and spec.dtype.itemsize < 8 and not spec.classes
         return cls(compression, is_measured and compression in ("deflate", "zstd"), quality)
 
-    def encode(self, block: sf.Array) -> bytes:
+    def encode(self, block: sf.Array) -> bytes | memoryview:
         import imagecodecs
 
         tile = _interleaved(_differences(block) if self.predictor else block)
@@ -39,7 +39,7 @@ class TileCodec:
         if self.compression == "jpeg":
             # Subsampled colour would bleed differently at the edges of tiles of each size.
             return bytes(imagecodecs.jpeg8_encode(tile, self.quality, subsampling="444"))
-        return tile.tobytes()
+        return tile.reshape(-1).view(np.uint8).data
 
     def decode(self, data: bytes | memoryview, shape: tuple[int, ...], dtype: Any) -> sf.Array:
         """The block of `shape` that `encode` was given."""

@@ -21,6 +21,7 @@ class Columns(NamedTuple):
     cells: sf.Array
     mean: sf.Array
     deviation: sf.Array
+    """Measured only with `tame`."""
 
 
 def column_step(
@@ -40,14 +41,14 @@ def column_step(
         raise sf.InputError(f"{stage} compares columns, and needs an image at least 3 pixels wide")
 
     def measure(block: sf.Array, window: sf.Window) -> _Sums:
-        values = spec.decode(block, np.float64)
+        values = spec.decode(block, np.float64 if tame or spec.is_scaled else None)
         valid = np.isfinite(values)
-        sums = _sums(values, valid)
+        sums = _sums(values, valid, tame)
         if tame:
             # The limits are each column's own, so they move with its gain and offset.
             _, mean, deviation = (each[:, None] for each in _statistics(sums))
             wild = np.abs(values - mean) > _WILD * deviation + 1e-6 * np.abs(mean)
-            sums = _sums(values, valid & ~wild) if wild.any() else sums
+            sums = _sums(values, valid & ~wild, tame) if wild.any() else sums
         return {window.left: sums}
 
     def combine(total: _Sums, more: _Sums) -> _Sums:
@@ -63,11 +64,12 @@ def column_step(
     return first_pass_step(spec.derive(), sf.FirstPass(measure, combine, finish))
 
 
-def _sums(values: sf.Array, used: sf.Array) -> sf.Array:
+def _sums(values: sf.Array, used: sf.Array, with_squares: bool) -> sf.Array:
     count = np.full(values[:, 0].shape, values.shape[1])
     if not used.all():
         values, count = np.where(used, values, 0), used.sum(axis=1)
-    return np.array([count, values.sum(axis=1), np.einsum("byx,byx->bx", values, values)])
+    squares = np.einsum("byx,byx->bx", values, values) if with_squares else count * np.nan
+    return np.array([count, values.sum(axis=1, dtype=np.float64), squares])
 
 
 def _statistics(sums: sf.Array) -> Columns:

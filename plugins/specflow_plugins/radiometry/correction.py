@@ -74,9 +74,7 @@ class Correction:
         terms = [within(field, window) for field in self.fields]
         dark, gain = self.formula(*terms) if self.frames else terms
         values = spec.decode(block) if spec.is_scaled else block
-        result = values.astype(spec.float_dtype)
-        result -= dark
-        result *= gain
+        result = _corrected(values, dark, gain, spec.float_dtype)
         faults = {_DEAD: np.isnan(gain), _SATURATED: self._saturated(values)}
         faults = {label: mask for label, mask in faults.items() if mask.any()}
         if spec.nodata is not None and not np.isnan(spec.nodata):
@@ -99,6 +97,16 @@ class Correction:
             return np.array(False)
         # As a Python int it compares in the block's own type, several times faster.
         return values >= (self.saturation if values.dtype.kind == "f" else ceil(self.saturation))
+
+
+def _corrected(values: sf.Array, dark: sf.Array, gain: sf.Array, dtype: np.dtype[Any]) -> sf.Array:
+    """`(values - dark) * gain` in the fewest passes over the block."""
+    result = values.astype(dtype, copy=False)
+    for operation, term, neutral in ((np.subtract, dark, 0), (np.multiply, gain, 1)):
+        if term.shape[1] > 1 or (term != neutral).any():
+            out = np.empty_like(result) if result is values else result
+            result = operation(result, term, out=out)
+    return result.copy() if result is values else result
 
 
 @sf.compiled

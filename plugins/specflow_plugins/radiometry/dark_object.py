@@ -47,9 +47,8 @@ class _Ranking:
         first = -(window.top // self.side) % self.stride
         values = squares[:, first :: self.stride].reshape(len(squares), -1)
         valid = np.isfinite(values)
-        rows = [
-            row[wanted] for row, wanted in zip(values, valid & (values <= self.bar), strict=True)
-        ]
+        wanted = valid & (values <= self.bar)
+        rows = [row.compress(mask) for row, mask in zip(values, wanted, strict=True)]
         candidates = np.full((len(rows), max(map(len, rows))), np.inf, values.dtype)
         for target, row in zip(candidates, rows, strict=True):
             target[: len(row)] = row
@@ -142,25 +141,19 @@ class DarkObject(sf.Stage):
         return first_pass_step(spec.derive(), sf.FirstPass(measure, combine, finish))
 
 
-@sf.compiled
-def _means_and_deviations(values: sf.Array, side: int) -> sf.Array:
-    """(2, bands, rows, columns), of the whole squares. NaN for a square that has any."""
+def _means_and_deviations(values: sf.Array, side: int) -> tuple[sf.Array, sf.Array]:
+    """Each (bands, rows, columns), of the whole squares. NaN for a square that has any."""
     bands, rows, columns = len(values), values.shape[1] // side, values.shape[2] // side
-    found = np.empty((2, bands, rows, columns))
-    for band in range(bands):
-        for row in range(rows):
-            totals, squares = np.zeros(columns * side), np.zeros(columns * side)
-            for line in values[band, row * side : (row + 1) * side]:
-                for x in range(columns * side):
-                    value = np.float64(line[x])
-                    totals[x] += value
-                    squares[x] += value * value
-            for column in range(columns):
-                mean = totals[column * side : (column + 1) * side].sum() / side**2
-                square = squares[column * side : (column + 1) * side].sum() / side**2
-                found[0, band, row, column] = mean
-                found[1, band, row, column] = np.sqrt(abs(square - mean * mean))
-    return found
+    strips = values[:, : rows * side, : columns * side].reshape(bands, rows, side, columns * side)
+    corners = strips[:, :, 0, ::side]
+    with np.errstate(invalid="ignore", over="ignore"):
+        # Measured from each square's corner, faint noise on a bright level survives float32.
+        gaps = strips - np.repeat(corners, side, axis=2)[:, :, None]
+        sums = np.array([gaps.sum(axis=2), np.einsum("bryx,bryx->brx", gaps, gaps)])
+        while sums.shape[-1] > columns:
+            sums = sums[..., ::2] + sums[..., 1::2]
+        mean, square = sums / side**2
+        return corners + mean, np.sqrt(abs(square - mean * mean))
 
 
 def _least(values: sf.Array, count: int) -> sf.Array:
