@@ -1,7 +1,6 @@
 """The pixels of an ordinary TIFF, decoded without GDAL.
 
-GDAL takes a damaged deflate block that inflates to enough bytes as sound, and so returns wrong
-pixels silently. tifffile checks the block's own checksum, and is faster too.
+tifffile is faster, and checks each deflate block's own checksum as it goes.
 """
 
 from dataclasses import dataclass
@@ -15,14 +14,16 @@ import numpy as np
 import specflow as sf
 from specflow_plugins.formats.flat_file import FlatLayout
 
-_NONE, _LZW, _DEFLATE, _OLD_DEFLATE, _ZSTD = 1, 5, 8, 32946, 50000
+DEFLATE = 8, 32946
+
+_NONE, _LZW, _ZSTD = 1, 5, 50000
 _GREY, _RGB, _PALETTE = 1, 2, 3
 _CACHED_BYTES = 2**18
 
 
 def is_ordinary(page: Any) -> bool:
     return bool(
-        page.compression in (_NONE, _LZW, _DEFLATE, _OLD_DEFLATE, _ZSTD)
+        page.compression in (_NONE, _LZW, *DEFLATE, _ZSTD)
         and page.photometric in (_GREY, _RGB, _PALETTE)
         and page.dtype is not None
         and page.dtype.name != "float16"
@@ -30,7 +31,7 @@ def is_ordinary(page: Any) -> bool:
     )
 
 
-def _stored_shape(page: Any) -> tuple[int, int]:
+def stored_shape(page: Any) -> tuple[int, int]:
     if page.is_tiled:
         return page.tilelength, page.tilewidth
     return min(page.rowsperstrip, page.imagelength), page.imagewidth
@@ -38,7 +39,7 @@ def _stored_shape(page: Any) -> tuple[int, int]:
 
 def block_shape(page: Any) -> tuple[int, int]:
     """What must be read whole: a block, or a line of one that is not compressed."""
-    height, width = _stored_shape(page)
+    height, width = stored_shape(page)
     return 1 if page.compression == _NONE else height, width
 
 
@@ -94,7 +95,7 @@ class TiffSource(sf.FileSource):
     def _read_blocks(self, handle: _Handle, window: sf.Window) -> sf.Array:
         page, spec = handle.page, self.spec
         planes, samples = page.shaped[0], page.shaped[-1]
-        height, width = _stored_shape(page)
+        height, width = stored_shape(page)
         down, across = -(-spec.height // height), -(-spec.width // width)
         rows = range(window.top // height, -(-window.bottom // height))
         columns = range(window.left // width, -(-window.right // width))

@@ -33,7 +33,8 @@ class TileCodec:
 
         tile = _interleaved(_differences(block) if self.predictor else block)
         if self.compression == "deflate":
-            return bytes(_deflater()(tile, level=_LEVEL))
+            compress = fast_zlib().compress if fast_zlib() else imagecodecs.deflate_encode
+            return bytes(compress(tile, level=_LEVEL))
         if self.compression == "zstd":
             return bytes(imagecodecs.zstd_encode(tile.data, level=_LEVEL))
         if self.compression == "jpeg":
@@ -59,14 +60,12 @@ class TileCodec:
 
 
 @functools.cache
-def _deflater() -> Any:
+def fast_zlib() -> Any:
     """ISA-L is several times as fast as libdeflate, but is not built for every processor."""
-    import imagecodecs
-
     try:
-        return importlib.import_module("isal.isal_zlib").compress
+        return importlib.import_module("isal.isal_zlib")
     except ImportError:
-        return imagecodecs.deflate_encode
+        return None
 
 
 def _differences(block: sf.Array) -> sf.Array:
