@@ -46,14 +46,17 @@ class _Ranking:
     def measure(self, squares: sf.Array, window: sf.Window) -> _Least:
         first = -(window.top // self.side) % self.stride
         values = squares[:, first :: self.stride].reshape(len(squares), -1)
-        valid = np.isfinite(values)
-        wanted = valid & (values <= self.bar)
-        rows = [row.compress(mask) for row, mask in zip(values, wanted, strict=True)]
-        candidates = np.full((len(rows), max(map(len, rows))), np.inf, values.dtype)
-        for target, row in zip(candidates, rows, strict=True):
-            target[: len(row)] = row
+        seen = np.full(len(values), values.shape[1])
+        if not (valid := np.isfinite(values)).all():
+            values = np.where(valid, values, np.nan)
+            seen = np.array([np.count_nonzero(row) for row in valid])
+        places = np.flatnonzero(values <= self.bar)
+        bands = places // max(values.shape[1], 1)
+        ranks = np.arange(len(places)) - np.searchsorted(bands, np.arange(len(values)))[bands]
+        candidates = np.full((len(values), ranks.max(initial=-1) + 1), np.inf, values.dtype)
+        candidates[bands, ranks] = values.take(places)
         least = _least(candidates, self.keep)
-        return _Least([least], least.shape[1], np.array([np.count_nonzero(row) for row in valid]))
+        return _Least([least], least.shape[1], seen)
 
     def combine(self, total: _Least, more: _Least) -> _Least:
         parts, held = total.parts + more.parts, total.held + more.held
