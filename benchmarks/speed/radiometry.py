@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 
 import numpy as np
 
@@ -14,6 +15,9 @@ CUBE_LINES = {"smoke": 16, "small": 500, "large": 5000}
 STRIP_WIDTH = 4000
 STRIP_LINES = {"smoke": 64, "small": 2000, "large": 25000}
 FILTER_LINES = {"smoke": 64, "small": 1000, "large": 10000}
+# A virtual machine hands freed memory back to its host after two seconds, and then writes to it
+# slowly. Without a pause, a job that writes at once would gain on one that first reads.
+_PAUSE = 5
 
 # The peers get our codec, unlocked reads, whole-line chunks, and GDAL's fastest way to read BIL.
 _PEER = f"""
@@ -115,25 +119,33 @@ def _strip_jobs(folder, size, rng):
         rows = rng.normal(level, level / 50, (STRIP_WIDTH, 4)).tolist()
         sf.write_table(folder / f"{name}.csv", list("abcd"), rows)
 
-    def seconds(line):
-        # Without compression, the time to write does not depend on the values.
-        run = f"run strip.hdr -o out.tif --compress none --workers {THREADS}"
+    def seconds(output, line, pause):
         times = []
         for _ in range(2):
-            times.append(specflow(f"{run} {line}", folder)[0])
-            (folder / "out.tif").unlink()
+            time.sleep(pause if size == "large" else 0)
+            times.append(
+                specflow(f"run strip.hdr --workers {THREADS} -o {output} {line}", folder)[0]
+            )
+            written = folder / output.split()[0]
+            shutil.rmtree(written) if written.is_dir() else written.unlink()
         return min(times)
 
-    copy = seconds("--dtype float32")
     radiance = "radiance --gain gains.csv --dark darks.csv --integration-time 2.5"
-    for job, stages in {
+    jobs = {
         "flat-field": "flat-field --dark darks.csv --white whites.csv",
         "linearize": "linearize --gamma 2.2 --white 4095",
         "radiance": radiance,
-        "three stages in three passes": f"{radiance} ! dark-object ! cross-track",
-    }.items():
-        pixels = f"{counts[0].size / 1e6:.3g} megapixels of 4 bands"
-        yield Timing(f"{job}, {pixels}", seconds(f"! {stages}"), {"a copy to float32": copy})
+        "radiance and dark-object, in two passes": f"{radiance} ! dark-object",
+        "those and cross-track, in three": f"{radiance} ! dark-object ! cross-track",
+    }
+    plain = "out.tif --compress none"
+    for output, pause in (("out.zarr", _PAUSE), ("out.tif", _PAUSE), (plain, _PAUSE), (plain, 0)):
+        copy = seconds(output, "--dtype float32", pause)
+        for job, stages in jobs.items():
+            ours = seconds(output, f"! {stages}", pause)
+            name = f"{job}, {counts[0].size / 1e6:.3g} Mpx of 4 bands to {output}"
+            note = f"{ours / copy:.2f} times the copy" + ("" if pause else ", without the pause")
+            yield Timing(name, ours, {"a copy to float32": copy}, note)
 
 
 def _filter_jobs(folder, size, rng):

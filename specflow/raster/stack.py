@@ -1,6 +1,7 @@
 """Several sources on one grid: as the bands of one image, or as repeats to average."""
 
 import dataclasses
+import random
 from collections import Counter
 from collections.abc import Sequence
 
@@ -34,9 +35,8 @@ class StackSource(CombinedSource):
         block = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
         ends = np.cumsum([len(part.spec.bands) for part in self.parts])
         pairs = list(zip(self.parts, np.split(block, ends[:-1]), strict=True))
-        # Threads begin at different files, or all would wait while one file is unpacked.
-        first = hash(window) % len(pairs)
-        for part, bands in pairs[first:] + pairs[:first]:
+        # Each thread has its own order, or all would wait while one file is unpacked.
+        for part, bands in random.Random(hash(window)).sample(pairs, len(pairs)):
             bands[:] = self.read_part(part, window)
         return block
 

@@ -63,9 +63,11 @@ class ZarrSource(sf.Source):
         index = [slice(None)] * len(self.axes)
         index[self.axes[-2]], index[self.axes[-1]] = window.rows, window.columns
         try:
-            block = self.array[tuple(index)].transpose(self.axes)
+            block = self.array[tuple(index)]
         except (RuntimeError, ValueError, OSError) as error:
             raise sf.InputError(f"{self.files[0]} is damaged in {window}: {error}") from error
+        if self.axes != tuple(range(block.ndim)):  # even an idle view would be copied for stages
+            block = block.transpose(self.axes)
         return np.ascontiguousarray(block if block.ndim == 3 else block[None], self.spec.dtype)
 
 

@@ -58,8 +58,11 @@ class ResampleSpectra(sf.Stage):
         needed = np.array(good)[used]
         narrowed = spec.replace(bands=tuple(spec.bands[index] for index in needed))
 
+        is_run = needed[-1] - needed[0] + 1 == len(needed)
+        taken = slice(needed[0], needed[-1] + 1) if is_run else needed  # a slice copies nothing
+
         def apply(block: sf.Array, window: sf.Window) -> sf.Array:
-            values = narrowed.decode(block[needed]).reshape(len(needed), -1)
+            values = narrowed.decode(block[taken]).reshape(len(needed), -1)
             result = np.zeros((len(bands), window.pixels), output.dtype)
             _add_terms(values, made, drawn_on, factors, result)
             return result.reshape(-1, *window.shape)
