@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.engine.first_passes import settle
 from specflow.engine.live import write_live
 from specflow.engine.outcome import RunResult
-from specflow.engine.passes import read_all, settle
+from specflow.engine.passes import read_all
 from specflow.engine.runners import runner_for
 from specflow.engine.settings import Resources
 from specflow.engine.writer import writer_for

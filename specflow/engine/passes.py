@@ -1,11 +1,9 @@
-"""Passes over a recipe that write no file: first passes, and reading into memory."""
+"""Passes over a recipe that write no file: statistics, and reading into memory."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,10 +12,8 @@ from specflow.engine.chunking import ChunkPlan, plan_chunks
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, Threads
 from specflow.engine.settings import Resources
-from specflow.errors import plugin_errors
 from specflow.raster.window import Window
-from specflow.stages.recipe import Link, Recipe, Tallies, cut
-from specflow.stages.stage import FirstPass
+from specflow.stages.recipe import Recipe, Tallies, cut
 from specflow.threads import stop_if_asked
 
 T = TypeVar("T")
@@ -102,53 +98,6 @@ def gather_statistic(
     with contextlib.suppress(_Enough):
         scan(recipe, measure, take, fixed, runner, label, plan)
     return total[0]
-
-
-def _measure_input(link: Link, first_pass: FirstPass[T], block: Array, window: Window) -> T:
-    return first_pass.measure(link.admit(block), window)
-
-
-def remembered(file: Path | None, gather: Callable[[], Any]) -> Any:
-    """A statistic from `file`, or gathered and kept there if it is an array or a tuple of them."""
-    if file is None:
-        return gather()
-    # The archive's checksums tell a torn or damaged file, which counts as none.
-    with contextlib.suppress(Exception), file.open("rb") as stream, np.load(stream) as kept:
-        return kept["only"] if "only" in kept else tuple(kept.values())
-    found = gather()
-    parts = found if type(found) is tuple else (found,)
-    if all(type(part) is np.ndarray and not part.dtype.hasobject for part in parts):
-        file.parent.mkdir(exist_ok=True)
-        if parts is found:
-            np.savez(file, *parts)
-        else:
-            np.savez(file, only=found)
-    return found
-
-
-def settle(
-    recipe: Recipe,
-    resources: Resources,
-    runner: Runner,
-    progress: bool = False,
-    kept_in: Path | None = None,
-) -> Recipe:
-    """The recipe with every first pass done. A resumed job finds their results `kept_in`."""
-    settled = Recipe(recipe.source)
-    for position, link in enumerate(recipe.links):
-        if isinstance(first_pass := link.step.apply, FirstPass):
-            label = f"{link.stage.name} (first pass)" if progress else None
-            measure = partial(_measure_input, link, first_pass)
-            combine, enough = first_pass.combine, first_pass.enough
-            gather = partial(
-                gather_statistic, settled, measure, combine, resources, runner, label, enough
-            )
-            blamed = plugin_errors(f"the stage {link.stage.name} failed in its first pass")
-            found = remembered(kept_in and kept_in / f"{position}.npz", blamed(gather))
-            step = dataclasses.replace(link.step, apply=blamed(first_pass.finish)(found))
-            link = dataclasses.replace(link, step=step)
-        settled = Recipe(settled.source, (*settled.links, link))
-    return settled
 
 
 def _unchanged(block: Array, window: Window) -> Array:

@@ -11,10 +11,11 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.engine.chunking import ChunkPlan, plan_chunks
+from specflow.engine.first_passes import remembered, settle
 from specflow.engine.journal import Entry, Journal, checksum, store
 from specflow.engine.outcome import RunResult
 from specflow.engine.overviews import Parents, overview_block, overview_tasks
-from specflow.engine.passes import compute_chunks, gather_statistic, remembered, settle
+from specflow.engine.passes import compute_chunks, gather_statistic
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, runner_for
 from specflow.engine.settings import Resources

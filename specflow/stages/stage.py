@@ -46,6 +46,13 @@ class FirstPass(Generic[T]):
     """Turns the statistic into the function that is applied to each block."""
     enough: Callable[[T], bool] | None = None
     """Ends the pass early, at the first row of blocks after which it is true of the statistic."""
+    subtracts: Callable[[T], Array] | None = None
+    """For a stage that only subtracts a number from each band: those numbers."""
+    lowered: Callable[[T, Array], T] | None = None
+    """The statistic of the image less a number for each band.
+
+    With it, a stage that follows one that `subtracts` is measured in the same pass as that one.
+    """
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import specflow as sf
+from specflow.engine import passes
 from support import CRS, TRANSFORM
 
 SCANNER = runpy.run_path(str(Path(__file__).parents[2] / "examples/line_scanner.py"))
@@ -191,3 +192,17 @@ def test_stages_that_need_detectors_refuse_a_map_unless_told(rng, name, options)
         with pytest.raises(sf.InputError, match="--capture line"):
             sf.from_array(values, **facts).pipe(name, **options)
     assert sf.from_array(values, crs=CRS, capture="line").pipe(name, **options).spec.crs
+
+
+@pytest.mark.parametrize("stage", ["cross-track", "destripe"])
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_a_pass_shared_with_dark_object_changes_nothing(rng, monkeypatch, stage, dtype):
+    counts = rng.normal(2000, 200, (3, 600, 700)) * rng.normal(1, 0.03, 700)
+    counts[:, 300:304, 50:90] = 9000
+    counts[rng.random(counts.shape) < 0.01] = counts[2] = 0
+    clear = sf.from_array(counts.astype(dtype), nodata=0, capture="line").pipe("dark-object")
+    apart = sf.from_array(clear.read(), capture="line").pipe(stage).read()
+    scans, scan = [], passes.scan
+    monkeypatch.setattr(passes, "scan", lambda *given: scans.append(scan(*given)))
+    np.testing.assert_allclose(clear.pipe(stage).read(), apart, rtol=1e-5, atol=1e-3)
+    assert len(scans) == 1

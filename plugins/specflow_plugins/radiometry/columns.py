@@ -41,14 +41,10 @@ def column_step(
         raise sf.InputError(f"{stage} compares columns, and needs an image at least 3 pixels wide")
 
     def measure(block: sf.Array, window: sf.Window) -> _Sums:
-        values = spec.decode(block, np.float64 if tame or spec.is_scaled else None)
-        valid = np.isfinite(values)
-        sums = _sums(values, valid, tame)
+        values = spec.decode(block, np.float64 if spec.is_scaled else None)
+        sums = _sums(values, np.isfinite(values), tame)
         if tame:
-            # The limits are each column's own, so they move with its gain and offset.
-            _, mean, deviation = (each[:, None] for each in _statistics(sums))
-            wild = np.abs(values - mean) > _WILD * deviation + 1e-6 * np.abs(mean)
-            sums = _sums(values, valid & ~wild, tame) if wild.any() else sums
+            _leave_out_wild(values, sums)
         return {window.left: sums}
 
     def combine(total: _Sums, more: _Sums) -> _Sums:
@@ -61,15 +57,37 @@ def column_step(
             dark, gain = terms(columns)
         return Correction(spec, dark[:, None], gain[:, None])
 
-    return first_pass_step(spec.derive(), sf.FirstPass(measure, combine, finish))
+    return first_pass_step(spec.derive(), sf.FirstPass(measure, combine, finish, lowered=_lowered))
+
+
+def _lowered(sums: _Sums, amounts: sf.Array) -> _Sums:
+    drop = amounts.astype(np.float64)[:, None]
+    return {
+        left: np.array([count, total - count * drop, squares - drop * (2 * total - count * drop)])
+        for left, (count, total, squares) in sums.items()
+    }
 
 
 def _sums(values: sf.Array, used: sf.Array, with_squares: bool) -> sf.Array:
+    """Of the cells that are `used`, along the second axis."""
     count = np.full(values[:, 0].shape, values.shape[1])
     if not used.all():
         values, count = np.where(used, values, 0), used.sum(axis=1)
-    squares = np.einsum("byx,byx->bx", values, values) if with_squares else count * np.nan
-    return np.array([count, values.sum(axis=1, dtype=np.float64), squares])
+    if not with_squares:
+        return np.array([count, values.sum(axis=1, dtype=np.float64), count * np.nan])
+    values = values.astype(np.float64, copy=False)
+    return np.array([count, values.sum(axis=1), np.einsum("by...,by...->b...", values, values)])
+
+
+def _leave_out_wild(values: sf.Array, sums: sf.Array) -> None:
+    """The limits are each column's own, so they move with its gain and offset."""
+    _, mean, deviation = _statistics(sums)
+    limit = _WILD * deviation + 1e-6 * np.abs(mean)
+    reach = np.fmax(np.fmax.reduce(values, axis=1) - mean, mean - np.fmin.reduce(values, axis=1))
+    bands, columns = np.nonzero(reach > limit)
+    cells = values[bands, :, columns]
+    is_tame = np.abs(cells - mean[bands, columns, None]) <= limit[bands, columns, None]
+    sums[:, bands, columns] = _sums(cells, is_tame, with_squares=True)
 
 
 def _statistics(sums: sf.Array) -> Columns:

@@ -127,21 +127,25 @@ class DarkObject(sf.Stage):
         def combine(total: list[_Least], more: list[_Least]) -> list[_Least]:
             return list(map(_Ranking.combine, rankings, total, more))
 
-        def finish(found: list[_Least]) -> Correction:
+        def haze_in(found: list[_Least]) -> sf.Array:
             haze, *squares = map(_Ranking.finish, rankings, found)
             if np.isnan(haze).all():
                 raise sf.InputError("dark-object found no valid pixel to take for black")
             if allows_for_noise:
                 darkest, noise = squares
                 haze = haze + np.fmax(np.minimum(darkest - haze, _DEVIATIONS * noise), 0)
-            if not haze.any():
+            return haze
+
+        def finish(found: list[_Least]) -> Correction:
+            if not (haze := haze_in(found)).any():
                 sf.notify(
                     "dark-object found black to be 0 in every band, and changed nothing; if 0 "
                     "marks missing data, put `--nodata 0` before the first `!`"
                 )
             return Correction(spec, by_band(haze), by_band(1))
 
-        return first_pass_step(spec.derive(), sf.FirstPass(measure, combine, finish))
+        first_pass = sf.FirstPass(measure, combine, finish, subtracts=haze_in)
+        return first_pass_step(spec.derive(), first_pass)
 
 
 def _means_and_deviations(values: sf.Array, side: int) -> tuple[sf.Array, sf.Array]:
