@@ -12,6 +12,7 @@ from specflow.errors import InputError
 from specflow.spectra.table import SpectralTable
 
 _BRIGHTEST = 1.5  # fluorescence and gloss take a reflectance past 1, but seldom past this
+_DARK, _WHITEST = 0.3, 1.1
 _SAME_WAVELENGTH = 0.51
 
 
@@ -99,7 +100,9 @@ def evident_scale(values: Array) -> float | None:
     """1 for fractions and 100 for percent, where the values leave no doubt."""
     peaks = values.max(axis=1)
     if peaks.max() <= 2 * _BRIGHTEST and (values > _BRIGHTEST).mean() <= 0.01:
-        return 1
+        # Nothing dark, and a sample brighter than white throughout: these may be blacks in percent.
+        is_odd = values.min() > _DARK and np.median(values, axis=1).max() > _WHITEST
+        return None if is_odd else 1
     is_bright = peaks.max() > 5 and np.median(peaks) > _BRIGHTEST
     if is_bright and (values > _BRIGHTEST).mean() > 0.2 and (values > 150).mean() <= 0.01:
         return 100

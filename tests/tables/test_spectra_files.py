@@ -115,6 +115,7 @@ def test_tables_without_headers(read, turn):
     ("text", "options", "message"),
     [
         (in_rows(NM, VALUES * 4), {}, "not clearly fractions or percent.*--spectra-scale"),
+        (in_rows(NM, 1.2 + VALUES / 10), {}, "not clearly fractions or percent"),
         (in_rows(NM, VALUES * 10000), {}, "not clearly fractions or percent"),
         (in_rows(NM).replace("0.32", "-9999"), {}, "'A1' is far below zero at 410 nm"),
         (in_rows(NM).replace("0.32", ""), {}, "'A1' has no value at 410 nm"),
@@ -128,7 +129,7 @@ def test_tables_without_headers(read, turn):
         (cxf()[:-9], {}, "damaged XML"),
         ('{"a":' * 100_000, {}, "not in the layout"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_unclear_spectra_are_refused(read, text, options, message):
     with pytest.raises(sf.InputError, match=message):
