@@ -29,21 +29,24 @@ def settle(
     progress: bool = False,
     kept_in: Path | None = None,
 ) -> Recipe:
-    """The recipe with every first pass done. A resumed job finds their results `kept_in`."""
+    """The recipe with every first pass done. A resumed job finds some results `kept_in`."""
     settled = Recipe(recipe.source)
     found: dict[int, Any] = {}
 
-    def gather(link: Link, first_pass: FirstPass[T]) -> T:
+    def gather(link: Link, first_pass: FirstPass[T], pixel_bytes: int = 0) -> T:
         label = f"{link.stage.name} (first pass)" if progress else None
         measure = partial(_measure_input, link, first_pass)
         combine, enough = first_pass.combine, first_pass.enough
-        return gather_statistic(settled, measure, combine, resources, runner, label, enough)
+        return gather_statistic(
+            settled, measure, combine, resources, runner, label, enough, pixel_bytes
+        )
 
     for position, (link, following) in enumerate(zip_longest(recipe.links, recipe.links[1:])):
         if isinstance(first_pass := link.step.apply, FirstPass):
             with plugin_errors(f"the stage {link.stage.name} failed in its first pass"):
                 if position not in found and (shared := _shared(link, first_pass, following)):
-                    both: Any = shared.finish(gather(link, shared))
+                    # The next stage's statistic may depend on its grid, so that one is used.
+                    both: Any = shared.finish(gather(link, shared, link.step.spec.pixel_bytes))
                     found[position], found[position + 1] = both
                 if position not in found:
                     file = kept_in and kept_in / f"{position}.npz"

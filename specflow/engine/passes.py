@@ -75,13 +75,18 @@ def gather_statistic(
     runner: Runner,
     label: str | None = None,
     enough: Callable[[T], bool] | None = None,
+    pixel_bytes: int = 0,
 ) -> T:
-    """Fold `measure` over a fixed grid in a fixed order, whatever the resources."""
-    fitting = (s for s in _FIRST_PASS_SIDES if s * s * recipe.widest_pixel <= _FIRST_PASS_BYTES)
+    """Fold `measure` over a fixed grid in a fixed order, whatever the resources.
+
+    The grid is for the recipe's widest pixel, or for one of `pixel_bytes` if that is wider.
+    """
+    most = _FIRST_PASS_BYTES // max(recipe.widest_pixel, pixel_bytes)
+    fitting = (side for side in _FIRST_PASS_SIDES if side * side <= most)
     side = next(fitting, _FIRST_PASS_SIDES[-1])
     fixed = resources.model_copy(update={"chunk": side})
     # On small blocks, threads spend their time waiting for the interpreter.
-    width = 2 * side if 2 * side * side * recipe.widest_pixel <= _FIRST_PASS_BYTES else side
+    width = 2 * side if 2 * side * side <= most else side
     plan = plan_chunks(recipe, fixed, runner.workers, lambda _: (side, width), holds_output=False)
     # Tasks differ in height with the resources, so each row of blocks is folded on its own.
     rows: dict[int, T] = {}

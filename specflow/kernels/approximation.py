@@ -10,7 +10,8 @@ from specflow.kernels.cells import Cells
 from specflow.kernels.expansion import Expansion, Precision
 from specflow.kernels.series import Series
 
-_TYPICAL = 0.3  # of the tolerance; the one pixel in fifty that then passes it gets the full sum
+_TYPICAL = 0.3  # of the tolerance; the few pixels that then pass it get the full sum
+_TRIALS, _MOST_HANDED_ON = 64, 0.3
 
 
 class Approximation:
@@ -47,7 +48,13 @@ class Approximation:
         # The full sum is as noisy, so handing a pixel on to it would gain nothing.
         noise = min(series.noise(importance), self.tolerance / 2)
         grid = series.choose_grid(_TYPICAL * (self.tolerance - noise) / norm)
-        return (Cells(series, grid, importance / norm), norm, noise) if grid else None
+        if grid is None:
+            return None
+        # The grid allows for truncation. Where terms cancel, rounding may still rule most out.
+        cells, centres = Cells(series, grid, importance / norm), self.expansion.centres
+        _, errors = cells(centres[:: -(-len(centres) // _TRIALS)].T)
+        pays = np.mean(errors * norm > self.tolerance - noise) < _MOST_HANDED_ON
+        return (cells, norm, noise) if pays else None
 
     def __call__(self, features: Array, tolerances: Array | None = None) -> Array:
         """`tolerances` are each pixel's own; the one for all is then only what to plan for."""

@@ -136,9 +136,9 @@ def build(middles: Array, centres: Array, weights: Array, steps: Array) -> Array
 
 
 @vectorised
-def sort_by_slot(slots: Array, offsets: Array, used: int) -> tuple[Array, Array, Array]:
+def sort_by_slot(slots: Array, offsets: Array, capacity: int) -> tuple[Array, Array, Array]:
     """Where each slot's pixels start, where each pixel goes, and the offsets in that order."""
-    starts, places = np.zeros(used + 3, np.intp), np.empty(len(slots), np.uint32)
+    starts, places = np.zeros(capacity + 3, np.intp), np.empty(len(slots), np.uint32)
     for pixel in range(len(slots)):
         starts[np.uintp(slots[pixel] + 2)] += 1
     starts = np.cumsum(starts)

@@ -65,9 +65,8 @@ class Grid:
     def cells_like(self, probes: Array) -> int:
         """About how many cells an image fills whose pixels (n, axes) are like these."""
         places = np.floor((probes - self.corner) / self.side).clip(0, self.counts - 1).astype(int)
-        visits = np.unique(np.ravel_multi_index(tuple(places.T), self.counts), return_counts=True)[
-            1
-        ]
+        cells = np.ravel_multi_index(tuple(places.T), self.counts)
+        _, visits = np.unique(cells, return_counts=True)
         # Cells that were met once speak for those that were missed.
         return min(self.cells, len(visits) + 3 * int(np.sum(visits == 1)))
 

@@ -66,10 +66,8 @@ class KernelRegressor(Model):
         sensitivity = np.eye(self.values) if self.basis is None else self.basis
         if self.ceiling:
             sensitivity = sensitivity * _LOGISTIC_SLOPE * self.ceiling
-        level = (
-            (self.features.brightest or 0) / 2 if self.features.homogeneous else 1
-        )  # a usual one
-        return Approximation(self.expansion, sensitivity, float(self._tolerance(level)))
+        usual_level = (self.features.brightest or 0) / 2 if self.features.homogeneous else 1
+        return Approximation(self.expansion, sensitivity, float(self._tolerance(usual_level)))
 
     @cached_property
     def _peak(self) -> float:

@@ -80,6 +80,37 @@ def test_a_vrt_checks_only_the_blocks_behind_the_window(tmp_path, image, rng):
             sf.open(path).read(sf.Window(297, 250, 1, 1))
 
 
+def test_a_small_read_through_nested_and_scaled_vrts_checks_little(tmp_path, image, rng):
+    member, whole = deflated(tmp_path / "in.tif", image), sf.Window(0, 0, 512, 512)
+    rasterio.shutil.copy(member, tmp_path / "inner.vrt", driver="VRT")
+    path = vrt(tmp_path / "top.vrt", tmp_path / "inner.vrt", whole, sf.Window(10, 10, 256, 256))
+    expected = sf.open(path).read(corner := sf.Window(0, 0, 130, 600))
+    for _ in damages(member, rng):
+        np.testing.assert_array_equal(sf.open(path).read(corner), expected)
+        with pytest.raises(sf.InputError, match="damaged"):
+            sf.open(path).read(sf.Window(139, 139, 1, 1))
+
+
+def test_the_overviews_of_a_nested_vrt(tmp_path, image, rng):
+    inner = tmp_path / "inner.vrt"
+    rasterio.shutil.copy(write_tiff(tmp_path / "in.tif", image), inner, driver="VRT")
+    with rasterio.Env(COMPRESS_OVERVIEW="deflate"), rasterio.open(inner, "r+") as file:
+        file.build_overviews([2])
+    path = vrt(tmp_path / "top.vrt", inner, sf.Window(0, 0, 512, 512), sf.Window(0, 0, 256, 256))
+    assert sf.open(path).read().any()
+    for _ in damages(tmp_path / "inner.vrt.ovr", rng):
+        with pytest.raises(sf.InputError, match=r"inner\.vrt\.ovr is damaged"):
+            sf.open(path).read()
+
+
+def test_vrts_nested_past_the_limit_are_refused(tmp_path, image):
+    path, whole = deflated(tmp_path / "in.tif", image), sf.Window(0, 0, 512, 512)
+    for level in range(33):
+        path = vrt(tmp_path / f"{level}.vrt", path, whole, whole)
+    with pytest.raises(sf.InputError, match="limit of 32"):
+        sf.open(path)
+
+
 @pytest.mark.parametrize("kind", ["scaled", "nested", "warped"])
 def test_a_vrt_that_resamples_or_nests(tmp_path, image, rng, kind):
     grid = {"crs": "EPSG:32635", "transform": rasterio.Affine(1, 0, 3e5, 0, -1, 7e6)}

@@ -195,9 +195,9 @@ def test_stages_that_need_detectors_refuse_a_map_unless_told(rng, name, options)
 
 
 @pytest.mark.parametrize("stage", ["cross-track", "destripe"])
-@pytest.mark.parametrize("dtype", ["uint16", "float32"])
-def test_a_pass_shared_with_dark_object_changes_nothing(rng, monkeypatch, stage, dtype):
-    counts = rng.normal(2000, 200, (3, 600, 700)) * rng.normal(1, 0.03, 700)
+@pytest.mark.parametrize(("dtype", "bands"), [("uint16", 3), ("uint16", 12), ("float32", 3)])
+def test_a_pass_shared_with_dark_object_changes_nothing(rng, monkeypatch, stage, dtype, bands):
+    counts = rng.normal(2000, 200, (bands, 600, 700)) * rng.normal(1, 0.03, 700)
     counts[:, 300:304, 50:90] = 9000
     counts[rng.random(counts.shape) < 0.01] = counts[2] = 0
     clear = sf.from_array(counts.astype(dtype), nodata=0, capture="line").pipe("dark-object")

@@ -3,11 +3,13 @@
 GDAL takes a damaged block that inflates to enough bytes as sound, and returns wrong pixels.
 """
 
+from __future__ import annotations
+
+import functools
 import math
+import uuid
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -20,56 +22,102 @@ from specflow_plugins.formats.tiff_tiles import fast_zlib
 
 _MAGIC = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _STEP = 2**16  # of compressed bytes, which inflate a thousandfold at most
-_EVERYWHERE = sf.Window(0, 0, 2**31, 2**31)
+_REACH = 4  # pixels that a resampling kernel draws on, to each side
+
+Box = tuple[float, float, float, float]
+"""Top, left, bottom and right."""
+EVERYWHERE = 0.0, 0.0, 2.0**31, 2.0**31
 
 
-class _Blocks(NamedTuple):
-    """Those of one page. The arrays are (planes, rows, columns)."""
+class Placement(NamedTuple):
+    """Part of another raster within a VRT. Where nothing is known, both boxes are `EVERYWHERE`."""
+
+    member: DeflateCheck
+    taken: Box
+    placed: Box
+    resamples: bool
+
+    def behind(self, box: Box) -> Box:
+        """The member's pixels that a box of the VRT draws on."""
+        if self.taken == EVERYWHERE:
+            return EVERYWHERE
+        taken, placed, wanted = np.reshape([self.taken, self.placed, box], (3, 2, 2))
+        scale = (taken[1] - taken[0]) / (placed[1] - placed[0])
+        margin = np.outer([-1, 1], _REACH * np.maximum(scale, 1)) * self.resamples
+        top, left, bottom, right = (
+            taken[0] + (wanted.clip(*placed) - placed[0]) * scale + margin
+        ).ravel()
+        return top, left, bottom, right
+
+
+class DeflateCheck:
+    """A raster's own files and its members. Each block is checked once in each process."""
+
+    def __init__(
+        self, shape: tuple[int, int], files: Iterable[Path], members: Iterable[Placement] = ()
+    ) -> None:
+        self.shape, self.files = shape, [file.absolute() for file in files]
+        self.members = list(dict.fromkeys(members))
+        self._edges = np.reshape([member.placed for member in self.members], (-1, 4))
+        self._opening = uuid.uuid4()
+
+    def check(self, box: Box, resampled: bool = False) -> None:
+        """Refuse a box with a damaged block behind it. Only resampling draws on overviews."""
+        for path in self.files:
+            try:
+                for page in _pages(path, self._opening):
+                    if resampled or not page.is_overview:
+                        page.check(path, box, self.shape)
+            except (ValueError, LookupError, (fast_zlib() or zlib).error) as error:
+                raise sf.InputError(f"{path} is damaged or cut short: {error}") from error
+        overlaps = (self._edges[:, :2] < box[2:]) & (self._edges[:, 2:] > box[:2])
+        for index in np.flatnonzero(overlaps.all(axis=1)):
+            placement = self.members[index]
+            placement.member.check(placement.behind(box), resampled or placement.resamples)
+
+
+class _Page(NamedTuple):
+    """The arrays are (planes, rows, columns) of blocks."""
 
     shape: tuple[int, int]
+    block_shape: tuple[int, int]
     most_bytes: int
     is_overview: bool
     offsets: sf.Array
     unchecked_bytes: sf.Array
 
-
-@dataclass
-class _File:
-    path: Path
-
-    @cached_property
-    def pages(self) -> list[_Blocks]:
-        import tifffile
-
-        with self.path.open("rb") as file:
-            if file.read(4) not in _MAGIC:
-                return []
-        found = []
-        with tifffile.TiffFile(self.path) as tiff:
-            for page in (each.aspage() for each in tiff.pages):
-                if page.compression in DEFLATE:
-                    height, width = stored_shape(page)
-                    grid = -1, -(-page.imagelength // height), -(-page.imagewidth // width)
-                    places = np.reshape([page.dataoffsets, page.databytecounts], (2, *grid))
-                    most = 16 * math.prod(page.chunks)
-                    found.append(_Blocks((height, width), most, page.is_reduced, *places))
-        return found
-
-    def check(self, window: sf.Window | None) -> None:
-        """Without a window, everything, overviews too."""
-        part = _EVERYWHERE.intersect(window or _EVERYWHERE)
-        for (height, width), most, is_overview, offsets, unchecked in self.pages:
-            rows = slice(part.top // height, -(-part.bottom // height))
-            columns = slice(part.left // width, -(-part.right // width))
-            starts, lengths = offsets[:, rows, columns], unchecked[:, rows, columns]
-            if (window and is_overview) or not lengths.any():
-                continue
-            with self.path.open("rb") as file:
+    def check(self, path: Path, box: Box, whole: tuple[int, int]) -> None:
+        """`box` is in the pixels of a raster of shape `whole`, which this page covers."""
+        start, stop = np.reshape(box, (2, 2)).clip(0, whole) * self.shape / whole / self.block_shape
+        rows, columns = map(slice, map(math.floor, start), map(math.ceil, stop))
+        offsets, lengths = self.offsets[:, rows, columns], self.unchecked_bytes[:, rows, columns]
+        if lengths.any():
+            with path.open("rb") as file:
                 for block in product(*map(range, lengths.shape)):
                     if length := int(lengths[block]):
-                        file.seek(starts[block])
-                        _inflate(file, length, most)
+                        file.seek(offsets[block])
+                        _inflate(file, length, self.most_bytes)
                         lengths[block] = 0
+
+
+@functools.lru_cache(1024)
+def _pages(path: Path, opening: uuid.UUID) -> list[_Page]:
+    """The deflated pages of a TIFF. Kept here, since a cluster's tasks each get a new source."""
+    import tifffile
+
+    with path.open("rb") as file:
+        if file.read(4) not in _MAGIC:
+            return []
+    found = []
+    with tifffile.TiffFile(path) as tiff:
+        for page in (each.aspage() for each in tiff.pages):
+            if page.compression in DEFLATE:
+                shape, block = (page.imagelength, page.imagewidth), stored_shape(page)
+                grid = -1, -(-shape[0] // block[0]), -(-shape[1] // block[1])
+                places = np.reshape([page.dataoffsets, page.databytecounts], (2, *grid))
+                most = 16 * math.prod(page.chunks)
+                found.append(_Page(shape, block, most, page.is_reduced, *places))
+    return found
 
 
 def _inflate(file: BinaryIO, length: int, most: int) -> None:
@@ -80,34 +128,3 @@ def _inflate(file: BinaryIO, length: int, most: int) -> None:
             break
     if not inflater.eof:
         raise ValueError("a deflate block does not end where it should")
-
-
-class Part(NamedTuple):
-    """A file behind a raster."""
-
-    path: Path
-    covers: sf.Window | None = None
-    """The part of the raster that it supplies, if that is known."""
-    origin: tuple[int, int] | None = None
-    """Where its first pixel lies in the raster, if it is not resampled."""
-
-
-class DeflateCheck:
-    """Refuses a window that has a damaged block behind it. Each block is checked once."""
-
-    def __init__(self, parts: Iterable[Part]) -> None:
-        self.parts = list(dict.fromkeys(parts))
-        self.files = {part.path: _File(part.path.absolute()) for part in self.parts}
-        windows = (part.covers or _EVERYWHERE for part in self.parts)
-        self.edges = np.reshape([(w.top, w.left, w.bottom, w.right) for w in windows], (-1, 4))
-
-    def __call__(self, window: sf.Window) -> None:
-        starts_before = self.edges[:, :2] < (window.bottom, window.right)
-        ends_after = self.edges[:, 2:] > (window.top, window.left)
-        for index in np.flatnonzero((starts_before & ends_after).all(axis=1)):
-            path, covers, origin = self.parts[index]
-            own = origin and window.intersect(covers or window).within(sf.Window(*origin, 0, 0))
-            try:
-                self.files[path].check(own)
-            except (ValueError, LookupError, (fast_zlib() or zlib).error) as error:
-                raise sf.InputError(f"{path} is damaged or cut short: {error}") from error

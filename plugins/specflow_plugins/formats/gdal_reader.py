@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.formats.deflate_check import DeflateCheck, Part
+from specflow_plugins.formats.deflate_check import DeflateCheck
 from specflow_plugins.formats.envi_reader import EnviReader
 from specflow_plugins.formats.gdal import open_dataset, read_spec, root_cause
 from specflow_plugins.formats.picture_tags import inspect_jpeg, inspect_png
 from specflow_plugins.formats.spool import SpooledSource
 from specflow_plugins.formats.tiff_blocks import TiffSource
 from specflow_plugins.formats.tiff_tags import TiffPage, inspect_tiff, with_camera_band
-from specflow_plugins.formats.vrt import is_vrt, vrt_parts
+from specflow_plugins.formats.vrt import inspect_vrt, is_vrt
 
 # Otherwise GDAL fills in what it cannot decode, and says nothing.
 _STRICT = {
@@ -32,8 +32,7 @@ class GdalSource(sf.FileSource):
         from rasterio.enums import MaskFlags
 
         self.name = str(path.absolute())
-        parts = vrt_parts(path) if is_vrt(path) else []
-        self.files = tuple(dict.fromkeys([path, *(part.path for part in parts)]))
+        self.files, blocks = inspect_vrt(path) if is_vrt(path) else ((path,), None)
         with self.open_handle() as dataset:
             if not dataset.count:
                 inside = ", ".join(dataset.subdatasets[:5]) or "nothing"
@@ -46,9 +45,8 @@ class GdalSource(sf.FileSource):
             # A mask band, or a marker that differs by band, cannot be said with one nodata value.
             self.masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
             self.masked |= len(set(map(str, dataset.nodatavals))) > 1
-        if self.driver == "GTiff":
-            parts = [Part(file, origin=(0, 0)) for file in self.files]
-        self.check_blocks = DeflateCheck(parts)
+        own = filter(Path.is_file, self.files)
+        self.blocks = blocks or DeflateCheck(self.spec.window.shape, own)
         if self.masked:
             white = self.spec.white_level or (255.0 if self.spec.dtype == np.uint8 else None)
             floats = {"dtype": self.spec.float_dtype, "nodata": math.nan, "white_level": white}
@@ -68,7 +66,7 @@ class GdalSource(sf.FileSource):
         from rasterio import Env
         from rasterio.errors import RasterioError
 
-        self.check_blocks(window)
+        self.blocks.check((window.top, window.left, window.bottom, window.right))
         ranges = (window.top, window.bottom), (window.left, window.right)
         block = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
         try:

@@ -1,13 +1,17 @@
-"""The files behind a VRT, checked before GDAL sees them."""
+"""The files behind a VRT, checked before GDAL sees them.
 
-import functools
-import math
+GDAL would fetch a URL, and read a short cube as zeros.
+"""
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import specflow as sf
-from specflow_plugins.formats.deflate_check import Part
+from specflow_plugins.formats.deflate_check import EVERYWHERE, Box, DeflateCheck, Placement
+
+_DEEPEST = 32
+_SIDECARS = ".ovr", ".OVR", ".msk", ".MSK"
 
 
 def is_vrt(path: Path) -> bool:
@@ -17,68 +21,85 @@ def is_vrt(path: Path) -> bool:
         return b"<VRTDataset" in file.read(1024)
 
 
-def vrt_parts(path: Path) -> list[Part]:
-    """The files that a VRT draws on. GDAL would fetch a URL, and read a short cube as zeros."""
-    behind, is_nested = functools.cache(_files_behind), functools.cache(is_vrt)
-    parts = []
-    for member, is_raster, element in _sources(path):
-        covers, origin = _place(element)
-        # Where a VRT within this one puts its own files is not worked out.
-        origin = None if is_nested(member) else origin
-        parts += [Part(file, covers, origin) for file in behind(member, is_raster)]
-    return parts
+def inspect_vrt(path: Path) -> tuple[tuple[Path, ...], DeflateCheck]:
+    """Every file that a VRT draws on, itself first, and the check of their blocks."""
+    files: dict[Path, None] = {path: None}
+    checks: dict[Path, DeflateCheck] = {}
+
+    def of_member(member: Path, depth: int) -> DeflateCheck:
+        if (resolved := member.resolve()) not in checks:
+            files[member] = None
+            checks[resolved] = DeflateCheck((1, 1), [])  # a VRT may draw on itself
+            checks[resolved] = of_vrt(member, depth) if is_vrt(member) else of_raster(member)
+        return checks[resolved]
+
+    def of_raster(member: Path) -> DeflateCheck:
+        raster = sf.open(member)
+        files.update(dict.fromkeys(raster.files))
+        return DeflateCheck(raster.spec.window.shape, filter(Path.is_file, raster.files))
+
+    def of_vrt(member: Path, depth: int) -> DeflateCheck:
+        if depth > _DEEPEST:
+            raise sf.InputError(f"{path} nests VRTs past the limit of {_DEEPEST}; flatten it")
+        shape, root = _parse(member)
+        placements = []
+        for source, element in _sources(member, root):
+            if element.tag == "VRTRasterBand":  # a raw band's file has no header
+                files[source] = None
+            else:
+                placements.append(Placement(of_member(source, depth + 1), *_place(element)))
+        sidecars = [file for end in _SIDECARS if (file := Path(f"{member}{end}")).is_file()]
+        files.update(dict.fromkeys(sidecars))
+        return DeflateCheck(shape, sidecars, placements)
+
+    check = of_member(path, 1)
+    return tuple(files), check
 
 
-def _files_behind(first: Path, is_first_raster: bool) -> list[Path]:
-    files: dict[Path, None] = {}
-    pending, seen = [(first, is_first_raster)], set()
-    while pending:
-        member, is_raster = pending.pop()
-        if (resolved := member.resolve()) in seen:
-            continue
-        seen.add(resolved)
-        files[member] = None
-        if is_vrt(member):
-            pending += [source[:2] for source in _sources(member)]
-        elif is_raster:
-            files |= dict.fromkeys(sf.open(member).files)
-    return list(files)
-
-
-def _place(source: Any) -> tuple[sf.Window | None, tuple[int, int] | None]:
-    """What a source covers, and where its file's first pixel lands if it is only moved."""
-    try:
-        taken, (top, left, height, width) = (
-            [float(source.find(name).get(key)) for key in ("yOff", "xOff", "ySize", "xSize")]
-            for name in ("SrcRect", "DstRect")
-        )
-        covers = sf.Window(*map(math.floor, (top, left, height, width)))
-        origin = round(top - taken[0]), round(left - taken[1])
-    except (AttributeError, TypeError, ValueError, OverflowError):  # a warp states neither
-        return None, None
-    is_whole = all(number.is_integer() for number in (*taken, top, left))
-    if is_whole and taken[2:] == [height, width] and source.find("Kernel") is None:
-        return covers, origin
-    return covers.grow(2), None
-
-
-def _sources(path: Path) -> Iterator[tuple[Path, bool, Any]]:
+def _parse(path: Path) -> tuple[tuple[int, int], Any]:
     from defusedxml import ElementTree
 
     try:
         root = ElementTree.fromstring(sf.read_text(path, 256 * 2**20))
+        sizes = _attributes(root)
+        return (int(sizes.get("rasterysize", 1)), int(sizes.get("rasterxsize", 1))), root
     except (ElementTree.ParseError, ValueError) as error:
         raise sf.InputError(f"{path} is not a valid VRT: {error}") from error
+
+
+def _attributes(element: Any) -> dict[str, str]:
+    return {key.lower(): value for key, value in element.attrib.items()}
+
+
+def _sources(path: Path, root: Any) -> Iterator[tuple[Path, Any]]:
+    """Each file that is named, and the element that names it."""
     for parent in root.iter():
         for element in parent:
             if element.tag.lower() in ("sourcefilename", "sourcedataset"):
                 name = element.text or ""
-                flags = {key.lower(): value for key, value in element.attrib.items()}
-                member = path.parent / name if flags.get("relativetovrt") == "1" else Path(name)
+                is_relative = _attributes(element).get("relativetovrt") == "1"
+                member = path.parent / name if is_relative else Path(name)
                 if not member.exists():
                     raise sf.InputError(
                         f"{path} refers to {name:.200}, which is not a file on this machine; "
                         "fetch it, or build the VRT again"
                     )
-                # A raw band's file has no header.
-                yield member, parent.tag != "VRTRasterBand", parent
+                yield member, parent
+
+
+def _place(source: Any) -> tuple[Box, Box, bool]:
+    """What a source takes of its file, where it puts that, and whether it resamples."""
+    try:
+        taken, placed = _box(source.find("SrcRect")), _box(source.find("DstRect"))
+    except (AttributeError, TypeError, ValueError):  # a warp states neither
+        return EVERYWHERE, EVERYWHERE, True
+    moves = [to - start for start, to in zip(taken, placed, strict=True)]
+    is_moved = moves[:2] == moves[2:] and all(edge.is_integer() for edge in (*taken, *placed))
+    return taken, placed, not is_moved or source.find("Kernel") is not None
+
+
+def _box(rectangle: Any) -> Box:
+    top, left, height, width = (float(rectangle.get(k)) for k in ("yOff", "xOff", "ySize", "xSize"))
+    if not (height > 0 and width > 0 and abs(top) + abs(left) + height + width < EVERYWHERE[2]):
+        raise ValueError
+    return top, left, top + height, left + width

@@ -149,7 +149,10 @@ class DarkObject(sf.Stage):
 
 
 def _means_and_deviations(values: sf.Array, side: int) -> tuple[sf.Array, sf.Array]:
-    """Each (bands, rows, columns), of the whole squares. NaN for a square that has any."""
+    """Each (bands, rows, columns), of the whole squares, whose side is a power of two.
+
+    NaN for a square that has any.
+    """
     bands, rows, columns = len(values), values.shape[1] // side, values.shape[2] // side
     strips = values[:, : rows * side, : columns * side].reshape(bands, rows, side, columns * side)
     corners = strips[:, :, 0, ::side]
