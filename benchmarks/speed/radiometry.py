@@ -17,7 +17,7 @@ STRIP_LINES = {"smoke": 64, "small": 2000, "large": 25000}
 FILTER_LINES = {"smoke": 64, "small": 1000, "large": 10000}
 # A virtual machine hands freed memory back to its host after two seconds, and then writes to it
 # slowly. Without a pause, a job that writes at once would gain on one that first reads.
-_PAUSE = 5
+_PAUSE = 4
 
 # The peers get our codec, unlocked reads, whole-line chunks, and GDAL's fastest way to read BIL.
 _PEER = f"""
@@ -120,32 +120,29 @@ def _strip_jobs(folder, size, rng):
         sf.write_table(folder / f"{name}.csv", list("abcd"), rows)
 
     def seconds(output, line, pause):
-        times = []
-        for _ in range(2):
-            time.sleep(pause if size == "large" else 0)
-            times.append(
-                specflow(f"run strip.hdr --workers {THREADS} -o {output} {line}", folder)[0]
-            )
-            written = folder / output.split()[0]
-            shutil.rmtree(written) if written.is_dir() else written.unlink()
-        return min(times)
+        time.sleep(pause if size == "large" else 0)
+        taken, _ = specflow(f"run strip.hdr --workers {THREADS} -o {output} {line}", folder)
+        written = folder / output.split()[0]
+        shutil.rmtree(written) if written.is_dir() else written.unlink()
+        return taken
 
-    radiance = "radiance --gain gains.csv --dark darks.csv --integration-time 2.5"
+    radiance = "! radiance --gain gains.csv --dark darks.csv --integration-time 2.5"
     jobs = {
-        "flat-field": "flat-field --dark darks.csv --white whites.csv",
-        "linearize": "linearize --gamma 2.2 --white 4095",
+        "a copy to float32": "--dtype float32",
+        "flat-field": "! flat-field --dark darks.csv --white whites.csv",
+        "linearize": "! linearize --gamma 2.2 --white 4095",
         "radiance": radiance,
-        "radiance and dark-object, in two passes": f"{radiance} ! dark-object",
-        "those and cross-track, in three": f"{radiance} ! dark-object ! cross-track",
+        "radiance, dark-object and cross-track": f"{radiance} ! dark-object ! cross-track",
     }
     plain = "out.tif --compress none"
     for output, pause in (("out.zarr", _PAUSE), ("out.tif", _PAUSE), (plain, _PAUSE), (plain, 0)):
-        copy = seconds(output, "--dtype float32", pause)
-        for job, stages in jobs.items():
-            ours = seconds(output, f"! {stages}", pause)
+        # In turns, so that a slow spell of the machine falls on all alike.
+        rounds = [[seconds(output, line, pause) for line in jobs.values()] for _ in range(3)]
+        (peer, copy), *others = zip(jobs, np.min(rounds, axis=0), strict=True)
+        for job, ours in others:
             name = f"{job}, {counts[0].size / 1e6:.3g} Mpx of 4 bands to {output}"
             note = f"{ours / copy:.2f} times the copy" + ("" if pause else ", without the pause")
-            yield Timing(name, ours, {"a copy to float32": copy}, note)
+            yield Timing(name, ours, {peer: copy}, note)
 
 
 def _filter_jobs(folder, size, rng):

@@ -123,9 +123,7 @@ def case(name, library, classes, samples, gammas, side, folder, *, orfeo=False, 
     yield Timing(f"{job}: {len(pixels) / 1e6:.2g} Mpx in Python", seconds, peers(len(pixels)))
 
     line = "run in.tif -o out.tif --overwrite --workers {} ! predict --model svm.npz"
-    if side < 1200:
-        specflow(line.format(THREADS), folder)
-    seconds, peak = specflow(line.format(THREADS), folder)
+    seconds, peak = min(specflow(line.format(THREADS), folder) for _ in range(2))
     written = sf.open(folder / "out.tif").read().ravel()
     assert np.array_equal(written[: len(expected)], expected)
     last = sf.open(folder / "in.tif").read(sf.Window(side - len(top[0]), 0, len(top[0]), side))
@@ -134,7 +132,8 @@ def case(name, library, classes, samples, gammas, side, folder, *, orfeo=False, 
     assert np.array_equal(written[-len(exact) :], plain.labels[exact])
     note = f"{side * side / seconds / 1e6:.3g} Mpx/s, {peak / 1e6:.0f} MB"
     if orfeo or len(x.T) > 4:
-        note += f"; one worker takes {specflow(line.format(1), folder)[0] / seconds:.2f}x as long"
+        alone = min(specflow(line.format(1), folder)[0] for _ in range(2))
+        note += f"; one worker takes {alone / seconds:.2f}x as long"
     yield Timing(f"{job}: {side * side / 1e6:.3g} Mpx, file to file", seconds, peers(side**2), note)
 
 

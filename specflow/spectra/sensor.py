@@ -42,7 +42,8 @@ class Sensor:
     ) -> Sensor:
         """A sensor whose bands respond evenly between two wavelengths, and not outside them."""
         limits = np.array(list(edges.values()), np.float64)
-        grid = np.unique([limits - 1e-3, limits + 1e-3])
+        # Not np.unique, whose import of numpy.ma would slow every start.
+        grid = np.array(sorted({*(limits - 1e-3).flat, *(limits + 1e-3).flat}))
         values = (grid > limits[:, :1]) & (grid < limits[:, 1:])
         return cls(name, SpectralTable(grid, values, tuple(edges)), description)
 

@@ -22,6 +22,7 @@ from specflow_plugins.formats.vrt import inspect_vrt, is_vrt
 _STRICT = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+    "VRT_NUM_THREADS": 1,  # its own threads race for the pixels where resampled sources meet
 }
 _PICTURES = {"PNG": inspect_png, "JPEG": inspect_jpeg}
 _WORTH_SPOOLING = 2**20
