@@ -33,7 +33,10 @@ def compare(folder, size):
         rate = f"{counts.nbytes / seconds / 1e6:.0f} MB/s on one core"
         yield Timing(f"Machine: {name}, noisy uint16", seconds, note=rate)
 
-    numpy = min(process(sys.executable, "-c", "import numpy")[0] for _ in range(7))
     for line in ("--help", "stages"):
-        seconds = min(specflow(line, folder)[0] for _ in range(7))
+        turns = [
+            (specflow(line, folder)[0], process(sys.executable, "-c", "import numpy")[0])
+            for _ in range(15)
+        ]
+        seconds, numpy = np.median(turns, axis=0)
         yield Timing(f"`specflow {line}`", seconds, note=f"{seconds / numpy:.1f}x `import numpy`")
