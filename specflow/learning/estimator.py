@@ -18,7 +18,8 @@ class Model(Frozen):
     def predict(self, pixels: Array) -> Array:
         """For valid pixels (bands, n) of any number type: values (k, n), or class indices (n,).
 
-        It is called from several threads at once, with a few thousand pixels each time.
+        It is called from several threads at once, each time with as many pixels as fit in 16 MB
+        by `scratch`.
         """
 
     def predict_into(self, pixels: Array, out: Array, start: int) -> None:

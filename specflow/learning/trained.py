@@ -18,9 +18,11 @@ from specflow.options import suggest
 from specflow.raster.meaning import Band, Signature
 from specflow.threads import available_cores, parallel_map, stop_if_asked
 
-_BATCH_BYTES = 2**23  # a batch's features and sums stay in the processor's last cache
-_BATCH_SIZES = 512, 32768
-_THREAD_SHARE = 2**15
+# Larger batches leave the processor's cache; on smaller ones, threads wait for the interpreter.
+_BATCH_BYTES = 2**24
+_BATCH_SIZES = 512, 2**17
+_UNSTATED_SCRATCH = 512
+_THREAD_SHARE = 2**17
 _OUTSIDE = "extrapolated"
 
 
@@ -64,7 +66,9 @@ class TrainedModel:
 
     @property
     def _batch(self) -> int:
-        fitting = _BATCH_BYTES // (self.model.scratch + 8 * len(self.inputs.bands))
+        fitting = _BATCH_BYTES // (
+            (self.model.scratch or _UNSTATED_SCRATCH) + 8 * len(self.inputs.bands)
+        )
         # Just short of whole tiles: rows a power of two apart evict one another from the cache.
         return int(np.clip(fitting // 64 * 64, *_BATCH_SIZES)) - 8
 
