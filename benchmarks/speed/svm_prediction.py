@@ -123,7 +123,10 @@ def case(name, library, classes, samples, gammas, side, folder, *, orfeo=False, 
     yield Timing(f"{job}: {len(pixels) / 1e6:.2g} Mpx in Python", seconds, peers(len(pixels)))
 
     line = "run in.tif -o out.tif --overwrite --workers {} ! predict --model svm.npz"
-    seconds, peak = min(specflow(line.format(THREADS), folder) for _ in range(2))
+    os.sync()  # or writing the scene out to the disk would take a core from the first runs
+    counts = (THREADS, 1) if orfeo or len(x.T) > 4 else (THREADS,)
+    turns = np.array([[specflow(line.format(n), folder) for n in counts] for _ in range(3)])
+    seconds, peak = np.median(turns[:, 0], axis=0)
     written = sf.open(folder / "out.tif").read().ravel()
     assert np.array_equal(written[: len(expected)], expected)
     last = sf.open(folder / "in.tif").read(sf.Window(side - len(top[0]), 0, len(top[0]), side))
@@ -131,9 +134,8 @@ def case(name, library, classes, samples, gammas, side, folder, *, orfeo=False, 
     exact = plain.model._voter.exactly(plain.model.features(last.reshape(len(last), -1)))
     assert np.array_equal(written[-len(exact) :], plain.labels[exact])
     note = f"{side * side / seconds / 1e6:.3g} Mpx/s, {peak / 1e6:.0f} MB"
-    if orfeo or len(x.T) > 4:
-        alone = min(specflow(line.format(1), folder)[0] for _ in range(2))
-        note += f"; one worker takes {alone / seconds:.2f}x as long"
+    if len(counts) > 1:
+        note += f"; one worker takes {np.median(turns[:, 1, 0] / turns[:, 0, 0]):.2f}x as long"
     yield Timing(f"{job}: {side * side / 1e6:.3g} Mpx, file to file", seconds, peers(side**2), note)
 
 
