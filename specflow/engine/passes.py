@@ -46,13 +46,11 @@ def scan(
     recipe: Recipe,
     measure: Callable[[Array, Window], T],
     consume: Callable[[Window, T], object],
-    resources: Resources,
+    plan: ChunkPlan,
     runner: Runner,
     label: str | None = None,
-    plan: ChunkPlan | None = None,
 ) -> None:
     """Measure every stored block on the workers, and consume the results one at a time."""
-    plan = plan or plan_chunks(recipe, resources, runner.workers)
     with progress_meter(label or "", plan.extent.pixels, shown=bool(label)) as advance:
 
         def take(results: list[tuple[Window, T]]) -> None:
@@ -101,7 +99,7 @@ def gather_statistic(
                 raise _Enough
 
     with contextlib.suppress(_Enough):
-        scan(recipe, measure, take, fixed, runner, label, plan)
+        scan(recipe, measure, take, plan, runner, label)
     return total[0]
 
 
@@ -129,5 +127,5 @@ def read_all(recipe: Recipe, resources: Resources, runner: Runner) -> Array:
     def place(window: Window, block: Array) -> None:
         result[:, window.rows, window.columns] = block
 
-    scan(recipe, _unchanged, place, resources, runner)
+    scan(recipe, _unchanged, place, plan_chunks(recipe, resources, runner.workers), runner)
     return result
