@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 Capture = Literal["line", "frame", "ortho"]
+Tone = Literal["linear", "encoded"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +46,10 @@ class RasterSpec(Signature):
     sensor: str | None = None
     white_level: float | None = None
     """The value at which the sensor saturates."""
+    full_scale: float | None = None
+    """The value that a tone curve or an ICC profile takes as 1, such as 4095 in a 12-bit TIFF."""
+    tone: Tone | None = None
+    """Whether values are proportional to light, or have been through a tone curve."""
     icc_profile: bytes | None = dataclasses.field(default=None, repr=False)
     resolution: tuple[float, float] | None = None
     """Pixels an inch, along x and y."""
@@ -202,6 +207,8 @@ class _Annotations:
     capture: Capture | None = None
     sensor: str | None = None
     white_level: float | None = None
+    full_scale: float | None = None
+    tone: Tone | None = None
     resolution: tuple[float, float] | None = None
 
 
