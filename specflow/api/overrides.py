@@ -9,7 +9,7 @@ from pydantic import AllowInfNan
 
 from specflow.errors import OptionError
 from specflow.options import Names, Options, Wavelengths, option, suggest
-from specflow.raster.meaning import Band, Quantity
+from specflow.raster.meaning import LINEAR_QUANTITIES, Band, Quantity, Tone
 from specflow.raster.source import Source
 from specflow.raster.spec import Capture, RasterSpec
 from specflow.spectra.sensor import Sensor, SensorInput
@@ -33,6 +33,14 @@ class Overrides(Options):
     )
     white_level: float | None = option(
         None, "The value at which the sensor saturates: 4095 for 12-bit data.", gt=0
+    )
+    full_scale: float | None = option(
+        None,
+        "The value that a tone curve or an ICC profile takes as 1, if not the type's top.",
+        gt=0,
+    )
+    tone: Tone | None = option(
+        None, "Whether values are proportional to light, whatever the file's kind or profile says."
     )
     quantity: Quantity | None = option(None, "What the values are.")
     capture: Capture | None = option(
@@ -66,12 +74,16 @@ class Overrides(Options):
             bands = _with_sensor(bands, self.sensor)
         if not can_hold(spec.dtype, self.nodata):
             raise OptionError(f"--nodata {self.nodata:g} cannot occur in {spec.dtype} pixels")
+        tone = self.tone or ("linear" if self.quantity in LINEAR_QUANTITIES else spec.tone)
         # What is on a map has been resampled, whichever sensor took it.
         unmapped = not (spec.crs or spec.transform)
         return spec.replace(
             bands=bands,
             nodata=spec.nodata if self.nodata is None else self.nodata,
             white_level=self.white_level or spec.white_level,
+            full_scale=self.full_scale or spec.full_scale,
+            tone=tone,
+            icc_profile=spec.icc_profile if tone == spec.tone else None,
             sensor=self.sensor.name if self.sensor else spec.sensor,
             quantity=self.quantity or spec.quantity,
             capture=self.capture

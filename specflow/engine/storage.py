@@ -30,9 +30,7 @@ class Store(Stage):
     def plan(self, spec: RasterSpec) -> Step:
         dtype = np.dtype(self.dtype)
         if dtype.kind == "f":
-            kept = {"white_level": spec.white_level, "icc_profile": spec.icc_profile}
-            labels = {"quantity": spec.quantity, "classes": spec.classes}
-            return Step(spec.derive(dtype=dtype, **kept, **labels), lambda block, window: block)
+            return Step(spec.decoded().replace(dtype=dtype), lambda block, window: block)
         scale = np.broadcast_to(self.scale, len(spec.bands)).copy()
         offset = np.broadcast_to(self.offset, len(spec.bands)).copy()
         nodata = _codes(dtype)[2]
@@ -55,7 +53,7 @@ class Store(Stage):
             )
             return Flagged(stored, {f"pixels were clipped to the range of {dtype}": clipped})
 
-        return Step(spec.replace(bands=bands, dtype=dtype, nodata=nodata), apply)
+        return Step(spec.decoded().replace(bands=bands, dtype=dtype, nodata=nodata), apply)
 
 
 @compiled

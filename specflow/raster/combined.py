@@ -1,7 +1,6 @@
 """What the sources that are made of other sources share."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +13,17 @@ from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
-_SHARED = ("quantity", "history", "capture", "sensor", "white_level", "resolution", "icc_profile")
+_SHARED = (
+    "quantity",
+    "history",
+    "capture",
+    "sensor",
+    "white_level",
+    "full_scale",
+    "tone",
+    "resolution",
+    "icc_profile",
+)
 
 
 class CombinedSource(Source):
@@ -23,12 +32,13 @@ class CombinedSource(Source):
     def __init__(self, parts: Sequence[Source], *, decodes: bool) -> None:
         self.parts = tuple(parts)
         self.decodes = decodes
-        specs = [_decoded(part.spec) if decodes else part.spec for part in parts]
+        specs = [part.spec.decoded() if decodes else part.spec for part in parts]
         placed = next((spec for spec in specs if spec.transform), specs[0])
         self.spec = specs[0].replace(
             dtype=np.result_type(*{spec.dtype for spec in specs}),
             crs=next((spec.crs for spec in specs if spec.crs), None),
             transform=placed.transform,
+            marks_saturation=any(spec.marks_saturation for spec in specs),
             **{name: _common(specs, name) for name in _SHARED},
         )
         self.block_shape = parts[0].block_shape
@@ -40,17 +50,6 @@ class CombinedSource(Source):
 
     def fingerprint(self) -> str:
         return digest(type(self).__name__, self.parts, self.spec)
-
-
-def _decoded(spec: RasterSpec) -> RasterSpec:
-    # Once the values are floats, nothing else tells that 8-bit ones end at 255.
-    is_bytes = spec.dtype == np.uint8 and not (spec.is_scaled or spec.classes)
-    return spec.replace(
-        bands=spec.signature.bands,
-        dtype=spec.float_dtype,
-        nodata=math.nan,
-        white_level=spec.white_level or (255.0 if is_bytes else None),
-    )
 
 
 def _common(specs: Sequence[RasterSpec], field: str) -> Any:
@@ -72,6 +71,7 @@ def check_same_meaning(verb: str, parts: Sequence[Source]) -> None:
             ("band names", first.band_names, spec.band_names),
             ("wavelengths", first.wavelengths, spec.wavelengths),
             ("quantities", first.quantity, spec.quantity),
+            ("tone curves", first.tone, spec.tone),
             ("classes", *([(c.value, c.name) for c in each.classes] for each in (first, spec))),
         ]
         if not (first.is_scaled or spec.is_scaled or spec.classes):

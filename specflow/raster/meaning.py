@@ -10,6 +10,10 @@ from typing import Any, Literal
 Quantity = Literal[
     "counts", "linear", "radiance", "reflectance", "xyz", "lab", "rgb", "index", "features", "class"
 ]
+Tone = Literal["linear", "encoded"]
+
+LINEAR_QUANTITIES = ("linear", "radiance", "reflectance", "xyz")
+"""Those that are proportional to light."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,8 @@ class Signature:
     classes: tuple[Category, ...] = ()
     viewing: Viewing | None = None
     history: tuple[StageRecord, ...] | None = None
+    tone: Tone | None = None
+    """Whether values are proportional to light, or have been through a tone curve."""
 
     @property
     def band_names(self) -> tuple[str, ...] | None:

@@ -5,6 +5,7 @@ import io
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.raster.saturation import saturation_level
 from specflow.raster.spec import RasterSpec
 
 _COLOURS = {"red": 640, "green": 550, "blue": 460}
@@ -39,14 +40,15 @@ def preview_pixels(spec: RasterSpec, block: Array) -> Array:
     if valid.any():
         shown = np.clip(_brightness(spec, values[:, valid]), 0, 1)
         picture[valid, :3], picture[valid, 3] = np.rint(255 * shown.T), 255
+    if spec.marks_saturation:
+        picture[spec.saturated(block).any(axis=0)] = 255
     return picture
 
 
 def _brightness(spec: RasterSpec, values: Array) -> Array:
     """Pictures are shown as they are, and anything else stretched from its 2nd to 98th centile."""
     if spec.quantity == "rgb" or spec.icc_profile:
-        is_fraction = spec.dtype.kind == "f" or spec.is_scaled
-        return values / (spec.white_level or (1 if is_fraction else np.iinfo(spec.dtype).max))
+        return values / (saturation_level(spec) or 1)
     if spec.quantity in ("reflectance", "linear", "xyz"):  # one gain for all keeps the colours
         return np.asarray(np.maximum(values / (np.percentile(values, 99.5) or 1), 0) ** (1 / 2.2))
     low, high = np.percentile(values, [2, 98], axis=1, keepdims=True)

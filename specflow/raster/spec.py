@@ -17,7 +17,16 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.options import suggest
-from specflow.raster.meaning import Category, Quantity, Signature, StageRecord, Viewing
+from specflow.raster.meaning import (
+    LINEAR_QUANTITIES,
+    Category,
+    Quantity,
+    Signature,
+    StageRecord,
+    Tone,
+    Viewing,
+)
+from specflow.raster.tone import profile_tone
 from specflow.raster.window import Window
 
 if TYPE_CHECKING:
@@ -25,7 +34,14 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 Capture = Literal["line", "frame", "ortho"]
-Tone = Literal["linear", "encoded"]
+
+_MARK = 0x7FC05A70
+SATURATED = np.uint32(_MARK).view(np.float32)
+"""The NaN that marks a cell where the sensor clipped.
+
+It is nodata to every program. Arithmetic and files keep a NaN's payload, so a picture can still
+show such a cell as white and not as a hole.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +63,9 @@ class RasterSpec(Signature):
     white_level: float | None = None
     """The value at which the sensor saturates."""
     full_scale: float | None = None
-    """The value that a tone curve or an ICC profile takes as 1, such as 4095 in a 12-bit TIFF."""
-    tone: Tone | None = None
-    """Whether values are proportional to light, or have been through a tone curve."""
+    """The largest code that was recorded, where the type does not tell: see `largest_code`."""
+    marks_saturation: bool = False
+    """Clipped cells are missing, and marked: by `SATURATED`, or by the highest free integer."""
     icc_profile: bytes | None = dataclasses.field(default=None, repr=False)
     resolution: tuple[float, float] | None = None
     """Pixels an inch, along x and y."""
@@ -64,6 +80,8 @@ class RasterSpec(Signature):
             raise InputError(f"pixels must be integers or floats, not {self.dtype}")
         if not 0 < len(self.bands) <= limits.BANDS:
             raise InputError(f"a raster has 1 to {limits.BANDS} bands, not {len(self.bands)}")
+        if self.icc_profile:
+            object.__setattr__(self, "tone", profile_tone(self.icc_profile) or self.tone)
         too_large = self.height * self.width > limits.PIXELS and not self.live
         if min(self.shape) < 1 or max(self.shape) > limits.SIDE or too_large:
             raise InputError(
@@ -89,6 +107,16 @@ class RasterSpec(Signature):
         return any(band.scale != 1 or band.offset != 0 for band in self.bands)
 
     @property
+    def largest_code(self) -> float | None:
+        """The value that a tone curve or an ICC profile takes as 1, such as 4095 for 12 bits.
+
+        It is `full_scale`, or else the top of an unscaled integer type. Other values have none.
+        """
+        if self.full_scale or self.dtype.kind == "f" or self.is_scaled or self.classes:
+            return self.full_scale
+        return float(np.iinfo(self.dtype).max)
+
+    @property
     def float_dtype(self) -> np.dtype[Any]:
         """The smallest float that holds every stored value exactly."""
         return np.result_type(self.dtype, np.float32)
@@ -97,27 +125,38 @@ class RasterSpec(Signature):
     def signature(self) -> Signature:
         """The meaning of the decoded values."""
         bands = tuple(dataclasses.replace(band, scale=1.0, offset=0.0) for band in self.bands)
-        return Signature(bands, self.quantity, self.classes, self.viewing, self.history)
+        return Signature(bands, self.quantity, self.classes, self.viewing, self.history, self.tone)
 
     def replace(self, **changes: Any) -> RasterSpec:
         """A copy with some fields changed."""
         return dataclasses.replace(self, **changes)
 
+    def decoded(self) -> RasterSpec:
+        """The spec of the same values as `decode` gives them. Their meaning is kept whole."""
+        return self.replace(
+            bands=self.signature.bands,
+            dtype=self.float_dtype,
+            nodata=math.nan,
+            full_scale=self.largest_code,
+        )
+
     def derive(self, **changes: Any) -> RasterSpec:
         """The spec of new values on the same grid: unscaled floats, with NaN for nodata.
 
-        What described the old encoding (white level, ICC profile, classes) is dropped.
+        What described the old values (white level, full scale, ICC profile, classes) is dropped.
+        A stage whose values keep their scale, such as a filter, uses `decoded` instead.
         """
         fresh = {
-            "bands": self.signature.bands,
-            "dtype": self.float_dtype,
-            "nodata": math.nan,
             "quantity": None if self.quantity == "class" else self.quantity,
             "classes": (),
             "white_level": None,
+            "full_scale": None,
             "icc_profile": None,
+            "tone": "linear" if changes.get("quantity") in LINEAR_QUANTITIES else self.tone,
         }
-        return self.replace(**(fresh | changes))
+        if np.dtype(changes.get("dtype", float)).kind != "f":
+            fresh["marks_saturation"] = False
+        return self.decoded().replace(**(fresh | changes))
 
     def band_index(self, band: str | int) -> int:
         """The position of a band given by name, by number from 1, or by wavelength ("660nm")."""
@@ -148,7 +187,24 @@ class RasterSpec(Signature):
         missing: Array = np.isnan(block) if block.dtype.kind == "f" else np.zeros(block.shape, bool)
         if self.nodata is not None and not math.isnan(self.nodata):
             missing |= block == self._stored_nodata(self.nodata)
+        if self.saturation_code is not None:
+            missing |= block == self.saturation_code
         return missing
+
+    @property
+    def saturation_code(self) -> int | None:
+        """The integer that marks a clipped cell, if one does."""
+        if not self.marks_saturation or self.dtype.kind == "f":
+            return None
+        top = int(np.iinfo(self.dtype).max)
+        return top - 1 if self.nodata == top else top
+
+    def saturated(self, block: Array) -> Array:
+        """Which of the missing cells of a stored block are marked as clipped."""
+        if block.dtype.kind != "f":
+            return np.asarray(block == self.saturation_code)
+        bits = block.astype(np.float32, copy=False).view(np.uint32)
+        return np.asarray(bits & 0x7FFFFFFF == _MARK)  # arithmetic may change the sign
 
     def _stored_nodata(self, nodata: float) -> float:
         # As a Python int it compares in the block's own type, several times faster.
@@ -164,6 +220,8 @@ class RasterSpec(Signature):
             values += np.reshape([band.offset for band in self.bands], by_band)
         if has_marker:
             np.copyto(values, np.nan, where=self.missing(block))
+        if self.saturation_code is not None:
+            np.copyto(values, SATURATED, where=self.saturated(block))
         return values
 
     def pixel_centres(self) -> dict[str, Array]:
@@ -208,6 +266,7 @@ class _Annotations:
     sensor: str | None = None
     white_level: float | None = None
     full_scale: float | None = None
+    marks_saturation: bool | None = None
     tone: Tone | None = None
     resolution: tuple[float, float] | None = None
 

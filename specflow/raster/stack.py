@@ -11,6 +11,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.raster.combined import CombinedSource, check_same_meaning, name_pair
 from specflow.raster.meaning import Band
+from specflow.raster.saturation import saturation_level
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
@@ -21,9 +22,8 @@ class StackSource(CombinedSource):
 
     def __init__(self, parts: Sequence[Source]) -> None:
         _check_same_grid("stack", parts)
-        super().__init__(
-            parts, decodes=len({(p.spec.dtype, str(p.spec.nodata)) for p in parts}) > 1
-        )
+        storages = {(p.spec.dtype, str(p.spec.nodata), p.spec.saturation_code) for p in parts}
+        super().__init__(parts, decodes=len(storages) > 1)
         bands = [(p.spec.signature if self.decodes else p.spec).bands for p in parts]
         self.spec = self.spec.replace(
             bands=_told_apart(bands),
@@ -65,7 +65,7 @@ class AverageSource(CombinedSource):
 
     def read(self, window: Window) -> Array:
         total = np.zeros((len(self.spec.bands), *window.shape), np.float64)
-        saturated, white = np.zeros(total.shape, bool), self.spec.white_level
+        saturated, white = np.zeros(total.shape, bool), saturation_level(self.spec)
         for part in self.parts:
             total += (values := self.read_part(part, window))
             if white:

@@ -49,9 +49,8 @@ class GdalSource(sf.FileSource):
         own = filter(Path.is_file, self.files)
         self.blocks = blocks or DeflateCheck(self.spec.window.shape, own)
         if self.masked:
-            white = self.spec.white_level or (255.0 if self.spec.dtype == np.uint8 else None)
-            floats = {"dtype": self.spec.float_dtype, "nodata": math.nan, "white_level": white}
-            self.spec = self.spec.replace(**floats)
+            floats = {"dtype": self.spec.float_dtype, "nodata": math.nan}
+            self.spec = self.spec.replace(full_scale=self.spec.largest_code, **floats)
 
     def open_handle(self) -> Any:
         from rasterio.errors import RasterioError

@@ -108,4 +108,4 @@ def _with_nodata(spec: sf.RasterSpec) -> sf.RasterSpec:
         top = min(np.iinfo(spec.dtype).max, 2**53)
         if top not in (each.value for each in spec.classes):
             return spec.replace(nodata=top)
-    return spec.replace(dtype=spec.float_dtype, nodata=np.nan)
+    return spec.replace(dtype=spec.float_dtype, nodata=np.nan, full_scale=spec.largest_code)

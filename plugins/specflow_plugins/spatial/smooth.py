@@ -29,7 +29,7 @@ class Smooth(sf.Stage):
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         require_values(spec, self.name)
-        output = spec.derive(white_level=spec.white_level, icc_profile=spec.icc_profile)
+        output = spec.decoded()
         radius = self.radius or (int(_SIGMAS * self.sigma + 0.5) if self.sigma else 1)
         distances = np.arange(-radius, radius + 1) / (self.sigma or np.inf)
         weights = np.exp(-(distances**2) / 2).astype(output.dtype)
