@@ -69,6 +69,8 @@ from specflow.options import (
     locate,
     option,
 )
+from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
+from specflow.raster.credits import Credits
 from specflow.raster.labelled import labelled_spec, raster_axes
 from specflow.raster.meaning import (
     Band,
@@ -128,6 +130,8 @@ __all__ = [
     "ChartOptions",
     "Chunk",
     "Command",
+    "ControlPoint",
+    "Credits",
     "EnviHeader",
     "Estimator",
     "Evaluation",
@@ -142,6 +146,7 @@ __all__ = [
     "Fold",
     "Frozen",
     "Grid",
+    "GroundControl",
     "InputError",
     "InputFile",
     "IntegerArray",
@@ -178,6 +183,7 @@ __all__ = [
     "Raster",
     "RasterInput",
     "RasterSpec",
+    "RationalPolynomials",
     "Reader",
     "RidgePath",
     "RunResult",
