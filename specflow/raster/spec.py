@@ -17,6 +17,8 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.options import suggest
+from specflow.raster.control import GroundControl, RationalPolynomials
+from specflow.raster.credits import Credits
 from specflow.raster.meaning import (
     LINEAR_QUANTITIES,
     Category,
@@ -57,6 +59,9 @@ class RasterSpec(Signature):
     """WKT."""
     transform: Affine | None = None
     """From (column, row) at a pixel's corner to map coordinates."""
+    gcps: GroundControl | None = dataclasses.field(default=None, repr=False)
+    """Ground control points. They have a CRS of their own; `crs` is that of `transform`."""
+    rpcs: RationalPolynomials | None = dataclasses.field(default=None, repr=False)
     capture: Capture | None = None
     """A column is one detector ("line"), a pixel is one ("frame"), or neither ("ortho")."""
     sensor: str | None = None
@@ -71,6 +76,7 @@ class RasterSpec(Signature):
     """Pixels an inch, along x and y."""
     orientation: int = 1
     """The TIFF and Exif code. Pixels stay in stored order; the code is passed on."""
+    credits: Credits | None = None
     live: bool = False
     """Lines are still arriving, so `height` is only an upper limit."""
 
@@ -128,7 +134,9 @@ class RasterSpec(Signature):
         return Signature(bands, self.quantity, self.classes, self.viewing, self.history, self.tone)
 
     def replace(self, **changes: Any) -> RasterSpec:
-        """A copy with some fields changed."""
+        """A copy with some fields changed. GCPs and RPCs do not outlive a change of size."""
+        if (changes.get("height", self.height), changes.get("width", self.width)) != self.shape[1:]:
+            changes = {"gcps": None, "rpcs": None} | changes
         return dataclasses.replace(self, **changes)
 
     def decoded(self) -> RasterSpec:
@@ -138,6 +146,17 @@ class RasterSpec(Signature):
             dtype=self.float_dtype,
             nodata=math.nan,
             full_scale=self.largest_code,
+        )
+
+    def cropped(self, window: Window) -> RasterSpec:
+        """The spec of the pixels in `window`, which keep their place on the ground."""
+        grid = self.transform
+        return self.replace(
+            height=window.height,
+            width=window.width,
+            transform=grid and grid @ grid.translation(window.left, window.top),
+            gcps=self.gcps and self.gcps.measured_from(window.top, window.left),
+            rpcs=self.rpcs and self.rpcs.measured_from(window.top, window.left),
         )
 
     def derive(self, **changes: Any) -> RasterSpec:
@@ -269,6 +288,9 @@ class _Annotations:
     marks_saturation: bool | None = None
     tone: Tone | None = None
     resolution: tuple[float, float] | None = None
+    gcps: GroundControl | None = None
+    rpcs: RationalPolynomials | None = None
+    credits: Credits | None = None
 
 
 @functools.cache
