@@ -3,14 +3,18 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from numbers import Real
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from specflow.errors import OptionError
+from specflow.errors import OptionError, PluginError
 from specflow.options import suggest
 
 Parameters = Mapping[str, int | float]
+Argument = Literal["distance", "dot", "pair"]
+Domain = Literal["real", "unit"]
+Metric = Literal["isotropic", "bands", "covariance"]
 
 
 def exp(x: Any) -> Any:
@@ -28,6 +32,7 @@ class Kernel:
     """A kernel, from which the Gram matrix and the compiled code both derive."""
 
     name: str
+    """What `--kernel` and model files call it."""
     function: Callable[..., Any]
     """A module-level function that works on arrays and on single numbers alike.
 
@@ -35,22 +40,46 @@ class Kernel:
     but not on values, and may use arithmetic, NumPy's ufuncs, `sf.exp` and `sf.log`.
     """
     _: KW_ONLY
-    of: Literal["distance", "dot", "pair"] = "distance"
-    """`gamma * |x - z|**2`, `gamma * x.z`, or one band of x and of z (bands are multiplied)."""
-    domain: Literal["real", "unit"] = "real"
+    of: Argument = "distance"
+    """The function's argument: `gamma * |x - z|**2` for "distance", or `gamma * x.z` for "dot".
+
+    For "pair" it gets one band of x and of z, and its values are multiplied over the bands. To
+    have a width that is tuned, such a function declares a parameter `gamma=1.0`.
+    """
+    domain: Domain = "real"
     """Inputs are standardised for "real", and scaled to [0, 1] for "unit"."""
-    metric: Literal["isotropic", "bands", "covariance"] = "isotropic"
+    metric: Metric = "isotropic"
     """What distance is measured in: one width, a width for each band, or whitened inputs."""
     order: int | Callable[..., int] = 0
-    """Of conditional definiteness, perhaps from the parameters: the kernel needs the monomials of
-    lower degree beside it. 0 is positive definite."""
+    """The order of conditional positive definiteness, or a function of the parameters that gives
+    it. Models add the monomials of lower degree. A positive definite kernel has order 0."""
     has_width: bool = True
     """Whether `gamma` changes more than the kernel's scale, and so is worth tuning."""
     configure: Callable[..., Parameters] | None = None
-    """From the band count and the parameters given by name to all of them, checked."""
+    """Called with the number of bands and the user's parameters by name. It returns the parameters
+    to use, or raises `OptionError`."""
     float32_error: float | None = None
     """The function's own greatest error in float32. With it, a smooth kernel of distance that
     decays to zero may run in float32 wherever that provably changes nothing."""
+
+    def __post_init__(self) -> None:
+        fields = ("of", self.of, Argument), ("domain", self.domain, Domain)
+        for field, value, allowed in (*fields, ("metric", self.metric, Metric)):
+            if value not in get_args(allowed):
+                raise PluginError(
+                    f"the kernel {self.name} cannot have {field}={value!r}; "
+                    f"{suggest(str(value), get_args(allowed))}"
+                )
+        if not (callable(self.order) or self.order >= 0):
+            raise PluginError(f"the order of the kernel {self.name} must be 0 or more")
+        for name, default in self.defaults.items():
+            if not isinstance(default, Real):
+                raise PluginError(
+                    f"the kernel {self.name} needs a number as the default of its parameter "
+                    f"{name!r}; if that is the second pixel, give of='pair'"
+                )
+        if self.of == "pair":
+            object.__setattr__(self, "has_width", self.has_width and "gamma" in self.defaults)
 
     @property
     def defaults(self) -> dict[str, int | float]:

@@ -83,8 +83,14 @@ def parse_kernel(
 
 def _single(name: str, own: dict[str, float], gamma: float | None, shared: Parameters) -> Mixture:
     kernel = registry.kernels[name if name in registry.kernels else name.lower()]
+    given = {key: value for key, value in shared.items() if key in kernel.defaults}
+    if kernel.of == "pair":
+        # No argument can be scaled, so only the function's own parameter can be a width.
+        if "gamma" in own and "gamma" not in kernel.defaults:
+            raise OptionError(f"the kernel {kernel.name} has no width; leave out its gamma")
+        tuned = {"gamma": gamma} if kernel.has_width and gamma is not None else {}
+        return Mixture.of(kernel.name, parameters=tuned | given | own)
     width = own.pop("gamma", gamma if kernel.has_width and gamma is not None else 1.0)
     if not 0 < width < math.inf:
         raise OptionError(f"the gamma of the kernel {kernel.name} must be above 0, not {width}")
-    given = {key: value for key, value in shared.items() if key in kernel.defaults} | own
-    return Mixture.of(kernel.name, width, parameters=given)
+    return Mixture.of(kernel.name, width, parameters=given | own)

@@ -6,9 +6,10 @@ import dataclasses
 import functools
 import json
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -44,6 +45,9 @@ SATURATED = np.uint32(_MARK).view(np.float32)
 It is nodata to every program. Arithmetic and files keep a NaN's payload, so a picture can still
 show such a cell as white and not as a hole.
 """
+
+_WKT = re.compile(r"\s*\w+\s*[\[(]")
+_CHOICES = {"quantity": get_args(Quantity), "capture": get_args(Capture), "tone": get_args(Tone)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +92,14 @@ class RasterSpec(Signature):
             raise InputError(f"a raster has 1 to {limits.BANDS} bands, not {len(self.bands)}")
         if self.icc_profile:
             object.__setattr__(self, "tone", profile_tone(self.icc_profile) or self.tone)
+        for name, choices in _CHOICES.items():
+            if (value := vars(self)[name]) not in (None, *choices):
+                raise InputError(f"a raster's {name} is one of {', '.join(choices)}, not {value!r}")
+        if self.crs and not (isinstance(self.crs, str) and _WKT.match(self.crs)):
+            raise InputError(
+                f"a spec's CRS is WKT, not {self.crs!r:.40}; "
+                f"give `rasterio.CRS.from_user_input(crs).to_wkt()`"
+            )
         too_large = self.height * self.width > limits.PIXELS and not self.live
         if min(self.shape) < 1 or max(self.shape) > limits.SIDE or too_large:
             raise InputError(

@@ -12,6 +12,7 @@ from specflow.engine.writing import WriteOptions, write
 from specflow.raster.source import Reader
 from specflow.testing.shared import (
     check_options,
+    check_spec,
     check_threads,
     example_raster,
     require,
@@ -26,6 +27,7 @@ def check_reader(reader: Reader, path: str | Path, expected: Array | None = None
     require(reader.accepts(file), f"{name} does not accept {file}")
     source = reader.open(file)
     spec = source.spec
+    check_spec(spec, name)
     require(
         file.resolve() in [each.resolve() for each in source.files],
         f"{name} must list {file} in `files`, or a run could overwrite it",

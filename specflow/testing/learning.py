@@ -46,6 +46,10 @@ def check_estimator(estimator: Estimator, samples: Samples | None = None) -> Non
     name, samples = estimator.name, samples or example_samples()
     for attribute in ("learns", "produces"):
         require(hasattr(estimator, attribute), f"{name} needs the class attribute `{attribute}`")
+    require(
+        estimator.learns in ("classes", "values", "features"),
+        f"{name}: `learns` must be 'classes', 'values' or 'features', not {estimator.learns!r}",
+    )
     with registered("estimator", type(estimator)):
         before = digest(samples)
         trained = training.fit(estimator, samples)

@@ -13,9 +13,10 @@ import numpy as np
 from specflow.api.arrays import from_array
 from specflow.api.raster import Raster
 from specflow.arrays import Array
-from specflow.errors import PluginError
+from specflow.errors import InputError, PluginError
 from specflow.identity import digest
 from specflow.options import Options
+from specflow.raster.spec import RasterSpec
 from specflow.registry.discovery import registry
 from specflow.registry.hooks import hookimpl
 
@@ -47,6 +48,34 @@ def example_raster() -> Raster:
         crs="EPSG:32635",
         transform=(0.5, 0, 350000, 0, -0.5, 6860000),
     )
+
+
+def check_spec(spec: RasterSpec, culprit: str) -> None:
+    """Check what would be too slow to check whenever a spec is made."""
+    from affine import Affine
+    from rasterio.crs import CRS
+
+    try:
+        spec.with_annotations(spec.annotations())
+        if spec.crs:
+            CRS.from_wkt(spec.crs)
+    except (InputError, TypeError, ValueError) as error:
+        raise ContractError(f"{culprit} gives a spec that no file can keep: {error}") from error
+    require(
+        spec.transform is None
+        or (isinstance(spec.transform, Affine) and 0 < abs(spec.transform.determinant) < np.inf),
+        f"{culprit} must give as its transform an `affine.Affine` whose pixels have an area",
+    )
+    require(
+        all(0 < band.wavelength < np.inf for band in spec.bands if band.wavelength is not None),
+        f"{culprit} must give wavelengths above 0, or None where they are not known",
+    )
+    if spec.dtype.kind != "f" and spec.nodata is not None and not np.isnan(spec.nodata):
+        limits = np.iinfo(spec.dtype)
+        require(
+            limits.min <= spec.nodata <= limits.max and spec.nodata % 1 == 0,
+            f"{culprit} declares the nodata value {spec.nodata}, which {spec.dtype} cannot hold",
+        )
 
 
 def check_threads(work: Callable[[T], Array], items: Sequence[T], culprit: str) -> None:

@@ -1,15 +1,19 @@
 """The checks of a stage."""
 
+from itertools import product
+
 import numpy as np
 
 from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.raster.source import ArraySource
 from specflow.raster.spec import RasterSpec
+from specflow.raster.window import Window
 from specflow.stages.recipe import Recipe
 from specflow.stages.stage import FirstPass, Flagged, Stage
 from specflow.testing.shared import (
     check_options,
+    check_spec,
     check_threads,
     example_raster,
     require,
@@ -27,7 +31,9 @@ def check_stage(stage: Stage, raster: Raster | None = None, *, fills_nodata: boo
     raster = raster or example_raster()
     spec, image = raster.spec, raster.read()
     recipe = _planned(stage, image, spec)
+    check_spec(recipe.spec, stage.name)
     _check_one_block(recipe, image)
+    _check_transform(recipe, spec)
 
     whole = recipe.compute(recipe.spec.window)
     for shape in ((7, 11), (1, recipe.spec.width), (16, 3)):
@@ -63,6 +69,30 @@ def _check_one_block(recipe: Recipe, image: Array) -> None:
         f"{name} declares {spec.dtype} of {spec.shape} but returns {values.dtype} of "
         f"{values.shape}; make the Step's spec say what comes out",
     )
+
+
+def _check_transform(recipe: Recipe, before: RasterSpec) -> None:
+    """On a new grid, each corner pixel must lie about where the pixels that it reads lay."""
+    (link,), after = recipe.links, recipe.spec
+    is_comparable = before.transform and after.transform and before.crs == after.crs
+    is_same_grid = (before.window, before.transform) == (after.window, after.transform)
+    if is_same_grid or not (is_comparable and link.step.reads):
+        return
+    assert before.transform is not None
+    slip = 1 + max(before.height, before.width) / 20  # Registration moves pixels on purpose.
+    for row, column in product((0, after.height - 1), (0, after.width - 1)):
+        x, y = ~before.transform @ after.transform @ (column + 0.5, row + 0.5)
+        read = link.needs(Window(row, column, 1, 1))
+        x, y = np.clip(x, 0, before.width), np.clip(y, 0, before.height)
+        require(
+            not read.pixels
+            or (
+                read.rows.start - slip <= y <= read.rows.stop + slip
+                and read.columns.start - slip <= x <= read.columns.stop + slip
+            ),
+            f"{link.stage.name} changes the grid, but its transform puts pixels far from where "
+            "they were read; scale or shift the `transform` in the Step's spec to match",
+        )
 
 
 def _check_nodata(stage: Stage, image: Array, spec: RasterSpec, fills_nodata: bool) -> None:

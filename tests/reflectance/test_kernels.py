@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import laplacian_kernel
 
 import specflow as sf
+from specflow.testing.shared import registered
 
 
 def vapnik(x, z, degree):
@@ -90,3 +92,24 @@ def test_shared_settings_go_to_the_kernels_that_take_them():
 def test_a_bad_kernel_is_explained(text, message):
     with pytest.raises(sf.OptionError, match=message):
         sf.parse_kernel(text).gram(np.eye(3))
+
+
+def intersection(x, z):
+    return np.minimum(x, z)
+
+
+def laplacian(x, z, gamma=1.0):
+    return sf.exp(-gamma * np.abs(x - z))
+
+
+def test_a_pair_kernel_has_a_width_only_if_it_takes_gamma(rng):
+    x = rng.random((40, 3))
+    with registered("kernel", sf.Kernel("intersection", intersection, of="pair", domain="unit")):
+        model = sf.train("svm", x, x[:, 0] > 0.5, kernel="intersection", log=False)
+        assert "gamma" not in model.model.chosen
+        with pytest.raises(sf.OptionError, match="leave out its gamma"):
+            sf.parse_kernel("intersection(gamma=2)")
+    with registered("kernel", sf.Kernel("laplacian", laplacian, of="pair")):
+        mixture, expected = sf.parse_kernel("laplacian", gamma=0.3), laplacian_kernel(x, gamma=0.3)
+        np.testing.assert_allclose(mixture.gram(x), expected)
+        np.testing.assert_allclose(sf.Expansion.of(mixture, x, np.eye(40)).evaluate(x.T), expected)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pydantic
 import pytest
+from affine import Affine
 
 import specflow as sf
 from specflow import testing
@@ -234,3 +235,63 @@ def test_a_sound_writer_passes():
 def test_writers(message):
     with pytest.raises(testing.ContractError, match=message):
         testing.check_writer(WRITERS[message], read=lambda path: np.fromfile(path, np.uint16))
+
+
+def stage_declaring(reads=None, apply=lambda block, window: block, **changes):
+    class Declaring(sf.Stage):
+        """A stage."""
+
+        name = "declaring"
+
+        def plan(self, spec):
+            return sf.Step(spec.derive(**changes), apply, reads=reads)
+
+    return Declaring()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"quantity": "nitrogen"}, "quantity is one of"),
+        ({"capture": "satellite"}, "capture is one of"),
+        ({"crs": "EPSG:32616"}, "WKT"),
+        ({"crs": 'PROJCS["cut short"]'}, "WKT"),
+        ({"transform": (1, 0, 0, 0, -1, 0)}, "Affine"),
+        ({"transform": Affine.scale(0)}, "an area"),
+        ({"bands": sf.bands_at([0, 500, 600, 700])}, "wavelengths above 0"),
+        ({"dtype": np.uint8, "nodata": -9999}, "cannot hold"),
+    ],
+)
+def test_a_spec_that_could_not_be_stored_is_caught(changes, message):
+    with pytest.raises(sf.SpecflowError, match=message):
+        testing.check_stage(stage_declaring(**changes))
+
+
+def test_a_new_grid_needs_its_own_transform():
+    def halving(**changes):
+        return stage_declaring(
+            lambda window: sf.Window(*(2 * edge for edge in window)),
+            lambda block, window: block[:, ::2, ::2],
+            height=22,
+            width=30,
+            **changes,
+        )
+
+    old = testing.example_raster().spec.transform
+    testing.check_stage(halving(transform=old @ Affine.scale(2)))
+    for wrong in (old, old @ Affine.scale(0.5), old @ Affine.translation(20, 0) @ Affine.scale(2)):
+        with pytest.raises(testing.ContractError, match="scale or shift the `transform`"):
+            testing.check_stage(halving(transform=wrong))
+
+
+@pytest.mark.parametrize(
+    "facts", [{"domain": "positive"}, {"of": "product"}, {"metric": "cosine"}, {"order": -1}]
+)
+def test_a_kernel_with_an_unknown_fact_cannot_be_made(facts):
+    with pytest.raises(sf.PluginError, match=next(iter(facts))):
+        sf.Kernel("odd", lambda distance: distance, **facts)
+
+
+def test_a_kernel_of_two_pixels_must_say_so():
+    with pytest.raises(sf.PluginError, match="of='pair'"):
+        sf.Kernel("odd", lambda x, z: x * z)
