@@ -18,9 +18,11 @@ from specflow.learning.compatibility import band_order
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
 from specflow.raster.preview import preview_bands, preview_pixels
+from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.report.sections import Plot, Section
 from specflow.sampling.coverage import to_map, to_pixels
+from specflow.sampling.features import reproject, same_crs
 from specflow.sampling.placing import unit_lengths
 from specflow.threads import parallel_map
 
@@ -40,29 +42,59 @@ def _classify(model: TrainedModel, raster: Raster, block: Array) -> Array:
     return indices
 
 
+def _has_data_at(raster: Raster, points: Array, spec: RasterSpec) -> Array:
+    """Whether `raster` has a valid pixel under each of `points` (n, 2) on the map of `spec`."""
+    own, found = raster.spec, np.zeros(len(points), bool)
+    if not (own.transform and spec.transform):
+        return found
+    if own.crs and spec.crs and not same_crs(own.crs, spec.crs):
+        points = reproject(points, spec.crs, own.crs)
+    places = np.floor(to_pixels(points, own))
+    if (inside := ((places >= 0) & (places < (own.width, own.height))).all(axis=1)).any():
+        columns, rows = places[inside].astype(int).T
+        top, left = int(rows.min()), int(columns.min())
+        block = raster.read(Window(top, left, int(np.ptp(rows)) + 1, int(np.ptp(columns)) + 1))
+        found[inside] = np.isfinite(own.decode(block[:, rows - top, columns - left])).all(axis=0)
+    return found
+
+
+def _pixel_area(spec: RasterSpec, window: Window) -> float:
+    """In hectares at the middle of `window`; 1 where there is no CRS."""
+    if not (spec.crs and spec.transform):
+        return 1.0
+    middle = np.array([[window.left + window.right, window.top + window.bottom]]) / 2
+    square_metres = unit_lengths(spec.crs, to_map(middle, spec)[0, 1]).prod()
+    return float(abs(spec.transform.determinant) * square_metres / _SQUARE_METRES_A_HECTARE)
+
+
 def mapped_areas(model: TrainedModel, rasters: Raster | Sequence[Raster]) -> dict[str, float]:
-    """The area that a classifier gives each class: hectares, or pixels where there is no CRS."""
+    """The area that a classifier gives each class: hectares, or pixels where there is no CRS.
+
+    A place in several rasters counts once, with its class in the first that has data there.
+    """
     scenes, classes = [rasters] if isinstance(rasters, Raster) else rasters, model.output.classes
     if not classes:
         raise InputError(f"a {model.name} model maps no classes, so it has no areas")
+    if len({bool(scene.spec.crs and scene.spec.transform) for scene in scenes}) > 1:
+        raise InputError("only some of the scenes are georeferenced, so their areas do not add up")
 
-    def areas(raster: Raster, window: Window) -> Array:
+    def areas(raster: Raster, earlier: Sequence[Raster], window: Window) -> Array:
         indices, spec = _classify(model, raster, raster.read(window)), raster.spec
-        counts = np.bincount(indices[indices >= 0], minlength=len(classes))
-        if not (spec.crs and spec.transform):
-            return counts
-        middle = np.array([[window.left + window.right, window.top + window.bottom]]) / 2
-        pixel = (
-            abs(spec.transform.determinant)
-            * unit_lengths(spec.crs, to_map(middle, spec)[0, 1]).prod()
-        )
-        return np.asarray(counts * pixel / _SQUARE_METRES_A_HECTARE)
+        mapped = indices[indices >= 0]
+        if earlier:
+            corner = window.left, window.top
+            points = to_map(np.argwhere(indices >= 0)[:, ::-1] + corner + 0.5, spec)
+            for other in earlier:
+                is_new = ~_has_data_at(other, points, spec)
+                mapped, points = mapped[is_new], points[is_new]
+        return np.bincount(mapped, minlength=len(classes)) * _pixel_area(spec, window)
 
     total = np.zeros(len(classes))
-    for raster in scenes:
+    for number, raster in enumerate(scenes):
         side = min(math.isqrt(_WINDOW_VALUES // len(raster.spec.bands)), 512)
         raster.settled  # noqa: B018 - first passes run once, before the threads start
-        total += sum(parallel_map(partial(areas, raster), raster.spec.window.split((side, side))))
+        windows = raster.spec.window.split((side, side))
+        total += sum(parallel_map(partial(areas, raster, scenes[:number]), windows))
     return {each.label: float(area) for each, area in zip(classes, total, strict=True)}
 
 

@@ -13,6 +13,7 @@ from specflow.errors import OptionError, notify
 from specflow.learning import training
 from specflow.learning.areas import require_points
 from specflow.learning.evaluation import Evaluation, ScoreOptions
+from specflow.learning.samples import Samples
 from specflow.options import option
 from specflow.sampling.gather import SampleOptions
 from specflow.whole_files import check_target
@@ -44,6 +45,8 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
             if is_mapped and self.model.output.classes:
                 samples = with_preview(samples, self.model, self.list_scenes()[0])
         if self.area_adjusted:
+            if _are_points(samples) and not (self.group_by or self.block_size):
+                samples = samples.replace(groups=None)  # two random points may share a pixel
             require_points(samples)
             rasters = [scene.open() for scene in self.list_scenes()]
             options = self.model_copy(update={"areas": mapped_areas(self.model, rasters)})
@@ -52,6 +55,11 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
         if self.report:
             scored.report(self.report, overwrite=self.overwrite)
         return scored
+
+
+def _are_points(samples: Samples) -> bool:
+    names = samples.names
+    return names is not None and samples.variance is None and len(set(names)) == len(names)
 
 
 def evaluate(

@@ -109,25 +109,25 @@ class ClassScores:
             **self._share("users", (self.predicted == index) & is_tested),
         }
 
-    def _per_crown(self) -> dict[str, Any] | None:
-        """A polygon is right if its true class gets more of its samples than any other does."""
+    def _per_object(self) -> dict[str, Any] | None:
+        """The accuracy of each polygon's majority class. As in `label`, the first wins a tie."""
         samples, count = self.samples, len(self.classes)
         if samples.names is None or samples.positions is None:
             owners = samples.group_indices
         else:
             owners = np.unique(samples.names, return_inverse=True)[1]
-        keys, first, crowns = np.unique(
+        _, first, objects = np.unique(
             owners * count + self.truth, return_index=True, return_inverse=True
         )
-        if len(keys) == len(samples):
+        if len(first) == len(samples) and samples.variance is None:  # single pixels, not means
             return None
-        cells, votes = np.unique(crowns * count + self.predicted, return_counts=True)
-        crown, is_true = cells // count, cells % count == keys[cells // count] % count
-        most = np.zeros((2, len(keys)), int)
-        np.maximum.at(most, (is_true.astype(int), crown), votes)
-        hits = most[1] > most[0]
+        cells, votes = np.unique(objects * count + self.predicted, return_counts=True)
+        voters, classes = np.divmod(cells, count)
+        order = np.lexsort((classes, -votes, voters))
+        winners = classes[order[np.unique(voters[order], return_index=True)[1]]]
+        hits = winners == self.truth[first]
         interval = share_interval(hits, None if samples.groups is None else samples.groups[first])
-        return {"count": len(keys), "accuracy": float(hits.mean()), "accuracy_interval": interval}
+        return {"count": len(hits), "accuracy": float(hits.mean()), "accuracy_interval": interval}
 
     @cached_property
     def _figures(self) -> dict[str, Any]:
@@ -140,7 +140,7 @@ class ClassScores:
             **self._share("accuracy", np.ones(len(self.truth), bool)),
             "kappa": float((accuracy - chance) / (1 - chance)) if chance < 1 else None,
             "mean_class_accuracy": float(np.mean(producers)),
-            "per_crown": self._per_crown(),
+            "per_crown": self._per_object(),
             "classes": self.labels,
             "confusion": self.confusion.tolist(),
             "per_class": per_class,

@@ -122,7 +122,8 @@ def write_model_report(
     *,
     overwrite: bool,
 ) -> None:
-    origin = {key: value for key, value in model.card.provenance.items() if key != overlap.KEY}
+    hidden = overlap.KEY, overlap.GROUND
+    origin = {key: value for key, value in model.card.provenance.items() if key not in hidden}
     facts = {
         "estimator": model.name,
         **model.model.details(),

@@ -1,34 +1,61 @@
-"""A small digest of the training samples, which tells when a test holds the same ones."""
+"""Hashes of a model's training samples, which tell when a test holds the same ones.
+
+Samples on a map are known by their place, so that another strip or date of the same ground counts.
+Others are known by their values.
+"""
 
 import base64
+import itertools
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.learning.samples import Samples
 
 KEY = "sample_digest"
+GROUND = "ground"
+"""In the provenance of samples on a map: their `crs`, the size of the `cell` (x, y) that each
+stands for, and the `phases` at which the scenes' pixel grids lie among those cells."""
 
-_KEPT = 256
-# Pixels of few bits share their values by chance, but not their places too.
+_MOST_CELLS = 2**15
+_MOST_ROWS = 256
+# Pixels of few bits share their values by chance, but seldom their position too.
 _LEAST_SHARE = {"places": 0.05, "values": 0.2}
+# With this offset no pixel's centre lies on a cell's edge, where rounding would decide its cell.
+_CELL_OFFSET = 0.0618
 
 
-def _mixed(bits: Array) -> Array:
-    """The finaliser of SplitMix64."""
+class Overlap(NamedTuple):
+    """What a test shares with a model's training."""
+
+    share: float
+    """Of the test's samples."""
+    shared: Array | None = None
+    """Which samples they are, if the model has a hash of every place that it was trained on."""
+
+
+def splitmix64(bits: Array) -> Array:
+    """The finaliser of SplitMix64, which makes unsigned 64-bit numbers look random."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
     return np.asarray(bits ^ bits >> np.uint64(31))
 
 
-def _hashes(values: Array, positions: Array | None) -> dict[str, Array]:
+def cell_hashes(positions: Array, cell: Any) -> Array:
+    """For each point (n, 2), a hash of the grid cell that it lies in."""
+    x, y = np.floor(positions / cell + _CELL_OFFSET).astype(np.int64).view(np.uint64).T
+    return splitmix64(splitmix64(x) + y)
+
+
+def _row_hashes(values: Array, positions: Array | None) -> dict[str, Array]:
     """The distinct hashes of the rows, sorted. float32 lets them survive a trip through text."""
 
     def added(state: Array, columns: Array) -> Array:
         for column in columns.T:
             with np.errstate(over="ignore"):
-                state = _mixed(state + np.add(column, 0, dtype=np.float32).view(np.uint32))
+                state = splitmix64(state + np.add(column, 0, dtype=np.float32).view(np.uint32))
         return state
 
     found = {"values": added(np.ones(len(values), np.uint64), values)}
@@ -37,24 +64,77 @@ def _hashes(values: Array, positions: Array | None) -> dict[str, Array]:
     return {kind: np.unique(hashes.astype("<u4")) for kind, hashes in found.items()}
 
 
-def digest_samples(values: Array, positions: Array | None) -> list[dict[str, Any]]:
-    """The lowest hashes, which are a fair draw from the samples and do not reveal them."""
-    return [
-        {"of": kind, "count": len(hashes), "lowest": base64.b64encode(hashes[:_KEPT].data).decode()}
-        for kind, hashes in _hashes(values, positions).items()
-    ]
+def _ground(samples: Samples) -> Mapping[str, Any] | None:
+    is_placed = samples.positions is not None and np.isfinite(samples.positions).all()
+    return samples.provenance.get(GROUND) if is_placed else None
 
 
-def shared_samples(
-    provenance: Mapping[str, Any], values: Array, positions: Array | None
-) -> tuple[float, float] | None:
-    """About what share of these samples, and of the training samples, are in both; if it counts."""
+def digest_samples(samples: Samples) -> list[dict[str, Any]]:
+    """The lowest hashes of each kind, which are a fair draw from the samples."""
+
+    def entry(kind: str, hashes: Array, most: int) -> dict[str, Any]:
+        lowest = base64.b64encode(hashes[:most].data).decode()
+        return {"of": kind, "count": len(hashes), "lowest": lowest}
+
+    rows = _row_hashes(samples.values, samples.positions)
+    entries = [entry(kind, hashes, _MOST_ROWS) for kind, hashes in rows.items()]
+    if (ground := _ground(samples)) and samples.positions is not None:
+        cells = np.unique(cell_hashes(samples.positions, ground["cell"])).astype("<u8")
+        entries.append(entry(GROUND, cells, _MOST_CELLS))
+    return entries
+
+
+def find_overlap(provenance: Mapping[str, Any], samples: Samples, values: Array) -> Overlap:
+    """Compare samples with a model's `provenance`. `values` are theirs in the model's order."""
     stored = {each["of"]: each for each in provenance.get(KEY, ())}
-    if not stored:
+    positions = _in_training_crs(provenance.get(GROUND), samples)
+    if GROUND in stored and positions is not None:
+        return _by_place(stored[GROUND], provenance[GROUND], samples, positions)
+    return _by_value(stored, values, samples.positions) if stored else Overlap(0.0)
+
+
+def _in_training_crs(trained: Mapping[str, Any] | None, samples: Samples) -> Array | None:
+    """The samples' positions on the map of the training samples; None if there is no such map."""
+    if not (trained and (given := _ground(samples))) or samples.positions is None:
         return None
-    given = _hashes(values, positions)
+    if trained["crs"] == given["crs"]:
+        return samples.positions
+    if not (trained["crs"] and given["crs"]):
+        return None
+    from rasterio._err import CPLE_BaseError
+    from rasterio.warp import transform
+
+    try:
+        moved = np.column_stack(transform(given["crs"], trained["crs"], *samples.positions.T))
+    except CPLE_BaseError:  # they lie in another part of the world
+        return None
+    return moved if np.isfinite(moved).all() else None
+
+
+def _by_place(
+    stored: Mapping[str, Any], ground: Mapping[str, Any], samples: Samples, positions: Array
+) -> Overlap:
+    trained = np.frombuffer(base64.b64decode(stored["lowest"]), "<u8")
+    shared = np.isin(cell_hashes(positions, ground["cell"]), trained)
+    if len(trained) < stored["count"]:
+        return Overlap(min(float(shared.mean()) * stored["count"] / len(trained), 1.0))
+    names = np.arange(len(samples)) if samples.names is None else samples.names
+    _, objects, sizes = np.unique(names, return_inverse=True, return_counts=True)
+    if samples.variance is not None or _ground(samples) != ground:
+        # On another grid, a point's pixel or a polygon's mean may have moved to the next cell.
+        moved = np.flatnonzero((sizes[objects] == 1) | (samples.variance is not None))
+        for step in itertools.product((-1, 0, 1), repeat=2):
+            beside = positions[moved] + np.multiply(step, ground["cell"])
+            shared[moved] |= np.isin(cell_hashes(beside, ground["cell"]), trained)
+    # The rest of a polygon is no test of a model that saw a part of it.
+    shared = np.isin(objects, objects[shared])
+    return Overlap(float(shared.mean()), shared)
+
+
+def _by_value(stored: Mapping[str, Any], values: Array, positions: Array | None) -> Overlap:
+    given = _row_hashes(values, positions)
     kind = "places" if "places" in stored and "places" in given else "values"
     lowest = np.frombuffer(base64.b64decode(stored[kind]["lowest"]), "<u4")
     of_training = float(np.isin(lowest, given[kind], assume_unique=True).mean())
     of_given = min(of_training * stored[kind]["count"] / len(given[kind]), 1.0)
-    return (of_given, of_training) if max(of_given, of_training) >= _LEAST_SHARE[kind] else None
+    return Overlap(of_given if max(of_given, of_training) >= _LEAST_SHARE[kind] else 0.0)

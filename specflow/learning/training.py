@@ -21,6 +21,7 @@ from specflow.raster.meaning import Band, Signature
 from specflow.threads import parallel_map
 
 _SAW_LABELS = ("discriminant_", "p(")  # the bands of kda, and a classifier's probabilities
+_FEWEST_DISTINCT = 30  # with fewer distinct rows, equal ones are no sign of a repeated sample
 
 
 def _truth(estimator: Estimator, samples: Samples) -> Signature:
@@ -66,7 +67,7 @@ def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
         samples=len(samples),
         provenance={
             **samples.provenance,
-            overlap.KEY: overlap.digest_samples(samples.values, samples.positions),
+            overlap.KEY: overlap.digest_samples(samples),
         },
     )
     return TrainedModel(model, card)
@@ -94,6 +95,10 @@ def cross_validate(
             "are not held out and there is no score; use `evaluate` with other labels"
         )
         return None
+    is_random = samples.positions is not None and (
+        samples.groups is None or bool(samples.provenance.get("random_pixels"))
+    )
+    samples = _with_repeats_grouped(samples)
     is_classifier, testable = estimator.learns == "classes", np.ones(len(samples), bool)
     if is_classifier:
         spread = samples.groups_per_class > 1
@@ -114,7 +119,7 @@ def cross_validate(
         warnings.simplefilter("ignore", SpecflowWarning)  # the fit on all samples has said it
         predictions = np.concatenate(parallel_map(held_out, splits))
     predicted = predictions[np.argsort(np.concatenate([test for _, test in splits]))]
-    caveats = _fold_caveats(samples, splits) if is_classifier else []
+    caveats = _fold_caveats(samples, splits, is_random) if is_classifier else []
     for note in caveats:
         notify(note)
     caveats = _lone_classes(samples) + caveats if is_classifier else []
@@ -125,6 +130,15 @@ def cross_validate(
     return Evaluation(model, tested, predicted, method, options, tuple(caveats), untested=untested)
 
 
+def _with_repeats_grouped(samples: Samples) -> Samples:
+    """Where samples have no groups, the copies of one row are held out together."""
+    if samples.groups is not None:
+        return samples
+    distinct, rows = np.unique(samples.values, axis=0, return_inverse=True)
+    has_repeats = _FEWEST_DISTINCT <= len(distinct) < len(samples)
+    return samples.replace(groups=rows.ravel()) if has_repeats else samples
+
+
 def _folds_among(samples: Samples, testable: Array, count: int) -> list[Fold]:
     """Folds that hold out only the `testable` samples, and train on all the others."""
     if not len(among := np.flatnonzero(testable)):
@@ -133,7 +147,7 @@ def _folds_among(samples: Samples, testable: Array, count: int) -> list[Fold]:
     return [(np.delete(np.arange(len(samples)), test), test) for test in held]
 
 
-def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
+def _fold_caveats(samples: Samples, splits: list[Fold], is_random: bool) -> list[str]:
     notes, count = [], len(samples.classes)
     fewest = np.min([np.bincount(samples.class_indices[s], minlength=count) for s, _ in splits], 0)
     if len(lost := np.flatnonzero(fewest == 0)):
@@ -141,7 +155,7 @@ def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
             f"one fold holds every group of {listed([samples.classes[i].label for i in lost])}, "
             f"whose samples therefore count as errors; give more --folds, or smaller groups"
         )
-    if samples.groups is None and samples.positions is not None:
+    if is_random:
         notes.append(
             "pixels were held out at random, so their neighbours were trained on and the score is "
             "too high for any other place; hold out polygons, or blocks with --block-size"
@@ -158,27 +172,31 @@ def evaluate(
         raise InputError(f"a {model.name} model gives features, which have no truth to score on")
     if (other or options.areas) and not (model.output.classes and (other or model).output.classes):
         raise OptionError("--against and the area estimates are for classifiers only")
-    predicted, caveats = _predict(model, "the model", samples, trust_input)
-    method = "the given samples" + (", which include training samples" if caveats else "")
-    rival = None
-    if other:
-        theirs, more = _predict(other, "the other model", samples, trust_input)
-        rival, caveats = right_answers(other, samples, theirs), caveats + more
-    scored = Evaluation(model, samples, predicted, method, options, caveats, rival)
+
+    def inputs_of(each: TrainedModel) -> Array:
+        return samples.values[:, band_order(each.inputs, samples.signature, trust=trust_input)]
+
+    caveats, is_held_out = [], True
+    for name, each in (
+        {"the model": model} | ({"the other model": other} if other else {})
+    ).items():
+        found = overlap.find_overlap(each.card.provenance, samples, inputs_of(each))
+        if found.shared is not None and 0 < found.share < 1:
+            caveats.append(
+                f"{found.shared.sum():,} of {len(samples):,} samples are of places that {name} "
+                "was trained on, and are left out"
+            )
+            samples = samples.take(~found.shared)
+        elif found.share:
+            is_held_out = False
+            caveats.append(
+                f"{name} was trained on about {found.share:.0%} of these samples, so this is no "
+                "held-out score, and flatters it; give other samples"
+            )
+    method = "the given samples" + ("" if is_held_out else ", which include training samples")
+    rival = right_answers(other, samples, other.predict(inputs_of(other))) if other else None
+    predicted = model.predict(inputs_of(model))
+    scored = Evaluation(model, samples, predicted, method, options, tuple(caveats), rival)
     for note in scored.figures()["notes"]:  # a mistake in the options is raised here, not later
         notify(note)
     return scored
-
-
-def _predict(
-    model: TrainedModel, name: str, samples: Samples, trust_input: bool
-) -> tuple[Array, tuple[str, ...]]:
-    """Predictions, and a note if the model has seen these samples."""
-    values = samples.values[:, band_order(model.inputs, samples.signature, trust=trust_input)]
-    if not (shared := overlap.shared_samples(model.card.provenance, values, samples.positions)):
-        return model.predict(values), ()
-    note = (
-        f"{name} was trained on about {shared[0]:.0%} of these samples ({shared[1]:.0%} of its "
-        f"training samples), so this is no held-out score, and flatters it; give other samples"
-    )
-    return model.predict(values), (note,)

@@ -4,6 +4,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.sampling.quota import stretches
+from specflow.sampling.regions import _components
 
 _SLICES = 5
 
@@ -13,6 +14,16 @@ def _boxes(owners: Array, points: Array) -> tuple[Array, Array]:
     starts, counts = stretches(owners)
     low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
     return np.repeat(low, counts, axis=0), np.repeat(high, counts, axis=0)
+
+
+def joined_by_place(groups: Array, places: Array) -> Array:
+    """`groups`, in which those that share one of `places` (n, k) have become one."""
+    _, first, place = np.unique(places, axis=0, return_index=True, return_inverse=True)
+    if len(first) == len(places):
+        return groups
+    names, own = np.unique(groups, return_inverse=True)
+    joined = _components(len(names), own, own[first][place.ravel()])
+    return np.asarray(names[np.unique(joined, return_index=True)[1]][joined[own]])
 
 
 def square_blocks(owners: Array, points: Array) -> Array:

@@ -13,6 +13,7 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Scene
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
+from specflow.learning import overlap
 from specflow.learning.compatibility import band_order
 from specflow.learning.samples import Samples
 from specflow.options import InputFile, as_items, flag, option
@@ -20,8 +21,9 @@ from specflow.raster.spec import RasterSpec
 from specflow.sampling import truth as truths
 from specflow.sampling.coverage import to_map
 from specflow.sampling.features import VECTOR_SUFFIXES, reproject, same_crs
-from specflow.sampling.grouping import slices, square_blocks
+from specflow.sampling.grouping import joined_by_place, slices, square_blocks
 from specflow.sampling.legend import with_legend
+from specflow.sampling.outlines import ExclusiveShapes
 from specflow.sampling.placing import ObjectOptions, unit_lengths
 from specflow.sampling.quota import UNLIMITED, Candidates, Quota, scramble
 from specflow.sampling.scan import ObjectScan, Pixels
@@ -83,6 +85,8 @@ class LabelOptions(ObjectOptions):
     random_pixels: bool = option(
         False, "Hold out single pixels. Their neighbours are trained on, so scores are too high."
     )
+    each_place_once: bool = False
+    """Where scenes overlap, use one of them: a score counts a place once, as `label` does."""
 
     @model_validator(mode="after")
     def _check_grouping(self) -> Self:
@@ -98,7 +102,8 @@ class LabelOptions(ObjectOptions):
     def for_scoring(self, provenance: Mapping[str, Any]) -> Self:
         """These options for a model's test: polygons treated as in its training, and no caps."""
         caps = {"max_per_class", "max_per_polygon"} - self.model_fields_set
-        return self.as_trained(provenance).model_copy(update=dict.fromkeys(caps, 0))
+        changes = dict.fromkeys(caps, 0) | {"each_place_once": True}
+        return self.as_trained(provenance).model_copy(update=changes)
 
 
 def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
@@ -109,10 +114,15 @@ def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
     truth = _read_truth(options, grids)
     quota = _quota(truth, options)
     used, offered = np.zeros(len(truth.labels), np.int64), 0
+    best_share, best_scene = np.zeros(len(used)), np.zeros(len(used), int)
     for number, (raster, order) in enumerate(zip(rasters, orders, strict=True)):
         scan = ObjectScan(raster, truth.cover(*grids[number]), options, order)
         _offer(scan, quota, options, number)
-        used += scan.used
+        np.maximum(used, scan.used, out=used)
+        if options.each_place_once and isinstance(scan.cover, ExclusiveShapes):
+            share = scan.cover.shapes.share_seen(scan.valid, scan.covered)
+            best_scene[share > best_share] = number
+            np.maximum(best_share, share, out=best_share)
         offered += int(np.count_nonzero(scan.used) if options.crown_means else scan.used.sum())
     if (drawn := quota.drawn()) is None:
         remedy = "; lower --buffer" if options.buffer else ""
@@ -121,6 +131,9 @@ def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
             f"classes' polygons or too small to hold a pixel's centre{remedy}"
         )
     _note_losses(truth, used > 0, len(drawn.owners), offered)
+    if options.each_place_once and len(grids) > 1:
+        is_best = drawn.scenes == best_scene[drawn.owners]
+        drawn = drawn.take(is_best if truth.features else _in_first_scene(drawn, grids))
     drawn = drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners)))
     signature, positions = grids[0][1].signature, _positions(drawn, grids)
     values, variance = np.hsplit(drawn.values, [len(signature.bands)])
@@ -130,12 +143,13 @@ def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
         signature=signature,
         labels=truth.labels[drawn.owners],
         legend=truth.legend,
-        groups=_groups(truth, drawn.owners, positions, options, grids[0][1]),
+        groups=_groups(truth, drawn, positions, options, grids[0][1]),
         names=truth.ids[drawn.owners].astype(str),
         positions=positions,
         provenance={"labels": truth.name, "scenes": [name for name, _ in grids]}
         | options.model_dump(include=_RECORDED & options.model_fields_set)
-        | options.treatment(),
+        | options.treatment()
+        | _ground(grids, used if options.crown_means else None),
         files=(*(file for raster in rasters for file in raster.files), *truth.files),
     )
     return options.with_legend(samples)
@@ -235,11 +249,50 @@ def _positions(drawn: Candidates, grids: Grids) -> Array:
     return positions
 
 
+def _pixel_size(spec: RasterSpec) -> Array:
+    """The length on the map of a step along a row, and of one down a column."""
+    grid = spec.transform
+    return np.ones(2) if grid is None else np.hypot([grid.a, grid.b], [grid.d, grid.e])
+
+
+def _ground(grids: Grids, pixels_in_means: Array | None) -> dict[str, Any]:
+    """The provenance by which a model later knows the places that it was trained on."""
+    origins = [(spec.transform.c, spec.transform.f) for _, spec in grids if spec.transform]
+    if len(origins) < len(grids):
+        return {}
+    cell = _pixel_size(grids[0][1])
+    phases = np.unique((np.array(origins) / cell).round(3) % 1, axis=0).round(3)
+    if pixels_in_means is not None:  # a mean stands for the middle of its polygon
+        cell *= max(np.sqrt(np.median(pixels_in_means[pixels_in_means > 0])) / 4, 1)
+    ground = {"crs": grids[0][1].crs, "cell": cell.tolist(), "phases": phases.tolist()}
+    return {overlap.GROUND: ground}
+
+
+def _in_first_scene(drawn: Candidates, grids: Grids) -> Array:
+    """Which pixels are of the first scene that has a sample at their place."""
+    cells = overlap.cell_hashes(_positions(drawn, grids), _pixel_size(grids[0][1]))
+    places, first = np.unique(cells, return_inverse=True)[1], np.full(len(cells), len(grids))
+    np.minimum.at(first, places, drawn.scenes)
+    return np.asarray((drawn.scenes == first[places]) | (grids[0][1].transform is None))
+
+
 def _groups(
-    truth: Truth, owners: Array, positions: Array, options: LabelOptions, spec: RasterSpec
+    truth: Truth, drawn: Candidates, positions: Array, options: LabelOptions, spec: RasterSpec
 ) -> Array | None:
+    """What is held out together. One pixel is never both trained and tested on."""
     if options.random_pixels:
-        return None
+        cells = overlap.cell_hashes(positions, _pixel_size(spec))
+        distinct, places = np.unique(cells, return_inverse=True)
+        return places + 1 if len(distinct) < len(places) else None
+    groups = _asked_groups(truth, drawn.owners, positions, options, spec)
+    if truth.features is None:
+        return groups
+    return joined_by_place(groups, np.column_stack([drawn.scenes, drawn.places]))
+
+
+def _asked_groups(
+    truth: Truth, owners: Array, positions: Array, options: LabelOptions, spec: RasterSpec
+) -> Array:
     if options.block_size:
         metres = positions * unit_lengths(spec.crs, positions[:, 1].mean())
         return square_blocks(owners, metres / options.block_size)

@@ -104,17 +104,17 @@ class Shapes:
         meets[meets] = shapely.intersects(footprint, self.drawn[meets])
         return meets
 
-    def share_inside(self, indices: Array) -> Array:
-        """How much of the area of some features is within the scene."""
+    def share_seen(self, valid: Array, covered: Array) -> Array:
+        """How much of each feature the scene shows, from its counts of valid and of all pixels."""
         import shapely
 
         shapely.prepare(footprint := self._footprints([self.spec.window])[0])
-        geometries, shares = self.geometries[indices], np.ones(len(indices))
-        areas = shapely.area(geometries)
-        cut = ~shapely.covers(footprint, geometries) & (areas > 0)
-        inside = shapely.intersection(shapely.make_valid(geometries[cut]), footprint)
-        shares[cut] = shapely.area(inside) / areas[cut]
-        return shares
+        shares, areas = valid / np.maximum(covered, 1), shapely.area(self.geometries)
+        cut = (shares > 0) & (areas > 0)
+        cut[cut] = ~shapely.covers(footprint, self.geometries[cut])
+        inside = shapely.intersection(shapely.make_valid(self.geometries[cut]), footprint)
+        shares[cut] *= shapely.area(inside) / areas[cut]
+        return np.asarray(shares.round(9))  # so that rounding never decides between two scenes
 
     def blocks(self, shape: tuple[int, int]) -> tuple[list[Window], int]:
         import shapely

@@ -5,17 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.learning.overlap import splitmix64
 from specflow.sampling.coverage import ramps
 
 UNLIMITED = 2**62
 
 
 def scramble(numbers: Array, seed: int) -> Array:
-    """A random-looking number below 2**32 for each of `numbers`, by the SplitMix64 finaliser."""
+    """A random-looking number below 2**32 for each of `numbers`."""
     mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return np.asarray(mixed >> np.uint64(32), np.int64)
+    return np.asarray(splitmix64(mixed) >> np.uint64(32), np.int64)
 
 
 def stretches(keys: Array) -> tuple[Array, Array]:

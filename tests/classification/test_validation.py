@@ -91,9 +91,9 @@ def test_intervals_cover_the_truth_where_samples_come_in_groups(rng):
     assert covered[1] / 400 < 0.6
 
 
-def test_a_crown_goes_by_its_majority_and_a_tie_is_wrong():
-    groups = [0, 0, 0, 1, 1, 2, 2, 2]
-    figures = scored(NAMES[groups], [0, 0, 1, 1, 0, 0, 0, 2], groups).figures()
+def test_a_crown_goes_by_its_majority_and_a_tie_to_the_first_class():
+    groups = [0, 0, 1, 1, 2, 2, 2]
+    figures = scored(NAMES[groups], [1, 0, 1, 0, 0, 0, 2], groups).figures()
     assert (figures["per_crown"]["count"], figures["per_crown"]["accuracy"]) == (3, 1 / 3)
 
 

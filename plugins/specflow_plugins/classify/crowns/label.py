@@ -145,8 +145,8 @@ class _Findings:
         else:
             found = verdicts.by_votes(scan, options.model)
         objects = found.objects
-        shown = shapes.share_inside(objects) * (scan.valid[objects] / scan.covered[objects])
-        better = shown > self.shown[objects] * (1 + 1e-9)
+        shown = shapes.share_seen(scan.valid, scan.covered)[objects]
+        better = shown > self.shown[objects]
         chosen = objects[better]
         self.shown[chosen], self.scenes[chosen] = shown[better], len(self.names)
         self.classes[chosen] = found.classes[better]
