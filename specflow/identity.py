@@ -1,15 +1,32 @@
 """Fingerprints, which tell whether two jobs or two stages are the same."""
 
+import contextlib
 import dataclasses
+import datetime
+import enum
 import hashlib
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from types import FunctionType
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import BaseModel
 
 from specflow import limits
+from specflow.code_identity import UnknownIdentity, code_identity
+
+# The files that GDAL reads with a vector file, by the suffix of the one that the user names.
+_COMPANIONS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
+    ".tab": (".dat", ".map", ".id"),
+    ".mif": (".mid",),
+    ".gml": (".xsd",),
+    ".csv": (".csvt", ".prj"),
+}
+_PLAIN = str | int | float | None
+_TOLD_BY_REPR = bytes | complex | range | np.generic | np.dtype | enum.Enum | datetime.date
 
 
 @runtime_checkable
@@ -22,11 +39,81 @@ class Identified(Protocol):
     def fingerprint(self) -> str: ...
 
 
-def file_stamp(path: Path) -> list[tuple[str, int, int]]:
-    """Path, size and modification time of a file, or of every file in a folder."""
-    members = sorted(path.rglob("*")) if path.is_dir() else [path]
-    stats = ((member, member.stat()) for member in members)
-    return [(str(member.absolute()), stat.st_size, stat.st_mtime_ns) for member, stat in stats]
+@runtime_checkable
+class Registered(Protocol):
+    """A value that names something which a plugin has registered, such as a kernel."""
+
+    @property
+    def definition(self) -> Any: ...
+
+
+def file_stamp(path: Path) -> str:
+    """Text that changes when a file does, or a companion of it, or anything in a folder."""
+    path = path.absolute()
+    suffixes = _COMPANIONS.get(path.suffix.lower(), ())
+    members = [path, *(path.with_suffix(case) for s in suffixes for case in (s, s.upper()))]
+    if path.is_dir():
+        members = sorted(path.rglob("*"))
+    stamps = []
+    for member in members:
+        with contextlib.suppress(OSError):
+            # `cp -p` restores the modification time, but nothing can restore the change time.
+            status = member.stat()
+            stamps.append((str(member), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    with contextlib.suppress(OSError):
+        # SQLite keeps saved edits in this log. Reading a database may create or touch an empty one.
+        if (status := Path(f"{path}-wal").stat()).st_size:
+            stamps.append(("log", status.st_size, status.st_mtime_ns, 0))
+    return hashlib.sha256(repr((path, stamps)).encode()).hexdigest()
+
+
+def job_digest(*values: Any) -> str:
+    """A hash of values and of the code behind them. If that is unknown, it never recurs."""
+    try:
+        definitions = {_definition(each) for each in objects_in(values, strict=True)}
+        return digest(values, code_identity(definitions))
+    except UnknownIdentity:
+        return uuid.uuid4().hex
+
+
+def _definition(value: Any) -> type | FunctionType:
+    if isinstance(value, Registered):
+        return value.definition.function  # type: ignore[no-any-return]
+    return value if isinstance(value, type | FunctionType) else type(value)
+
+
+def objects_in(value: Any, *, strict: bool = False) -> Iterator[Any]:
+    """The stages, sources, models and other structured objects within a value.
+
+    With `strict`, functions are given too, and a value that `digest` might take for another
+    raises `UnknownIdentity`. What is inside an `Identified` value is its fingerprint's concern.
+    """
+    if isinstance(value, _PLAIN | Path | _TOLD_BY_REPR):
+        return
+    members: Iterable[Any] = ()
+    if isinstance(value, list | tuple | Mapping):
+        members = value.values() if isinstance(value, Mapping) else value
+    elif isinstance(value, np.ndarray):
+        if strict and (value.dtype.hasobject or type(value) is not np.ndarray):
+            raise UnknownIdentity("the array's bytes do not tell all of it")
+    elif isinstance(value, type | FunctionType):
+        yield from [value] if strict else ()
+    elif isinstance(value, Identified):
+        yield value
+        members, strict = [each for name, each in vars(value).items() if name[0] != "_"], False
+    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        yield value
+        members = _fields(value).values()
+    elif strict:
+        raise UnknownIdentity(f"a {type(value).__name__} cannot be compared with an earlier one")
+    for member in members:
+        yield from objects_in(member, strict=strict)
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    if isinstance(value, BaseModel):
+        return {name: getattr(value, name) for name in type(value).model_fields}
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def digest(*values: Any) -> str:
@@ -38,8 +125,10 @@ def digest(*values: Any) -> str:
 
 
 def _parts(value: Any) -> Iterator[bytes]:
-    if isinstance(value, str | int | float | None):
+    if isinstance(value, _PLAIN):
         yield repr(value).encode()
+    elif isinstance(value, type | FunctionType):
+        yield f"{value.__module__}.{value.__qualname__}".encode()
     elif isinstance(value, list | tuple):
         yield b"["
         for item in value:
@@ -48,20 +137,28 @@ def _parts(value: Any) -> Iterator[bytes]:
     elif isinstance(value, Identified):
         yield value.fingerprint().encode()
     elif isinstance(value, Path):
-        if value.is_file() and value.stat().st_size <= limits.HEADER_BYTES:
-            yield value.read_bytes()
-        else:
-            yield repr(file_stamp(value) if value.exists() else value).encode()
+        yield _file_content(value)
     elif isinstance(value, np.ndarray):
         yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
     elif isinstance(value, Mapping):
         yield from _parts(sorted(value.items()))
     elif isinstance(value, BaseModel):
-        yield from _parts({name: getattr(value, name) for name in type(value).model_fields})
+        yield from _parts(_fields(value))
     elif dataclasses.is_dataclass(value):
-        yield from _parts([getattr(value, field.name) for field in dataclasses.fields(value)])
+        yield from _parts(list(_fields(value).values()))
     else:
         yield repr(value).encode()
+
+
+def _file_content(path: Path) -> bytes:
+    """A small file's bytes, or else paths, sizes and times. Model files hold hashes of this."""
+    if not path.exists():
+        return repr(path).encode()
+    if path.is_file() and path.stat().st_size <= limits.HEADER_BYTES:
+        return path.read_bytes()
+    members = sorted(path.rglob("*")) if path.is_dir() else [path]
+    stats = ((str(member.absolute()), member.stat()) for member in members)
+    return repr([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]).encode()
 
 
 def files_in(value: Any) -> tuple[Path, ...]:
@@ -75,7 +172,7 @@ def files_in(value: Any) -> tuple[Path, ...]:
 
 def describe(value: Any) -> Any:
     """An option's value as JSON for a history. Files appear by name, without their folders."""
-    if isinstance(value, str | int | float | None):
+    if isinstance(value, _PLAIN):
         return value
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]

@@ -1,8 +1,9 @@
 """Limits on inputs, set well above real use, so that a damaged file is refused quickly."""
 
+import re
 from pathlib import Path
 
-from specflow.errors import InputError, MissingFileError
+from specflow.errors import InputError, MissingFileError, OptionError
 
 BANDS = 20_000
 SIDE = 2**31 - 1
@@ -16,9 +17,22 @@ MODEL_BYTES = 2 * 2**30
 MODEL_ARRAYS = 100_000
 MANIFEST_BYTES = 64 * 2**20
 
+# A path has one slash where the URL had two. One letter before the colon is a Windows drive.
+_URL = re.compile(r"[a-z][a-z0-9+:.-]+:/|/vsi[a-z0-9_]+[/?]", re.IGNORECASE)
+
+
+def refuse_url(path: Path) -> None:
+    """Refuse a URL, which would otherwise be taken for a local folder such as `s3:`."""
+    if _URL.match(f"{path.as_posix()}/"):
+        raise OptionError(
+            f"{path.as_posix().replace(':/', '://', 1)} is a URL, and only local files are read "
+            "and written; give a local path, and copy the file from or to there"
+        )
+
 
 def require_file(path: Path) -> None:
     """Refuse a path at which there is nothing."""
+    refuse_url(path)
     if not path.exists():
         raise MissingFileError(f"{path} does not exist; check the path")
 

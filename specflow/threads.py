@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ R = TypeVar("R")
 _BATCH = 1024
 
 _worker = threading.local()
+_blas_lock = threading.Lock()
 
 
 def available_cores() -> int:
@@ -34,15 +35,25 @@ def stop_if_asked() -> None:
 
 
 @contextmanager
-def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+def _one_blas_thread() -> Iterator[None]:
+    """Limit BLAS, unless another pool has: that one's limit would be taken for the original."""
     from threadpoolctl import threadpool_limits
 
+    with ExitStack() as stack:
+        if _blas_lock.acquire(blocking=False):
+            stack.callback(_blas_lock.release)
+            stack.enter_context(threadpool_limits(1))
+        yield
+
+
+@contextmanager
+def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     # Once glibc has seen a block this large freed, it keeps smaller ones for reuse, instead of
     # handing each chunk's arrays back to the system and faulting them in again.
     np.empty(31 * 2**20, np.uint8)
     stopping = threading.Event()
     pool = ThreadPoolExecutor(workers, "specflow", partial(setattr, _worker, "stopping", stopping))
-    with threadpool_limits(1):
+    with _one_blas_thread():
         try:
             yield pool
         finally:

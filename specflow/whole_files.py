@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from specflow.errors import OutputExistsError, SpecflowError, UsageError, WriteError
+from specflow.limits import refuse_url
 
 
 def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is an input, holds one or lies inside one."""
+    refuse_url(path)
     target = Path(os.path.realpath(path))  # `resolve` raises on a loop of links
     for source in inputs:
         resolved = source.resolve()
@@ -49,6 +51,7 @@ def flush(path: Path) -> None:
 
 def make_folder(folder: Path) -> None:
     """Create the folder of an output."""
+    refuse_url(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:

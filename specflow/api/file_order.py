@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from specflow.errors import MissingFileError, OptionError, notify
+from specflow.limits import refuse_url
 
 _DIGITS = re.compile(r"([0-9]+)")
 _MOST_TYPED = 12
@@ -19,6 +20,7 @@ def natural_key(path: Path) -> list[str | int]:
 
 def expand(path: Path) -> list[Path]:
     """The files that a pattern matches, in natural order; a path that exists is no pattern."""
+    refuse_url(path)
     if path.exists() or not glob.has_magic(str(path)):
         return [path]
     # A folder that exists is taken as it is spelt, brackets and all.

@@ -9,9 +9,10 @@ from typing import Any
 from specflow.api.scenes import Scene
 from specflow.engine.outcome import RunResult
 from specflow.engine.writer import Writer
-from specflow.engine.writing import WriteOptions, write
+from specflow.engine.writing import WriteOptions, job_fingerprint, write
 from specflow.errors import OptionError, OutputExistsError, SpecflowError, notify
 from specflow.identity import digest, file_stamp
+from specflow.limits import refuse_url
 
 _LEDGER = ".specflow-batch"
 _NOT_IN_A_NAME = set('/\\:*?"<>|')
@@ -70,6 +71,7 @@ class BatchResult:
 
 def _output_paths(scenes: Sequence[Scene], folder: Path, suffix: str) -> list[Path]:
     """Where each scene goes. Refuses names that clash, or that would lead out of the folder."""
+    refuse_url(folder)
     if folder.exists() and not folder.is_dir():
         raise OutputExistsError(f"{folder} is a file; the output of a batch is a folder")
     taken: dict[str, Scene] = {}
@@ -117,8 +119,10 @@ def run_batch(
     def attempt(scene: Scene, output: Path) -> RunResult | None:
         raster = scene.open()
 
+        job = job_fingerprint(raster.recipe, writer, options)
+
         def entry() -> bytes:
-            return digest(raster, writer, options.dtype, options.scale, file_stamp(output)).encode()
+            return digest(job, file_stamp(output)).encode()
 
         if output.exists() and entry() in finished:
             return None

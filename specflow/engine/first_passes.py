@@ -30,7 +30,7 @@ def settle(
     kept_in: Path | None = None,
 ) -> Recipe:
     """The recipe with every first pass done. A resumed job finds some results `kept_in`."""
-    settled = Recipe(recipe.source)
+    settled = dataclasses.replace(recipe, links=())
     found: dict[int, Any] = {}
 
     def gather(link: Link, first_pass: FirstPass[T], pixel_bytes: int = 0) -> T:
@@ -53,7 +53,7 @@ def settle(
                     found[position] = remembered(file, partial(gather, link, first_pass))
                 step = dataclasses.replace(link.step, apply=first_pass.finish(found[position]))
             link = dataclasses.replace(link, step=step)
-        settled = Recipe(settled.source, (*settled.links, link))
+        settled = dataclasses.replace(settled, links=(*settled.links, link))
     return settled
 
 

@@ -26,6 +26,7 @@ from specflow.engine.streams import StreamSource, Strip
 from specflow.engine.writer import Sink, Writer
 from specflow.engine.writing import WriteOptions, plan_output, stored_as, write
 from specflow.errors import InputError, OutputExistsError, UsageError
+from specflow.interrupts import signals_as_interrupts
 from specflow.raster.source import Source
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
@@ -163,7 +164,7 @@ def write_live(
     is_direct = writer.grows and final.levels == 1
     growing = writer if is_direct else next(each for each in registry.writers if each.grows)()
     partial = target.absolute().with_name(f"{target.stem}.partial{growing.suffixes[0]}")
-    with runner_for(options) as runner:
+    with signals_as_interrupts(), runner_for(options) as runner:
         plan, sink = _plan(recipe, partial.name, growing, options, runner.workers)
         if options.dry_run:
             return RunResult(target, sink.spec, plan, 0)

@@ -59,6 +59,7 @@ def scan(
                 advance(window.pixels)
 
         runner.run(partial(_measure_chunks, recipe, measure), plan.tasks(), take, plan.workers)
+    recipe.require_unchanged()
 
 
 class _Enough(Exception):
@@ -122,6 +123,7 @@ def read_all(recipe: Recipe, resources: Resources, runner: Runner) -> Array:
                 result[:, window.rows, window.columns] = block
 
         runner.run(fill, plan.tasks(), lambda done: None, plan.workers)
+        recipe.require_unchanged()
         return result
 
     def place(window: Window, block: Array) -> None:

@@ -12,7 +12,8 @@ from specflow.units import format_bytes
 from specflow.whole_files import flush, make_folder, refuse_inputs, require_writable
 
 _OWN_NAMES = {"lock", "job", "journal", "journal.new", "whole", "new", "old", "passes"}
-_SIDECARS = (".aux.xml", ".ovr", ".msk", ".tfw", ".pgw", ".wld", ".prj")
+_SIDECARS = (".aux.xml", ".ovr", ".msk")
+_WORLD_FILES = (".tfw", ".pgw", ".wld", ".prj")
 _BEST_COMPRESSION = 100
 
 
@@ -28,11 +29,36 @@ class Staging:
         self.passes = self.root / "passes"
         self._job = self.root / "job"
         self._whole = self.root / "whole"
+        self._spared: set[str] = set()
+
+    @property
+    def _names(self) -> list[str]:
+        """The files that publishing replaces or removes, with the output itself last."""
+        companions = [name for name in self.sink.companions if name not in self._spared]
+        return [*companions, self.sink.name]
+
+    def _world_files_of_others(self, writer: Writer) -> set[str]:
+        """A world file is named by the stem alone, so `x.tfw` may belong to `x.tiff`."""
+        suffixes = [case for suffix in writer.suffixes for case in (suffix, suffix.upper())]
+        images = {path for path in map(self.target.with_suffix, suffixes) if path.exists()}
+        if self.target in images and all(map(self.target.samefile, images)):
+            return set()
+        if self._whole.exists() and not images:  # publishing was cut short
+            return set()
+        names = {name for name in self.sink.companions if name.endswith(_WORLD_FILES)}
+        present = {name for name in names if self.target.with_name(name).exists()}
+        if present and self.sink.spec.transform is None:
+            raise OutputExistsError(
+                f"{self.target.with_name(min(present))} belongs to another image, and would give "
+                f"{self.target} its place; name another output"
+            )
+        return present
 
     def check(self, writer: Writer, inputs: Iterable[Path], *, overwrite: bool) -> None:
         """Refuse to replace anything that must be kept."""
         sources = tuple(inputs)
-        outputs = [self.target.with_name(name) for name in (self.sink.name, *self.sink.companions)]
+        self._spared = self._world_files_of_others(writer)
+        outputs = [self.target.with_name(name) for name in reversed(self._names)]
         for path in (*outputs, self.root):
             refuse_inputs(path, sources)
         if self.root.exists() and not (
@@ -44,8 +70,8 @@ class Staging:
                 raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
             if not self._is_replaceable(path, writer):
                 raise OutputExistsError(
-                    f"{path} is not a {writer.name} output, so --overwrite will not replace it; "
-                    "remove it yourself or name another output"
+                    f"{path} is not a {writer.name} output and nothing else, so --overwrite "
+                    "will not replace it; remove it yourself or name another output"
                 )
         for path in outputs:
             require_writable(path)
@@ -109,7 +135,10 @@ class Staging:
         """Keep the chunks of an earlier run only if it was the same job."""
         if not self.holds(fingerprint):
             if self.has_work:
-                notify(f"inputs or options changed since {self.target} was begun; starting again")
+                notify(
+                    f"the inputs, options or code may have changed since {self.target} was begun; "
+                    "starting again"
+                )
             self._clear()
             self._job.write_bytes(fingerprint.encode())
         self.folder.mkdir(exist_ok=True)
@@ -119,7 +148,7 @@ class Staging:
 
         `built` is the output itself, if it was not made in this folder.
         """
-        names = (*self.sink.companions, self.sink.name)  # the output itself appears last
+        names = self._names
         new = {name: self.folder / name for name in names} | ({names[-1]: built} if built else {})
         if not self._whole.exists():
             if self.target.exists():

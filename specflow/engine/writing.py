@@ -23,7 +23,8 @@ from specflow.engine.staging import Staging
 from specflow.engine.storage import StorageType, choose_storage, value_range
 from specflow.engine.writer import Chunk, Piece, Placed, Sink, Writer
 from specflow.errors import plugin_errors
-from specflow.identity import digest
+from specflow.identity import job_digest
+from specflow.interrupts import signals_as_interrupts
 from specflow.options import option
 from specflow.raster.window import Window
 from specflow.stages.recipe import Recipe, Tallies
@@ -103,6 +104,11 @@ def plan_output(
     return plan, sink_with(plan.side)
 
 
+def job_fingerprint(recipe: Recipe, writer: Writer, options: WriteOptions) -> str:
+    """Text that is the same only for jobs that write the same values in the same way."""
+    return job_digest(recipe, writer, options.dtype, options.scale)
+
+
 def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -> RunResult:
     """Write the recipe's result to `target`, taking over what an interrupted run finished."""
     started = time.monotonic()
@@ -111,11 +117,12 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
         draft = stored_as(recipe, options, lambda: np.zeros((2, len(recipe.spec.bands))))
         plan, sink = plan_output(draft, target.name, writer, options, runner.workers)
         staging = Staging(target, sink)
-        fingerprint = digest(recipe, writer, options.dtype, options.scale, sink.chunk_shape)
+        fingerprint = job_fingerprint(recipe, writer, options) + str(sink.chunk_shape)
 
         def check() -> None:
             overwrite = options.overwrite or staging.is_whole(fingerprint)
             staging.check(writer, recipe.files, overwrite=overwrite)
+            recipe.require_unchanged()
 
         check()
         if options.dry_run:
@@ -126,7 +133,7 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
         journal = Journal(staging.journal, staging.folder, sink)
         resumed = 0
         try:
-            with write_errors(target), staging.locked():
+            with signals_as_interrupts(), write_errors(target), staging.locked():
                 check()  # another run may have published since
                 if not staging.is_whole(fingerprint):
                     staging.begin(fingerprint)
@@ -135,13 +142,15 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
                     resumed = len(journal)
                     if not is_fresh:
                         staging.check_space(max(0, 1 - resumed / plan.chunk_count))
-                    recipe = _ready(recipe, options, runner, staging.passes)
-                    sink = writer.plan(recipe.spec, target.name, plan.side)
-                    _fill(Encoder(recipe, sink, staging.folder), plan, journal, runner, options)
+                    ready = _ready(recipe, options, runner, staging.passes)
+                    sink = writer.plan(ready.spec, target.name, plan.side)
+                    _fill(Encoder(ready, sink, staging.folder), plan, journal, runner, options)
                     check()  # or something else may have appeared at the path
                 staging.publish()
         except BaseException as error:
-            if staging.has_work and recipe.source.files:
+            if staging.has_work and fingerprint.startswith(
+                job_fingerprint(recipe, writer, options)
+            ):
                 error.add_note(
                     f"Finished chunks are kept in {staging.root.name}; "
                     "run the same command again to go on."

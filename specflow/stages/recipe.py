@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-import sys
+import os
 from bisect import bisect_right
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, SpecflowError, UsageError, plugin_errors
-from specflow.identity import digest, files_in
+from specflow.identity import file_stamp, files_in, job_digest, objects_in
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
@@ -37,13 +38,33 @@ class Link:
     given: RasterSpec
     step: Step
 
-    def needs(self, window: Window, *, halo: bool = True) -> Window:
+    def needs(self, window: Window) -> Window:
         """The input window behind an output window."""
         if self.step.reads:
             return self.step.reads(window)
-        if halo and self.step.halo:
+        if self.step.halo:
             return window.grow(self.step.halo).intersect(self.given.window)
         return window
+
+    def share_of_input(self, window: Window) -> Window:
+        """The part of `needs(window)` that is no other window's share, so that it counts once."""
+        if not (self.step.reads and window.pixels):
+            return window
+        needed = self.needs(window)
+        if needed.pixels == window.pixels:
+            return needed
+        # Neighbours meet where the input of the first row or column of the later one begins.
+        height, width = self.step.spec.window.shape
+
+        def row(y: int) -> int:
+            return self.needs(Window(y, 0, 1, width)).top if y < height else needed.bottom
+
+        def column(x: int) -> int:
+            return self.needs(Window(0, x, height, 1)).left if x < width else needed.right
+
+        top, left = row(window.top), column(window.left)
+        share = Window(top, left, row(window.bottom) - top, column(window.right) - left)
+        return share.intersect(needed)
 
     def bottom_behind(self, row: int) -> int:
         return self.needs(Window(row, 0, 1, self.step.spec.width)).bottom
@@ -63,11 +84,34 @@ class Link:
                 result = step.apply(self.admit(block), covered)
             values, flags = result if isinstance(result, Flagged) else (result, {})
             values = _as_declared(values, step.spec, covered)
-        for label, mask in flags.items():
-            counted = cut(np.broadcast_to(mask, mask.shape[:-2] + covered.shape), covered, own)
-            count = int(np.count_nonzero(counted)) if mask.any() else 0, counted.size
-            add_tallies(tallies, {f"{self.stage.name}: {label}": count})
+        if flags and own.pixels:
+            # The input of a stage that moves pixels is on another grid than its flags.
+            basis, spec = (values, step.spec) if step.reads else (block, self.given)
+            valid = _valid_cells(cut(basis, covered, own), spec)
+            for label, mask in flags.items():
+                flagged = cut(np.broadcast_to(mask, mask.shape[:-2] + covered.shape), covered, own)
+                count = _count(flagged, valid, any_flagged=bool(mask.any()))
+                add_tallies(tallies, {f"{self.stage.name}: {label}": count})
         return cut(values, covered, window)
+
+
+def _valid_cells(block: Array, spec: RasterSpec) -> Array | None:
+    """Which cells hold data, or None if all do."""
+    has_marker = spec.nodata is not None and not np.isnan(spec.nodata)
+    if has_marker or (block.dtype.kind == "f" and np.isnan(block.min())):
+        missing = spec.missing(block)
+        return ~missing if missing.any() else None
+    return None
+
+
+def _count(flagged: Array, valid: Array | None, *, any_flagged: bool) -> tuple[int, int]:
+    """How many valid pixels or cells are flagged, and how many there are."""
+    if valid is None:
+        return int(np.count_nonzero(flagged)) if any_flagged else 0, flagged.size
+    if valid.shape != flagged.shape:
+        valid = np.broadcast_to(valid.any(axis=0), flagged.shape)
+    count = np.count_nonzero(flagged & valid) if any_flagged else 0
+    return int(count), int(np.count_nonzero(valid))
 
 
 def _as_declared(values: Array, spec: RasterSpec, window: Window) -> Array:
@@ -89,6 +133,12 @@ class Recipe:
 
     source: Source
     links: tuple[Link, ...] = ()
+    stamps: Mapping[Path, str] = field(default_factory=dict)
+    """The state of each input file when it entered the recipe."""
+
+    def __post_init__(self) -> None:
+        if not self.stamps:
+            object.__setattr__(self, "stamps", _stamps(self.source.files))
 
     @property
     def spec(self) -> RasterSpec:
@@ -103,6 +153,7 @@ class Recipe:
     def then(self, stage: Stage, *, recorded: bool = True) -> Recipe:
         """This recipe with one more stage, which is checked now."""
         given = self.spec
+        stamps = {**_stamps(_files_read_by(stage)), **self.stamps}
         with plugin_errors(f"the stage {stage.name} failed to plan"):
             step = stage.plan(given)
         if given.live and isinstance(step.apply, FirstPass):
@@ -113,12 +164,21 @@ class Recipe:
         if recorded and not (step.neutral and given.history is None):
             history = (*(given.history or ()), stage.record(neutral=step.neutral))
             step = dataclasses.replace(step, spec=step.spec.replace(history=history))
-        return Recipe(self.source, (*self.links, Link(stage, given, step)))
+        return Recipe(self.source, (*self.links, Link(stage, given, step)), stamps)
 
     def fingerprint(self) -> str:
-        """Text that changes with the inputs, the options or the stages' code."""
-        stages = [(link.stage.name, link.stage, _code_of(link.stage)) for link in self.links]
-        return digest(__version__, self.source, stages)
+        """Text that changes with the inputs, the options or the code behind any of them."""
+        stages = [link.stage for link in self.links]
+        return job_digest(__version__, self.source, stages, list(self.stamps.values()))
+
+    def require_unchanged(self) -> None:
+        """Refuse a result that may mix two versions of an input."""
+        for path, stamp in self.stamps.items():
+            if file_stamp(path) != stamp:
+                raise InputError(
+                    f"{path} has changed since it was opened; once nothing is writing to it, "
+                    "run the command again, or in Python open it again"
+                )
 
     def ended(self, source: Source) -> Recipe:
         """A live recipe over `source`, which has the height that the stream turned out to have."""
@@ -137,11 +197,11 @@ class Recipe:
             recipe = Recipe(source, (*recipe.links, Link(link.stage, given, step)))
         return recipe
 
-    def windows(self, window: Window, *, halo: bool = True) -> list[Window]:
+    def windows(self, window: Window) -> list[Window]:
         """The window of the source, then of each stage's output, behind a window of the result."""
         windows = [window]
         for link in reversed(self.links):
-            windows.insert(0, link.needs(windows[0], halo=halo))
+            windows.insert(0, link.needs(windows[0]))
         return windows
 
     def read_source(self, window: Window) -> Array:
@@ -159,7 +219,9 @@ class Recipe:
         """Run the stages on `block`, which is what the source holds behind `window`."""
         if self.links and not block.flags.owndata:
             block = block.copy()  # it may be the user's own array, or shared with the next chunk
-        made, own = self.windows(window)[1:], self.windows(window, halo=False)[1:]
+        made, own = self.windows(window)[1:], [window] if self.links else []
+        for link in reversed(self.links[1:]):
+            own.insert(0, link.share_of_input(own[0]))
         for link, link_window, own_window in zip(self.links, made, own, strict=True):
             block = link.run(block, link_window, own_window, tallies)
         return block
@@ -186,6 +248,18 @@ class Recipe:
         return max([self.source.spec.pixel_bytes, *(x.step.spec.pixel_bytes for x in self.links)])
 
 
-def _code_of(stage: Stage) -> Path | None:
-    file = getattr(sys.modules.get(type(stage).__module__), "__file__", None)
-    return Path(file) if file else None
+def _files_read_by(stage: Stage) -> list[Path]:
+    """The files and rasters that a stage's options name. A model is in memory, and is not one."""
+    values = [value for _, value in stage]
+    items = [item for v in values for item in (v if isinstance(v, list | tuple) else [v])]
+    named = [item for item in items if isinstance(item, Path | str)]
+    # Unlike the method of `Path`, this function accepts text that is too long for a file's name.
+    paths = [Path(name) for name in named if isinstance(name, Path) or os.path.isfile(name)]  # noqa: PTH113
+    sources = [each for each in objects_in(values) if isinstance(each, Source)]
+    return paths + [file for source in sources for file in source.files]
+
+
+def _stamps(files: Iterable[Path]) -> dict[Path, str]:
+    # The store of a live stream is meant to be read while it grows.
+    lasting = {file.absolute(): None for file in files if not file.stem.endswith(".partial")}
+    return {file: file_stamp(file) for file in lasting}

@@ -1,6 +1,7 @@
 """Live streams: the same pixels as from a file, and nothing lost when they fail."""
 
 import io
+import signal
 import time
 import tracemalloc
 
@@ -169,3 +170,21 @@ def test_masked_cells_are_nodata_and_a_poll_may_bring_no_line(image, tmp_path):
     np.testing.assert_array_equal(found, np.where(image < 100, np.nan, image))
     sf.from_lines([image[:, :0], image, image[:, :0]]).write(tmp_path / "polled.zarr")
     np.testing.assert_array_equal(sf.open(tmp_path / "polled.zarr").read(), image)
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="needs signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_keeps_every_line_as_ctrl_c_does(tmp_path, name):
+    def lines():
+        yield from np.ones((300, 2, 8), np.uint16)
+        signal.raise_signal(number)
+
+    usual = signal.signal(number := signal.Signals[name], signal.SIG_DFL)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            sf.from_lines(lines()).write(tmp_path / "out.tif")
+        assert signal.getsignal(number) == signal.SIG_DFL
+    finally:
+        signal.signal(number, usual)
+    assert [path.name for path in tmp_path.iterdir()] == ["out.partial.zarr"]
+    assert sf.open(tmp_path / "out.partial.zarr").spec.height == 300

@@ -124,3 +124,64 @@ def test_check_stage_takes_an_option_given_as_an_array():
     check_stage(
         FlatField(dark=image // 100, white=image * 2), sf.from_array(image, capture="frame")
     )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run in.tif -o s3://bucket/out.tif",
+        "run in.tif --each -o gs://bucket",
+        "run in.tif -o /vsimem/out.tif",
+        "run s3://bucket/*.tif -o out.tif",
+        "run in.tif -o out.tif ! mask --polygons s3://bucket/a.gpkg",
+        "info s3://bucket/in.tif",
+    ],
+)
+def test_a_url_is_refused(cli, raster, words):
+    assert "is a URL" in cli(words, status=2).err
+    assert [path.name for path in Path().iterdir()] == ["in.tif"]
+
+
+def test_a_small_output_is_refused_at_a_url(cli):
+    with pytest.raises(sf.UsageError, match=r"s3://bucket/a\.csv is a URL"):
+        sf.check_target(Path("s3://bucket/a.csv"), overwrite=True)
+
+
+def test_overwrite_spares_the_world_file_of_another_image(cli, raster):
+    Path("x.tiff").touch()
+    (world := Path("x.tfw")).write_text("1\n0\n0\n-1\n100\n200\n")
+    for _ in range(2):
+        cli("run in.tif -o x.tif --overwrite")
+    assert (world.exists(), sf.open("x.tif").spec.transform) == (True, raster.spec.transform)
+    unplaced = sf.from_array(raster.read())
+    with pytest.raises(sf.OutputExistsError, match="belongs to another image"):
+        unplaced.write("x.tif", overwrite=True)
+    Path("x.tiff").unlink()
+    unplaced.write("x.tif", overwrite=True)
+    assert not world.exists()
+
+
+class Shifted(sf.Stage):
+    """Moves pixels, and reads a margin around them as resampling does."""
+
+    name = "shifted"
+
+    def plan(self, spec):
+        def reads(window):
+            return window.grow(3).intersect(spec.window)
+
+        def apply(block, window):
+            part = window.within(reads(window))
+            return block[:, part.rows, part.columns]
+
+        return sf.Step(spec, apply, reads=reads, stored=True)
+
+
+@pytest.mark.parametrize("chunk", [16, 64])
+def test_counts_are_of_valid_pixels_each_once(tmp_path, rng, chunk):
+    image = rng.integers(1, 100, size=(2, 50, 70), dtype="u2")
+    image[:, :20] = 0
+    masked = sf.from_array(image[:1], nodata=0).pipe("mask", above=60, invert=True)
+    result = masked.pipe(Shifted()).write(tmp_path / "out.tif", chunk=chunk)
+    expected = np.count_nonzero(image[0, 20:] <= 60), 30 * 70
+    assert result.tallies == {"mask: pixels were masked": expected}

@@ -1,0 +1,110 @@
+"""Identifies the code behind a class or a function: its package, and all that this imports."""
+
+import hashlib
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.machinery import all_suffixes
+from importlib.util import find_spec
+from pathlib import Path
+from types import FunctionType
+
+import numpy as np
+
+_STARTED = time.time_ns()
+_IMPORT = re.compile(rb"\n[ \t]*(?:from +(\w+)[\w.]* +import|import +([\w., ]+))")
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+
+
+class UnknownIdentity(Exception):
+    """Nothing shows whether this is the same as it was in an earlier run."""
+
+
+def code_identity(definitions: Iterable[type | FunctionType]) -> list[object]:
+    """Values that change when the code of any of these classes or functions may have.
+
+    Their own packages, and the user's modules that those import, count by content. Other installed
+    libraries count by the time of their installation.
+    """
+    names, modules = set(), set()
+    for definition in definitions:
+        _require_importable(definition)
+        names.add(f"{definition.__module__}.{definition.__qualname__}")
+        modules.add(definition.__module__)
+    own = {module.partition(".")[0] for module in modules}
+    packages: dict[str, object] = {}
+    pending = list(own)
+    while pending:
+        name = pending.pop()
+        if name not in packages and name not in sys.stdlib_module_names:
+            packages[name], imported = _package(name, is_own=name in own)
+            pending.extend(imported)
+    return [sys.version, sorted(names), packages, {name: _constants(name) for name in modules}]
+
+
+def _require_importable(definition: type | FunctionType) -> None:
+    """Refuse what a notebook, a script or a function defines, as it may use any variable there."""
+    module = definition.__module__
+    if module.partition(".")[0] in sys.stdlib_module_names and module != "builtins":
+        return
+    found: object = None if module == "__main__" else sys.modules.get(module)
+    for name in definition.__qualname__.split("."):
+        found = getattr(found, name, None)
+    if found is not definition:
+        raise UnknownIdentity(f"{definition.__qualname__} is not at the top level of a module")
+
+
+def _constants(module: str) -> dict[str, object]:
+    """A module's public numbers, text and arrays, which a notebook can set without an edit."""
+    values = vars(sys.modules[module]).items()
+    plain = str | int | float | np.ndarray
+    return {name: value for name, value in values if isinstance(value, plain) and name[0] != "_"}
+
+
+def _package(name: str, *, is_own: bool) -> tuple[object, set[str]]:
+    """The identity of a top-level package or module, and the names that it imports."""
+    try:
+        spec = find_spec(name)
+    except ValueError:
+        spec = None
+    places = []
+    if spec and spec.submodule_search_locations:
+        places = [Path(folder) for folder in spec.submodule_search_locations]
+    elif spec and spec.has_location:
+        places = [Path(str(spec.origin))]
+    if not places and (is_own or sys.modules.get(name)):
+        raise UnknownIdentity(f"the module {name} has no file")
+    if not is_own and all(_LIBRARY_FOLDERS.intersection(place.parts) for place in places):
+        # Not a folder's own time, which changes when Python caches its bytecode.
+        entries = [place / "__init__.py" if place.is_dir() else place for place in places]
+        return [entry.stat().st_mtime_ns for entry in entries if entry.exists()], set()
+    hashes, imported = [], set()
+    for file in (file for place in places for file in _code_files(place)):
+        status = file.stat()
+        if status.st_ctime_ns > _STARTED:
+            raise UnknownIdentity(f"{file} was edited, and may differ from what Python has loaded")
+        content, names = _read_code(file, status.st_ctime_ns)
+        hashes.append(content)
+        imported |= names
+    return hashes, imported
+
+
+def _code_files(place: Path) -> Iterator[Path]:
+    if not place.is_dir():
+        yield place
+    suffixes = tuple(suffix for suffix in all_suffixes() if suffix != ".pyc")
+    for folder, _, names in sorted(os.walk(place)):
+        yield from (Path(folder, name) for name in sorted(names) if name.endswith(suffixes))
+
+
+@cache
+def _read_code(file: Path, changed: int) -> tuple[str, set[str]]:
+    """A file's hash, and the top-level names that it imports, also inside functions."""
+    code = file.read_bytes()
+    names = set()
+    for package, listed in _IMPORT.findall(b"\n" + code) if file.suffix == ".py" else ():
+        names.update(re.findall(r"(?:^|,) *(\w+)", (package or listed).decode()))
+    return hashlib.sha256(code).hexdigest(), names
