@@ -69,9 +69,10 @@ from specflow.options import (
     locate,
     option,
 )
+from specflow.raster.cf import Variable, cf_metadata
 from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
 from specflow.raster.credits import Credits
-from specflow.raster.labelled import labelled_spec, raster_axes
+from specflow.raster.labelled import LabelledSource
 from specflow.raster.meaning import (
     Band,
     Category,
@@ -156,6 +157,7 @@ __all__ = [
     "KernelParameters",
     "KernelRegressor",
     "LabelOptions",
+    "LabelledSource",
     "LightInput",
     "Message",
     "MissingFileError",
@@ -209,6 +211,7 @@ __all__ = [
     "Table",
     "TrainedModel",
     "UsageError",
+    "Variable",
     "Viewing",
     "Wavelengths",
     "Window",
@@ -223,6 +226,7 @@ __all__ = [
     "bands_at",
     "bands_named",
     "by_class",
+    "cf_metadata",
     "check_target",
     "class_colour",
     "class_probabilities",
@@ -243,7 +247,6 @@ __all__ = [
     "interpolation_matrix",
     "is_table",
     "lab_to_xyz",
-    "labelled_spec",
     "load_light",
     "load_model",
     "load_sensor",
@@ -268,7 +271,6 @@ __all__ = [
     "preview_png",
     "principal_axes",
     "pyramid_levels",
-    "raster_axes",
     "rasterize",
     "read_envi_header",
     "read_features",

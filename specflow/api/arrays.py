@@ -1,6 +1,5 @@
 """Rasters from arrays."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 from specflow.api.overrides import Overrides
 from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError
-from specflow.raster.labelled import labelled_spec, raster_axes
+from specflow.raster.cf import Variable
+from specflow.raster.labelled import LabelledSource
 from specflow.raster.meaning import Band
 from specflow.raster.source import ArraySource, as_pixels
 from specflow.raster.spec import RasterSpec
@@ -40,27 +40,19 @@ def from_xarray(array: Any, **overrides: Any) -> Raster:
     """A raster over a `DataArray`, lazily, with its CRS, transform, nodata and wavelengths."""
     if not hasattr(array, "dtype"):
         raise InputError("give one DataArray of the Dataset, such as dataset['data']")
-    names = list(map(str, array.dims))
-    ordered = array.transpose(*(array.dims[axis] for axis in raster_axes(names)))
-    if ordered.ndim == 2:
-        ordered = ordered.expand_dims("band")
-    roles = dict(zip(("band", "y", "x"), ordered.dims, strict=True), wavelength="wavelength")
-    coordinates = {
-        role: ordered[name].values for role, name in roles.items() if name in ordered.coords
-    }
     attributes = dict(array.attrs)
-    mapping = attributes.get("grid_mapping") or array.encoding.get("grid_mapping", "spatial_ref")
-    if mapping in array.coords:
-        attributes = dict(array[mapping].attrs) | attributes
-    if "wavelength" in array.coords:
-        attributes["wavelength_units"] = array["wavelength"].attrs.get("units")
-    spec = labelled_spec(ordered.shape, ordered.dtype, coordinates, attributes)
-    if (nodata := attributes.get("_FillValue", attributes.get("nodata"))) is not None:
-        spec = spec.replace(nodata=float(nodata))
-    if own := attributes.get("specflow"):
-        spec = spec.with_annotations(json.dumps(json.loads(own).get("annotations", {})))
+    if "grid_mapping" in array.encoding:
+        attributes.setdefault("grid_mapping", array.encoding["grid_mapping"])
     # `variable` slices without reading, which `data` would do for an array that is not chunked.
-    source = ArraySource(ordered.data if ordered.chunks else ordered.variable, spec)
+    data = array.data if array.chunks else array.variable
+    source = LabelledSource(
+        Variable(tuple(map(str, array.dims)), data, attributes),
+        {str(name): Variable(c.dims, c.variable, c.attrs) for name, c in array.coords.items()},
+        # xarray forgets the stored type at the first arithmetic.
+        as_stored=np.dtype(array.encoding.get("dtype", float)).kind in "iu",
+    )
+    if array.chunks:
+        source.block_shape = data.chunksize[source.axes[-2]], data.chunksize[source.axes[-1]]
     return Raster(Overrides(**overrides).applied_to(source))
 
 

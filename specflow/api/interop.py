@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.engine.chunking import plan_chunks
 from specflow.engine.settings import Resources
+from specflow.raster.cf import cf_metadata
 from specflow.raster.window import Window
 from specflow.stages.recipe import Recipe
 from specflow.threads import available_cores
@@ -47,16 +47,13 @@ def to_xarray(recipe: Recipe, resources: Resources) -> xarray.DataArray:
 
     spec = recipe.spec
     decode = spec.is_scaled or (spec.nodata is not None and not spec.classes)
-    coordinates: dict[str, Any] = {"band": list(spec.band_names or range(1, len(spec.bands) + 1))}
-    if spec.wavelengths:
-        coordinates["wavelength"] = ("band", list(spec.wavelengths), {"units": "nm"})
-    coordinates |= spec.pixel_centres()
-    if grid_mapping := spec.grid_mapping():
-        coordinates["spatial_ref"] = ((), 0, grid_mapping)
-    attributes: dict[str, Any] = {
-        "specflow": json.dumps({"annotations": json.loads(spec.annotations())})
-    }
+    decode |= spec.saturation_code is not None
+    spec = spec.decoded() if decode else spec
+    variables, attributes = cf_metadata(spec)
+    coordinates: dict[str, Any] = {name: tuple(each) for name, each in variables.items()}
+    if spec.band_names:
+        coordinates["band"] = list(spec.band_names)
     if spec.nodata is not None:
-        attributes["_FillValue"] = np.nan if decode else spec.dtype.type(spec.nodata)
+        attributes["_FillValue"] = spec.dtype.type(spec.nodata)
     data = to_dask(recipe, resources, decode=decode)
     return xarray.DataArray(data, coordinates, ("band", "y", "x"), attrs=attributes)

@@ -17,13 +17,13 @@ import numpy as np
 
 from specflow import limits
 from specflow.engine.chunking import ChunkPlan
-from specflow.engine.journal import store
+from specflow.engine.journal import checksum, store
 from specflow.engine.outcome import RunResult
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, runner_for
 from specflow.engine.staging import Staging
 from specflow.engine.streams import StreamSource, Strip
-from specflow.engine.writer import Sink, Writer
+from specflow.engine.writer import Chunk, Placed, Sink, Writer
 from specflow.engine.writing import WriteOptions, plan_output, stored_as, write
 from specflow.errors import InputError, OutputExistsError, UsageError
 from specflow.interrupts import signals_as_interrupts
@@ -36,24 +36,28 @@ from specflow.whole_files import make_folder, write_errors
 _REFRESH_SECONDS = 0.5
 _TALL = 2**20  # rows: stands in for the height while chunks are planned
 
+Stored = dict[Chunk, list[Placed]]
+
 
 @dataclass(frozen=True)
 class _StripWriter:
     sink: Sink
     folder: Path
 
-    def __call__(self, task: tuple[Strip, Window]) -> tuple[Window, Tallies]:
+    def __call__(self, task: tuple[Strip, Window]) -> tuple[Window, Tallies, Stored]:
         strip, columns = task
+        stored: Stored = {}
         tallies: Tallies = {}
         for chunk in columns.split(self.sink.chunk_shape):
             blocks = []
             for recipe, rows in strip.parts:
                 window = Window(rows.top, chunk.left, rows.height, chunk.width)
-                stored = recipe.read_source(recipe.windows(window)[0])
-                blocks.append(recipe.transform(stored, window, tallies))
-            for piece in self.sink.encode(np.concatenate(blocks, 1), self.sink.chunk_at(chunk)):
-                store(self.folder, piece, piece_checksum=0)  # a stream has no journal to check
-        return columns, tallies
+                source = recipe.read_source(recipe.windows(window)[0])
+                blocks.append(recipe.transform(source, window, tallies))
+            place = self.sink.chunk_at(chunk)
+            pieces = self.sink.encode(np.concatenate(blocks, 1), place)
+            stored[place] = [store(self.folder, each, checksum(each.data)) for each in pieces]
+        return columns, tallies, stored
 
 
 @dataclass
@@ -68,6 +72,7 @@ class _Recorder:
     height: int = 0
     shown_height: int = 0
     tallies: Tallies = field(default_factory=dict)
+    unshown: Stored = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.strips: queue.Queue[Strip | None] = queue.Queue(self.plan.workers)
@@ -83,8 +88,9 @@ class _Recorder:
         name = self.sink.name
         with write_errors(name), progress_meter(name, None, shown=self.progress) as advance:
 
-            def count(result: tuple[Window, Tallies]) -> None:
-                window, tallies = result
+            def count(result: tuple[Window, Tallies, Stored]) -> None:
+                window, tallies, stored = result
+                self.unshown |= stored
                 add_tallies(self.tallies, tallies)
                 advance(window.pixels)
                 if window.right == self.sink.spec.width:
@@ -121,7 +127,8 @@ class _Recorder:
         if self.height == self.shown_height:
             return False
         spec = self.sink.spec.replace(height=self.height, live=False)
-        replace(self.sink, spec=spec).finish(self.folder, {})
+        replace(self.sink, spec=spec).finish(self.folder, self.unshown)
+        self.unshown = {}
         self.shown_height = self.height
         return True
 

@@ -131,7 +131,10 @@ class Writer(Options):
 
     suffixes: ClassVar[tuple[str, ...]]
     grows: ClassVar[bool] = False
-    """Chunks do not depend on the height, and `finish` can be repeated: fit for a live stream."""
+    """Chunks do not depend on the height, and `finish` can be repeated: fit for a live stream.
+
+    Each call of `finish` is then given the chunks that were stored since the last.
+    """
 
     @abstractmethod
     def plan(self, spec: RasterSpec, name: str, side: int) -> Sink:

@@ -1,98 +1,231 @@
-"""Specs from coordinates and attributes, as xarray holds them in memory and in Zarr."""
+"""A labelled array as a source: one from xarray, or from a file of named variables such as Zarr.
 
+Standard metadata wins over specflow's own attribute, which other programs copy but never update.
+"""
+
+import base64
+import dataclasses
+import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import InputError
-from specflow.raster.meaning import Band
-from specflow.raster.spec import RasterSpec
+from specflow.errors import InputError, notify
+from specflow.raster.cf import CREDITS, Variable, flag_attributes
+from specflow.raster.cf_bands import read_bands
+from specflow.raster.cf_place import read_crs, read_transform, slice_transform
+from specflow.raster.credits import Credits
+from specflow.raster.meaning import Band, Category, class_colour
+from specflow.raster.source import Source
+from specflow.raster.spec import SATURATED, RasterSpec
+from specflow.raster.window import Window
 
-_MICROMETRES = {"um", "µm", "μm", "micrometer", "micrometers", "micrometre", "micron", "microns"}
 _Y_NAMES = {"y", "lat", "latitude", "row", "line", "northing"}
 _X_NAMES = {"x", "lon", "longitude", "col", "column", "sample", "easting"}
+_BAND_NAMES = {"band", "bands", "wavelength", "wavelengths", "wl", "wvl", "channel", "c"}
+_SAMPLE_SIDE = 64
 
 
-def raster_axes(names: Sequence[str]) -> tuple[int, ...]:
-    """The positions of (band,) y and x among dimensions; the last two if the names do not tell."""
-    if len(names) not in (2, 3):
-        raise InputError(f"an image has two or three dimensions, not {len(names)}")
-    y = next((axis for axis, name in enumerate(names) if name.lower() in _Y_NAMES), None)
-    x = next((axis for axis, name in enumerate(names) if name.lower() in _X_NAMES), None)
-    if y is None or x is None:
-        y, x = len(names) - 2, len(names) - 1
-    return *(axis for axis in range(len(names)) if axis not in (y, x)), y, x
+class LabelledSource(Source):
+    """An array with named dimensions in any order, described by CF or GeoZarr metadata."""
+
+    clipped: Array | None = None
+    """The value in each band that marks a saturated cell."""
+
+    def __init__(
+        self, image: Variable, coordinates: Mapping[str, Variable], *, as_stored: bool = False
+    ) -> None:
+        """`as_stored` says that no arithmetic has been done on the values since they were saved."""
+        self.array = image.data
+        self.axes = _raster_axes(image.dimensions, self.array.shape)
+        count, height, width = (1, *(self.array.shape[axis] for axis in self.axes))[-3:]
+        dtype = _pixel_type(image)
+        nodata, *self.other_nodata = _nodata_values(image, dtype) or [None]
+        # Plain bands come first, so that the limits are checked before anything is allocated.
+        bands = (Band(),) * min(count, 10**6)
+        spec = RasterSpec(bands=bands, height=height, width=width, dtype=dtype, nodata=nodata)
+        *band, y, x = (image.dimensions[axis] for axis in self.axes)
+        own = json.loads(image.attributes.get("specflow", "{}"))
+        written = [Band(**each) for each in own.get("bands", ())]
+        bands = read_bands(count, _along(coordinates, band), image.attributes, written)
+        spec = _with_own_metadata(spec.replace(bands=bands), own, written)
+        spec = _with_credits(_with_flags(spec, image.attributes), image.attributes)
+        self.spec = _with_place(spec, image.attributes, coordinates, y, x)
+
+        by_band = spec.is_scaled and ("scale" in coordinates or "scales" in image.attributes)
+        if by_band and dtype.kind == "f" and not as_stored and self._is_decoded():
+            self.spec = self.spec.replace(bands=self.spec.signature.bands)
+        # xarray decodes the integer that marks clipped cells as if it were a value.
+        if dtype.kind == "f" and (code := own.get("saturation_code")):
+            applied = [Band()] if self.spec.is_scaled else bands if by_band else written[:1]
+            self.clipped = np.array([[[code * each.scale + each.offset]] for each in applied])
+
+    def read(self, window: Window) -> Array:
+        index: list[int | slice] = [0] * len(self.array.shape)
+        for axis, part in zip(
+            self.axes[::-1], (window.columns, window.rows, slice(None)), strict=False
+        ):
+            index[axis] = part
+        block = self.array[tuple(index)]
+        if hasattr(block, "compute"):
+            block = block.compute(scheduler="synchronous")  # this is already a worker's thread
+        block = np.asarray(block)
+        if sorted(self.axes) != list(self.axes):  # even an idle view would be copied for stages
+            block = block.transpose(np.argsort(np.argsort(self.axes)))
+        pixels = np.ascontiguousarray(block if block.ndim == 3 else block[None], self.spec.dtype)
+        if self.other_nodata:
+            marker = self.spec.dtype.type(self.spec.nodata)
+            pixels = np.where(np.isin(pixels, self.other_nodata), marker, pixels)
+        if self.clipped is not None:
+            pixels = np.where(np.isclose(pixels, self.clipped, 1e-6, 0), SATURATED, pixels)
+        return pixels
+
+    def _is_decoded(self) -> bool:
+        """Whether the scales by band have been applied. Their labels stay behind either way."""
+        spec, side = self.spec, _SAMPLE_SIDE
+        scales, offsets = np.array([(each.scale, each.offset) for each in spec.bands]).T
+        for top in range(0, spec.height, max(side, spec.height // 16)):
+            window = Window(top, top * spec.width // spec.height, side, side)
+            block = self.read(window.intersect(spec.window))
+            valid = ~spec.missing(block)
+            if not valid.any():
+                continue
+            if not (block[valid] % 1).any():
+                return False
+            codes = ((block.T - offsets) / scales).T[valid]
+            if np.abs(codes - codes.round()).max() < 0.05:
+                return True
+            break
+        raise InputError(
+            "the array has a scale for each band, and its values do not tell whether that has been "
+            "applied; in xarray, apply it if it has not, and drop the coordinates `scale` and "
+            "`offset`, or the attributes `scales` and `offsets`"
+        )
 
 
-def labelled_spec(
-    shape: tuple[int, int, int],
-    dtype: np.dtype[Any],
-    coordinates: Mapping[str, Array],
+def _raster_axes(dimensions: Sequence[str], shape: Sequence[int]) -> tuple[int, ...]:
+    """The positions of (band,) y and x. Where the names do not tell, that is their order."""
+
+    def named(names: set[str]) -> list[int]:
+        return [axis for axis, name in enumerate(dimensions) if name.lower() in names][:1]
+
+    plane = named(_Y_NAMES) + named(_X_NAMES)
+    if len(plane) < 2:
+        plane = [axis for axis in range(len(shape)) if axis not in named(_BAND_NAMES)][-2:]
+    others = [axis for axis in range(len(shape)) if axis not in plane]
+    long = [axis for axis in others if shape[axis] != 1]
+    if len(plane) < 2 or len(long) > 1:
+        raise InputError(
+            f"an image has rows, columns and at most bands, but this array is {tuple(shape)}; "
+            "select an image from it in xarray, and pass that to sf.from_xarray"
+        )
+    return *(long or named(_BAND_NAMES) or others)[:1], *plane
+
+
+def _along(coordinates: Mapping[str, Variable], band: Sequence[str]) -> dict[str, Variable]:
+    """The coordinates of the bands, with their labels as "band". A single band's are scalars."""
+    found = {name: each for name, each in coordinates.items() if each.dimensions == tuple(band)}
+    return ({"band": found[band[0]]} if band and band[0] in found else {}) | found
+
+
+def _pixel_type(image: Variable) -> np.dtype[Any]:
+    dtype = np.dtype(image.data.dtype)
+    # NetCDF 3 has signed types only, so an attribute says how to take them.
+    kind = {"true": "u", "false": "i"}.get(str(image.attributes.get("_Unsigned")).lower())
+    if kind and dtype.kind in "iu":
+        return np.dtype(f"{kind}{dtype.itemsize}")
+    return np.dtype({"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype))
+
+
+def _nodata_values(image: Variable, dtype: np.dtype[Any]) -> list[float]:
+    """Each value that marks missing data, as pixels of `dtype` would hold it."""
+    markers = [
+        float(marker)
+        for key in ("_FillValue", "missing_value", "nodata")
+        if image.attributes.get(key) is not None
+        for marker in np.ravel(image.attributes[key])
+    ]
+    stored = np.dtype(image.data.dtype)
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            held = np.array(markers).astype(stored).tolist()
+        return list(dict.fromkeys(math.nan if math.isnan(each) else each for each in held))
+    limits = np.iinfo(dtype)
+    whole = [marker for marker in markers if marker.is_integer()]
+    if stored.kind != dtype.kind:
+        whole = [(marker - limits.min) % 2**limits.bits + limits.min for marker in whole]
+    return list(dict.fromkeys(each for each in whole if limits.min <= each <= float(limits.max)))
+
+
+def _with_place(
+    spec: RasterSpec,
     attributes: Mapping[str, Any],
+    coordinates: Mapping[str, Variable],
+    y: str,
+    x: str,
 ) -> RasterSpec:
-    """The spec of a (band, y, x) array.
+    def numbers(name: str, dimension: str) -> Variable | None:
+        found = coordinates.get(name)
+        is_axis = found and found.dimensions == (dimension,) and found.data.dtype.kind in "uif"
+        return found if is_axis else None
 
-    `coordinates` may have "band", "wavelength", "y" and "x". `attributes` are the array's own
-    with those of its grid mapping, and "wavelength_units".
-    """
-    stored_as = {"bool": np.uint8, "float16": np.float32}.get(dtype.name, dtype)
-    legacy = attributes.get("_CRS")
-    crs = attributes.get("crs_wkt") or attributes.get("proj:wkt2") or (legacy or {}).get("wkt")
-    # Built first with plain bands, so that the limits are checked before anything is allocated.
-    spec = RasterSpec(
-        bands=(Band(),) * min(shape[0], 10**6),
-        height=shape[1],
-        width=shape[2],
-        dtype=np.dtype(stored_as),
-        crs=crs,
-        transform=_transform(coordinates, attributes),
-    )
-    return spec.replace(bands=_bands(shape[0], coordinates, attributes))
-
-
-def _bands(
-    count: int, coordinates: Mapping[str, Array], attributes: Mapping[str, Any]
-) -> tuple[Band, ...]:
-    names: Any = np.atleast_1d(coordinates.get("band", ())).tolist()
-    if not (names and all(isinstance(name, str) for name in names)):
-        names = attributes.get("long_name")
-    if not isinstance(names, list | tuple) or len(names) != count:
-        names = [None] * count
-    centres: Any = [None] * count
-    if np.size(coordinates.get("wavelength", ())) == count:
-        factor = 1e3 if str(attributes.get("wavelength_units")).lower() in _MICROMETRES else 1.0
-        centres = (np.atleast_1d(coordinates["wavelength"]) * factor).tolist()
-    scale, offset = float(attributes.get("scale_factor", 1)), float(attributes.get("add_offset", 0))
-    return tuple(
-        Band(name, nm, None, scale, offset) for name, nm in zip(names, centres, strict=True)
+    # CF also allows the form "crs: x y".
+    name = str(attributes.get("grid_mapping", "spatial_ref")).partition(":")[0]
+    grid_mapping = coordinates[name].attributes if name in coordinates else {}
+    pixels = slice_transform(numbers("pixel_column", x), numbers("pixel_row", y))
+    if (pixels.a, pixels.e) == (1, 1):
+        spec = spec.cropped(Window(round(pixels.f), round(pixels.c), spec.height, spec.width))
+    elif spec.gcps or spec.rpcs:
+        notify("the array was thinned or flipped, so its GCPs and RPCs no longer hold")
+        spec = spec.replace(gcps=None, rpcs=None)
+    return spec.replace(
+        crs=read_crs(grid_mapping, attributes),
+        transform=read_transform(
+            {**attributes, **grid_mapping}, numbers(x, x), numbers(y, y), pixels
+        ),
     )
 
 
-def _transform(coordinates: Mapping[str, Array], attributes: Mapping[str, Any]) -> Any:
-    from affine import Affine
-
-    stated = None
-    if "GeoTransform" in attributes:
-        stated = Affine.from_gdal(*map(float, attributes["GeoTransform"].split()))
-    elif "spatial:transform" in attributes:
-        stated = Affine(*attributes["spatial:transform"][:6])
-    if "x" not in coordinates or "y" not in coordinates or (stated and (stated.b or stated.d)):
-        return stated
-    # Slicing an array moves its coordinates and leaves the stated transform behind.
-    a, c = _axis(coordinates["x"], "x", (stated.a, stated.c) if stated else None)
-    e, f = _axis(coordinates["y"], "y", (stated.e, stated.f) if stated else None)
-    return Affine(a, 0, c, 0, e, f)
+def _with_own_metadata(
+    spec: RasterSpec, own: Mapping[str, Any], written: Sequence[Band]
+) -> RasterSpec:
+    if not own:
+        return spec
+    spec = spec.with_annotations(json.dumps(own.get("annotations", own)))
+    # A profile describes its own channels, in their order.
+    if own.get("icc_profile") and _identities(spec.bands) == _identities(written):
+        spec = spec.replace(icc_profile=base64.b64decode(own["icc_profile"]))
+    return spec.replace(orientation=own.get("orientation", 1))
 
 
-def _axis(centres: Array, name: str, stated: tuple[float, float] | None) -> tuple[float, float]:
-    """The step along an axis, and the edge of its first pixel."""
-    centres = np.asarray(centres, np.float64)
-    places = np.arange(len(centres)) + 0.5
-    spanned = (centres[-1] - centres[0]) / (len(centres) - 1) if len(centres) > 1 else 1.0
-    candidates = [stated, (stated[0], centres[0] - stated[0] / 2)] if stated else []
-    for step, edge in [*candidates, (spanned, centres[0] - spanned / 2)]:
-        if np.abs(edge + step * places - centres).max() <= 0.01 * abs(step):
-            return float(step), float(edge)
-    raise InputError(f"the {name} coordinates are not evenly spaced, so they are not a grid")
+def _with_credits(spec: RasterSpec, attributes: Mapping[str, Any]) -> RasterSpec:
+    stated: dict[str, Any] = {
+        field: str(attributes[name]) for name, field in CREDITS.items() if name in attributes
+    }
+    if not stated:
+        return spec
+    return spec.replace(credits=dataclasses.replace(spec.credits or Credits(), **stated))
+
+
+def _identities(bands: Sequence[Band]) -> list[tuple[str | None, float | None]]:
+    return [(band.name, band.wavelength) for band in bands]
+
+
+def _with_flags(spec: RasterSpec, attributes: Mapping[str, Any]) -> RasterSpec:
+    """The classes that CF's flags list. With masks they are bits, and not classes."""
+    values = np.ravel(attributes.get("flag_values", ())).tolist()
+    meanings = str(attributes.get("flag_meanings", "")).split()
+    if not values or len(values) != len(meanings) or "flag_masks" in attributes:
+        return spec
+    written = flag_attributes(spec)
+    if (values, " ".join(meanings)) == (written.get("flag_values"), written.get("flag_meanings")):
+        return spec
+    colours = {category.value: category.colour for category in spec.classes}
+    classes = tuple(
+        Category(int(value), meaning, colours.get(value, class_colour(index)))
+        for index, (value, meaning) in enumerate(zip(values, meanings, strict=True))
+    )
+    return spec.replace(quantity="class", classes=classes)

@@ -1,7 +1,6 @@
 """The layout of a Zarr output, with the conventions that its several readers each look for."""
 
 import base64
-import dataclasses
 import json
 import math
 import struct
@@ -9,12 +8,16 @@ import warnings
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 import specflow as sf
 
 CODEC: dict[str, Any] = {"cname": "lz4", "clevel": 5}  # zarr's default takes four times as long
 DIMENSIONS = ("band", "y", "x")
+BLOSC_HEADER = struct.Struct("<4B3I")  # two versions, flags, and sizes: item, data, block, frame
+
+CHECKSUMS = ".checksums"
+"""A file in an image's folder, with a `RECORD` for each chunk, row by row."""
+RECORD = struct.Struct("<3I")
+"""A position in the chunk's file, and the CRC-32 of the bytes before it and of those after."""
 
 _CONVENTIONS = [
     {"name": "proj:", "uuid": "f17cb550-5864-4468-aeb7-f3180cfb622f"},
@@ -24,6 +27,12 @@ _CONVENTIONS = [
 
 def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in (".zgroup", ".zarray", "zarr.json"))
+
+
+def is_array(path: Path) -> bool:
+    if (path / "zarr.json").is_file():
+        return bool(json.loads((path / "zarr.json").read_bytes())["node_type"] == "array")
+    return (path / ".zarray").is_file()
 
 
 def array_path(level: int) -> str:
@@ -72,66 +81,49 @@ def _multiscales(sink: sf.Sink, version: int) -> dict[str, Any]:
 
 
 def _add_image(group: Any, spec: sf.RasterSpec, chunk: tuple[int, int], version: int) -> None:
-    from zarr.codecs import BloscCodec
+    from zarr.codecs import BloscCodec, ZstdCodec
 
-    def add(
-        name: str, dimensions: tuple[str, ...], attributes: dict[str, Any], **array: Any
-    ) -> None:
+    def add(name: str, dimensions: tuple[str, ...], attributes: Any, **array: Any) -> None:
         if version == 2:
-            attributes = attributes | {"_ARRAY_DIMENSIONS": dimensions}
+            attributes = {**attributes, "_ARRAY_DIMENSIONS": dimensions}
             array["chunk_key_encoding"] = {"name": "v2", "separator": "/"}
         else:
             array["dimension_names"] = dimensions
-        defaults = {"fill_value": None, "compressors": None, "config": {"write_empty_chunks": True}}
-        group.create_array(name, attributes=attributes, **(defaults | array))
+        group.create_array(
+            name, attributes=attributes, config={"write_empty_chunks": True}, **array
+        )
 
-    for axis, centres in spec.pixel_centres().items():
-        hints = {"axis": axis.upper()}
-        add(axis, (axis,), hints, data=centres, chunks=(2**16,))
-    add("band", ("band",), {}, data=np.arange(1, len(spec.bands) + 1, dtype=np.int32))
-    coordinates = []
-    if spec.wavelengths:
-        add("wavelength", ("band",), {"units": "nm"}, data=np.array(spec.wavelengths))
-        coordinates.append("wavelength")
-    if len({(band.scale, band.offset) for band in spec.bands}) > 1:
-        # CF's scale_factor is one number; with these, values are `data * scale + offset`.
-        for name in ("scale", "offset"):
-            add(name, ("band",), {}, data=np.array([getattr(b, name) for b in spec.bands], float))
-            coordinates.append(name)
-    if spec.grid_mapping():
-        add("spatial_ref", (), spec.grid_mapping(), data=np.zeros((), np.int32))
-        coordinates.append("spatial_ref")
-    codec: Any = {"id": "blosc", "shuffle": 1, **CODEC}
+    coordinates, attributes = sf.cf_metadata(spec)
+    # Zstandard is slower than Blosc, but has a checksum of its own.
+    checked: dict[str, Any] = {"level": 1, "checksum": True}
+    for name, (dimensions, data, hints) in coordinates.items():
+        add(
+            name,
+            dimensions,
+            hints,
+            data=data,
+            chunks=tuple(min(length, 2**16) for length in data.shape),
+            compressors={"id": "zstd", **checked} if version == 2 else ZstdCodec(**checked),
+            fill_value=None,
+        )
+    if auxiliary := [name for name in coordinates if name not in DIMENSIONS]:
+        attributes["coordinates"] = " ".join(auxiliary)
+    blosc: Any = {"id": "blosc", "shuffle": 1, **CODEC}
     add(
         "data",
         DIMENSIONS,
-        _attributes(spec, version)
-        | ({"coordinates": " ".join(coordinates)} if coordinates else {}),
+        attributes | _zarr_attributes(spec, version),
         shape=spec.shape,
         dtype=spec.dtype,
         chunks=(len(spec.bands), *chunk),
-        compressors=codec if version == 2 else BloscCodec(shuffle="shuffle", **CODEC),
+        compressors=blosc if version == 2 else BloscCodec(shuffle="shuffle", **CODEC),
         # In version 2 readers take any fill value for nodata, so there is none without nodata.
         fill_value=None if spec.nodata is None else spec.dtype.type(spec.nodata),
     )
 
 
-def _attributes(spec: sf.RasterSpec, version: int) -> dict[str, Any]:
-    own = {
-        "annotations": json.loads(spec.annotations()),
-        "bands": [dataclasses.asdict(band) for band in spec.bands],
-        "icc_profile": spec.icc_profile and base64.b64encode(spec.icc_profile).decode(),
-        "orientation": spec.orientation,
-    }
-    attributes: dict[str, Any] = {"specflow": json.dumps(own)}
-    if spec.band_names:
-        attributes["long_name"] = spec.band_names
-    if spec.classes:
-        attributes["flag_values"] = [category.value for category in spec.classes]
-        attributes["flag_meanings"] = " ".join("_".join(c.label.split()) for c in spec.classes)
-        attributes["class_names"] = [category.label for category in spec.classes]
-    if spec.is_scaled and len({(band.scale, band.offset) for band in spec.bands}) == 1:
-        attributes |= {"scale_factor": spec.bands[0].scale, "add_offset": spec.bands[0].offset}
+def _zarr_attributes(spec: sf.RasterSpec, version: int) -> dict[str, Any]:
+    attributes: dict[str, Any] = {"long_name": spec.band_names} if spec.band_names else {}
     if version == 3 and spec.nodata is not None:
         as_text = base64.b64encode(struct.pack("<d", spec.nodata)).decode()  # as xarray wants
         attributes["_FillValue"] = as_text if spec.dtype.kind == "f" else math.trunc(spec.nodata)

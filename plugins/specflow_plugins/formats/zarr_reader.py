@@ -3,15 +3,13 @@
 import base64
 import json
 import struct
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import specflow as sf
-from specflow_plugins.formats.zarr_layout import is_zarr
+from specflow_plugins.formats.zarr_layout import CHECKSUMS, is_array, is_zarr
 
 
 class ZarrReader(sf.Reader):
@@ -25,103 +23,131 @@ class ZarrReader(sf.Reader):
     def open(self, path: Path) -> sf.Source:
         if not is_zarr(path):
             raise sf.InputError(f"{path} is not a Zarr store: it has no metadata")
-        try:
+        with _input_errors(f"{path} has damaged metadata"):
             return ZarrSource(path)
-        except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
-            if isinstance(error, sf.SpecflowError):
-                raise
-            raise sf.InputError(f"{path} has damaged metadata: {error!r}") from error
 
 
-class ZarrSource(sf.Source):
+class ZarrSource(sf.LabelledSource):
     def __init__(self, path: Path) -> None:
-        import zarr
-
-        node = zarr.open(path, mode="r")
-        self.path = (
-            path if isinstance(node, zarr.Array) else path / _image_in(node, path)
-        ).absolute()
         self.files = (path,)
-        array = self.array
-        self.axes = sf.raster_axes(_dimensions(array) or [""] * array.ndim)
-        self.block_shape = array.chunks[self.axes[-2]], array.chunks[self.axes[-1]]
-        siblings = {}
-        if is_zarr(self.path.parent):
-            siblings = dict(zarr.open_group(self.path.parent, mode="r").arrays())
-        self.spec = _spec(array, self.axes, siblings)
-        # specflow writes every chunk, so in its own stores a missing one is damage, not fill.
-        if "specflow" in array.attrs and (lost := array.nchunks - _chunk_files(self.path)) > 0:
-            raise sf.InputError(f"{path} is incomplete: {lost} chunks are missing; copy it again")
-
-    @cached_property
-    def array(self) -> Any:
-        import zarr
-
-        return zarr.open_array(self.path, mode="r")
+        self.path = (path if is_array(path) else path / _image_in(path)).absolute()
+        image, parent = _variable(self.path), self.path.parent
+        is_ours = _was_written_here(self.path, image)
+        folders = filter(is_array, sorted(parent.iterdir())) if _is_group(parent) else ()
+        siblings = {folder.name: _variable(folder) for folder in folders if folder != self.path}
+        coordinates = {name: each for name, each in siblings.items() if each.data.ndim < 2}
+        if is_ours:
+            _check_complete(self.path, image, coordinates)
+        super().__init__(_in_group(image, parent), coordinates, as_stored=is_ours)
+        if "specflow" not in image.attributes:
+            self.spec = self.spec.replace(history=())
+        self.block_shape = self.array.chunks[self.axes[-2]], self.array.chunks[self.axes[-1]]
 
     def read(self, window: sf.Window) -> sf.Array:
-        index = [slice(None)] * len(self.axes)
-        index[self.axes[-2]], index[self.axes[-1]] = window.rows, window.columns
-        try:
-            block = self.array[tuple(index)]
-        except (RuntimeError, ValueError, OSError) as error:
-            raise sf.InputError(f"{self.files[0]} is damaged in {window}: {error}") from error
-        if self.axes != tuple(range(block.ndim)):  # even an idle view would be copied for stages
-            block = block.transpose(self.axes)
-        return np.ascontiguousarray(block if block.ndim == 3 else block[None], self.spec.dtype)
+        with _input_errors(f"{self.files[0]} is damaged in {window}"):
+            return super().read(window)
+
+
+@contextmanager
+def _input_errors(problem: str) -> Iterator[None]:
+    try:
+        yield
+    except (sf.SpecflowError, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # each of zarr's codecs raises a kind of its own
+        raise sf.InputError(f"{problem}: {error!r}") from error
+
+
+def _is_group(path: Path) -> bool:
+    return is_zarr(path) and not is_array(path)
+
+
+def _group_attributes(path: Path) -> dict[str, Any]:
+    import zarr
+
+    return dict(zarr.open_group(path, mode="r", use_consolidated=False).attrs)
+
+
+def _pyramid(group_attributes: dict[str, Any]) -> dict[str, Any]:
+    """What OME-Zarr says of a group's first image."""
+    pyramids = group_attributes.get("ome", group_attributes).get("multiscales")
+    return pyramids[0] if isinstance(pyramids, list) and pyramids else {}
+
+
+def _image_in(group: Path) -> str:
+    levels = _pyramid(_group_attributes(group)).get("datasets")
+    if levels and is_array(group / levels[0]["path"]):
+        return str(levels[0]["path"])
+    arrays = {each.name: _variable(each) for each in sorted(group.iterdir()) if is_array(each)}
+    # Longitudes and latitudes may be as large as the image that they belong to.
+    auxiliary = {name for each in arrays.values() for name in _coordinate_names(each)}
+    images = [name for name, each in arrays.items() if each.data.ndim > 1 and name not in auxiliary]
+    if len(images) == 1:
+        return images[0]
+    members = images or [each.name for each in sorted(group.iterdir()) if _is_group(each)]
+    if not members:
+        raise sf.InputError(f"{group} holds no image")
+    raise sf.InputError(
+        f"{group} holds {', '.join(members):.200}; name one, as in {group / members[0]}"
+    )
+
+
+def _coordinate_names(variable: sf.Variable) -> list[str]:
+    return str(variable.attributes.get("coordinates", "")).split()
+
+
+def _variable(folder: Path) -> sf.Variable:
+    from specflow_plugins.formats.zarr_checks import open_checked
+
+    array = open_checked(folder)
+    attributes = dict(array.attrs)
+    names = attributes.get("_ARRAY_DIMENSIONS") or getattr(array.metadata, "dimension_names", None)
+    # xarray and GDAL take a version 2 fill value for nodata; in a bare array it is only a default.
+    if array.metadata.zarr_format == 2 and names and array.metadata.fill_value is not None:
+        attributes["_FillValue"] = array.metadata.fill_value
+    elif array.dtype.kind == "f" and str(marker := attributes.get("_FillValue")).endswith("="):
+        attributes["_FillValue"] = struct.unpack("<d", base64.b64decode(str(marker)))[0]
+    return sf.Variable(tuple(name or "" for name in names or [""] * array.ndim), array, attributes)
+
+
+def _in_group(image: sf.Variable, parent: Path) -> sf.Variable:
+    """The image with what its group says of it: GeoZarr's place, and OME-Zarr's axes."""
+    stated = _group_attributes(parent) if _is_group(parent) else {}
+    place = {key: value for key, value in stated.items() if key.startswith(("proj:", "spatial:"))}
+    axes = [a["name"] if isinstance(a, dict) else a for a in _pyramid(stated).get("axes", ())]
+    use_axes = len(axes) == image.data.ndim and not any(image.dimensions)
+    dimensions = tuple(axes) if use_axes else image.dimensions
+    return sf.Variable(dimensions, image.data, {**place, **image.attributes})
+
+
+def _was_written_here(folder: Path, image: sf.Variable) -> bool:
+    """Whether specflow wrote the chunks. Its attribute does not tell, since xarray copies that."""
+    if (folder / CHECKSUMS).exists():
+        return True
+    own, metadata = json.loads(image.attributes.get("specflow", "{}")), image.data.metadata
+    if metadata.zarr_format == 2:
+        return bool(own) and metadata.dimension_separator == "/"  # xarray's is "."
+    return "bands" in own and "version" not in own and not image.data.shards  # release 0.1
+
+
+def _check_complete(folder: Path, image: sf.Variable, coordinates: dict[str, sf.Variable]) -> None:
+    """specflow writes every chunk, so in its own stores a missing one is damage, and not fill."""
+    store = folder.parent
+    if "specflow" not in image.attributes:
+        raise sf.InputError(f"{store} is incomplete: its attributes are missing; copy it again")
+    lost = image.data.nchunks - _chunk_files(folder)
+    if _is_group(store):
+        for name in {"band", *_coordinate_names(image), *({"x", "y"} & set(coordinates))}:
+            if name not in coordinates or "" in coordinates[name].dimensions:
+                raise sf.InputError(f"{store} is incomplete: `{name}` is missing; copy it again")
+            if coordinates[name].data.ndim:
+                lost += max(0, coordinates[name].data.nchunks - _chunk_files(store / name))
+    if lost > 0:
+        raise sf.InputError(
+            f"{store} is incomplete: {lost} chunks are missing. Copy it again; or, if xarray left "
+            "them out, save it from there under a new name, with write_empty_chunks=True"
+        )
 
 
 def _chunk_files(folder: Path) -> int:
     return sum(file.name[-1].isdigit() and file.is_file() for file in folder.rglob("*"))
-
-
-def _dimensions(array: Any) -> list[str]:
-    names = array.attrs.get("_ARRAY_DIMENSIONS") or getattr(array.metadata, "dimension_names", None)
-    return [str(name) for name in names or ()]
-
-
-def _image_in(group: Any, path: Path) -> str:
-    pyramids = group.attrs.get("multiscales") or group.attrs.get("ome", {}).get("multiscales")
-    if isinstance(pyramids, list) and (first := pyramids[0]["datasets"][0]["path"]) in group:
-        return str(first)
-    images = [name for name, array in group.arrays() if array.ndim >= 2]
-    if len(images) != 1:
-        remedy = f"name one, as in {path / images[0]}" if images else "it needs one"
-        raise sf.InputError(f"{path} holds {len(images)} images; {remedy}")
-    return str(images[0])
-
-
-def _spec(array: Any, axes: tuple[int, ...], siblings: Mapping[str, Any]) -> sf.RasterSpec:
-    attributes, names = dict(array.attrs), _dimensions(array)
-    count, height, width = (1, *(array.shape[axis] for axis in axes))[-3:]
-    own = json.loads(attributes.get("specflow", "{}"))
-    coordinates = {
-        role: siblings[names[axis]][...]
-        for role, axis in zip(("x", "y", "band"), axes[::-1], strict=False)
-        if names and names[axis] in siblings
-    }
-    if "wavelength" in siblings:
-        coordinates["wavelength"] = siblings["wavelength"][...]
-        attributes["wavelength_units"] = siblings["wavelength"].attrs.get("units")
-    mapping = siblings.get(attributes.get("grid_mapping", "spatial_ref"))
-    attributes = (dict(mapping.attrs) if mapping is not None else {}) | attributes
-    spec = sf.labelled_spec((count, height, width), array.dtype, coordinates, attributes)
-    if len(own.get("bands", ())) == count:
-        profile = own["icc_profile"]
-        spec = spec.replace(
-            bands=tuple(sf.Band(**band) for band in own["bands"]),
-            icc_profile=base64.b64decode(profile) if profile else None,
-            orientation=own["orientation"],
-        )
-    annotations = own.get("annotations", {} if "bands" in own else own)
-    return spec.replace(nodata=_nodata(array)).with_annotations(json.dumps(annotations))
-
-
-def _nodata(array: Any) -> float | None:
-    marker = array.attrs.get("_FillValue")
-    # xarray and GDAL take a version 2 fill value for nodata; in a bare array it is only a default.
-    if array.metadata.zarr_format == 2 and _dimensions(array):
-        marker = array.metadata.fill_value
-    if isinstance(marker, str):
-        marker = struct.unpack("<d", base64.b64decode(marker))[0]
-    return None if marker is None else float(marker)

@@ -1,22 +1,29 @@
 """Zarr. Workers write the chunk files themselves; the metadata follows when all are there."""
 
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.formats.zarr_layout import CODEC, array_path, is_zarr, metadata_files
+from specflow_plugins.formats.zarr_layout import (
+    BLOSC_HEADER,
+    CHECKSUMS,
+    CODEC,
+    RECORD,
+    array_path,
+    is_zarr,
+    metadata_files,
+)
 
 # Noisy values barely shrink, yet compressing them takes longer than all the rest of a job. A chunk
 # whose sample of lines shrinks by less than a quarter is stored as it is, in the same Blosc frame.
 _POOR_RATIO = 0.75
 _TRIAL_STEP = 61
 _WORTH_A_TRIAL = 2**19
-_BLOSC_HEADER = struct.Struct("<4B3I")  # two versions, flags, and sizes: item, data, block, frame
 _AS_IT_IS = 0b0010_0010  # the flags for LZ4, and for data that was only copied
 
 
@@ -52,16 +59,12 @@ class _Zarr(sf.Sink):
     def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
         key = f"{'c/' * (self.version == 3)}0/{chunk.row}/{chunk.column}"
         file, whole = f"{self.name}/{array_path(chunk.level)}/{key}", self.padded(block)
-        if whole.nbytes > _WORTH_A_TRIAL:
-            trial = np.ascontiguousarray(whole.reshape(-1, whole.shape[-1])[::_TRIAL_STEP])
-            if len(_compressed(trial)) > _POOR_RATIO * trial.nbytes:
-                header, size = _BLOSC_HEADER, whole.nbytes
-                start = header.pack(
-                    2, 1, _AS_IT_IS, whole.itemsize, size, 2**16, header.size + size
-                )
-                data = whole.reshape(-1).view(np.uint8).data
-                return [sf.Piece(file, start, 0), sf.Piece(file, data, header.size)]
-        return [sf.Piece(file, _compressed(whole), 0)]
+        if _would_shrink(whole):
+            return [sf.Piece(file, _compressed(whole), 0)]
+        size, start = whole.nbytes, BLOSC_HEADER.size
+        header = BLOSC_HEADER.pack(2, 1, _AS_IT_IS, whole.itemsize, size, 2**16, start + size)
+        data = whole.reshape(-1).view(np.uint8).data
+        return [sf.Piece(file, header, 0), sf.Piece(file, data, start)]
 
     def decode(self, pieces: Sequence[sf.Piece]) -> sf.Array:
         import imagecodecs
@@ -70,10 +73,31 @@ class _Zarr(sf.Sink):
         return np.frombuffer(data, self.spec.dtype).reshape(-1, *self.chunk_shape)
 
     def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
+        self._record_checksums(folder / self.name, chunks)
         for key, data in metadata_files(self, self.version).items():
             # A live output is read while this is repeated, so each file is replaced at once.
             with sf.saving(folder / self.name / key, overwrite=True) as temporary:
                 temporary.write_bytes(data)
+
+    def _record_checksums(
+        self, store: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]
+    ) -> None:
+        """The core has summed each piece for its journal, so this reads no pixels."""
+        for level, of_level in groupby(chunks, key=lambda chunk: chunk.level):
+            (path := store / array_path(level) / CHECKSUMS).touch()
+            with path.open("r+b") as file:
+                for chunk in of_level:
+                    first, *rest = chunks[chunk]
+                    file.seek((chunk.row * self.grid(level)[1] + chunk.column) * RECORD.size)
+                    after = rest[0].checksum if rest else 0
+                    file.write(RECORD.pack(first.length, first.checksum, after))
+
+
+def _would_shrink(block: sf.Array) -> bool:
+    if block.nbytes <= _WORTH_A_TRIAL:
+        return True
+    trial = np.ascontiguousarray(block.reshape(-1, block.shape[-1])[::_TRIAL_STEP])
+    return len(_compressed(trial)) <= _POOR_RATIO * trial.nbytes
 
 
 def _compressed(block: sf.Array) -> bytes:
