@@ -4,11 +4,16 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from specflow.keywords import for_caller
+
 
 class SpecflowError(Exception):
     """The root of specflow's errors. The command line prints these without a traceback."""
 
     exit_status = 1
+
+    def __str__(self) -> str:
+        return for_caller(super().__str__())
 
 
 class UsageError(SpecflowError, ValueError):
@@ -58,4 +63,4 @@ def plugin_errors(what: str) -> Iterator[None]:
 
 def notify(message: str) -> None:
     """Tell the user: a `SpecflowWarning` in Python, a note on stderr at the command line."""
-    warnings.warn(message, SpecflowWarning, stacklevel=2)
+    warnings.warn(for_caller(message), SpecflowWarning, stacklevel=2)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -26,6 +26,19 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 KINDS = ("stage", "estimator", "kernel", "reader", "writer", "sensor", "command")
+_DISTRIBUTION = "specflow-imaging"
+# No plugin can have had these names first, and stored models and pipelines mean ours by them.
+_SINCE_FIRST_RELEASE = {
+    "stage": "align bands crop cross-track dark-object destripe digitize empirical-line flat-field "
+    "linearize local-mean local-std majority mask normalize normalized-difference predict radiance "
+    "render resample-spectra smooth stack",
+    "estimator": "color-matrix kda kernel-ridge kpca ksrc mkl svm",
+    "kernel": "anisotropic gaussian linear mahalanobis polynomial radial spline tps",
+    "reader": "envi gdal raw zarr",
+    "writer": "ENVI GeoTIFF PNG Zarr",
+    "sensor": "ads100 ads40",
+    "command": "fit-gamma label pick register select-bands sensitivity simulate",
+}
 
 
 @dataclass
@@ -51,7 +64,7 @@ class Catalogue(Generic[T]):
         self._registry = registry
 
     def entries(self) -> list[tuple[str, T, Provider]]:
-        """Name, item and provider of every offer, in order of name."""
+        """Name, item and provider of every offer, in order of name; replaced ones too."""
         offers = [
             (item.name, item, provider)
             for provider in self._registry.providers
@@ -74,10 +87,20 @@ class Catalogue(Generic[T]):
     def provider(self, name: str) -> Provider:
         return self._find(name)[1]
 
+    def from_packages(self, name: str, distributions: Container[str]) -> T:
+        """What one of `distributions` calls `name`, or else whatever has that name."""
+        offers = (o for o in self.entries() if o[0] == name and o[2].distribution in distributions)
+        return offer[1] if (offer := next(offers, None)) else self[name]
+
     def _find(self, name: str) -> tuple[T, Provider]:
         found = [(item, provider) for known, item, provider in self.entries() if known == name]
         if not found:
             raise OptionError(f"unknown {self.kind} {name!r}; {suggest(name, self.names())}")
+        # What was registered by hand replaces its earlier version, as when a cell is run again.
+        by_hand = [offer for offer in found if not offer[1].distribution]
+        found = [offer for offer in found if offer[1].distribution] + by_hand[-1:]
+        if name not in _SINCE_FIRST_RELEASE.get(self.kind, "").split():
+            found = [offer for offer in found if offer[1].distribution != _DISTRIBUTION] or found
         if len(found) > 1:
             both = " and ".join(str(provider) for _, provider in found)
             raise PluginError(f"the {self.kind} {name!r} is offered by {both}; uninstall one")
@@ -107,7 +130,10 @@ class Registry:
             return self._providers
 
     def register(self, plugin: object, name: str | None = None) -> Provider:
-        """Add a module or object with hooks that is not installed as a package."""
+        """Add a module or object with hooks that is not installed as a package.
+
+        What it offers replaces anything of the same name that was added in this way.
+        """
         provider = Provider(name or str(getattr(plugin, "__name__", type(plugin).__name__)))
         provider.offers = _offers(plugin)
         self.providers.append(provider)

@@ -33,9 +33,7 @@ def sample(image, spectra, chart="6x4", corners=CORNERS, **options):
 
 
 def follow_advice(refusal, image, spectra):
-    advice = re.search(
-        r"use --chart (\S+) --corners ((?:\S+ ?){4})(?:--patch-order (\w+))?", refusal
-    )
+    advice = re.search(r"use `chart='(\S+)'` `corners='(.*?)'`(?: `patch_order` (\w+))?", refusal)
     assert advice, refusal
     return sample(image, spectra, advice[1], advice[2], patch_order=advice[3])
 
@@ -96,7 +94,7 @@ def test_every_turn_and_flip_is_refused_with_options_that_work(classic, camera, 
 def test_unnamed_spectra_down_the_columns_are_refused(classic, responses):
     by_columns = classic.values.reshape(4, 6, -1).transpose(1, 0, 2).reshape(24, -1)
     spectra, image = sf.SpectralTable(classic.wavelengths, by_columns), shot(responses)
-    with pytest.raises(sf.InputError, match=r"another order, by columns.*--patch-order columns"):
+    with pytest.raises(sf.InputError, match=r"another order, by columns.*`patch_order` columns"):
         sample(image, spectra)
     assert_same_pairs(sample(image, spectra, patch_order="columns"), sample(image, classic))
 
@@ -110,7 +108,7 @@ def test_other_likely_mistakes_are_named(classic, responses, library):
         sample(shot(responses, corners=CORNERS[[1, 0, 3, 2]]), classic)
     with pytest.raises(sf.InputError, match="columns and rows are swapped"):
         sample(image, classic, chart="4x6")
-    with pytest.raises(sf.InputError, match=r"turned on its side.*--chart 6x4"):
+    with pytest.raises(sf.InputError, match=r"turned on its side.*chart='6x4'"):
         sample(image, classic, chart="4x6", corners=CORNERS[[3, 0, 1, 2]])
     with pytest.raises(sf.InputError, match="not of one colour"):
         sample(image, classic, corners=CORNERS + 6)
@@ -184,7 +182,7 @@ def test_patches_of_nodata_are_left_out(classic, responses):
     ("options", "message"),
     [
         ({"chart": "6"}, "COLSxROWS"),
-        ({"chart": "5x4"}, "20 patches, but --spectra holds 24"),
+        ({"chart": "5x4"}, "20 patches, but `spectra` holds 24"),
         ({"corners": None}, "needs both"),
         ({"corners": "1,2 3,4"}, "four corners"),
         ({"corners": 5}, "four corners"),
@@ -193,8 +191,8 @@ def test_patches_of_nodata_are_left_out(classic, responses):
         ({"corners": CORNERS / 176}, "less than a pixel"),
         ({"exclude": "Z9"}, "no patch 'Z9'"),
         ({"field": "species"}, "two kinds of truth"),
-        ({"snr": 40}, "--snr does not go with a chart"),
-        ({"illuminant": "D65"}, "--viewing-illuminant"),
+        ({"snr": 40}, "`snr` does not go with a chart"),
+        ({"illuminant": "D65"}, "`viewing_illuminant`"),
     ],
 )
 def test_bad_options_are_explained(classic, responses, options, message):
@@ -232,7 +230,7 @@ def test_one_mistyped_corner_of_a_real_shot_is_refused(data):
     image = sf.from_array(sf.open(data / "frames/colorchart.dng").read()[:, ::4, ::4])
     spectra = sf.read_spectra(data / "charts/cc24_ref.cie")
     for slip in np.vstack([np.eye(8), -np.eye(8)]).reshape(-1, 4, 2):
-        with pytest.raises(sf.InputError, match="--corners"):
+        with pytest.raises(sf.InputError, match="`corners`"):
             sample(image, spectra, corners=(PASSPORT + 100 * slip) / 4)
 
 

@@ -91,7 +91,7 @@ def test_what_cannot_be_calibrated_is_explained(classic, camera):
         train(values[:3], classic.values[:3])
     with pytest.raises(sf.InputError, match="with their wavelengths"):
         sf.train("color-matrix", values, classic.values)
-    with pytest.raises(sf.OptionError, match="no --degree"):
+    with pytest.raises(sf.OptionError, match="no `degree`"):
         train(values, classic.values, terms="linear", degree=3)
     with pytest.raises(sf.InputError, match="gamma-encoded"):
         train(values ** (1 / 2.2), classic.values)

@@ -115,7 +115,7 @@ def test_another_program_s_profile_is_obeyed(tmp_path, rng):
 
 def test_colours_under_another_light_need_a_stated_adaptation(library):
     xyz = cube(library).pipe("render", space="xyz", illuminant="A")
-    with pytest.raises(sf.OptionError, match="--adaptation bradford"):
+    with pytest.raises(sf.OptionError, match="`adaptation` bradford"):
         xyz.pipe("render", space="lab", illuminant="D50")
     with pytest.raises(sf.OptionError, match="observer"):
         xyz.pipe("render", observer=10)
@@ -128,7 +128,7 @@ def test_colours_under_another_light_need_a_stated_adaptation(library):
 
 
 def test_values_without_a_colour_are_refused(tmp_path):
-    with pytest.raises(sf.InputError, match="`! predict` first"):
+    with pytest.raises(sf.InputError, match=r"pipe.'predict'"):
         sf.from_array(np.ones((3, 2, 2), np.uint16)).pipe("render")
     with pytest.raises(sf.InputError, match="needs reflectance, not counts"):
         sf.from_array(np.ones((31, 2, 2), np.uint16), wavelengths=WAVELENGTHS).pipe("render")
@@ -158,7 +158,7 @@ def painting(classic):
     "options", [{"iiif": True}, {"compress": "jpeg"}, {"dtype": "uint8", "overviews": True}]
 )
 def test_a_wide_gamut_never_becomes_shifted_tiles(tmp_path, painting, options):
-    with pytest.raises(sf.OptionError, match="`! render"):
+    with pytest.raises(sf.OptionError, match=r"pipe.'render'"):
         painting.write(tmp_path / "access.tif", **options)
     if "dtype" not in options:
         with pytest.raises(sf.OptionError, match="needs 8-bit sRGB"):

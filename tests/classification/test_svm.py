@@ -139,7 +139,7 @@ def test_memory_is_bounded_and_a_rare_class_survives_thinning(rng):
     values[:30], labels[:30] = values[:30] + 6, 2
     sf.train("svm", values[:90], labels[:90], **FIXED)  # compiles
     tracemalloc.start()
-    with pytest.warns(sf.SpecflowWarning, match="--max-vectors"):
+    with pytest.warns(sf.SpecflowWarning, match="`max_vectors`"):
         model = sf.train("svm", values, labels, max_vectors=500, tuning_samples=300, **FIXED)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -220,11 +220,11 @@ def test_without_calibration_confidence_is_the_margin(rng):
     ("options", "message"),
     [
         ({"kernel": "gausian"}, "did you mean gaussian"),
-        ({"C": "1,-1"}, "--C cannot be"),
-        ({"class_weights": "7=2"}, "--class-weights names '7'"),
-        ({"class_weights": "1=0"}, "--class-weights cannot be.*greater than 0"),
+        ({"C": "1,-1"}, "`C` cannot be"),
+        ({"class_weights": "7=2"}, "`class_weights` names '7'"),
+        ({"class_weights": "1=0"}, "`class_weights` cannot be.*greater than 0"),
         ({"class_weights": "even"}, "write balanced"),
-        ({"kernel": "linear", "shrinkage": 0.1}, "--shrinkage needs"),
+        ({"kernel": "linear", "shrinkage": 0.1}, "`shrinkage` needs"),
         ({"kernel_parameters": "degree=2"}, "no parameter 'degree'"),
         ({"kernel": "polynomial(degree=32)", "gamma": 1e12}, "overflows"),
     ],

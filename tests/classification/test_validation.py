@@ -124,7 +124,7 @@ def test_area_estimates_match_the_worked_example_of_olofsson_2014():
 def test_area_estimates_refuse_polygons_and_missing_classes():
     with pytest.raises(sf.InputError, match="single points"):
         scored(NAMES[[0, 0]], [0, 0], [1, 1], areas=dict.fromkeys(NAMES, 1))
-    with pytest.raises(sf.OptionError, match="--areas lacks spruce, willow"):
+    with pytest.raises(sf.OptionError, match="`areas` lacks spruce, willow"):
         scored(NAMES[[0, 0]], [0, 0], areas="birch=1,pine=2")
 
 
@@ -152,7 +152,7 @@ def test_numbers_match_names_through_a_legend_or_the_models_own_values():
     predicted = np.arange(8) % 4
     with pytest.warns(sf.SpecflowWarning, match="1 is birch"):
         assert scored(predicted + 1, predicted).figures()["accuracy"] == 1
-    with pytest.raises(sf.InputError, match="another order; name them with --classes"):
+    with pytest.raises(sf.InputError, match="another order; name them with `classes`"):
         scored(4 - predicted, predicted)
     legend = tuple(sf.Category(4 - index, name) for index, name in enumerate(NAMES.tolist()))
     named = samples_of(4 - predicted, values=2 * np.eye(4)[predicted], legend=legend)

@@ -75,7 +75,7 @@ def test_a_stage_that_breaks_its_declaration_is_named():
 
 def test_a_budget_too_small_for_one_chunk_is_refused_while_planning(tmp_path):
     raster = sf.from_array(np.zeros((200, 64, 64), np.float32))
-    with pytest.raises(sf.OptionError, match="raise --memory"):
+    with pytest.raises(sf.OptionError, match="raise `memory`"):
         raster.write(tmp_path / "out.zarr", memory="100kB")
     assert not list(tmp_path.iterdir())
 
@@ -94,5 +94,5 @@ def test_stacked_files_of_different_types_keep_their_values_and_nodata(tmp_path)
     height = write_tiff(tmp_path / "b.tif", np.array([[[0, -9]]], np.float32), nodata=-9)
     found = sf.open([counts, height], stack=True).read()
     np.testing.assert_array_equal(found, [[[np.nan, 7]], [[0, np.nan]]])
-    with pytest.raises(sf.OptionError, match="--stack"):
+    with pytest.raises(sf.OptionError, match="`stack`"):
         sf.open([counts, height])

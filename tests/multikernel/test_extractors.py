@@ -31,7 +31,7 @@ def test_kpca_matches_scikit_learn(rng, ours, theirs):
 def test_kpca_gives_no_more_components_than_there_are(rng):
     x = rng.normal(size=(50, 3))
     assert sf.train("kpca", x, kernel="linear").predict(x).shape == (50, 3)
-    with pytest.raises(sf.OptionError, match="--components cannot be 4: these samples give 3"):
+    with pytest.raises(sf.OptionError, match="`components` cannot be 4: these samples give 3"):
         sf.train("kpca", x, kernel="linear", components=4)
     with pytest.raises(sf.InputError, match="all alike"):
         sf.train("kpca", np.ones((20, 3)))

@@ -134,16 +134,16 @@ def test_awkward_samples(rng, estimator, case):
     ("estimator", "options", "message"),
     [
         ("mkl", {"kernel": "gausian"}, "did you mean gaussian"),
-        ("mkl", {"band_groups": "1-2,3-9"}, "--band-groups cannot hold '3-9'"),
+        ("mkl", {"band_groups": "1-2,3-9"}, "`band_groups` cannot hold '3-9'"),
         ("mkl", {"band_groups": [(1, 2), (3, 4)]}, "give ranges such as 1-4"),
-        ("mkl", {"band_groups": 0}, "--band-groups"),
-        ("mkl", {"gamma": "1,-1"}, "--gamma"),
+        ("mkl", {"band_groups": 0}, "`band_groups`"),
+        ("mkl", {"gamma": "1,-1"}, "`gamma`"),
         ("mkl", {"gamma": np.arange(1, 50)}, "the limit is 64"),
         ("mkl", {"kernel": "polynomial(degree=32)", "gamma": 1e30}, "overflows"),
         ("ksrc", {"kernel": "radial"}, "ksrc cannot use the kernel radial"),
-        ("ksrc", {"atoms": 2}, "--atoms must be at least 3"),
+        ("ksrc", {"atoms": 2}, "`atoms` must be at least 3"),
         ("kda", {"kernel": "polynomial(coef0=-1,degree=2)"}, "not positive definite"),
-        ("kda", {"components": 3}, "--components cannot be 3"),
+        ("kda", {"components": 3}, "`components` cannot be 3"),
     ],
 )
 def test_mistakes_are_named(rng, estimator, options, message):

@@ -90,7 +90,7 @@ def test_frames_are_used_pixel_by_pixel_and_an_unknown_camera_is_asked_about(rng
     stage = sf.installed.stages["flat-field"](dark=dark, white=white)
     result = sf.from_array(scene, capture="frame").pipe(stage).read(chunk=16)
     assert np.allclose(result, formula(scene, dark, white, lines=False), atol=1e-6)
-    with pytest.raises(sf.InputError, match="--capture line"):
+    with pytest.raises(sf.InputError, match="capture='line'"):
         sf.from_array(scene).pipe(stage)
     with pytest.raises(sf.InputError, match="orthorectified"):
         sf.from_array(scene, crs="EPSG:3067").pipe(stage)
@@ -135,7 +135,7 @@ def test_wider_references_are_aligned_by_transform_or_origin_and_never_by_guess(
     part = sf.from_array(scene[:, :, 7:20], capture="line")
     result = part.pipe("flat-field", dark=dark, white=white, origin=7)
     assert np.allclose(result.read(), expected, atol=1e-6)
-    with pytest.raises(sf.InputError, match="--origin X"):
+    with pytest.raises(sf.InputError, match="`origin='X'`"):
         part.pipe("flat-field", dark=dark, white=white)
     with pytest.raises(sf.OptionError, match="does not fit"):
         part.pipe("flat-field", dark=dark, white=white, origin=18)

@@ -37,9 +37,9 @@ def test_a_plain_exponent_needs_nothing_else(dtype, white):
 def test_data_that_does_not_fill_its_type_is_refused_until_the_white_is_known(rng):
     twelve = rng.integers(0, 4096, (1, 9, 9), np.uint16)
     expected = (twelve / 4095) ** 2.2
-    with pytest.raises(sf.InputError, match="--white 4095"):
+    with pytest.raises(sf.InputError, match="`white=4095`"):
         linear(twelve, gamma=2.2)
-    with pytest.raises(sf.InputError, match="--white 4095"):
+    with pytest.raises(sf.InputError, match="`white=4095`"):
         linear(np.where(twelve < 99, 65535, twelve), {"nodata": 65535}, gamma=2.2)
     with pytest.raises(sf.InputError, match="fractions of white"):
         linear(twelve * 1.0, gamma=2.2)
@@ -118,7 +118,7 @@ def test_mistakes_are_named():
         ({}, "no ICC profile"),
         ({"gamma": 0}, "above 0"),
         ({"gamma": "2,2"}, "2 bands"),
-        ({"gamma": "steep"}, "--gamma"),
+        ({"gamma": "steep"}, "`gamma`"),
         ({"gamma": 2, "curve": "srgb"}, "give one"),
         ({"gamma": 2, "black": 300}, "below the white"),
         ({"curve": "adobe"}, "give srgb"),

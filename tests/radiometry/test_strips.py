@@ -189,7 +189,7 @@ def test_stages_that_need_detectors_refuse_a_map_unless_told(rng, name, options)
         {"transform": TRANSFORM},
         {"capture": "ortho"},
     ):
-        with pytest.raises(sf.InputError, match="--capture line"):
+        with pytest.raises(sf.InputError, match="capture='line'"):
             sf.from_array(values, **facts).pipe(name, **options)
     assert sf.from_array(values, crs=CRS, capture="line").pipe(name, **options).spec.crs
 

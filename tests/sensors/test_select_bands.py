@@ -53,7 +53,7 @@ def test_bands_keep_to_the_range_or_clear_of_the_others(planted):
         assert ((clear[:, 1] <= low) | (clear[:, 0] >= high)).all()
     within = sf.select_bands(spectra, range="530:600", **options).edges
     assert (within.min(), within.max()) == (530, 600)
-    with pytest.raises(sf.OptionError, match="--no-clear"):
+    with pytest.raises(sf.OptionError, match="`clear=False`"):
         sf.select_bands(spectra, range="530:600", clear=True, **options)
     with pytest.raises(sf.OptionError, match="cover 400-900 nm"):
         sf.select_bands(spectra, range="1000:1200", **options)

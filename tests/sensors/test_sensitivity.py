@@ -163,7 +163,7 @@ def test_ranges_that_do_not_overlap_are_refused(estimate, shoot):
     infrared = sf.SpectralTable([900, 1000, 1100], [1, 1, 1])
     with pytest.raises(sf.InputError, match=r"400-700 nm .* 900-1100 nm, which do not overlap"):
         estimate(shoot(), illuminant=infrared, wavelengths=None)
-    with pytest.raises(sf.OptionError, match="--wavelengths must lie"):
+    with pytest.raises(sf.OptionError, match="`wavelengths` must lie"):
         estimate(shoot(), wavelengths="380:780:5")
 
 
@@ -197,5 +197,5 @@ def test_the_default_beats_pca_on_the_papers_cameras(data, snr, share, noise):
 
 
 def test_lights_in_the_wrong_order_are_refused(estimate, shoot):
-    with pytest.raises(sf.InputError, match="order of --illuminant"):
+    with pytest.raises(sf.InputError, match="order of `illuminant`"):
         estimate([shoot("A"), shoot("D65")], illuminant="D65,A")

@@ -142,9 +142,9 @@ def test_mistakes_are_named(chart, nikon):
         sf.simulate(chart, sensor="ads40")
     with pytest.raises(sf.InputError, match="no wavelengths in common"):
         sf.simulate(chart, sensor=nikon, illuminant=sf.SpectralTable([900, 1000], [1, 1]))
-    with pytest.raises(sf.InputError, match="--wavelengths"):
+    with pytest.raises(sf.InputError, match="`wavelengths`"):
         sf.simulate(chart.values, sensor=nikon)
-    with pytest.raises(sf.OptionError, match="--gamma is one number or 3"):
+    with pytest.raises(sf.OptionError, match="`gamma` is one number or 3"):
         sf.simulate(chart, sensor=nikon, gamma=(1, 2))
     with pytest.raises(sf.OptionError, match="--exposure"):
         sf.simulate(np.ones((61, 2, 2), np.uint16), wavelengths="400:700:5", sensor=nikon, bits=8)

@@ -76,7 +76,7 @@ def test_a_row_may_name_several_files_and_files_beside_the_table(scenes):
     assert (pattern.name, pattern.columns["dark"]) == ("in", str(scenes / "c.tif"))
     assert pattern.open().read()[::2, 0, 0].tolist() == [1, 2]
     assert listed.open().read()[::2, 0, 0].tolist() == [3, 1]
-    with pytest.raises(sf.OptionError, match="--mosaic"):
+    with pytest.raises(sf.OptionError, match="`mosaic`"):
         unsaid.open()
     with pytest.raises(sf.InputError, match="no path"):
         empty.open()
@@ -145,5 +145,5 @@ def test_info_describes_spectra_of_every_kind(cli, data):
 
 @pytest.mark.parametrize("name", ["average", "alpha"])
 def test_an_option_for_files_is_not_ignored_on_standard_input(tmp_path, name):
-    with pytest.raises(sf.OptionError, match=f"--{name} is for files"):
+    with pytest.raises(sf.OptionError, match=f"`{name}` is for files"):
         sf.run("-", output=tmp_path / "a.zarr", line_width=3, line_bands=2, **{name: True})

@@ -123,7 +123,7 @@ def test_halos_cross_the_edges_of_tiles_with_world_files(tiled, tmp_path):
     [
         ({"transform": at(0, 4.5)}, "0.5 of a pixel"),
         ({"transform": at(0, 4, size=0.6)}, "size"),
-        ({"transform": at(0, 0)}, "--stack"),
+        ({"transform": at(0, 0)}, "`stack`"),
         ({"transform": None}, "not georeferenced"),
         ({"crs": "EPSG:32634"}, "CRS"),
         ({"count": 2}, "band counts"),

@@ -72,7 +72,7 @@ def test_labelled_spectra_keep_their_wavelengths(rng):
     samples = sf.sample(save("t.csv", header, "abab", *values.T), field="kind")
     assert samples.signature.wavelengths == tuple(NM)
     save("t.csv", header, "abab", *(100 * values.T))
-    with pytest.raises(sf.InputError, match=r"percent.*--quantity"):
+    with pytest.raises(sf.InputError, match=r"percent.*`quantity"):
         sf.sample("t.csv", field="kind")
     assert np.allclose(sf.sample("t.csv", field="kind", quantity="reflectance").values, values)
 
@@ -96,7 +96,7 @@ def test_several_tables_are_joined_by_band_name():
     assert sf.sample(files, field="class").values.tolist() == [[1, 2], [3, 4]]
     with pytest.raises(sf.InputError, match="different columns"):
         sf.sample([files[0], save("c.csv", "class,red", "a", [1])], field="class")
-    with pytest.raises(sf.OptionError, match="--stack is for images"):
+    with pytest.raises(sf.OptionError, match="`stack` is for images"):
         sf.sample(files, field="class", stack=True)
 
 
@@ -143,7 +143,7 @@ def test_simulated_responses_are_weighted_means(chart):
     assert np.allclose(samples.values[:, 1], red.mean(axis=1), atol=1e-4)
     assert np.allclose(samples.values[:, 3], red @ fine / fine.sum(), atol=1e-4)
     assert np.allclose(np.sqrt(samples.variance), samples.values / 100)
-    with pytest.raises(sf.OptionError, match="--sensor and --illuminant"):
+    with pytest.raises(sf.OptionError, match="`sensor` and `illuminant`"):
         sf.sample((), spectra="chart.csv", sensor=sensor)
 
 
@@ -222,7 +222,7 @@ def test_options_for_labels_work_on_rows_or_are_refused():
     save("t.csv", "class,group,red", [0, 1, 1, 1, 2], "aabbc", [5, 6, 7, 8, 9])
     samples = sf.sample("t.csv", field="class", unlabelled=0, max_per_class=2, random_pixels=True)
     assert (samples.labels.tolist(), samples.groups) == ([1, 1, 2], None)
-    with pytest.raises(sf.OptionError, match="--buffer does not apply"):
+    with pytest.raises(sf.OptionError, match="`buffer` does not apply"):
         sf.sample("t.csv", field="class", buffer=2)
 
 
