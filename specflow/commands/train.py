@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from specflow.colour.scores import ColourScoreOptions
 from specflow.commands.class_maps import with_preview
 from specflow.commands.command import Command, Message, Outcome
 from specflow.errors import OptionError, notify
@@ -15,7 +16,6 @@ from specflow.learning.estimator import Estimator
 from specflow.learning.evaluation import Evaluation, ScoreOptions, write_model_report
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
-from specflow.learning.value_scores import ValueScoreOptions
 from specflow.options import option
 from specflow.registry.discovery import registry
 from specflow.report.sections import show
@@ -28,7 +28,7 @@ _FEW_SAMPLES = 30
 _PROBES_A_CLASS = 100
 
 
-class Train(ValueScoreOptions, SampleOptions, Command):
+class Train(ColourScoreOptions, SampleOptions, Command):
     """Train a model, and score it on held-out samples."""
 
     name = "train"
@@ -89,7 +89,7 @@ class Train(ValueScoreOptions, SampleOptions, Command):
         if folds is None:
             folds = max(len(samples), 2) if len(samples) <= _FEW_SAMPLES else 5
         if folds:
-            options = ScoreOptions(**self.values_for(ValueScoreOptions))
+            options = ScoreOptions(**self.values_for(ColourScoreOptions))
             scored = training.cross_validate(estimator, samples, model, folds, options)
         if scored:
             model.with_card(held_out=scored.figures()).save(self.output, overwrite=True)

@@ -8,14 +8,15 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, InstanceOf, NonNegativeFloat
 
 from specflow.arrays import Array
-from specflow.errors import OptionError
+from specflow.colour import scores as colour
+from specflow.errors import InputError, OptionError
 from specflow.learning import overlap
 from specflow.learning.class_names import named_numbers
 from specflow.learning.class_scores import ClassScores
 from specflow.learning.requirements import Requirements
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel, load_model
-from specflow.learning.value_scores import ValueScoreOptions, ValueScores
+from specflow.learning.value_scores import ValueScores
 from specflow.options import option
 from specflow.report.page import write_report
 from specflow.report.sections import Facts, Grid, Section, show
@@ -25,7 +26,7 @@ def _loaded(value: Any) -> Any:
     return load_model(Path(value).expanduser()) if isinstance(value, str | Path) else value
 
 
-class ScoreOptions(ValueScoreOptions):
+class ScoreOptions(colour.ColourScoreOptions):
     """How predictions are scored."""
 
     require: Requirements = option(
@@ -65,12 +66,24 @@ class Evaluation:
     def scores(self) -> ClassScores | ValueScores:
         model, options = self.model, self.options
         if not model.output.classes:
-            return ValueScores(model, self.samples, self.predicted, options)
+            return self._value_scores()
         if options.score_illuminants or options.score_observer:
             raise OptionError("a classifier has no colours to score; leave out the --score options")
         return ClassScores(
             model, self.samples, self.predicted, self.rival, options.areas, self.untested
         )
+
+    def _value_scores(self) -> ValueScores:
+        truth, target, output = self.samples.targets, self.samples.target, self.model.output
+        if truth is None or target is None:
+            raise InputError("there are no true values to score the model on; give --spectra")
+        predicted = self.predicted.reshape(len(self.predicted), -1)
+        if colour.gives_colours(output):
+            light = getattr(self.model.model, "light", None)
+            truth = colour.as_colours(truth, target, output, light, self.options)
+        scores = ValueScores(self.model, self.samples, truth, predicted)
+        scores.further = colour.score_colours(truth, target, predicted, output, self.options)
+        return scores
 
     @property
     def notes(self) -> list[str]:
@@ -78,35 +91,36 @@ class Evaluation:
         return [*self.caveats, *(self.scores.notes if isinstance(self.scores, ClassScores) else ())]
 
     @cached_property
-    def verdicts(self) -> list[dict[str, Any]]:
+    def requirements(self) -> list[dict[str, Any]]:
         """For each condition of `require`, its figure's value and whether it is met."""
         return [condition.check(self._figures()) for condition in self.options.require]
 
     @property
     def exit_status(self) -> int:
-        return int(not all(verdict["met"] for verdict in self.verdicts))
+        return int(not all(each["met"] for each in self.requirements))
 
     def _figures(self) -> dict[str, Any]:
         return {"method": self.method, "samples": len(self.samples), **self.scores.figures()}
 
     def figures(self) -> dict[str, Any]:
-        verdicts = {"requirements": self.verdicts} if self.verdicts else {}
-        return self._figures() | {"notes": self.notes} | verdicts
+        required = {"requirements": self.requirements} if self.requirements else {}
+        return self._figures() | {"notes": self.notes} | required
 
-    def _verdict_table(self) -> Grid:
+    def _requirement_table(self) -> Grid:
         rows = [
-            [v["condition"], v["value"], "met" if v["met"] else "NOT MET"] for v in self.verdicts
+            [each["condition"], each["value"], "met" if each["met"] else "NOT MET"]
+            for each in self.requirements
         ]
         return Grid(["required", "found", ""], rows)
 
     def __str__(self) -> str:
         text = f"Scored on {self.method} ({len(self.samples):,} samples)\n{self.scores}"
-        return f"{text}\n\n{self._verdict_table()}" if self.verdicts else text
+        return f"{text}\n\n{self._requirement_table()}" if self.requirements else text
 
     def sections(self) -> list[Section]:
         notes = [f"{note[0].upper()}{note[1:]}." for note in self.notes]
         found = [Section("Notes", notes)] if notes else []
-        found += [Section("Requirements", [self._verdict_table()])] if self.verdicts else []
+        found += [Section("Requirements", [self._requirement_table()])] if self.requirements else []
         return found + self.scores.sections()
 
     def report(self, path: str | Path, *, overwrite: bool = False) -> None:

@@ -8,6 +8,7 @@ from scipy.linalg import subspace_angles
 from sklearn.decomposition import PCA
 
 import specflow as sf
+from specflow.colour.limits import STANDARDS
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +112,24 @@ def test_values_without_colour_get_rmse_alone(capture):
 def test_the_fadgi_line(capture, model, gain, stars, line):
     scored = sf.evaluate(model, capture.values[120:], gain * model.predict(capture.values[120:]))
     assert scored.figures()["fadgi_colour_limit"] == stars
-    assert line in str(scored)
+    assert f"{line} (2023 edition" in str(scored)
+
+
+@pytest.mark.parametrize(
+    ("mean", "p90", "level"), [(2, 4, 0), (1.5, 4.1, 1), (3.8, 5, 2), (5.5, 6, None), (1, 11, None)]
+)
+def test_fadgi_2023_limits_the_mean_and_the_90th_percentile(mean, p90, level):
+    assert STANDARDS["fadgi-2023"].level_met({"de2000_mean": mean, "de2000_p90": p90}) == level
+
+
+def test_the_rmse_of_a_quantity_is_over_the_samples():
+    x = np.linspace(0, 1, 20)[:, None]
+    model = sf.train("kernel-ridge", x, x[:, 0], kernel="linear")
+    scored = sf.evaluate(model, x[:4] + 0.01, model.predict(x[:4] + 0.01) + np.array([0, 0, 0, 4]))
+    assert scored.figures()["rmse"]["mean"] == pytest.approx(2)
+    expected = {"rmse": 2, "mae": 1, "bias": -1, "max": 4}
+    assert scored.figures()["per_target"]["band 1"] == pytest.approx(expected)
+    assert str(scored).splitlines()[2].split()[2] == "2.00"
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(capture, model, tmp_path):

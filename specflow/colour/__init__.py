@@ -1,0 +1,1 @@
+"""Colour errors, and the limits that museums hold them to."""
