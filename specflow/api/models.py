@@ -148,6 +148,11 @@ def evaluate(
     samples = _as_samples(
         X, y, labelled=labelled, groups=groups, bands=bands, wavelengths=wavelengths
     )
+    if not isinstance(X, Samples) and samples.signature.bands == (Band(),) * len(
+        trained.inputs.bands
+    ):
+        # A bare array has its columns in the model's order, as for `model.predict`.
+        samples = samples.replace(signature=Signature(trained.inputs.bands))
     scored = training.evaluate(trained, samples, ScoreOptions(**options), trust_input=trust_input)
     _ = scored.scores  # truth that does not fit the model is refused here, not on first use
     return scored

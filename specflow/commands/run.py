@@ -71,7 +71,7 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
     def _run_on_table(self) -> Outcome:
         for name in sorted(self.extras.keys() | (self.model_fields_set & _FOR_RASTERS)):
             raise OptionError(f"{flag(name)} does not apply to a table")
-        return run_on_table(self, self.output, self.overwrite)
+        return run_on_table(self, self.output, self.overwrite, self.dry_run)
 
     def _run_batch(self) -> Outcome:
         formats = {suffix[1:] for writer in registry.writers for suffix in writer.suffixes}

@@ -89,6 +89,11 @@ class Samples:
         """The samples at some positions, or where a mask is true."""
         return self.replace(**{name: column[index] for name, column in self._columns().items()})
 
+    def of_bands(self, order: Sequence[int], signature: Signature) -> Samples:
+        """These samples in the bands at `order`, which `signature` describes."""
+        variance = None if self.variance is None else self.variance[:, order]
+        return self.replace(values=self.values[:, order], variance=variance, signature=signature)
+
     @classmethod
     def join(cls, parts: Sequence[Samples]) -> Samples:
         """Samples of one kind, one after another. The caller keeps their groups apart."""

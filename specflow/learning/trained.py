@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,15 @@ class TrainedModel:
     def name(self) -> str:
         return self.card.estimator
 
-    @property
+    @cached_property
     def inputs(self) -> Signature:
         """The bands, quantity and stages that it was trained on."""
-        return self.card.inputs
+        inputs = self.card.inputs
+        if self.output.quantity == "features":  # the model that follows learns from what they give
+            return dataclasses.replace(inputs, object_means=None)
+        if inputs.object_means is None:  # release 0.1 kept this among the provenance
+            return dataclasses.replace(inputs, object_means=self.card.provenance.get("crown_means"))
+        return inputs
 
     @property
     def output(self) -> Signature:
@@ -145,11 +151,20 @@ class TrainedModel:
         return dataclasses.replace(self, card=Card(**(dict(self.card) | changes)))
 
     def fingerprint(self) -> str:
-        return digest(self.model, self.inputs, self.output, self.card.input_range)
+        """A hash that stays the same in every release, since stored histories hold it."""
+        inputs, output = map(_lasting_facts, (self.card.inputs, self.output))
+        return digest(self.model, inputs, output, self.card.input_range)
 
     def __repr__(self) -> str:
         details = ", ".join(f"{name}: {value}" for name, value in self.model.details().items())
         return f"<{self.name} model of {len(self.inputs.bands)} bands; {details}>"
+
+
+def _lasting_facts(signature: Signature) -> list[Any]:
+    """The fields that release 0.1 had, so that a new field changes no stored model's hash."""
+    bands = [(b.name, b.wavelength, b.fwhm, b.scale, b.offset, b.bad) for b in signature.bands]
+    history = signature.history and [(r.name, r.options, r.key) for r in signature.history]
+    return [bands, signature.quantity, signature.classes, signature.viewing, history]
 
 
 def load_model(path: str | Path) -> TrainedModel:

@@ -1,6 +1,8 @@
 """What the sources that are made of other sources share."""
 
+import copy
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,13 +11,13 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.identity import digest
+from specflow.raster.history import as_chain, merge_histories, value_changes
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
 _SHARED = (
     "quantity",
-    "history",
     "capture",
     "sensor",
     "white_level",
@@ -38,6 +40,7 @@ class CombinedSource(Source):
             dtype=np.result_type(*{spec.dtype for spec in specs}),
             crs=next((spec.crs for spec in specs if spec.crs), None),
             transform=placed.transform,
+            history=merge_histories([spec.history for spec in specs]),
             marks_saturation=any(spec.marks_saturation for spec in specs),
             **{name: _common(specs, name) for name in _SHARED},
         )
@@ -63,8 +66,10 @@ def name_pair(one: Source, other: Source) -> str:
 
 def check_same_meaning(verb: str, parts: Sequence[Source]) -> None:
     """Refuse parts whose values are not of one kind, band for band."""
-    first = parts[0].spec
-    for part in parts[1:]:
+    _check_same_stages(verb, parts)
+    reference = next((part for part in parts if part.spec.band_names), parts[0])
+    first = reference.spec
+    for part in parts:
         spec = part.spec
         pairs: list[tuple[Any, ...]] = [
             ("band counts", len(first.bands), len(spec.bands)),
@@ -80,9 +85,47 @@ def check_same_meaning(verb: str, parts: Sequence[Source]) -> None:
         for what, ours, theirs in pairs:
             if ours and theirs and ours != theirs:
                 raise InputError(
-                    f"cannot {verb} {name_pair(parts[0], part)}: their {what} differ "
+                    f"cannot {verb} {name_pair(reference, part)}: their {what} differ "
                     f"({ours!s:.60} against {theirs!s:.60}); leave one of them out"
                 )
+
+
+def _check_same_stages(verb: str, parts: Sequence[Source]) -> None:
+    known = [(part, part.spec.history) for part in parts if part.spec.history is not None]
+    for (one, ours), (other, theirs) in itertools.pairwise(known):
+        if value_changes(ours) != value_changes(theirs):
+            raise InputError(
+                f"cannot {verb} {name_pair(one, other)}: they have been through different stages "
+                f"({as_chain(ours)} against {as_chain(theirs)}); leave one of them out"
+            )
+
+
+def in_one_band_order(parts: Sequence[Source]) -> list[Source]:
+    """The parts, with those that have the same named bands as the first put in its order."""
+    wanted = next((part.spec.band_names for part in parts if part.spec.band_names), ())
+
+    def ordered(part: Source) -> Source:
+        present = part.spec.band_names or ()
+        if present == wanted or sorted(set(wanted)) != sorted(present):
+            return part
+        return _ReorderedSource(part, [present.index(name) for name in wanted])
+
+    return [ordered(part) for part in parts]
+
+
+class _ReorderedSource(CombinedSource):
+    def __init__(self, source: Source, order: list[int]) -> None:
+        super().__init__([source], decodes=False)
+        self.order = order
+        bands = tuple(source.spec.bands[index] for index in order)
+        self.spec = self.spec.replace(bands=bands, icc_profile=None)
+
+    def __copy__(self) -> Source:
+        # A mosaic copies a tile so that its handles close with the copy.
+        return _ReorderedSource(copy.copy(self.parts[0]), self.order)
+
+    def read(self, window: Window) -> Array:
+        return self.parts[0].read(window)[self.order]
 
 
 class AlphaSource(CombinedSource):

@@ -69,15 +69,22 @@ def class_colour(index: int) -> tuple[int, int, int]:
 
 @dataclass(frozen=True)
 class StageRecord:
-    """A stage that was run.
-
-    `key` is a hash of the options that must agree between training and prediction, or None for a
-    stage that leaves values as they are.
-    """
+    """A stage that was run."""
 
     name: str
     options: dict[str, Any] = field(default_factory=dict)
     key: str | None = None
+    """A hash of the options that must agree with training's. None if values stayed as they were."""
+    mask_key: str | None = None
+    """The same hash, for a stage that can only have turned pixels into nodata."""
+    uses_neighbours: bool | None = None
+    """Whether the pixels around a pixel went into its value. Release 0.1 did not record it."""
+    fitted_to: str | None = None
+    """A hash of the image and extent whose statistic gave the values their meaning."""
+    added_bands: tuple[str, ...] = ()
+    """The names of the bands that it put beside the image's own."""
+    merged: bool = False
+    """It was run on the parts of a joined image, whose histories were not identical."""
 
     def __str__(self) -> str:
         words = [self.name]
@@ -107,6 +114,10 @@ class Signature:
     history: tuple[StageRecord, ...] | None = None
     tone: Tone | None = None
     """Whether values are proportional to light, or have been through a tone curve."""
+    object_means: bool | None = None
+    """Whether each sample is the mean of a polygon's pixels, and not a single pixel."""
+    left_out: tuple[int, ...] = ()
+    """Where the image had bad bands that are not among `bands`, counted from 0."""
 
     @property
     def band_names(self) -> tuple[str, ...] | None:

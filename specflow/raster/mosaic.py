@@ -10,7 +10,12 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError
-from specflow.raster.combined import CombinedSource, check_same_meaning, name_pair
+from specflow.raster.combined import (
+    CombinedSource,
+    check_same_meaning,
+    in_one_band_order,
+    name_pair,
+)
 from specflow.raster.source import Source
 from specflow.raster.stack import crs_difference
 from specflow.raster.window import Window
@@ -23,6 +28,7 @@ class MosaicSource(CombinedSource):
     """Where tiles overlap, the last one that has data wins. Where there is none, it is nodata."""
 
     def __init__(self, tiles: Sequence[Source]) -> None:
+        tiles = in_one_band_order(tiles)
         check_same_meaning("mosaic", tiles)
         places = _places(tiles)
         if len(set(places)) == 1:

@@ -81,6 +81,7 @@ class RasterSpec(Signature):
     orientation: int = 1
     """The TIFF and Exif code. Pixels stay in stored order; the code is passed on."""
     credits: Credits | None = None
+    object_means: bool | None = False
     live: bool = False
     """Lines are still arriving, so `height` is only an upper limit."""
 
@@ -143,7 +144,8 @@ class RasterSpec(Signature):
     def signature(self) -> Signature:
         """The meaning of the decoded values."""
         bands = tuple(dataclasses.replace(band, scale=1.0, offset=0.0) for band in self.bands)
-        return Signature(bands, self.quantity, self.classes, self.viewing, self.history, self.tone)
+        facts = {name: vars(self)[name] for name in Signature.__dataclass_fields__}
+        return Signature(**facts | {"bands": bands})
 
     def replace(self, **changes: Any) -> RasterSpec:
         """A copy with some fields changed. GCPs and RPCs do not outlive a change of size."""

@@ -11,6 +11,7 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Scene
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
+from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import Names, Numbers, Options, as_items, option, suggest
 from specflow.raster.meaning import Signature, bands_at
@@ -84,9 +85,11 @@ def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: Spectr
     parts = [_sample_image(scene.open(), grid, options, spectra) for scene in scenes]
     if len(parts) == 1:
         return parts[0].replace(groups=None)
-    if len({part.signature for part in parts}) > 1:
-        raise InputError("the scenes differ in their bands or stages; sample them one by one")
-    return Samples.join(parts)
+    named = [(scene.name, part.signature) for scene, part in zip(scenes, parts, strict=True)]
+    signature, orders = shared_bands(named, keep_bad=True)
+    return Samples.join(
+        [p.of_bands(order, signature) for p, order in zip(parts, orders, strict=True)]
+    )
 
 
 def _count_remedy(patches: int, spectra: SpectralTable) -> str:

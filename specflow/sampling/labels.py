@@ -1,5 +1,6 @@
 """Samples of classes, from polygons, points or a label raster over any number of scenes."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -14,7 +15,7 @@ from specflow.api.scenes import Scene
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning import overlap
-from specflow.learning.compatibility import band_order
+from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import InputFile, as_items, flag, option
 from specflow.raster.spec import RasterSpec
@@ -85,6 +86,7 @@ class LabelOptions(ObjectOptions):
     random_pixels: bool = option(
         False, "Hold out single pixels. Their neighbours are trained on, so scores are too high."
     )
+    keep_bad_bands: bool = option(False, "Also use the bands that the file marks as bad.")
     each_place_once: bool = False
     """Where scenes overlap, use one of them: a score counts a place once, as `label` does."""
 
@@ -103,6 +105,8 @@ class LabelOptions(ObjectOptions):
         """These options for a model's test: polygons treated as in its training, and no caps."""
         caps = {"max_per_class", "max_per_polygon"} - self.model_fields_set
         changes = dict.fromkeys(caps, 0) | {"each_place_once": True}
+        if "keep_bad_bands" not in self.model_fields_set:  # release 0.1 always kept them
+            changes["keep_bad_bands"] = provenance.get("keep_bad_bands", True)
         return self.as_trained(provenance).model_copy(update=changes)
 
 
@@ -110,7 +114,9 @@ def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
     """The labelled pixels of all scenes, with their bands in the order of the first."""
     rasters = [scene.open() for scene in scenes]
     grids = [(scene.name, raster.spec) for scene, raster in zip(scenes, rasters, strict=True)]
-    orders = [_band_order(grids[0], grid) for grid in grids]
+    signature, orders = shared_bands(
+        [(name, spec.signature) for name, spec in grids], keep_bad=options.keep_bad_bands
+    )
     truth = _read_truth(options, grids)
     quota = _quota(truth, options)
     used, offered = np.zeros(len(truth.labels), np.int64), 0
@@ -135,31 +141,25 @@ def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
         is_best = drawn.scenes == best_scene[drawn.owners]
         drawn = drawn.take(is_best if truth.features else _in_first_scene(drawn, grids))
     drawn = drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners)))
-    signature, positions = grids[0][1].signature, _positions(drawn, grids)
+    positions = _positions(drawn, grids)
+    are_means = options.crown_means and bool(used.max() > 1)
     values, variance = np.hsplit(drawn.values, [len(signature.bands)])
     samples = Samples(
         values=values,
         variance=variance if options.crown_means else None,
-        signature=signature,
+        signature=dataclasses.replace(signature, object_means=are_means),
         labels=truth.labels[drawn.owners],
         legend=truth.legend,
         groups=_groups(truth, drawn, positions, options, grids[0][1]),
         names=truth.ids[drawn.owners].astype(str),
         positions=positions,
         provenance={"labels": truth.name, "scenes": [name for name, _ in grids]}
-        | options.model_dump(include=_RECORDED & options.model_fields_set)
+        | options.model_dump(include=_RECORDED & options.model_fields_set | {"keep_bad_bands"})
         | options.treatment()
         | _ground(grids, used if options.crown_means else None),
         files=(*(file for raster in rasters for file in raster.files), *truth.files),
     )
     return options.with_legend(samples)
-
-
-def _band_order(first: tuple[str, RasterSpec], other: tuple[str, RasterSpec]) -> list[int]:
-    try:
-        return band_order(first[1].signature, other[1].signature)
-    except InputError as error:
-        raise InputError(f"a model of {first[0]} would not fit {other[0]}: {error}") from error
 
 
 def _read_truth(options: LabelOptions, grids: Grids) -> Truth:

@@ -1,6 +1,7 @@
 """How labels and objects are laid over an image, and which of their pixels count."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
 
@@ -9,12 +10,16 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.options import Options, option
+from specflow.raster.history import added_bands
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.sampling.features import crs_name, parse_crs
 
 _METRES_A_DEGREE = 111_320
-_TREATMENT = ("buffer", "point_radius", "sunlit", "sunlit_band", "crown_means")
+_TREATMENT = {"buffer", "point_radius", "sunlit", "sunlit_band", "crown_means"}
+_SPECTRAL_NAME = re.compile(
+    r"[rgb]|.*(red|green|blue|yellow|coastal|infra).*|(nir|swir|pan|uv|ir)[\W_]*\w*|b(and)?[\W_]*\d+a?"
+)
 
 
 class Cover(Protocol):
@@ -51,19 +56,44 @@ class ObjectOptions(Options):
         1.0, "Use only this brightest share of each polygon.", metavar="FRACTION", gt=0, le=1
     )
     sunlit_band: str | None = option(
-        None, "The band that tells brightness; by default the mean of all.", metavar="BAND"
+        None,
+        "The band that tells brightness, or `all` for their mean. By default `spectral`: the mean "
+        "of the image's own bands, without heights or other features.",
+        metavar="BAND",
     )
     crown_means: bool = option(False, "Use the mean of each polygon's pixels, not the pixels.")
 
     def treatment(self) -> dict[str, Any]:
         """The choices that a model keeps, so that other polygons are later treated alike."""
-        return {name: getattr(self, name) for name in _TREATMENT}
+        choices = self.model_dump(include=_TREATMENT)
+        return choices | (
+            {"sunlit_band": self.sunlit_band or "spectral"} if self.sunlit < 1 else {}
+        )
 
     def as_trained(self, provenance: Mapping[str, Any]) -> Self:
         """These options, with a model's `treatment` for those that were not given."""
-        unset = set(_TREATMENT) - self.model_fields_set
-        trained = ObjectOptions(**{name: provenance[name] for name in unset & provenance.keys()})
-        return self.model_copy(update=trained.values_for(ObjectOptions))
+        choices = {name: provenance[name] for name in _TREATMENT & provenance.keys()}
+        if choices.get("sunlit", 1) < 1:  # release 0.1 named no band when it used them all
+            choices["sunlit_band"] = choices.get("sunlit_band") or "all"
+        trained = ObjectOptions(**choices).model_dump(include=set(choices) - self.model_fields_set)
+        return self.model_copy(update=trained)
+
+    def brightness_bands(self, spec: RasterSpec) -> list[int]:
+        """The bands whose mean tells which pixels are sunlit."""
+        every = list(range(len(spec.bands)))
+        if self.sunlit_band == "all":
+            return every
+        if self.sunlit_band and self.sunlit_band != "spectral":
+            return [spec.band_index(self.sunlit_band)]
+        added, labels = added_bands(spec.history), spec.band_labels
+        own = [index for index in every if labels[index] not in added] or every
+        # Files that were stacked as they were opened have no history to tell heights by.
+        spectral = [
+            index
+            for index in own
+            if spec.bands[index].wavelength or _SPECTRAL_NAME.fullmatch(labels[index].lower())
+        ]
+        return spectral or own
 
     def crs_of(self, name: str, stored: str | None, scene: str, spec: RasterSpec) -> str | None:
         """The CRS that the labels in the file `name` are in; None if it is simply the image's."""

@@ -57,11 +57,8 @@ class ObjectScan:
         self.covered, self.valid, self.used = np.zeros((3, cover.count), np.int64)
         self._blocks, self._workers = self._plan(resources)
         spec = self.recipe.spec
-        self._sunlit_bands = slice(None)
-        if options.sunlit_band:
-            ordered = spec.replace(bands=tuple(spec.bands[band] for band in order))
-            index = ordered.band_index(options.sunlit_band)
-            self._sunlit_bands = slice(index, index + 1)
+        ordered = spec.replace(bands=tuple(spec.bands[band] for band in order))
+        self._sunlit_bands = options.brightness_bands(ordered)
         self._darkest = self._thresholds(options.sunlit) if options.sunlit < 1 else None
 
     def each(self, work: Callable[[Pixels], T], consume: Callable[[T], object]) -> None:

@@ -83,6 +83,8 @@ def read_sheet(
     else:
         bands = band_columns(table, names, [*taken, *targets])
     meaning = notes.signature if notes else Signature(())
+    if notes and meaning.object_means is None:  # release 0.1 kept this among the provenance
+        meaning = dataclasses.replace(meaning, object_means=notes.provenance.get("crown_means"))
     signature = dataclasses.replace(meaning, bands=tuple(bands.values()))
     files = (path, notes_path(path)) if notes else (path,)
     values = table.numbers(bands, gaps=True)

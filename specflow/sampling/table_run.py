@@ -47,7 +47,9 @@ class TableResult:
         return "\n".join(lines)
 
 
-def run_on_table(options: SceneOptions, output: Path, overwrite: bool) -> TableResult:
+def run_on_table(
+    options: SceneOptions, output: Path, overwrite: bool, dry_run: bool = False
+) -> TableResult:
     """Write a table with the stages' result in place of its bands, and its other columns kept."""
     path, *others = options.inputs
     if others or not isinstance(path, Path):
@@ -58,7 +60,10 @@ def run_on_table(options: SceneOptions, output: Path, overwrite: bool) -> TableR
     inputs = (*sheet.files, *raster.files, *filter(None, [options.pipeline]))
     check_table_target(output, overwrite=overwrite, inputs=inputs)
     header = table.header or [table.title(column) for column in range(table.width)]
-    replaced = {*sheet.bands, *(table.find(VARIANCE + header[band]) for band in sheet.bands)}
+    links = raster.recipe.links
+    unused = links[0].step.unused_bands if links else ()
+    used = [column for index, column in enumerate(sheet.bands) if index not in unused]
+    replaced = {*used, *(table.find(VARIANCE + header[column]) for column in used)}
     kept: list[tuple[str, Any]] = [
         (header[c], table.numbers([c], gaps=True)[:, 0] if table.has_commas(c) else table.text(c))
         for c in range(table.width)
@@ -66,7 +71,7 @@ def run_on_table(options: SceneOptions, output: Path, overwrite: bool) -> TableR
     ]
     names = distinct_headings(spec.signature.band_labels, dict(kept), "result")
     all_names = [heading for heading, _ in kept] + names
-    if getattr(options, "dry_run", False):
+    if dry_run:
         return TableResult(output, len(table), all_names, {}, written=False)
     stored, tallies = compute(raster)
     notes = None if spec.classes else Notes(columns=tuple(names), signature=spec.signature)

@@ -40,6 +40,9 @@ class Truth:
 def from_raster(
     raster: Raster, options: ObjectOptions, unlabelled: tuple[str, ...], grids: Grids
 ) -> Truth:
+    classes = raster.spec.classes
+    if any(each.value == 0 and each.label.lower() == "unclassified" for each in classes):
+        unlabelled = (*unlabelled, "0")  # ENVI's name for the background
     regions = Regions(raster, options, _numbers(unlabelled), grids)
     ids = np.arange(1, len(regions.labels) + 1)
     return Truth(

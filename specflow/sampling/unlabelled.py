@@ -9,7 +9,7 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Scene
 from specflow.arrays import Array
 from specflow.errors import InputError
-from specflow.learning.compatibility import band_order
+from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.raster.window import Window
 from specflow.threads import parallel_map
@@ -21,9 +21,10 @@ _PATCH = 3
 def sample_evenly(scenes: Sequence[Scene]) -> Samples:
     """The valid pixels of small patches on an even grid over each scene: up to 9,216 a scene."""
     rasters = [scene.open() for scene in scenes]
-    signature, parts = rasters[0].spec.signature, []
-    for raster in rasters:
-        order = band_order(signature, raster.spec.signature)
+    named = [(s.name, raster.spec.signature) for s, raster in zip(scenes, rasters, strict=True)]
+    signature, orders = shared_bands(named)
+    parts = []
+    for raster, order in zip(rasters, orders, strict=True):
         tops, lefts = (_starts(side) for side in raster.spec.window.shape)
         raster.settled  # noqa: B018  (first passes run once, before the threads start)
         parts += [row[order] for row in parallel_map(partial(_row, raster, lefts), tops)]

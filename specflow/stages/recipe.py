@@ -14,9 +14,11 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError, SpecflowError, UsageError, plugin_errors
 from specflow.identity import file_stamp, files_in, job_digest, objects_in
+from specflow.raster.meaning import StageRecord
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
+from specflow.stages.records import record_of
 from specflow.stages.stage import FirstPass, Flagged, Stage, Step
 from specflow.version import __version__
 
@@ -162,9 +164,15 @@ class Recipe:
                 "be replayed; write the stream to a file, and run the stage on that"
             )
         if recorded and not (step.neutral and given.history is None):
-            history = (*(given.history or ()), stage.record(neutral=step.neutral))
+            history = (*self._history(), record_of(stage, given, step, self.source))
             step = dataclasses.replace(step, spec=step.spec.replace(history=history))
         return Recipe(self.source, (*self.links, Link(stage, given, step)), stamps)
+
+    def _history(self) -> tuple[StageRecord, ...]:
+        """The history so far. If the source has none, it holds the crops and masks since."""
+        if self.spec.history is not None:
+            return self.spec.history
+        return tuple(record_of(x.stage, x.given, x.step, self.source) for x in self.links)
 
     def fingerprint(self) -> str:
         """Text that changes with the inputs, the options or the code behind any of them."""

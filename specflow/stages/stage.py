@@ -53,6 +53,11 @@ class FirstPass(Generic[T]):
 
     With it, a stage that follows one that `subtracts` is measured in the same pass as that one.
     """
+    per_capture: bool = False
+    """The statistic corrects each capture, as haze does, so a model may follow it on any image.
+
+    Otherwise it defines the values, and a model accepts only the image that training measured.
+    """
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,14 @@ class Step:
     `apply` then gets that input, and the output window to fill.
     """
     neutral: bool = False
-    """Values and their meaning are unchanged (a crop), so a model need not ask for this stage."""
+    """Values and their meaning are unchanged (a crop), so a model need not ask for this stage.
+
+    A mask is asked for all the same where it kept pixels out of a mean or a local statistic.
+    """
+    if_empty: str | None = None
+    """Why the stage may give no valid pixel at all. With it, writing such a result is an error."""
+    unused_bands: tuple[int, ...] = ()
+    """The input's bands that have no part in the result. A run on a table keeps those columns."""
 
 
 class Stage(Options):

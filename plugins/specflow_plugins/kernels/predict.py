@@ -8,6 +8,10 @@ import specflow as sf
 
 _RESULT = "prediction"
 _OUTSIDE = "pixels lay outside the training range"
+_IF_EMPTY = (
+    "no pixel has a value in every band of the model; check --nodata and any mask, or if a band "
+    "is all nodata, train without it (`! bands --drop`)"
+)
 
 
 class Predict(sf.Stage):
@@ -23,13 +27,15 @@ class Predict(sf.Stage):
         min_length=1,
     )
     trust_input: bool = sf.option(
-        False, "Do not compare stages, quantity and wavelengths with the model's.", per_capture=True
+        False, "Take the input to be what the model learned from, unchecked.", per_capture=True
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         model, output = self.model, self._output(spec)
         order = sf.band_order(model.inputs, spec.signature, trust=self.trust_input)
-        is_reordered = order != sorted(order)
+        unused = tuple(sorted(set(range(len(spec.bands))) - set(order)))
+        picks_bands = order != list(range(len(spec.bands)))
+        used = spec.replace(bands=tuple(spec.bands[index] for index in order))
         can_be_missing = spec.nodata is not None or spec.dtype.kind == "f"
         class_values = np.array([each.value for each in model.output.classes], output.dtype)
 
@@ -44,13 +50,13 @@ class Predict(sf.Stage):
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Flagged:
             pixels = block.reshape(len(block), -1)
+            if picks_bands:
+                pixels = pixels[order]
             valid: Any = np.ones(window.pixels, bool)
             if can_be_missing:
                 valid = ~(spec.missing(pixels) | np.isinf(pixels)).any(axis=0)
             if spec.is_scaled:
-                pixels = spec.decode(pixels)
-            if is_reordered:
-                pixels = pixels[order]
+                pixels = used.decode(pixels)
             result = sf.on_valid(layers, pixels, valid, output).reshape(-1, *window.shape)
             if not model.card.input_range:
                 return sf.Flagged(result, {})
@@ -59,7 +65,9 @@ class Predict(sf.Stage):
             )
 
         scratch = 3 * len(spec.bands) * spec.float_dtype.itemsize + 16
-        return sf.Step(output, apply, scratch=scratch, stored=True)
+        return sf.Step(
+            output, apply, scratch=scratch, stored=True, if_empty=_IF_EMPTY, unused_bands=unused
+        )
 
     def _output(self, spec: sf.RasterSpec) -> sf.RasterSpec:
         model = self.model

@@ -73,7 +73,9 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
         metavar="NAME",
         min_length=1,
     )
-    trust_input: bool = sf.option(False, "Do not compare stages and wavelengths with the model's.")
+    trust_input: bool = sf.option(
+        False, "Take the input to be what the model learned from, unchecked."
+    )
     workers: int | None = sf.option(None, "Threads to use; by default one a core.", ge=1, le=1024)
     memory: ByteSize = sf.option(
         "1GB", "Memory for pixels, such as 512MB.", metavar="SIZE", validate_default=True
@@ -88,12 +90,12 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
             raise sf.OptionError(f"another new column is called {self.column}; change --column")
         if not self.model.output.classes:
             raise sf.InputError(f"label needs a model of classes, which {self.model.name} is not")
-        scenes = [(scene.name, *self._open(scene)) for scene in self.list_scenes()]
         features = sf.read_features(self.objects, layer=self.layer)
+        found = _Findings(features, self.as_trained(self.model.card.provenance))
+        scenes = [(each.name, *self._open(each, found.averages)) for each in self.list_scenes()]
         images = (file for _, raster, _ in scenes for file in raster.files)
         inputs = (*features.files, *self.named_files(), *images)
         sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
-        found = _Findings(features, self.as_trained(self.model.card.provenance))
         found.outlines.require_overlap([(name, raster.spec) for name, raster, _ in scenes])
         for scene in scenes:
             found.look_at(*scene)
@@ -109,11 +111,12 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
             found.outside / max(found.spectra, 1),
         )
 
-    def _open(self, scene: sf.Scene) -> tuple[sf.Raster, list[int]]:
+    def _open(self, scene: sf.Scene, averages: bool) -> tuple[sf.Raster, list[int]]:
         """A scene, and where the model's bands are in it."""
-        raster, trained = scene.open(), self.model.inputs
+        raster = scene.open()
+        given = raster.spec.replace(object_means=averages).signature
         try:
-            return raster, sf.band_order(trained, raster.spec.signature, trust=self.trust_input)
+            return raster, sf.band_order(self.model.inputs, given, trust=self.trust_input)
         except sf.InputError as error:
             raise sf.InputError(f"{scene.name}: {error}") from error
 
@@ -134,7 +137,9 @@ class _Findings:
         self.outside = self.spectra = 0
         # The vote of a single pixel would always be unanimous.
         are_points = (shapely.get_type_id(features.geometries) <= 0).all()
-        self.uses_means = options.crown_means or (are_points and not options.point_radius)
+        single_pixels = are_points and not options.point_radius
+        self.uses_means = options.crown_means or single_pixels
+        self.averages = options.crown_means and not single_pixels
 
     def look_at(self, name: str, raster: sf.Raster, order: list[int]) -> None:
         options = self.options
