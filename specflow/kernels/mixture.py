@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field, FiniteFloat, NonNegativeInt
 
 from specflow.arrays import Array
+from specflow.errors import OptionError
 from specflow.frozen import Frozen
 from specflow.kernels.kernel import Kernel, Parameters
 from specflow.registry.discovery import registry
@@ -117,6 +118,16 @@ class Mixture(Frozen):
         """The kernel between the rows of `left` and of `right` (by default, `left`), in float64."""
         other = left if right is None else right
         return self._combine(left[:, None], other[None], _pairwise, (len(left), len(other)))
+
+    def finite_gram(self, left: Array, right: Array | None = None) -> Array:
+        """`gram`, refused if it overflows, as parameters that a user gave can make it."""
+        with np.errstate(all="ignore"):
+            gram = self.gram(left, right)
+            if not np.isfinite(np.vdot(gram, gram)):  # Solvers square the values.
+                raise OptionError(
+                    f"the kernel {self} overflows on these samples; lower its degree or --gamma"
+                )
+        return gram
 
     def diagonal(self, rows: Array) -> Array:
         """The kernel of each row with itself."""

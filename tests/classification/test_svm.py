@@ -11,10 +11,10 @@ from sklearn.svm import SVC
 
 import specflow as sf
 from specflow.testing import check_estimator
-from specflow_plugins.classify import svm_search
 from specflow_plugins.classify.svm import Svm
-from specflow_plugins.classify.svm_solver import cross_validate_costs, fit_gram
-from specflow_plugins.classify.svm_space import Design, Space
+from specflow_plugins.classify.svm.features import Design, FeatureSpace
+from specflow_plugins.classify.svm.search import GridSearch
+from specflow_plugins.classify.svm.solver import cross_validate_costs, fit_gram
 
 FIXED = {"C": 10, "gamma": 0.3}
 
@@ -111,13 +111,13 @@ def test_mahalanobis_on_logs_is_the_thesiss_kernel(rng):
 @pytest.mark.parametrize("kernel", [*sf.installed.kernels.names(), "gaussian+0.1*linear"])
 def test_every_kernel_is_definite_and_gives_the_model_it_was_fitted_as(rng, kernel):
     values, labels = blobs(rng, 90)
-    space, everyone = Space(Design(kernel), values, labels), np.arange(90)
+    space, everyone = FeatureSpace(Design(kernel), values, labels), np.arange(90)
     gram = space.gram(0.2)(everyone, everyone)
     np.testing.assert_allclose(space.whole_grams()(0.2), gram, atol=1e-9)
     centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
     assert np.linalg.eigvalsh(centred).min() > -1e-8 * np.abs(gram).max()
     found = fit_gram(gram, labels, 1.0)
-    model = space.expansion(0.2, found)
+    model = space.gram(0.2).expansion(found)
     sums = sf.monomials(model.powers, space.rows.T).T @ model.trend
     sums += model.mixture.gram(space.rows, model.centres) @ model.coefficients
     expected = gram[:, found.support] @ found.coefficients + found.intercepts
@@ -167,14 +167,14 @@ def test_the_search_holds_out_whole_groups(rng, monkeypatch):
     values, labels = blobs(rng, 120)
     groups, seen = np.arange(120) % 12, []
     group_of = dict(zip(values[:, 0], groups, strict=True))
-    original = svm_search.Search._leads
+    original = GridSearch._margins
 
     def spy(search, *arguments):
         own = np.array([group_of[value] for value in search.values[:, 0]])
         seen.extend(set(own[train]) & set(own[test]) for train, test in search.folds)
         return original(search, *arguments)
 
-    monkeypatch.setattr(svm_search.Search, "_leads", spy)
+    monkeypatch.setattr(GridSearch, "_margins", spy)
     model = sf.train("svm", values, labels, groups, C="1,10", gamma=[0.1, 1])
     assert seen == [set()] * 10
     assert (model.model.chosen["C"], model.model.chosen["gamma"]) in {

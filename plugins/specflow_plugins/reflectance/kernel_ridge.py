@@ -8,14 +8,15 @@ import numpy as np
 from pydantic import AfterValidator, model_validator
 
 import specflow as sf
-from specflow_plugins.reflectance.recipe import Problem, Recipe, Trend
-from specflow_plugins.reflectance.selection import Criterion, Search, best_of, safest_of
+from specflow_plugins.reflectance.fitting import Configuration, TrainingSet, Trend
+from specflow_plugins.reflectance.selection import Criterion, RidgeSelection, best_of, safest_of
 from specflow_plugins.reflectance.targets import Target, Truth, is_light
 
 _KERNELS = "linear", "radial", "gaussian"
 _POWERS = 1.0, 1 / 3
-_BLACK = 1e-6  # of the brightest sample
-_NOISE_SHARE = 0.5  # gains nearly all on pixels; in full it dulls colours, which no smoothing mends
+_BLACK = 1e-6  # A sample below this share of the brightest has no signal.
+# Half the noise gives nearly all the gain on pixels. All of it would dull the colours.
+_NOISE_SHARE = 0.5
 _FEWEST_SAMPLES = 4
 _SELECTION_SAMPLES, _SELECTION_ROWS = 800, 2400
 
@@ -141,15 +142,17 @@ class KernelRidge(sf.Estimator):
             samples, self.target, self.output_wavelengths, light, self.viewing_observer
         )
         self._check(samples, truth)
-        problem = Problem(samples.values, truth.values, self._deviations(samples), self.centres)
-        recipe, errors = self._choose(samples, problem, truth)
+        training = TrainingSet(
+            samples.values, truth.values, self._deviations(samples), self.centres
+        )
+        config, errors = self._choose(samples, training, truth)
         is_colour = self.target != "spectra"
-        return problem.fit(
-            recipe,
+        return training.fit(
+            config,
             gives=truth.signature,
             light=np.vstack([light.wavelengths, light.values]) if light and is_colour else None,
             target_axes=sf.principal_axes(truth.values) if truth.signature.wavelengths else None,
-            chosen=_describe(recipe, self._noise_share if problem.copies > 1 else None) | errors,
+            chosen=_describe(config, self._noise_share if training.copies > 1 else None) | errors,
         )
 
     def _check(self, samples: sf.Samples, truth: Truth) -> None:
@@ -203,14 +206,16 @@ class KernelRidge(sf.Estimator):
             for power in self.power or (_POWERS if is_open and form == "plain" else (1.0,))
         ]
 
-    def _candidates(self, samples: sf.Samples, truth: Truth) -> list[tuple[Recipe, list[bool]]]:
-        """The recipes to tune, simplest first, each with the settings of the logit to try."""
+    def _candidates(
+        self, samples: sf.Samples, truth: Truth
+    ) -> list[tuple[Configuration, list[bool]]]:
+        """The configurations to tune, simplest first, each with the logit settings to try."""
         is_open = not self.kernel and truth.scales_with_light and is_light(samples.values)
         count, bands = samples.values.shape
         kernels = [self.kernel or "gaussian"] if self.kernel or self.gamma else _KERNELS
         candidates = []
         for kernel, transform in product(kernels, self._transforms(samples, is_open)):
-            recipe = Recipe(
+            config = Configuration(
                 kernel,
                 self._parameters,
                 trend=self.trend,
@@ -219,27 +224,22 @@ class KernelRidge(sf.Estimator):
                 band_weights=self.band_weights,
                 **transform,
             )
-            if not self.kernel and kernel == "radial" and 2 * recipe.monomials(bands + 1) > count:
+            if not self.kernel and kernel == "radial" and 2 * config.monomials(bands + 1) > count:
                 continue
-            tries_logit = is_open and self.logit is None and not recipe.homogeneous
-            candidates.append((recipe, [False, True] if tries_logit else [bool(self.logit)]))
+            tries_logit = is_open and self.logit is None and not config.homogeneous
+            candidates.append((config, [False, True] if tries_logit else [bool(self.logit)]))
         return candidates
 
     def _choose(
-        self, samples: sf.Samples, problem: Problem, truth: Truth
-    ) -> tuple[Recipe, dict[str, Any]]:
+        self, samples: sf.Samples, training: TrainingSet, truth: Truth
+    ) -> tuple[Configuration, dict[str, Any]]:
         candidates = self._candidates(samples, truth)
-        recipe = candidates[0][0]
-        if self.kernel and self.gamma and not recipe.has_width:
+        config = candidates[0][0]
+        if self.kernel and self.gamma and not config.has_width:
             raise sf.OptionError(f"the kernel {self.kernel} has no width left for --gamma to set")
-        gammas = self.gamma if recipe.has_width else (1.0,)
-        if len(candidates) == len(gammas or ()) == len(self.sigma2 or ()) == 1:
-            assert gammas
-            assert self.sigma2
-            if not recipe.wants_weights:
-                fixed = {"gamma": gammas[0], "sigma2": self.sigma2[0], "logit": bool(self.logit)}
-                return recipe.replace(**fixed), {}
-        search = self._search(samples, problem, truth)
+        if len(candidates) == 1 and (given := self._fully_given(config)):
+            return given, {}
+        search = self._search(samples, training, truth)
         tuned = sf.parallel_map(lambda candidate: search.tune(*candidate), candidates)
         trials = [trial for finalists in tuned for trial in finalists]
         best = best_of(trials) if self.select_by else safest_of(trials, *samples.values.shape)
@@ -248,15 +248,23 @@ class KernelRidge(sf.Estimator):
                 "too little is left to fit when a sample or group is held out; give more of them, "
                 "or a lower --trend, or fix --gamma and --sigma2"
             )
-        if not self.kernel and self.components is None and best.recipe.kernel != "linear":
+        if not self.kernel and self.components is None and best.config.kernel != "linear":
             best = search.compress(best)
-        return best.recipe, {"selected by": search.criterion}
+        return best.config, {"selected by": search.criterion}
 
-    def _search(self, samples: sf.Samples, problem: Problem, truth: Truth) -> Search:
-        most = min(_SELECTION_SAMPLES, _SELECTION_ROWS // problem.copies)
+    def _fully_given(self, config: Configuration) -> Configuration | None:
+        """The configuration with the user's parameters, if these leave nothing to choose."""
+        gammas = (self.gamma or ()) if config.has_width else (1.0,)
+        sigma2 = self.sigma2 or ()
+        if len(gammas) != 1 or len(sigma2) != 1 or config.wants_weights:
+            return None
+        return config.replace(gamma=gammas[0], sigma2=sigma2[0], logit=bool(self.logit))
+
+    def _search(self, samples: sf.Samples, training: TrainingSet, truth: Truth) -> RidgeSelection:
+        most = min(_SELECTION_SAMPLES, _SELECTION_ROWS // training.copies)
         if len(samples) > most:
             some = np.sort(np.random.default_rng(0).choice(len(samples), most, replace=False))
-            samples, problem = samples.take(some), problem.take(some)
+            samples, training = samples.take(some), training.take(some)
         if samples.groups is not None and len(np.unique(samples.groups)) == 1:
             samples = samples.replace(groups=None)
         folds = np.arange(len(samples)) if samples.groups is None else samples.groups
@@ -265,23 +273,23 @@ class KernelRidge(sf.Estimator):
             for fold, (_, held) in enumerate(sf.make_folds(samples, self.select_folds)):
                 folds[held] = fold
         criterion = self.select_by or ("both" if truth.white else "rmse")
-        return Search(problem, truth, folds, criterion, self.gamma, self.sigma2)
+        return RidgeSelection(training, truth, folds, criterion, self.gamma, self.sigma2)
 
 
-def _describe(recipe: Recipe, pixel_noise: float | None) -> dict[str, Any]:
+def _describe(config: Configuration, pixel_noise: float | None) -> dict[str, Any]:
     """The options that give this model again."""
     settings = {
-        "kernel": recipe.kernel,
-        **recipe.parameters,
-        "gamma": recipe.gamma if recipe.has_width else None,
-        "sigma2": recipe.sigma2,
-        "band_weights": list(recipe.band_weights or ()) or None,
-        "trend": recipe.trend,
-        "power": recipe.power,
-        "homogeneous": recipe.homogeneous and not recipe.keep_level,
-        "relative": recipe.keep_level,
-        "logit": recipe.logit,
-        "components": recipe.components,
+        "kernel": config.kernel,
+        **config.parameters,
+        "gamma": config.gamma if config.has_width else None,
+        "sigma2": config.sigma2,
+        "band_weights": list(config.band_weights or ()) or None,
+        "trend": config.trend,
+        "power": config.power,
+        "homogeneous": config.homogeneous and not config.keep_level,
+        "relative": config.keep_level,
+        "logit": config.logit,
+        "components": config.components,
         "pixel_noise": pixel_noise,
     }
     return {name: value for name, value in settings.items() if value is not None}

@@ -15,7 +15,7 @@ WIDTHS = tuple(3.0**power for power in range(-4, 5))
 """Gamma times the number of features. A search starts in the middle."""
 
 _USUAL_KERNELS = "gaussian+polynomial+linear"
-_FEW_BANDS = 16  # up to here, whitening brings out more signal than noise
+_FEW_BANDS = 16  # With up to this many, whitening brings out more signal than noise.
 _MOST_KERNELS = 64
 _LEAST_SIGNAL_BANDS = 3
 _LOCAL_FEATURE = re.compile(r"_(mean|std)_(\d+x\d+)$")  # as `local-mean` and `local-std` name them
@@ -79,14 +79,7 @@ class BankOptions(sf.Options):
         text = self.kernel or _USUAL_KERNELS + ("+mahalanobis" if has_few else "")
         terms = sf.parse_kernel(text).terms
         needs = [_needed_view(term.factors) for term in terms]
-        offered = self.views or (("bands",) if self.kernel else ("bands", "signal"))
-        wanted: dict[tuple[int, str, View], None] = {}
-        for (index, need), (group, bands), view in product(
-            enumerate(needs), groups.items(), offered
-        ):
-            seen = need or ("bands" if len(bands) < _LEAST_SIGNAL_BANDS else view)
-            if self.kernel or not index or (group, view) == ("all bands", offered[0]):
-                wanted[index, group, seen] = None
+        wanted = self._offers(needs, groups)
         if (count := len(wanted) * len(self.gamma or [None])) > _MOST_KERNELS:
             raise sf.OptionError(
                 f"the bank would hold {count} kernels, and the limit is {_MOST_KERNELS}; "
@@ -103,6 +96,19 @@ class BankOptions(sf.Options):
             placed = tuple(on_columns(each, columns) for each in kernels.values())
             families[place, *kernels] = Family(place, placed)
         return views, list(families.values())
+
+    def _offers(
+        self, needs: list[View | None], groups: dict[str, tuple[int, ...]]
+    ) -> list[tuple[int, str, View]]:
+        """Which kernel (by its position in `needs`) gets which view of which group."""
+        views = self.views or (("bands",) if self.kernel else ("bands", "signal"))
+        offers = []
+        for (index, need), (group, bands), view in product(enumerate(needs), groups.items(), views):
+            seen = need or ("bands" if len(bands) < _LEAST_SIGNAL_BANDS else view)
+            # In the default bank, only the first kernel is offered every group and view.
+            if self.kernel or index == 0 or (group, view) == ("all bands", views[0]):
+                offers.append((index, group, seen))
+        return list(dict.fromkeys(offers))
 
     def _groups(self, signature: sf.Signature) -> dict[str, tuple[int, ...]]:
         kinds: dict[str, list[int]] = {}
@@ -133,6 +139,17 @@ class BankOptions(sf.Options):
                 return [part.tolist() for part in parts]
             ranges.append(list(range(int(found[1]) - 1, int(found[2] or found[1]))))
         return ranges
+
+
+def require_order(mixture: sf.Mixture, features: int, highest: float, estimator: str) -> None:
+    """Refuse kernels that are only definite beside more monomials than an estimator has."""
+    for factor in mixture.factors:
+        if factor.order(features) > highest:
+            raise sf.OptionError(
+                f"{estimator} cannot use the kernel {factor.kernel}, which is positive definite "
+                f"only beside a polynomial; give another --kernel, such as "
+                f"{'radial' if highest else 'gaussian'}"
+            )
 
 
 def _term(text: str, index: int, gamma: float) -> sf.Mixture:

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.classify.multikernel.findings import Findings
-from specflow_plugins.classify.multikernel.grams import finite_gram, require_order
-from specflow_plugins.classify.multikernel.search import Combining, spread_sample
+from specflow_plugins.classify.multikernel.bank import require_order
+from specflow_plugins.classify.multikernel.scores import KernelScores
+from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
+from specflow_plugins.classify.tuning import subsample
 
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 _KEPT_VARIANCE, _USUAL_COMPONENTS = 0.99, 32
-_FLAT = 1e-10  # of the first eigenvalue: weaker directions are rounding
+_FLAT = 1e-10  # Eigenvalues below this share of the first are rounding error.
 
 
 class Extractor(sf.KernelRegressor):
     """Projections on some directions in a kernel's feature space."""
 
-    findings: Findings | None = None
+    findings: KernelScores | None = None
 
     def details(self) -> dict[str, Any]:
         return (self.findings.details() if self.findings else {}) | super().details()
@@ -64,9 +65,9 @@ class Kpca(_CentreOptions, sf.Estimator):
         mixture = sf.parse_kernel(self.kernel, gamma=self.gamma or 1 / bands)
         require_order(mixture, bands, 1, self.name)
         features = sf.FeatureMap.fit(samples.values, mixture)
-        kept = spread_sample(samples.replace(labels=None), self.centres)
+        kept = subsample(samples.replace(labels=None), self.centres)
         rows = features.rows(samples.values[kept])
-        gram = finite_gram(mixture, rows)
+        gram = mixture.finite_gram(rows)
         floor, means = _FLAT * np.abs(gram).max(), _centre(gram)
         total, count = gram.trace(), min(self.components or _USUAL_COMPONENTS, len(rows))
         variances, axes = eigh(gram, subset_by_index=(len(rows) - count, len(rows) - 1))
@@ -84,7 +85,7 @@ class Kpca(_CentreOptions, sf.Estimator):
         )
 
 
-class Kda(_CentreOptions, Combining):
+class Kda(_CentreOptions, MultiKernelEstimator):
     """Kernel discriminants: the features that best set the classes apart.
 
     They have seen the labels. To score a classifier that uses them, evaluate it on other labels.
@@ -125,7 +126,7 @@ class Kda(_CentreOptions, Combining):
             raise sf.InputError(f"kda needs from 2 to --centres classes; the labels have {count}")
         _usable(count - 1, self.components)
         features, mixture, ridge, findings = self.combine(samples)
-        kept = spread_sample(samples, self.centres)
+        kept = subsample(samples, self.centres)
         rows = features.rows(samples.values[kept])
         gram = mixture.gram(rows)
         means = _centre(gram)

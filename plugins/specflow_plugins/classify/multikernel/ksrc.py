@@ -8,13 +8,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import specflow as sf
-from specflow_plugins.classify.multikernel.findings import Findings
-from specflow_plugins.classify.multikernel.search import Combining, spread_sample
+from specflow_plugins.classify.multikernel.scores import KernelScores
+from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
+from specflow_plugins.classify.tuning import subsample
 
-_SPARSITIES = (0.1, 0.03, 0.01)  # lower ones take several times as long, for no better classes
+_SPARSITIES = (0.1, 0.03, 0.01)  # Lower ones take several times as long and classify no better.
 _MOST_ATOMS = 10_000
-_BLOCK = 256  # atoms to an expansion, whose coefficients are a square matrix
+_BLOCK = 256  # The atoms in one expansion, whose coefficients take the square of this.
 
 
 class SparseClassifier(sf.Model):
@@ -29,7 +30,7 @@ class SparseClassifier(sf.Model):
     boosts: sf.FloatArray
     """A factor on each class's gain."""
     sparsity: Annotated[float, Field(gt=0, lt=1)]
-    findings: Findings
+    findings: KernelScores
 
     @model_validator(mode="after")
     def _check_atoms(self) -> Self:
@@ -91,7 +92,7 @@ class SparseClassifier(sf.Model):
         return self.findings.sections()
 
 
-class Ksrc(Combining):
+class Ksrc(MultiKernelEstimator):
     """The kernel sparse representation classifier, on one kernel or a learned combination."""
 
     name = "ksrc"
@@ -135,7 +136,7 @@ class Ksrc(Combining):
         if self.atoms < len(samples.classes):
             raise sf.OptionError(f"--atoms must be at least {len(samples.classes)}, one a class")
         features, mixture, sparsity, findings = self.combine(samples)
-        kept = spread_sample(samples, self.atoms)
+        kept = subsample(samples, self.atoms)
         return SparseClassifier(
             features=features,
             mixture=mixture,

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import specflow as sf
-from specflow_plugins.classify.multikernel.findings import Findings
-from specflow_plugins.classify.multikernel.grams import Definite
-from specflow_plugins.classify.multikernel.search import Combining
+from specflow_plugins.classify.multikernel.scores import KernelScores
+from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
-from specflow_plugins.classify.svm_solver import COSTS, cross_validate_costs, fit_gram
+from specflow_plugins.classify.svm.gram import Gram
+from specflow_plugins.classify.svm.solver import COSTS, cross_validate_costs, fit_gram
 
 
 class CombinedClassifier(sf.KernelClassifier):
     """An SVM that remembers how its kernel was found."""
 
     features: ViewMap
-    findings: Findings
+    findings: KernelScores
 
     def details(self) -> dict[str, Any]:
         return self.findings.details() | super().details()
@@ -25,7 +25,7 @@ class CombinedClassifier(sf.KernelClassifier):
         return self.findings.sections()
 
 
-class Mkl(Combining):
+class Mkl(MultiKernelEstimator):
     """Multiple kernel learning: an SVM on a learned, weighted sum of kernels."""
 
     name = "mkl"
@@ -51,11 +51,11 @@ class Mkl(Combining):
     def fit(self, samples: sf.Samples) -> CombinedClassifier:
         features, mixture, cost, findings = self.combine(samples)
         rows, classes = features.rows(samples.values), samples.class_indices
-        kernel = Definite(mixture, rows)
-        solution = fit_gram(kernel.gram, classes, cost, self.class_factors(classes))
+        gram = Gram(mixture, rows)
+        solution = fit_gram(gram, classes, cost, self.class_factors(classes))
         return CombinedClassifier(
             features=features,
-            expansion=kernel.expansion(solution),
+            expansion=gram.expansion(solution),
             chosen={"C": cost}
             | ({"share of samples fitted": solution.share} if solution.share < 1 else {}),
             findings=findings,

@@ -17,10 +17,8 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.classify import svm_search
-from specflow_plugins.classify.multikernel.bank import BankOptions, Family
-from specflow_plugins.classify.multikernel.findings import Findings, Trial
-from specflow_plugins.classify.multikernel.grams import Definite, finite_gram, require_order
+from specflow_plugins.classify.multikernel.bank import BankOptions, Family, require_order
+from specflow_plugins.classify.multikernel.scores import KernelScores, Score
 from specflow_plugins.classify.multikernel.views import ViewMap, on_columns
 from specflow_plugins.classify.multikernel.weights import (
     Products,
@@ -28,11 +26,17 @@ from specflow_plugins.classify.multikernel.weights import (
     frobenius_products,
     lp_norm_weights,
 )
+from specflow_plugins.classify.svm.gram import Gram
+from specflow_plugins.classify.tuning import (
+    balanced_weights,
+    check_class_count,
+    split_lone_groups,
+    subsample,
+)
 
 Method = Literal["single", "alignment", "centred", "lp-norm"]
 
 _FOLDS = 3
-_MOST_CLASSES = 100
 _TUNING_BYTES = 2**28  # for the bank's matrices on the tuning samples
 _GAMMA1 = (0.01, 1.0)
 _LP_COST, _LP_TUNING_TOLERANCE = 10.0, 0.03
@@ -44,16 +48,16 @@ class Combination(NamedTuple):
     features: ViewMap
     mixture: sf.Mixture
     setting: float
-    findings: Findings
+    findings: KernelScores
 
 
-class Combining(BankOptions, sf.Estimator):
+class MultiKernelEstimator(BankOptions, sf.Estimator):
     """An estimator that learns its kernel. Subclasses say how they classify with a given one."""
 
     highest_order: ClassVar[float] = 1
-    """Of conditional definiteness: 1 for a method that has a constant beside its kernel."""
+    """The highest `Kernel.order` that it can use: 1 if it has a constant beside its kernel."""
     tuning_samples: ClassVar[int] = 1200
-    """The most that cross-validation uses."""
+    """The most samples that cross-validation uses."""
 
     method: Method | None = sf.option(
         None,
@@ -82,8 +86,7 @@ class Combining(BankOptions, sf.Estimator):
 
     def class_factors(self, classes: sf.Array) -> sf.Array:
         """How much a sample of each class counts."""
-        counts = np.bincount(classes)
-        return counts.mean() / counts if self.class_weights else np.ones(len(counts))
+        return balanced_weights(classes) if self.class_weights else np.ones(classes.max() + 1)
 
     @property
     def lp_cost(self) -> float:
@@ -91,43 +94,37 @@ class Combining(BankOptions, sf.Estimator):
         return _LP_COST
 
     def combine(self, samples: sf.Samples) -> Combination:
-        if len(samples.classes) > _MOST_CLASSES:
-            raise sf.InputError(
-                f"there are {len(samples.classes):,} classes, and the limit of {self.name} is "
-                f"{_MOST_CLASSES}; is --field an identifier?"
-            )
+        """Learn the kernel: the best single one, or a weighted sum that is clearly better."""
+        check_class_count(samples, self.name)
         views, families = self.bank(samples)
         for family in families:
             require_order(family.kernels[0], 1, self.highest_order, self.name)
         size = min(self.tuning_samples, math.isqrt(_TUNING_BYTES // 8 // len(families)))
-        search = _Search(self, views.features(), samples.take(spread_sample(samples, size)))
+        search = _KernelSelection(self, views.features(), samples.take(subsample(samples, size)))
         if len(families) == len(families[0].kernels) == len(self.settings) == 1:
-            search.folds = []  # there is nothing to choose
-        tried = sf.parallel_map(search.climb, families)
-        # With only one kernel on offer, its widths are what there is to combine.
-        pool = tried[0] if len(tried) == 1 else [max(each, key=_merit) for each in tried]
-        pool.sort(key=_merit, reverse=True)
-        plans = search.try_plans(pool, list(self._plans(len(pool))))
-        best = max(plans, key=lambda plan: plans[plan].score, default=None)
-        if best and (self.method or plans[best].clearly_beats(pool[0].result)):
-            name, result, weights = str(best), plans[best], search.weigh(best, pool, samples)
+            search.folds = []  # There is nothing to choose.
+        pool = search.rank_kernels(families)
+        weightings = search.score_weightings(pool, list(self._weightings(len(pool))))
+        best = max(weightings, key=lambda weighting: weightings[weighting].score, default=None)
+        if best and (self.method or weightings[best].clearly_beats(pool[0].result)):
+            name, result, weights = str(best), weightings[best], search.weigh(best, pool, samples)
         else:
             name, result, weights = "a single kernel", pool[0].result, np.ones(1)
-        shares = np.pad(weights, (0, len(pool) - len(weights))).tolist()
-        parts = [share * each.mixture for share, each in zip(shares, pool, strict=True) if share]
-
-        def trial(name: str, result: _Result, weight: float = 0.0) -> Trial:
-            return Trial(name=name, score=result.score if search.folds else None, weight=weight)
-
-        findings = Findings(
-            choice=trial(name, result),
-            measure="mean class accuracy" if self.class_weights else "accuracy",
-            kernels=tuple(trial(k.name, k.result, s) for k, s in zip(pool, shares, strict=True)),
-            combinations=tuple(trial(str(plan), result) for plan, result in plans.items()),
+        weighted = list(
+            zip(pool, np.pad(weights, (0, len(pool) - len(weights))).tolist(), strict=True)
         )
-        return Combination(*views.trimmed(sum(parts, sf.Mixture())), result.setting, findings)
+        mixture = sum((weight * each.mixture for each, weight in weighted if weight), sf.Mixture())
+        findings = KernelScores(
+            choice=result.named(name),
+            measure="mean class accuracy" if self.class_weights else "accuracy",
+            kernels=tuple(each.result.named(each.name, weight) for each, weight in weighted),
+            combinations=tuple(
+                each.named(str(weighting)) for weighting, each in weightings.items()
+            ),
+        )
+        return Combination(*views.trimmed(mixture), result.setting, findings)
 
-    def _plans(self, kernels: int) -> Iterator[_Plan]:
+    def _weightings(self, kernels: int) -> Iterator[_Weighting]:
         if kernels < 2 or self.method == "single":
             return
         sizes = [kernels] if self.kernel and self.method else sorted({2, kernels})
@@ -137,18 +134,7 @@ class Combining(BankOptions, sf.Estimator):
         gamma1s = _GAMMA1 if self.gamma1 is None else [self.gamma1]
         for size, method in product(sizes, methods):
             for parameter in [self.p] if method == "lp-norm" else gamma1s:
-                yield _Plan(method, size, parameter)
-
-
-def spread_sample(samples: sf.Samples, size: int) -> sf.Array:
-    """The positions of up to `size` samples, drawn so that small classes keep a fair number."""
-    classes = np.zeros(len(samples), int) if samples.labels is None else samples.class_indices
-    counts = np.bincount(classes)
-    order = np.lexsort((np.random.default_rng(0).permutation(len(classes)), classes))
-    rank = np.empty(len(classes))
-    rank[order] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
-    quota = np.maximum(counts, len(classes) / len(counts) / 4)
-    return np.sort(np.argsort(rank / quota[classes], kind="stable")[:size])
+                yield _Weighting(method, size, parameter)
 
 
 class _Result(NamedTuple):
@@ -159,6 +145,9 @@ class _Result(NamedTuple):
     @property
     def score(self) -> float:
         return round(float(self.hits.sum()), 12)  # so that equal counts tie
+
+    def named(self, name: str, weight: float = 0.0) -> Score:
+        return Score(name=name, score=self.score if len(self.hits) else None, weight=weight)
 
     def clearly_beats(self, other: _Result) -> bool:
         """By more than a standard error: the best of many tries is often ahead by luck alone."""
@@ -173,12 +162,12 @@ class _Kernel(NamedTuple):
     result: _Result
 
 
-def _merit(kernel: _Kernel) -> float:
+def _score(kernel: _Kernel) -> float:
     return kernel.result.score
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Weighting:
     """A way to weigh the best `size` kernels."""
 
     method: Method
@@ -196,18 +185,20 @@ class _Plan:
         return alignment_weights(matrix[np.ix_(own, own)], self.parameter)
 
 
-class _Search:
+class _KernelSelection:
     """Cross-validation on a bounded number of samples."""
 
-    def __init__(self, estimator: Combining, features: sf.FeatureMap, samples: sf.Samples) -> None:
+    def __init__(
+        self, estimator: MultiKernelEstimator, features: sf.FeatureMap, samples: sf.Samples
+    ) -> None:
         self.estimator, self.features = estimator, features
         self.rows, self.classes = features.rows(samples.values), samples.class_indices
         self.class_factors = estimator.class_factors(self.classes)
-        samples = svm_search.split_lone_groups(samples)
-        self.groups, self.folds = samples.group_indices, _telling_folds(samples)
+        samples = split_lone_groups(samples)
+        self.groups, self.folds = samples.group_indices, _scorable_folds(samples)
         self.grams: sf.Array = np.empty(0)
 
-    def _judge(self, predictions: Sequence[sf.Array]) -> _Result:
+    def _best_setting(self, predictions: Sequence[sf.Array]) -> _Result:
         """The best setting, from what `held_out` gave for each fold."""
         settings = self.estimator.settings
         if not self.folds:
@@ -218,79 +209,93 @@ class _Search:
         best = hits.sum(axis=1).round(12).argmax()
         return _Result(np.bincount(self.groups[held], hits[best]), settings[best])
 
-    def _alone(self, kernel: sf.Mixture, place: str) -> _Kernel:
+    def _score_alone(self, kernel: sf.Mixture, place: str) -> _Kernel:
         name = f"{on_columns(kernel, None)} on {place}"
-        gram = finite_gram(kernel, self.rows)
-        # Splines of the distance have no diagonal, so their mean magnitude stands in.
+        gram = kernel.finite_gram(self.rows)
+        # Splines of the distance are zero on the diagonal, so their mean magnitude stands in.
         is_definite = not kernel.order(self.rows.shape[1])
         size = float(gram.diagonal().mean() if is_definite else np.abs(gram).mean()) or 1.0
         kernel *= 1 / size
-        gram = gram / size if is_definite else Definite(kernel, self.rows).whole()
+        gram = gram / size if is_definite else Gram(kernel, self.rows).whole()
         found = [self.estimator.held_out(gram, self.classes, fold) for fold in self.folds]
-        return _Kernel(name, kernel, self._judge(found))
+        return _Kernel(name, kernel, self._best_setting(found))
 
-    def climb(self, family: Family) -> list[_Kernel]:
+    def rank_kernels(self, families: list[Family]) -> list[_Kernel]:
+        """Each family's kernel at its best width, best first."""
+        tried = sf.parallel_map(self._tune_width, families)
+        # With only one kernel on offer, its widths are what there is to combine.
+        pool = tried[0] if len(tried) == 1 else [max(each, key=_score) for each in tried]
+        return sorted(pool, key=_score, reverse=True)
+
+    def _tune_width(self, family: Family) -> list[_Kernel]:
         """Kernels from the middle width outwards, for as long as their scores rise."""
         middle = len(family.kernels) // 2
-        tried = [self._alone(family.kernels[middle], family.place)]
+        tried = [self._score_alone(family.kernels[middle], family.place)]
         for onward in family.kernels[middle + 1 :], family.kernels[:middle][::-1]:
-            if max(tried, key=_merit) is not tried[0]:
+            if max(tried, key=_score) is not tried[0]:
                 break
             for kernel in onward:
-                tried.append(self._alone(kernel, family.place))
-                if max(tried, key=_merit) is not tried[-1]:
+                tried.append(self._score_alone(kernel, family.place))
+                if max(tried, key=_score) is not tried[-1]:
                     break
         return tried
 
-    def try_plans(self, pool: list[_Kernel], plans: list[_Plan]) -> dict[_Plan, _Result]:
-        """Score each plan with weights learned afresh in each fold, as a held-out score needs."""
-        if not plans:
+    def score_weightings(
+        self, pool: list[_Kernel], weightings: list[_Weighting]
+    ) -> dict[_Weighting, _Result]:
+        """Score each weighting, with its weights learned afresh in each fold."""
+        if not weightings:
             return {}
         self.grams = np.empty((len(pool), len(self.rows), len(self.rows)))
         for gram, kernel in zip(self.grams, pool, strict=True):
-            gram[:] = Definite(kernel.mixture, self.rows).whole()
-        found = sf.parallel_map(partial(self._in_fold, plans), self.folds)
-        return {plan: self._judge([fold[plan] for fold in found]) for plan in plans}
+            gram[:] = Gram(kernel.mixture, self.rows).whole()
+        found = sf.parallel_map(partial(self._in_fold, weightings), self.folds)
+        return {
+            weighting: self._best_setting([fold[weighting] for fold in found])
+            for weighting in weightings
+        }
 
-    def _in_fold(self, plans: list[_Plan], fold: sf.Fold) -> dict[_Plan, sf.Array]:
+    def _in_fold(self, weightings: list[_Weighting], fold: sf.Fold) -> dict[_Weighting, sf.Array]:
         def tiles(left: sf.Array, right: sf.Array) -> sf.Array:
             return np.stack([gram[left].take(right, axis=1) for gram in self.grams])
 
         products = frobenius_products(tiles, len(self.grams), self.classes, fold[0])
-        found: dict[_Plan, sf.Array] = {}
-        known: dict[bytes, sf.Array] = {}  # different plans often agree on the weights
-        for plan in plans:
-            if plan.method == "lp-norm":
-                weights = self._lp_norm(plan, fold[0], tolerance=_LP_TUNING_TOLERANCE)
+        found: dict[_Weighting, sf.Array] = {}
+        known: dict[bytes, sf.Array] = {}  # Different methods often agree on the weights.
+        for weighting in weightings:
+            if weighting.method == "lp-norm":
+                weights = self._lp_norm(weighting, fold[0], tolerance=_LP_TUNING_TOLERANCE)
             else:
-                weights = plan.align(products)
+                weights = weighting.align(products)
             if (key := np.trim_zeros(weights.round(2), "b").tobytes()) not in known:
-                gram = np.tensordot(weights, self.grams[: plan.size], 1)
+                gram = np.tensordot(weights, self.grams[: weighting.size], 1)
                 known[key] = self.estimator.held_out(gram, self.classes, fold)
-            found[plan] = known[key]
+            found[weighting] = known[key]
         return found
 
-    def _lp_norm(self, plan: _Plan, among: sf.Array, **options: float) -> sf.Array:
-        grams, cost = self.grams[: plan.size], self.estimator.lp_cost
+    def _lp_norm(self, weighting: _Weighting, among: sf.Array, **options: float) -> sf.Array:
+        grams, cost = self.grams[: weighting.size], self.estimator.lp_cost
         return lp_norm_weights(
-            grams, self.classes, among, plan.parameter, cost, self.class_factors, **options
+            grams, self.classes, among, weighting.parameter, cost, self.class_factors, **options
         )
 
-    def weigh(self, plan: _Plan, pool: list[_Kernel], samples: sf.Samples) -> sf.Array:
+    def weigh(self, weighting: _Weighting, pool: list[_Kernel], samples: sf.Samples) -> sf.Array:
         """The final weights: alignment's from all `samples`, lp-norm's from the tuning samples."""
-        if plan.method == "lp-norm":
-            return self._lp_norm(plan, np.arange(len(self.rows)))
+        if weighting.method == "lp-norm":
+            return self._lp_norm(weighting, np.arange(len(self.rows)))
         rows = self.features.rows(samples.values)
-        kernels = [Definite(each.mixture, rows) for each in pool[: plan.size]]
+        kernels = [Gram(each.mixture, rows) for each in pool[: weighting.size]]
 
         def tiles(left: sf.Array, right: sf.Array) -> sf.Array:
-            return np.stack([kernel.gram(left, right) for kernel in kernels])
+            return np.stack([kernel(left, right) for kernel in kernels])
 
         everyone = np.arange(len(rows))
-        return plan.align(frobenius_products(tiles, plan.size, samples.class_indices, everyone))
+        return weighting.align(
+            frobenius_products(tiles, weighting.size, samples.class_indices, everyone)
+        )
 
 
-def _telling_folds(samples: sf.Samples) -> list[sf.Fold]:
+def _scorable_folds(samples: sf.Samples) -> list[sf.Fold]:
     """Folds that train on several classes, and hold out some sample of one of those."""
     classes = samples.class_indices
     return [

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.classify.svm_solver import fit_gram
+from specflow_plugins.classify.svm.solver import fit_gram
 
 Tiles = Callable[[sf.Array, sf.Array], sf.Array]
 """Each kernel's matrix (kernels, left, right) between the samples at two sets of positions."""

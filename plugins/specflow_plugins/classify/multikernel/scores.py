@@ -1,11 +1,11 @@
-"""What a search over kernels found, as a model keeps and shows it."""
+"""The cross-validated scores of the kernels and their combinations, as a model keeps them."""
 
 from typing import Any
 
 import specflow as sf
 
 
-class Trial(sf.Frozen):
+class Score(sf.Frozen):
     """A kernel or a way to combine some, with its cross-validated score."""
 
     name: str
@@ -14,13 +14,13 @@ class Trial(sf.Frozen):
     """A kernel's share in the model."""
 
 
-class Findings(sf.Frozen):
+class KernelScores(sf.Frozen):
     """The choice, and what it was compared with."""
 
-    choice: Trial
+    choice: Score
     measure: str
-    kernels: tuple[Trial, ...]
-    combinations: tuple[Trial, ...] = ()
+    kernels: tuple[Score, ...]
+    combinations: tuple[Score, ...] = ()
 
     @property
     def weights(self) -> dict[str, float]:
@@ -49,7 +49,7 @@ class Findings(sf.Frozen):
             parts.append(sf.Grid(header, [[c.name, *self._beside(c)] for c in self.combinations]))
         return [sf.Section("Kernel weights", parts)]
 
-    def _beside(self, trial: Trial) -> list[str | None]:
-        if trial.score is None or self.choice.score is None:
+    def _beside(self, scored: Score) -> list[str | None]:
+        if scored.score is None or self.choice.score is None:
             return [None, None]
-        return [f"{trial.score:.1%}", f"{100 * (self.choice.score - trial.score):+.1f}"]
+        return [f"{scored.score:.1%}", f"{100 * (self.choice.score - scored.score):+.1f}"]

@@ -6,13 +6,13 @@ import numpy as np
 from pydantic import BeforeValidator, PositiveFloat, field_validator
 
 import specflow as sf
-from specflow_plugins.classify.svm_search import Search
-from specflow_plugins.classify.svm_solver import MOST_VECTORS, fit_gram
-from specflow_plugins.classify.svm_space import Design, Space
+from specflow_plugins.classify.svm.features import Design, FeatureSpace
+from specflow_plugins.classify.svm.search import GridSearch
+from specflow_plugins.classify.svm.solver import MOST_VECTORS, fit_gram
+from specflow_plugins.classify.tuning import balanced_weights, check_class_count
 
-_MOST_WHITENED = 1000  # bands; whitening takes time with their cube
+_MOST_WHITENED = 1000  # Whitening takes time with the cube of the number of bands.
 _SHRINKAGES = (0.0, 0.02)
-_MOST_CLASSES = 100
 _LARGEST_MATRIX = 20_000
 
 
@@ -91,18 +91,13 @@ class Svm(sf.Estimator):
         return values
 
     def fit(self, samples: sf.Samples) -> sf.KernelClassifier:
-        if len(samples.classes) > _MOST_CLASSES:
-            raise sf.InputError(
-                f"there are {len(samples.classes):,} classes, and the limit of svm is "
-                f"{_MOST_CLASSES}; check that --field names the class and not an identifier"
-            )
+        check_class_count(samples, self.name)
         designs, weights = self._designs(samples.values), self._weights(samples)
-        search = Search(samples, weights, self.tuning_samples)
+        search = GridSearch(samples, weights, self.tuning_samples)
         design, gamma, cost = self._choose(search, designs)
-        space = Space(design, samples.values, samples.class_indices)
-        solution = fit_gram(
-            space.gram(gamma), samples.class_indices, cost, weights, self.max_vectors
-        )
+        space = FeatureSpace(design, samples.values, samples.class_indices)
+        gram = space.gram(gamma)
+        solution = fit_gram(gram, samples.class_indices, cost, weights, self.max_vectors)
         if solution.share < 1:
             sf.notify(
                 f"the classes that overlap most were fitted on {solution.share:.0%} of their "
@@ -119,13 +114,15 @@ class Svm(sf.Estimator):
         }
         return sf.KernelClassifier(
             features=space.features,
-            expansion=space.expansion(gamma, solution),
+            expansion=gram.expansion(solution),
             chosen={name: value for name, value in chosen.items() if value is not None},
             slope=search.slope(design, gamma, cost) if self.calibrate else None,
             class_names=tuple(each.label for each in samples.classes),
         )
 
-    def _choose(self, search: Search, designs: list[Design]) -> tuple[Design, float | None, float]:
+    def _choose(
+        self, search: GridSearch, designs: list[Design]
+    ) -> tuple[Design, float | None, float]:
         gammas, costs, first = self.gamma or (), self.C or (), designs[0]
         if gammas and not first.has_width:
             sf.notify(f"--gamma has no effect on the kernel {first.kernel}")
@@ -135,30 +132,42 @@ class Svm(sf.Estimator):
         return best.design, best.gamma, best.cost
 
     def _designs(self, values: sf.Array) -> list[Design]:
-        # A given C or gamma means something else on other inputs, so it fixes them.
+        # A given C or gamma would mean something else on other inputs, so these are then fixed.
         is_open = not (self.C or self.gamma)
-        logs = [False, True] if is_open and values.min() >= 0 else [False]
-        if self.log and not (values > 0).any(axis=0).all():
-            raise sf.InputError("some band has no value above 0; leave out --log")
-        # Too few samples leave the covariance singular, or nearly so.
-        shrinkages = _SHRINKAGES if len(values) > 2 * values.shape[1] else _SHRINKAGES[1:]
-        shrinkages = shrinkages if is_open else shrinkages[:1]
-        kernels = ["linear", "gaussian"] + ["mahalanobis"] * (values.shape[1] <= _MOST_WHITENED)
-        kernels = ["gaussian"] if self.gamma else kernels
+        logs, shrinkages = self._logs(values, is_open), self._shrinkages(values, is_open)
         designs = [
             Design(kernel, self.kernel_parameters, log, shrinkage)
-            for kernel in (kernels if self.kernel is None else [self.kernel])
-            for log in (logs if self.log is None else [self.log])
-            for shrinkage in (shrinkages if self.shrinkage is None else [self.shrinkage])
-            if shrinkage in (shrinkages[0], self.shrinkage) or Design(kernel).uses("covariance")
+            for kernel in self._kernels(values.shape[1])
+            for log in logs
+            for shrinkage in (shrinkages if Design(kernel).uses("covariance") else shrinkages[:1])
         ]
         if self.shrinkage is not None and not any(each.uses("covariance") for each in designs):
             raise sf.OptionError("--shrinkage needs --kernel mahalanobis")
         return designs
 
+    def _kernels(self, bands: int) -> list[str]:
+        if self.kernel is not None:
+            return [self.kernel]
+        if self.gamma:
+            return ["gaussian"]
+        return ["linear", "gaussian"] + ["mahalanobis"] * (bands <= _MOST_WHITENED)
+
+    def _logs(self, values: sf.Array, is_open: bool) -> list[bool]:
+        if self.log and not (values > 0).any(axis=0).all():
+            raise sf.InputError("some band has no value above 0; leave out --log")
+        if self.log is not None:
+            return [self.log]
+        return [False, True] if is_open and values.min() >= 0 else [False]
+
+    def _shrinkages(self, values: sf.Array, is_open: bool) -> tuple[float, ...]:
+        if self.shrinkage is not None:
+            return (self.shrinkage,)
+        # Too few samples leave the covariance singular, or nearly so.
+        shrinkages = _SHRINKAGES if len(values) > 2 * values.shape[1] else _SHRINKAGES[1:]
+        return shrinkages if is_open else shrinkages[:1]
+
     def _weights(self, samples: sf.Samples) -> sf.Array:
-        sizes = np.bincount(samples.class_indices)
         if self.class_weights == "balanced":
-            return np.asarray(sizes.mean() / sizes)
+            return balanced_weights(samples.class_indices)
         given = self.class_weights or {}
         return np.array(sf.by_class(given, samples.classes, "--class-weights", default=1.0))

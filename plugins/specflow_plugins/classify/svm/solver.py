@@ -11,20 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.classify.svm_smo import optimise
 
 COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)
 """A grid that suits kernels whose values are about 1."""
 
 MOST_VECTORS = 4000
 
-Gram = Callable[[sf.Array, sf.Array], sf.Array]
+GramPart = Callable[[sf.Array, sf.Array], sf.Array]
 """The kernel matrix between the samples at two sets of positions."""
 
-_TOLERANCE, _WORK = 1e-3, 4 * 10**9  # the tolerance is libsvm's
+_TOLERANCE, _WORK = 1e-3, 4 * 10**9  # The tolerance is libsvm's.
 _TUNING_TOLERANCE, _TUNING_WORK = 1e-2, 10**8
-_NEAR = 1.2  # a sample with a greater margin is unlikely to become a support vector
-_ANCHORS = 50  # of each class stay in every round, however far from the margin
+_NEAR_MARGIN = 1.2  # A sample with a greater margin is unlikely to become a support vector.
+_ALWAYS_KEPT = 50  # So many of each class stay in every round, however far from the margin.
 _MOST_ROUNDS = 16
 _BLOCK = 64
 
@@ -41,32 +40,24 @@ class Solution:
     share: float = 1.0
     """The least share of a class's samples that any pair was fitted on."""
 
-    def expansion(self, mixture: sf.Mixture, rows: sf.Array) -> sf.Expansion:
-        """The model, given the features (n, d) of all the training samples."""
-        return sf.Expansion.of(
-            mixture, rows[self.support], self.coefficients, trend=self.intercepts
-        )
 
-
-def run_up(cost: float) -> sf.Array:
+def cost_path(cost: float) -> sf.Array:
     """Costs that end in `cost`: low ones are solved quickly, and each is a start for the next."""
     return cost * 10.0 ** np.arange(-3, 1)
 
 
 def _pairs(
-    classes: sf.Array, among: sf.Array, kinds: sf.Array, weights: sf.Array | None
+    classes: sf.Array, among: sf.Array, labels: sf.Array, weights: sf.Array | None
 ) -> Iterator[tuple[sf.Array, sf.Array]]:
-    """For each pair of `kinds`, its samples and their weights, negative for the second class."""
-    own = [among[classes[among] == kind] for kind in kinds]
-    reach = [
-        np.ones(len(each)) if weights is None else 1.0 * weights[classes[each]] for each in own
-    ]
-    for first, second in combinations(range(len(kinds)), 2):
-        yield np.concatenate([own[first], own[second]]), np.append(reach[first], -reach[second])
+    """For each pair of `labels`, its samples and their weights, negative for the second class."""
+    own = [among[classes[among] == label] for label in labels]
+    factors = np.ones(len(classes)) if weights is None else weights[classes].astype(float)
+    for first, second in combinations(own, 2):
+        yield np.concatenate([first, second]), np.append(factors[first], -factors[second])
 
 
 def fit_gram(
-    gram: sf.Array | Gram,
+    gram: sf.Array | GramPart,
     classes: sf.Array,
     cost: float,
     weights: sf.Array | None = None,
@@ -80,7 +71,7 @@ def fit_gram(
     shuffled = np.random.default_rng(0).permutation(len(classes))
     pairs = _pairs(classes, shuffled, np.unique(classes), weights)
     fits = sf.parallel_map(lambda pair: _fit_pair(part, *pair, cost, most), pairs)
-    if not all(fit.settled for fit in fits):
+    if not all(fit.converged for fit in fits):
         sf.notify(f"the SVM was stopped before it had converged; try a lower --C than {cost:g}")
     support = np.unique(np.concatenate([fit.vectors for fit in fits]))
     support = support[np.argsort(classes[support], kind="stable")]  # by class, as in libsvm
@@ -97,31 +88,40 @@ class _PairFit(NamedTuple):
     vectors: sf.Array
     beta: sf.Array
     intercept: float
-    settled: bool
+    converged: bool
     share: float
 
 
-def _blocks(gram: Gram, left: sf.Array, right: sf.Array) -> Iterator[tuple[slice, sf.Array]]:
+def _blocks(gram: GramPart, left: sf.Array, right: sf.Array) -> Iterator[tuple[slice, sf.Array]]:
     for start in range(0, len(left), _BLOCK):
         yield slice(start, start + _BLOCK), gram(left[start : start + _BLOCK], right)
 
 
-def _solve(gram: Gram, members: sf.Array, reach: sf.Array, cost: float, share: float) -> _PairFit:
+def _solve(
+    gram: GramPart, members: sf.Array, signed_weights: sf.Array, cost: float, share: float
+) -> _PairFit:
+    from specflow_plugins.classify.svm.smo import optimise
+
     matrix = np.empty((len(members),) * 2)
     for rows, block in _blocks(gram, members, members):
         matrix[rows] = block
-    betas, intercepts, settled = optimise(
-        matrix, np.arange(len(members)), reach, run_up(cost), _TOLERANCE, _WORK
+    betas, intercepts, converged = optimise(
+        matrix, np.arange(len(members)), signed_weights, cost_path(cost), _TOLERANCE, _WORK
     )
     used = betas[-1] != 0
-    return _PairFit(members[used], betas[-1, used], intercepts[-1], settled, share)
+    return _PairFit(members[used], betas[-1, used], intercepts[-1], converged, share)
 
 
-def _fit_pair(gram: Gram, members: sf.Array, reach: sf.Array, cost: float, most: int) -> _PairFit:
-    """Take in ever more of each class, and solve for those about the margin: no others count."""
+def _fit_pair(
+    gram: GramPart, members: sf.Array, signed_weights: sf.Array, cost: float, most: int
+) -> _PairFit:
+    """Solve for a growing share of each class, keeping only the samples near the margin.
+
+    The others would have coefficients of zero, so leaving them out does not change the solution.
+    """
     if len(members) <= most:
-        return _solve(gram, members, reach, cost, 1.0)
-    side = (reach < 0).astype(int)
+        return _solve(gram, members, signed_weights, cost, 1.0)
+    side = (signed_weights < 0).astype(int)
     sizes = np.bincount(side)
     rank = np.arange(len(members)) - side * sizes[0]
     taken, is_full = most // 4, False
@@ -129,20 +129,20 @@ def _fit_pair(gram: Gram, members: sf.Array, reach: sf.Array, cost: float, most:
     for _ in range(_MOST_ROUNDS):
         shares = np.minimum(taken / sizes, 1)
         # A small class is taken whole, and weighs less so that the classes keep their proportions.
-        weighted = reach * shares.min() / shares[side]
+        weighted = signed_weights * shares.min() / shares[side]
         fit = _solve(gram, members[chosen], weighted[chosen], cost, shares.min())
         wider = taken if is_full else min(4 * taken, sizes.max())
         seen = np.flatnonzero(rank < wider)
         sums = [block @ fit.beta for _, block in _blocks(gram, members[seen], fit.vectors)]
-        margins = np.sign(reach[seen]) * (np.concatenate(sums) + fit.intercept)
+        margins = np.sign(signed_weights[seen]) * (np.concatenate(sums) + fit.intercept)
         missed = np.sum(margins[~chosen[seen]] < 1 - _TOLERANCE)
-        if not fit.settled or (wider == taken and missed <= is_full * most // 100):
+        if not fit.converged or (wider == taken and missed <= is_full * most // 100):
             break
-        pressing = np.sort(rank[seen[margins < 1 + _TOLERANCE]])
-        if len(pressing) > most:
-            wider, is_full = pressing[most * 7 // 8], True
-        near = np.flatnonzero((margins < _NEAR) & (rank[seen] < wider))
-        taken, chosen = wider, rank < _ANCHORS
+        inside = np.sort(rank[seen[margins < 1 + _TOLERANCE]])
+        if len(inside) > most:
+            wider, is_full = inside[most * 7 // 8], True
+        near = np.flatnonzero((margins < _NEAR_MARGIN) & (rank[seen] < wider))
+        taken, chosen = wider, rank < _ALWAYS_KEPT
         chosen[seen[near[np.argsort(margins[near])[:most]]]] = True
     return fit
 
@@ -156,16 +156,18 @@ def fold_decisions(
 ) -> sf.Array:
     """The decisions (costs, pairs, n) at a fold's held-out samples, for all pairs of classes.
 
-    A class that the fold does not train on loses every pair by an infinite lead.
+    A class that the fold does not train on loses every pair by an infinite margin.
     """
+    from specflow_plugins.classify.svm.smo import optimise
+
     (train, test), gram = fold, np.ascontiguousarray(gram, np.float64)
     rising, asked = np.unique(np.asarray(costs, np.float64), return_inverse=True)
     across, pairs = gram.take(test, axis=1), []
-    for members, reach in _pairs(classes, train, np.arange(classes.max() + 1), weights):
-        has_first, has_second = (reach > 0).any(), (reach < 0).any()
+    for members, signed_weights in _pairs(classes, train, np.arange(classes.max() + 1), weights):
+        has_first, has_second = (signed_weights > 0).any(), (signed_weights < 0).any()
         if has_first and has_second:
             betas, intercepts, _ = optimise(
-                gram, members, reach, rising, _TUNING_TOLERANCE, _TUNING_WORK
+                gram, members, signed_weights, rising, _TUNING_TOLERANCE, _TUNING_WORK
             )
             pairs.append((betas @ across[members] + intercepts[:, None])[asked])
         else:

@@ -21,7 +21,7 @@ _MOST_MONOMIALS = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class TrainingSet:
     """Samples with their targets. Each noisy sample is fitted as a few copies, as pixels vary."""
 
     values: sf.Array
@@ -30,9 +30,9 @@ class Problem:
     """(n, bands): the standard deviation of single pixels."""
     most_centres: int
 
-    def take(self, index: sf.Array) -> Problem:
+    def take(self, index: sf.Array) -> TrainingSet:
         deviations = None if self.deviations is None else self.deviations[index]
-        return Problem(self.values[index], self.targets[index], deviations, self.most_centres)
+        return TrainingSet(self.values[index], self.targets[index], deviations, self.most_centres)
 
     @property
     def copies(self) -> int:
@@ -58,41 +58,41 @@ class Problem:
     def levels(self) -> sf.Array:
         return sf.FeatureMap.level(self.rows.T)[:, None]
 
-    def coding(self, recipe: Recipe) -> Coding:
+    def coding(self, config: Configuration) -> Coding:
         targets = np.repeat(self.targets, self.copies, axis=0)
         return Coding.of(
-            targets / self.levels if recipe.homogeneous else targets,
-            logit=recipe.logit,
-            components=recipe.components,
-            centre=recipe.trend != "none",
+            targets / self.levels if config.homogeneous else targets,
+            logit=config.logit,
+            components=config.components,
+            centre=config.trend != "none",
         )
 
-    def _design(self, recipe: Recipe) -> tuple[sf.Array, sf.Array, sf.Array | None]:
+    def _design(self, config: Configuration) -> tuple[sf.Array, sf.Array, sf.Array | None]:
         """The rows' features, the monomials, and the centres unless they are the rows."""
-        features = recipe.features(self.values)
+        features = config.features(self.values)
         rows, centres = features.rows(self.rows), None
         if self.copies > 1 or len(rows) > self.most_centres:
-            centres = _spread(features.rows(self.values), self.most_centres)
-        bands, degree = rows.shape[1], recipe.degree(rows.shape[1])
-        count, most = recipe.monomials(bands), min(len(self.values), self.most_centres) - 2
+            centres = _farthest_points(features.rows(self.values), self.most_centres)
+        bands, degree = rows.shape[1], config.degree(rows.shape[1])
+        count, most = config.monomials(bands), min(len(self.values), self.most_centres) - 2
         if count > min(most, _MOST_MONOMIALS):
             raise sf.InputError(
-                f"{recipe.kernel} on {features.bands} bands has a polynomial part of {count:,} "
+                f"{config.kernel} on {features.bands} bands has a polynomial part of {count:,} "
                 f"terms, too many for {most + 2} samples (or past the limit of {_MOST_MONOMIALS}); "
                 f"give more samples, a lower --trend or --degree, or use --kernel radial"
             )
         return rows, sf.monomial_powers(bands, degree), centres
 
-    def path(self, recipe: Recipe, tolerance: float | None = None) -> sf.RidgePath:
+    def path(self, config: Configuration, tolerance: float | None = None) -> sf.RidgePath:
         """`tolerance` is how far the kernel may be off, where that saves time."""
-        rows, powers, centres = self._design(recipe)
+        rows, powers, centres = self._design(config)
         if tolerance is None or centres is not None:
-            return sf.RidgePath.of(recipe.mixture, rows, powers, centres)
-        return sf.RidgePath.within(tolerance, recipe.mixture, rows, powers)
+            return sf.RidgePath.of(config.mixture, rows, powers, centres)
+        return sf.RidgePath.within(tolerance, config.mixture, rows, powers)
 
-    def fit(self, recipe: Recipe, **fields: Any) -> sf.KernelRegressor:
-        rows, powers, centres = self._design(recipe)
-        mixture, coding, sigma2 = recipe.mixture, self.coding(recipe), recipe.sigma2 * self.copies
+    def fit(self, config: Configuration, **fields: Any) -> sf.KernelRegressor:
+        rows, powers, centres = self._design(config)
+        mixture, coding, sigma2 = config.mixture, self.coding(config), config.sigma2 * self.copies
         if centres is None:
             centres, solved = (
                 rows,
@@ -112,7 +112,7 @@ class Problem:
                 sf.Mixture(), expansion.centres, same[:0], expansion.powers, same
             )
         return sf.KernelRegressor(
-            features=recipe.features(self.values),
+            features=config.features(self.values),
             expansion=expansion,
             basis=basis,
             offset=coding.offset,
@@ -121,7 +121,7 @@ class Problem:
                 mixture=mixture,
                 centres=centres,
                 powers=powers,
-                sigma2=recipe.sigma2,
+                sigma2=config.sigma2,
                 amplitudes=amplitudes * np.sqrt(self.copies),
             ),
             **fields,
@@ -129,7 +129,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Configuration:
     """Every choice that makes a model."""
 
     kernel: str
@@ -146,7 +146,7 @@ class Recipe:
     gamma: float = 1.0
     sigma2: float = 1.0
 
-    def replace(self, **changes: Any) -> Recipe:
+    def replace(self, **changes: Any) -> Configuration:
         return dataclasses.replace(self, **changes)
 
     @cached_property
@@ -194,7 +194,7 @@ class Recipe:
         return sf.FeatureMap(**fields)
 
 
-def _spread(points: sf.Array, count: int) -> sf.Array:
+def _farthest_points(points: sf.Array, count: int) -> sf.Array:
     """Up to `count` of the points, each the farthest from those before it."""
     if len(points) <= count:
         return points

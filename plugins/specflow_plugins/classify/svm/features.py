@@ -1,0 +1,74 @@
+"""Samples as an SVM's kernel sees them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.classify.svm.gram import Gram
+
+
+@dataclass(frozen=True)
+class Design:
+    """A kernel and the transform of its inputs: all that is chosen besides gamma and C."""
+
+    kernel: str
+    parameters: Mapping[str, int | float] = field(default_factory=dict)
+    log: bool = False
+    shrinkage: float = 0.0
+
+    def mixture(self, gamma: float | None = None) -> sf.Mixture:
+        return sf.parse_kernel(self.kernel, gamma=gamma, parameters=self.parameters)
+
+    @property
+    def has_width(self) -> bool:
+        return self.mixture(1.0) != self.mixture(2.0)
+
+    def uses(self, metric: str) -> bool:
+        return any(factor.definition.metric == metric for factor in self.mixture().factors)
+
+
+class FeatureSpace:
+    """The features of some samples under one design, and their kernel matrices at any width."""
+
+    def __init__(self, design: Design, values: sf.Array, classes: sf.Array) -> None:
+        self.design = design
+        self.features = _feature_map(design, values, classes)
+        self.rows = self.features.rows(values)
+
+    @property
+    def variance(self) -> float:
+        """The sum over the features, which is half the mean squared distance between samples."""
+        return float(self.rows.var(axis=0).sum()) or 1.0
+
+    def gram(self, gamma: float | None) -> Gram:
+        return Gram(self.design.mixture(gamma), self.rows)
+
+    def whole_grams(self) -> Callable[[float | None], sf.Array]:
+        """From a width to the whole kernel matrix. The widths share their distances."""
+        first, *others = self.design.mixture().factors
+        if others or first.order(self.rows.shape[1]) > 1 or first.definition.of != "distance":
+            return lambda gamma: self.gram(gamma).whole()
+        distances = sf.squared_distances(self.rows, self.rows)
+
+        def gram(gamma: float | None) -> sf.Array:
+            (term,) = self.design.mixture(gamma).terms
+            return term.weight * term.factors[0].of_argument(distances, self.rows.shape[1])
+
+        return gram
+
+
+def _feature_map(design: Design, values: sf.Array, classes: sf.Array) -> sf.FeatureMap:
+    features = sf.FeatureMap.fit(values, design.mixture(), log=design.log)
+    if design.uses("covariance") and design.shrinkage:
+        standard = features.model_copy(update={"matrix": None}).rows(values)
+        return features.model_copy(update={"matrix": sf.whitening(standard, design.shrinkage)})
+    if design.uses("bands") and not design.uses("covariance"):
+        # Each band counts by the share of its variance that lies between the classes.
+        rows = features.rows(values)
+        own = (rows[classes == label] for label in np.unique(classes))
+        between = sum(len(each) * (each.mean(axis=0) - rows.mean(axis=0)) ** 2 for each in own)
+        if (total := np.mean(between)) > 0:
+            return features.model_copy(update={"scale": features.scale * np.sqrt(between / total)})
+    return features

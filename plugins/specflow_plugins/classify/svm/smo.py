@@ -1,0 +1,172 @@
+"""The SVM of two classes, by sequential minimal optimisation at one cost after another.
+
+This is libsvm's algorithm (Fan, Chen and Lin 2005) with a warm start, which libsvm lacks. `beta`
+holds the signed dual coefficients, each between `low` and `high`. The dual's `gradient` is a
+sample's sign less its kernel sum. At the optimum, no coefficient that can rise has a greater
+gradient than one that can fall; the largest such excess is the KKT violation.
+
+This module imports numba, so import it only when there is something to solve.
+"""
+
+# numba's decorator has no types.
+# mypy: disable-error-code="untyped-decorator"
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+import specflow as sf
+
+_POSITION_BITS = 0xFFFFF
+_TINY = 1e-12
+_REDUCTION = 0.2  # A round ends when the KKT violation has fallen to this share.
+
+_helper = register_jitable(error_model="numpy", fastmath={"contract"})
+
+
+@sf.compiled
+def optimise(
+    gram: sf.Array,
+    members: sf.Array,
+    signed_weights: sf.Array,
+    costs: sf.Array,
+    tolerance: float,
+    work: int,
+) -> tuple[sf.Array, sf.Array, bool]:
+    """Coefficients (costs, members) and intercepts at rising costs, and whether the last converged.
+
+    `members` are positions in `gram`. A coefficient lies between 0 and the cost times its weight,
+    whose sign is the class. Each cost stops after about `work` kernel look-ups.
+    """
+    count, top, bottom = len(members), 0.0, 0.0
+    coefficients, intercepts = np.empty((len(costs), count)), np.empty(len(costs))
+    state = np.zeros(count), np.sign(signed_weights), np.zeros(count), np.zeros(count)
+    active, columns = np.empty(count, np.int64), np.empty(count, np.int64)
+    for index in range(len(costs)):
+        _warm_start(state, signed_weights, costs, index)
+        top, bottom = _extreme_gradients(state)
+        work_left = work
+        while top - bottom > tolerance and work_left > 0:
+            # Only the violators take part in a round, on a compact matrix of their own.
+            size = _find_violators(state, top, bottom, active)
+            kernel, subproblem = _gather(gram, members, state, active[:size], columns)
+            target = max(0.9 * tolerance, _REDUCTION * (top - bottom))
+            steps = _descend(kernel, subproblem, 2 * bottom - top, target, work_left // size + 1)
+            work_left -= (steps + size + 1000) * size
+            _scatter(gram, members, state, active[:size], subproblem[0])
+            top, bottom = _extreme_gradients(state)
+        intercepts[index] = (top + bottom) / 2
+        for k in range(count):
+            coefficients[index, k] = state[0][k]
+    return coefficients, intercepts, not top - bottom > tolerance
+
+
+@_helper
+def _warm_start(state: Any, signed_weights: sf.Array, costs: sf.Array, index: int) -> None:
+    """Set the bounds for the next cost, and scale the last solution by the best factor."""
+    beta, gradient, low, high = state
+    cost, factor, most = costs[index], 1.0, costs[index] / costs[max(index - 1, 0)]
+    if index:
+        linear = slope = 0.0
+        for k in range(len(beta)):
+            linear, slope = linear + abs(beta[k]), slope + beta[k] * gradient[k]
+        factor = min(max(linear / max(linear - slope, _TINY), 1.0), most)
+    for k in range(len(beta)):
+        bound = cost * signed_weights[k]
+        stays_bound = index > 0 and factor == most and abs(beta[k]) == high[k] - low[k]
+        low[k], high[k] = min(bound, 0.0), max(bound, 0.0)
+        beta[k] = bound if stays_bound else factor * beta[k]
+        gradient[k] += (factor - 1) * (gradient[k] - np.sign(signed_weights[k]))
+
+
+@_helper
+def _extreme_gradients(state: Any) -> tuple[float, float]:
+    """The greatest where a coefficient can rise, and the least where one can fall."""
+    beta, gradient, low, high = state
+    top, bottom = -np.inf, np.inf
+    for k in range(len(beta)):
+        top = max(top, gradient[k] if beta[k] < high[k] else -np.inf)
+        bottom = min(bottom, gradient[k] if beta[k] > low[k] else np.inf)
+    return top, bottom
+
+
+@_helper
+def _find_violators(state: Any, top: float, bottom: float, active: sf.Array) -> int:
+    """List in `active` the samples that violate the KKT conditions, and count them."""
+    beta, gradient, low, high = state
+    size = 0
+    for k in range(len(beta)):
+        active[size] = k
+        should_rise = beta[k] < high[k] and gradient[k] > bottom
+        size += should_rise or (beta[k] > low[k] and gradient[k] < top)
+    return size
+
+
+@_helper
+def _gather(
+    gram: sf.Array, members: sf.Array, state: Any, active: sf.Array, columns: sf.Array
+) -> tuple[sf.Array, sf.Array]:
+    """The active samples' kernel matrix, and their state with that matrix's diagonal."""
+    beta, gradient, low, high = state
+    size = len(active)
+    kernel, subproblem = np.empty((size, size)), np.empty((5, size))
+    for a in range(size):
+        columns[a] = members[active[a]]
+    for a in range(size):
+        k, row = active[a], gram[columns[a]]
+        for b in range(size):
+            kernel[a, b] = row[np.uint64(columns[b])]
+        subproblem[0, a], subproblem[1, a], subproblem[2, a] = beta[k], gradient[k], low[k]
+        subproblem[3, a], subproblem[4, a] = high[k], kernel[a, a]
+    return kernel, subproblem
+
+
+@_helper
+def _scatter(
+    gram: sf.Array, members: sf.Array, state: Any, active: sf.Array, solved: sf.Array
+) -> None:
+    """Take over the active samples' new coefficients, and update every gradient."""
+    beta, gradient, _, _ = state
+    for a in range(len(active)):
+        change = solved[a] - beta[active[a]]
+        if change:
+            beta[active[a]], row = solved[a], gram[members[active[a]]]
+            for k in range(len(members)):
+                gradient[k] -= change * row[np.uint64(members[k])]
+
+
+@_helper
+def _with_position(score: Any, position: int) -> Any:
+    """A score with a position in its low bits, because a maximum vectorises and argmax does not."""
+    return np.float64(score).view(np.int64) & ~_POSITION_BITS | position
+
+
+@_helper
+def _descend(kernel: sf.Array, state: sf.Array, floor: float, target: float, steps: int) -> int:
+    """Move two coefficients at a time until the KKT violation is at most `target`."""
+    beta, gradient, low, high, diagonal = state[0], state[1], state[2], state[3], state[4]
+    size = len(beta)
+    for step in range(steps):
+        best = 0
+        for k in range(size):
+            above_floor = gradient[k] - floor
+            best = max(best, _with_position(above_floor if beta[k] < high[k] else 0.0, k))
+        i = best & _POSITION_BITS
+        row, top, own, best, violators = kernel[i], gradient[i], diagonal[i], 0, 0
+        for k in range(size):
+            gap = top - gradient[k]
+            gap = gap if beta[k] > low[k] else 0.0
+            curvature = max(own + diagonal[k] - 2 * row[k], _TINY)
+            best = max(best, _with_position(gap * abs(gap) / curvature, k))
+            violators += gap > target
+        if not violators or beta[i] >= high[i]:
+            return step
+        j = best & _POSITION_BITS
+        other, rise, fall = kernel[j], high[i] - beta[i], beta[j] - low[j]
+        move = min((top - gradient[j]) / max(own + diagonal[j] - 2 * row[j], _TINY), rise, fall)
+        beta[i] = high[i] if move == rise else beta[i] + move
+        beta[j] = low[j] if move == fall else beta[j] - move
+        for k in range(size):
+            gradient[k] -= move * (row[k] - other[k])
+    return steps
