@@ -1,6 +1,7 @@
 """The `label` command."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 
@@ -147,6 +148,27 @@ def test_every_attribute_and_geometry_is_kept_exactly(cli, gis, image, tmp_path)
     assert "predicted_species_2" in cli(f"{LABEL} out.gpkg -o again.gpkg").out
     cli(f"{LABEL} crowns.gpkg -o out.csv")
     assert "'=mänty" in (tmp_path / "out.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("output", ["out.gpkg", "out.geojson", "out.csv"])
+def test_each_date_keeps_its_own_time_zone(cli, gis, image, tmp_path, output):
+    dates = ["2024-06-01T10:00:00.500+03:00", "2024-12-01T11:00:00.500-02:30"]
+    dates += ["2024-06-01T12:00:00.500Z", "2024-06-01T13:00:00.500"]
+    pyogrio.raw.write(
+        "crowns.gpkg", shapely.to_wkb([gis.box(0, 0, 9, 9)] * 4), [np.zeros(4, "datetime64[ms]")],
+        ["seen"], crs=CRS, geometry_type="Polygon", layer_metadata={"surveyor": "Aino"},
+        layer_options={"SPATIAL_INDEX": "NO", "GEOMETRY_NAME": "shape"},
+    )  # fmt: skip
+    with closing(sqlite3.connect("crowns.gpkg")) as database, database:
+        database.executemany("UPDATE crowns SET seen = ?2 WHERE fid = ?1 + 1", enumerate(dates))
+    cli(f"{LABEL} crowns.gpkg -o {output}")
+    if output == "out.gpkg":
+        info = pyogrio.read_info(output)
+        assert (info["layer_metadata"], info["geometry_name"]) == ({"surveyor": "Aino"}, "shape")
+        assert info["ogr_types"][0] == "OFTDateTime"
+        assert [date for (date,) in table(output, "SELECT seen FROM crowns")] == dates
+    else:
+        assert re.findall(r"2024-[^\",]+", (tmp_path / output).read_text()) == dates
 
 
 @pytest.mark.parametrize("source", ["crowns.shp", "crowns.geojson", "crowns.fgb"])

@@ -104,8 +104,8 @@ def test_values_without_colour_get_rmse_alone(capture):
     ("gain", "stars", "line"),
     [
         (1.05, 4, "meets the colour limit of FADGI 4 stars"),
-        (1.2, 3, "meets the colour limit of FADGI 3 stars"),
-        (1.28, 2, "meets the colour limit of FADGI 2 stars"),
+        (1.14, 3, "meets the colour limit of FADGI 3 stars"),
+        (1.2, 2, "meets the colour limit of FADGI 2 stars"),
         (2, None, "does not meet the colour limit of FADGI 2 stars"),
     ],
 )

@@ -38,7 +38,7 @@ def write_features(features: sf.Features, columns: Mapping[str, Column], path: P
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of a missing CRS, which the input lacks too
-            key, keeps_ids = _copy(features, package, layer, indexed=package == path)
+            key, keeps_ids = _copy(features, package, layer, is_output=package == path)
             ids = features.ids if keeps_ids else np.arange(len(features)) + 1
             with closing(sqlite3.connect(package)) as database, database:
                 names = _add_columns(database, layer, key, ids.tolist(), columns)
@@ -51,7 +51,7 @@ def write_features(features: sf.Features, columns: Mapping[str, Column], path: P
     return names
 
 
-def _copy(features: sf.Features, package: Path, layer: str, *, indexed: bool) -> tuple[str, bool]:
+def _copy(features: sf.Features, package: Path, layer: str, *, is_output: bool) -> tuple[str, bool]:
     """Copy a layer to a GeoPackage. Returns its key column, and whether that has the old ids."""
     import pyogrio
 
@@ -68,9 +68,11 @@ def _copy(features: sf.Features, package: Path, layer: str, *, indexed: bool) ->
     writing: dict[str, Any] = {
         "layer_options": {
             "FID": key,
-            "GEOMETRY_NAME": _unused("geom", fields),
-            "SPATIAL_INDEX": indexed,
+            "GEOMETRY_NAME": _unused(info["geometry_name"] or "geom", fields),
+            "SPATIAL_INDEX": is_output,
         },
+        "layer_metadata": info["layer_metadata"],
+        "dataset_metadata": info["dataset_metadata"],
         "dataset_options": {"VERSION": "1.3"},  # older GIS warn of later ones
     }
     if info["driver"] == "ESRI Shapefile":
@@ -78,6 +80,8 @@ def _copy(features: sf.Features, package: Path, layer: str, *, indexed: bool) ->
         writing["geometry_type"] = "Unknown"
         if info["encoding"] != "UTF-8":  # it names no code page, so GDAL would pass the bytes on
             reading["encoding"] = info["encoding"]
+    if info["driver"] == "GeoJSON" and not is_output:  # the output is text too, so dates stay text
+        reading["DATE_AS_STRING"] = "YES"
     _stream(features.path, reading, package, driver="GPKG", layer=layer, **writing)
     return key, keeps_ids
 
@@ -85,7 +89,9 @@ def _copy(features: sf.Features, package: Path, layer: str, *, indexed: bool) ->
 def _stream(source: Path, reading: Mapping[str, Any], target: Path, **writing: Any) -> None:
     import pyogrio.raw
 
-    with pyogrio.raw.open_arrow(source, batch_size=8192, **reading) as (meta, stream):
+    # An Arrow timestamp has one time zone for the whole column; text keeps each value's own.
+    opened = pyogrio.raw.open_arrow(source, batch_size=8192, datetime_as_string=True, **reading)
+    with opened as (meta, stream):
         same = {
             "geometry_name": meta["geometry_name"] or "wkb_geometry",
             "geometry_type": meta["geometry_type"],
