@@ -25,12 +25,12 @@ from specflow.engine.staging import Staging
 from specflow.engine.streams import StreamSource, Strip
 from specflow.engine.writer import Chunk, Placed, Sink, Writer
 from specflow.engine.writing import WriteOptions, plan_output, stored_as, write
-from specflow.errors import InputError, OutputExistsError, UsageError
+from specflow.errors import InputError, OutputExistsError, UsageError, notify
 from specflow.interrupts import signals_as_interrupts
 from specflow.raster.source import Source
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
-from specflow.stages.recipe import Recipe, Tallies, add_tallies
+from specflow.stages.recipe import Recipe, Tallies, add_tallies, pop_emptiness
 from specflow.whole_files import make_folder, write_errors
 
 _REFRESH_SECONDS = 0.5
@@ -203,6 +203,8 @@ def write_live(
             else:
                 shutil.rmtree(partial, ignore_errors=True)
             raise
+    if reason := pop_emptiness(recorder.tallies):
+        notify(reason)
     spec = recipe.spec.replace(height=recorder.height, live=False)
     done = replace(plan, extent=spec.window)
     size = spec.window.pixels * spec.pixel_bytes

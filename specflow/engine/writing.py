@@ -22,12 +22,12 @@ from specflow.engine.settings import Resources
 from specflow.engine.staging import Staging
 from specflow.engine.storage import StorageType, choose_storage, value_range
 from specflow.engine.writer import Chunk, Piece, Placed, Sink, Writer
-from specflow.errors import plugin_errors
+from specflow.errors import InputError, plugin_errors
 from specflow.identity import job_digest
 from specflow.interrupts import signals_as_interrupts
 from specflow.options import option
 from specflow.raster.window import Window
-from specflow.stages.recipe import Recipe, Tallies
+from specflow.stages.recipe import Recipe, Tallies, pop_emptiness
 from specflow.whole_files import write_errors
 
 
@@ -145,6 +145,9 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
                     ready = _ready(recipe, options, runner, staging.passes)
                     sink = writer.plan(ready.spec, target.name, plan.side)
                     _fill(Encoder(ready, sink, staging.folder), plan, journal, runner, options)
+                    if reason := pop_emptiness(journal.tallies):
+                        staging.journal.unlink()  # there is nothing to resume
+                        raise InputError(reason)
                     check()  # or something else may have appeared at the path
                 staging.publish()
         except BaseException as error:

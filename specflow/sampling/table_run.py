@@ -8,7 +8,7 @@ import numpy as np
 
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
-from specflow.errors import OptionError
+from specflow.errors import InputError, OptionError
 from specflow.raster.spec import RasterSpec
 from specflow.sampling.sample_file import (
     VARIANCE,
@@ -18,7 +18,7 @@ from specflow.sampling.sample_file import (
     write_columns,
 )
 from specflow.sampling.sheet import as_raster, compute, read_sheet
-from specflow.stages.recipe import Tallies
+from specflow.stages.recipe import Tallies, pop_emptiness
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def run_on_table(
     if dry_run:
         return TableResult(output, len(table), all_names, {}, written=False)
     stored, tallies = compute(raster)
+    if reason := pop_emptiness(tallies):
+        raise InputError(reason)
     notes = None if spec.classes else Notes(columns=tuple(names), signature=spec.signature)
     columns = [*kept, *zip(names, _results(stored.T, spec), strict=True)]
     write_columns(output, columns, notes, overwrite=overwrite)

@@ -25,11 +25,19 @@ from specflow.version import __version__
 Tallies = dict[str, tuple[int, int]]
 """For each label, how many were flagged and out of how many."""
 
+_EMPTY = "the result is all nodata: "
+
 
 def add_tallies(total: Tallies, more: Tallies) -> None:
     for label, (flagged, seen) in more.items():
         before = total.get(label, (0, 0))
         total[label] = before[0] + flagged, before[1] + seen
+
+
+def pop_emptiness(tallies: Tallies) -> str | None:
+    """Remove the counts of empty blocks. If a stage gave nothing else, return its `if_empty`."""
+    counts = {label: tallies.pop(label) for label in list(tallies) if label.startswith(_EMPTY)}
+    return next((label for label, (empty, blocks) in counts.items() if empty == blocks), None)
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,9 @@ class Link:
                 result = step.apply(self.admit(block), covered)
             values, flags = result if isinstance(result, Flagged) else (result, {})
             values = _as_declared(values, step.spec, covered)
+        if step.if_empty:
+            is_empty = all(step.spec.missing(band).all() for band in values)
+            add_tallies(tallies, {_EMPTY + step.if_empty: (int(is_empty), 1)})
         if flags and own.pixels:
             # The input of a stage that moves pixels is on another grid than its flags.
             basis, spec = (values, step.spec) if step.reads else (block, self.given)

@@ -57,7 +57,8 @@ def column_step(
             dark, gain = terms(columns)
         return Correction(spec, dark[:, None], gain[:, None])
 
-    return first_pass_step(spec.derive(), sf.FirstPass(measure, combine, finish, lowered=_lowered))
+    first_pass = sf.FirstPass(measure, combine, finish, lowered=_lowered, per_capture=True)
+    return first_pass_step(spec.derive(), first_pass)
 
 
 def _lowered(sums: _Sums, amounts: sf.Array) -> _Sums:

@@ -144,7 +144,7 @@ class DarkObject(sf.Stage):
                 )
             return Correction(spec, by_band(haze), by_band(1))
 
-        first_pass = sf.FirstPass(measure, combine, finish, subtracts=haze_in)
+        first_pass = sf.FirstPass(measure, combine, finish, subtracts=haze_in, per_capture=True)
         return first_pass_step(spec.derive(), first_pass)
 
 
