@@ -51,9 +51,7 @@ from specflow.learning.folds import Fold, make_folds
 from specflow.learning.from_sklearn import from_sklearn
 from specflow.learning.kernel_classifier import KernelClassifier, class_probabilities
 from specflow.learning.kernel_regressor import KernelRegressor
-from specflow.learning.posterior import Posterior
 from specflow.learning.proportions import mcnemar
-from specflow.learning.ridge import RidgePath
 from specflow.learning.samples import Samples
 from specflow.learning.subspaces import principal_axes
 from specflow.learning.trained import TrainedModel, load_model
@@ -181,13 +179,11 @@ __all__ = [
     "Plot",
     "Plotting",
     "PluginError",
-    "Posterior",
     "Raster",
     "RasterInput",
     "RasterSpec",
     "RationalPolynomials",
     "Reader",
-    "RidgePath",
     "RunResult",
     "SampleOptions",
     "Samples",

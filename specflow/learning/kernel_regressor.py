@@ -7,15 +7,14 @@ import numpy as np
 from pydantic import PositiveFloat, model_validator
 
 from specflow.arrays import Array
-from specflow.frozen import FloatArray
+from specflow.frozen import FloatArray, Frozen
 from specflow.kernels.approximation import Approximation
 from specflow.kernels.expansion import Expansion, Precision
 from specflow.kernels.features import FeatureMap
 from specflow.learning.estimator import Model
-from specflow.learning.posterior import Posterior
-from specflow.raster.meaning import Band, Signature, bands_named
+from specflow.raster.meaning import Signature
 
-_TOLERANCE = 4.5e-5  # of the promised 1e-4, storing the result as uint16 may take half
+_TOLERANCE = 4.5e-5  # Storing the result as uint16 may take the other half of the promised 1e-4.
 _LOGISTIC_SLOPE = 0.25
 
 
@@ -33,7 +32,8 @@ class KernelRegressor(Model):
     """(values,), added after the basis."""
     ceiling: PositiveFloat | None = None
     """Finish with a logistic function that rises from 0 to this."""
-    posterior: Posterior | None = None
+    posterior: Frozen | None = None
+    """For a subclass that can say how sure it is, and that narrows this type."""
     gives: Signature | None = None
     """What the values are, where that is not what the truth was."""
     light: FloatArray | None = None
@@ -49,7 +49,6 @@ class KernelRegressor(Model):
             raise ValueError("the basis does not fit the expansion")
         shapes = [] if self.offset is None else [self.offset.shape]
         shapes += [] if self.target_axes is None else [self.target_axes.shape[1:]]
-        shapes += [self.posterior.amplitudes.shape] if self.posterior else []
         if any(shape != (self.values,) for shape in shapes):
             raise ValueError("the model's arrays disagree on the number of values")
         return self
@@ -77,7 +76,7 @@ class KernelRegressor(Model):
         return float(abs(typical).max())
 
     def _tolerance(self, levels: Array | float) -> Array:
-        """For values that `levels` are yet to multiply, and their errors with them."""
+        """The error allowed before `levels` multiply the values, and so their errors too."""
         return np.asarray(_TOLERANCE * self._peak / np.maximum(levels * self._peak, 1))
 
     @property
@@ -119,24 +118,6 @@ class KernelRegressor(Model):
 
     def output(self, truth: Signature) -> Signature:
         return self.gives or truth
-
-    @property
-    def layers(self) -> dict[str, tuple[Band, ...]]:
-        """The Gaussian process's variance (4.43), and the RMSE that it leads one to expect."""
-        return {name: bands_named([name]) for name in ("uncertainty", "variance") if self.posterior}
-
-    def layer(self, name: str, pixels: Array) -> Array:
-        assert self.posterior
-        variance = self.posterior.variance(self.features(pixels))
-        if name == "variance":
-            return variance[None]
-        spreads = self.posterior.amplitudes[:, None]
-        if self.ceiling:  # carried through the logistic by its slope
-            values = self.predict(pixels)
-            spreads = spreads * values * (1 - values / self.ceiling)
-        expected = np.sqrt((variance + self.posterior.sigma2) * sum(spreads**2) / self.values)
-        levels = self._levels(pixels)
-        return np.asarray(expected if levels is None else expected * levels)[None]
 
     def details(self) -> dict[str, Any]:
         count = len(self.expansion.centres)  # a linear model is a matrix, and keeps none

@@ -15,6 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 import specflow as sf
+from specflow_plugins.reflectance.ridge import RidgePath
 
 
 @pytest.fixture
@@ -193,7 +194,7 @@ def test_a_splines_variance_is_that_of_universal_kriging(sets):
 def test_a_kernel_of_low_rank_gives_the_same_held_out_predictions(rng, size):
     x, y = rng.random((200, 2)), rng.normal(size=(200, 3))
     problem = sf.Mixture.of("gaussian"), x, sf.monomial_powers(2, 0)
-    quick, exact = sf.RidgePath.within(1e-8, *problem), sf.RidgePath.of(*problem)
+    quick, exact = RidgePath.within(1e-8, *problem), RidgePath.of(*problem)
     assert len(quick.centres) < 60
     held = y, np.array([1e-3, 1]), [np.arange(200).reshape(-1, size)]
     np.testing.assert_allclose(quick.held_out(*held), exact.held_out(*held), atol=1e-4)
@@ -213,9 +214,9 @@ def test_closed_form_held_out_predictions_equal_refits(kernel, degree, size, cen
     powers = sf.monomial_powers(2, max(degree, mixture.order(2) - 1))
     kept = None if centres is None else x[:centres]
     groups = rng.permutation(60).reshape(-1, size)
-    [found] = sf.RidgePath.of(mixture, x, powers, kept).held_out(y, np.array([sigma2]), [groups])
+    [found] = RidgePath.of(mixture, x, powers, kept).held_out(y, np.array([sigma2]), [groups])
     for held in groups[:3]:
-        refit = sf.RidgePath.of(mixture, np.delete(x, held, 0), powers, kept)
+        refit = RidgePath.of(mixture, np.delete(x, held, 0), powers, kept)
         kernels, trend, _ = refit.solve(np.delete(y, held, 0), sigma2)
         expected = mixture.gram(x[held], refit.centres) @ kernels
         expected += sf.monomials(powers, x[held].T).T @ trend
@@ -227,6 +228,6 @@ def test_closed_form_held_out_predictions_equal_refits(kernel, degree, size, cen
 def test_one_cholesky_factor_solves_as_the_decomposition_does(rng, kernel, degree, sigma2):
     x, y = rng.normal(size=(40, 3)), rng.normal(size=(40, 2))
     problem = sf.Mixture.of(kernel), x, sf.monomial_powers(3, degree)
-    found = sf.RidgePath.solve_once(*problem, y, sigma2)
-    for part, expected in zip(found, sf.RidgePath.of(*problem).solve(y, sigma2), strict=True):
+    found = RidgePath.solve_once(*problem, y, sigma2)
+    for part, expected in zip(found, RidgePath.of(*problem).solve(y, sigma2), strict=True):
         np.testing.assert_allclose(part, expected, rtol=1e-7, atol=1e-8)

@@ -11,6 +11,8 @@ from typing import Any, Literal
 import numpy as np
 
 import specflow as sf
+from specflow_plugins.reflectance.model import Posterior, RidgeRegressor
+from specflow_plugins.reflectance.ridge import RidgePath
 from specflow_plugins.reflectance.targets import Coding
 
 Trend = Literal["none", "mean", "constant", "linear", "quadratic", "cubic"]
@@ -83,23 +85,23 @@ class TrainingSet:
             )
         return rows, sf.monomial_powers(bands, degree), centres
 
-    def path(self, config: Configuration, tolerance: float | None = None) -> sf.RidgePath:
+    def path(self, config: Configuration, tolerance: float | None = None) -> RidgePath:
         """`tolerance` is how far the kernel may be off, where that saves time."""
         rows, powers, centres = self._design(config)
         if tolerance is None or centres is not None:
-            return sf.RidgePath.of(config.mixture, rows, powers, centres)
-        return sf.RidgePath.within(tolerance, config.mixture, rows, powers)
+            return RidgePath.of(config.mixture, rows, powers, centres)
+        return RidgePath.within(tolerance, config.mixture, rows, powers)
 
-    def fit(self, config: Configuration, **fields: Any) -> sf.KernelRegressor:
+    def fit(self, config: Configuration, **fields: Any) -> RidgeRegressor:
         rows, powers, centres = self._design(config)
         mixture, coding, sigma2 = config.mixture, self.coding(config), config.sigma2 * self.copies
         if centres is None:
             centres, solved = (
                 rows,
-                sf.RidgePath.solve_once(mixture, rows, powers, coding.coded, sigma2),
+                RidgePath.solve_once(mixture, rows, powers, coding.coded, sigma2),
             )
         else:
-            solved = sf.RidgePath.of(mixture, rows, powers, centres).solve(coding.coded, sigma2)
+            solved = RidgePath.of(mixture, rows, powers, centres).solve(coding.coded, sigma2)
         coefficients, trend, amplitudes = solved
         if coding.basis is not None:
             amplitudes = np.linalg.norm(coding.basis * amplitudes, axis=1)
@@ -111,13 +113,13 @@ class TrainingSet:
             expansion = sf.Expansion.of(
                 sf.Mixture(), expansion.centres, same[:0], expansion.powers, same
             )
-        return sf.KernelRegressor(
+        return RidgeRegressor(
             features=config.features(self.values),
             expansion=expansion,
             basis=basis,
             offset=coding.offset,
             ceiling=coding.ceiling,
-            posterior=sf.Posterior(
+            posterior=Posterior(
                 mixture=mixture,
                 centres=centres,
                 powers=powers,

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, model_validator
 
 import specflow as sf
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet, Trend
+from specflow_plugins.reflectance.model import RidgeRegressor
 from specflow_plugins.reflectance.selection import Criterion, RidgeSelection, best_of, safest_of
 from specflow_plugins.reflectance.targets import Target, Truth, is_light
 
@@ -39,7 +40,7 @@ class KernelRidge(sf.Estimator):
 
     name = "kernel-ridge"
     learns = "values"
-    produces = sf.KernelRegressor
+    produces = RidgeRegressor
 
     kernel: str | None = sf.option(
         None,
@@ -136,7 +137,7 @@ class KernelRidge(sf.Estimator):
         usual = 1.0 if self.kernel else _NOISE_SHARE
         return usual if self.pixel_noise is None else self.pixel_noise
 
-    def fit(self, samples: sf.Samples) -> sf.KernelRegressor:
+    def fit(self, samples: sf.Samples) -> RidgeRegressor:
         light = self.viewing_illuminant
         truth = Truth.of(
             samples, self.target, self.output_wavelengths, light, self.viewing_observer

@@ -12,6 +12,7 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet
+from specflow_plugins.reflectance.ridge import RidgePath
 from specflow_plugins.reflectance.targets import Coding, Truth
 
 Criterion = Literal["both", "rmse", "de2000"]
@@ -97,7 +98,7 @@ class RidgeSelection:
             errors["de2000"] = sf.delta_e_2000(*labs).mean(axis=1)
         return errors
 
-    def score(self, path: sf.RidgePath, config: Configuration, sigma2: sf.Array) -> list[Scored]:
+    def score(self, path: RidgePath, config: Configuration, sigma2: sf.Array) -> list[Scored]:
         """The configuration with each σ²."""
         step = max(_BATCH_VALUES // self._targets.size, 1)
         if len(sigma2) > step:
@@ -123,7 +124,7 @@ class RidgeSelection:
             for index, value in enumerate(sigma2)
         ]
 
-    def _tune_sigma2(self, path: sf.RidgePath, config: Configuration) -> Scored:
+    def _tune_sigma2(self, path: RidgePath, config: Configuration) -> Scored:
         if self.sigma2:
             return best_of(self.score(path, config, np.array(self.sigma2)))
         unit = path.eigenvalues.sum() / len(path.rows) or 1.0

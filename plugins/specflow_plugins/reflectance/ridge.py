@@ -8,14 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from specflow.arrays import Array
-from specflow.errors import InputError
-from specflow.kernels.expansion import Expansion, monomials
-from specflow.kernels.mixture import Mixture
+import specflow as sf
 
-_RANK_FLOOR = 1e-9  # of the largest singular value of the monomials
-_SPECTRUM_FLOOR = 1e-13  # of the kernel's largest eigenvalue: below it is rounding
-_LOW_RANK = 0.6  # of the rows: above it, the dual form is as quick
+# Below these shares of the largest, singular values and eigenvalues are rounding error.
+_RANK_FLOOR = 1e-9
+_SPECTRUM_FLOOR = 1e-13
+_LOW_RANK = 0.6  # At a rank above this share of the rows, the dual form is as quick.
 _SMALL_GROUP = 24
 _BLOCK_VALUES = 2**21
 _STRIP_ROWS = 48
@@ -26,24 +24,24 @@ class RidgePath:
     """Minimises `|y - f(rows)|² + σ² |f|²`, where f has unpenalised monomials beside the kernel.
 
     The functions `K(x, centres) @ weights - q(x) @ overlap` are orthogonal on the rows, both to
-    each other and to the orthonormal monomials `q(x) = monomials(x) @ straighten`. So σ² only
+    each other and to the orthonormal monomials `q(x) = monomials(x) @ to_orthonormal`. So σ² only
     shrinks each function by its own factor.
     """
 
-    mixture: Mixture
-    rows: Array
-    centres: Array
-    powers: Array
-    straighten: Array
-    weights: Array
-    overlap: Array
-    eigenvalues: Array
-    at_rows: Array | None = None
-    """`K(rows, centres) @ weights`, where that came for nothing."""
+    mixture: sf.Mixture
+    rows: sf.Array
+    centres: sf.Array
+    powers: sf.Array
+    to_orthonormal: sf.Array
+    weights: sf.Array
+    overlap: sf.Array
+    eigenvalues: sf.Array
+    at_rows: sf.Array | None = None
+    """`K(rows, centres) @ weights`, if the factorisation gave it as a by-product."""
 
     @classmethod
     def of(
-        cls, mixture: Mixture, rows: Array, powers: Array, centres: Array | None = None
+        cls, mixture: sf.Mixture, rows: sf.Array, powers: sf.Array, centres: sf.Array | None = None
     ) -> RidgePath:
         """The dual form, or with `centres` the primal form in the span of their kernels."""
         if centres is not None:
@@ -54,7 +52,9 @@ class RidgePath:
         return cls._dual(mixture, rows, powers, _gram(mixture, rows))
 
     @classmethod
-    def within(cls, tolerance: float, mixture: Mixture, rows: Array, powers: Array) -> RidgePath:
+    def within(
+        cls, tolerance: float, mixture: sf.Mixture, rows: sf.Array, powers: sf.Array
+    ) -> RidgePath:
         """The quickest form whose kernel is off by at most `tolerance` between any two rows.
 
         Smooth kernels of a few bands have low rank, which a pivoted Cholesky factor reveals.
@@ -73,14 +73,14 @@ class RidgePath:
 
     @classmethod
     def solve_once(
-        cls, mixture: Mixture, rows: Array, powers: Array, targets: Array, sigma2: float
-    ) -> tuple[Array, Array, Array]:
+        cls, mixture: sf.Mixture, rows: sf.Array, powers: sf.Array, targets: sf.Array, sigma2: float
+    ) -> tuple[sf.Array, sf.Array, sf.Array]:
         """As `solve` in the dual form, but by a Cholesky factor: far quicker for one σ²."""
         from scipy.linalg import lapack
 
-        trend, straighten = _orthonormal(monomials(powers, rows.T).T)
+        trend, to_orthonormal = _orthonormal(sf.monomials(powers, rows.T).T)
         gram = _gram(mixture, rows)
-        across, size = _set_aside(gram, trend, sign=1)
+        across, size = _deflate(gram, trend, sign=1)
         gram[np.diag_indices_from(gram)] += sigma2
         along = trend.T @ targets
         rest = targets - trend @ along
@@ -90,39 +90,43 @@ class RidgePath:
         amounts = amounts - trend @ (trend.T @ amounts)
         energy = np.maximum((rest * amounts).sum(axis=0), 0)
         amplitude = np.sqrt(energy / max(len(targets) - len(along), 1))
-        return amounts, straighten @ (along - across @ amounts), amplitude
+        return amounts, to_orthonormal @ (along - across @ amounts), amplitude
 
     @classmethod
-    def _dual(cls, mixture: Mixture, rows: Array, powers: Array, gram: Array) -> RidgePath:
-        trend, straighten = _orthonormal(monomials(powers, rows.T).T)
+    def _dual(
+        cls, mixture: sf.Mixture, rows: sf.Array, powers: sf.Array, gram: sf.Array
+    ) -> RidgePath:
+        trend, to_orthonormal = _orthonormal(sf.monomials(powers, rows.T).T)
         # The monomials' own directions get an eigenvalue below all others, and are then dropped.
-        across, size = _set_aside(gram, trend, sign=-1)
+        across, size = _deflate(gram, trend, sign=-1)
         eigenvalues, vectors = np.linalg.eigh(gram)
         weights = np.ascontiguousarray(vectors[:, len(across) :])
         eigenvalues = eigenvalues[len(across) :]
         if eigenvalues.min(initial=0) < -1e-8 * size:
-            raise InputError(
+            raise sf.InputError(
                 f"the kernel {mixture} is not positive definite here; check its parameters, or "
                 f"give it a higher --trend"
             )
         eigenvalues = np.maximum(eigenvalues, 0)
-        return cls(mixture, rows, rows, powers, straighten, weights, across @ weights, eigenvalues)
+        return cls(
+            mixture, rows, rows, powers, to_orthonormal, weights, across @ weights, eigenvalues
+        )
 
     @classmethod
     def _primal(
         cls,
-        mixture: Mixture,
-        rows: Array,
-        powers: Array,
-        centres: Array,
-        unit: Array,
-        known: Array | None = None,
+        mixture: sf.Mixture,
+        rows: sf.Array,
+        powers: sf.Array,
+        centres: sf.Array,
+        unit: sf.Array,
+        known: sf.Array | None = None,
     ) -> RidgePath:
         """The columns of `unit` combine the centres' kernels into orthonormal functions.
 
         `known` holds their values at the rows, if these are at hand.
         """
-        trend, straighten = _orthonormal(monomials(powers, rows.T).T)
+        trend, to_orthonormal = _orthonormal(sf.monomials(powers, rows.T).T)
         across, normal = np.zeros((trend.shape[1], unit.shape[1])), np.zeros((unit.shape[1],) * 2)
         for part in _blocks(len(rows), len(centres)):
             values = mixture.gram(rows[part], centres) @ unit if known is None else known[part]
@@ -131,19 +135,19 @@ class RidgePath:
         eigenvalues, vectors = np.linalg.eigh(normal - across.T @ across)
         solved = unit @ vectors, across @ vectors, np.maximum(eigenvalues, 0)
         at_rows = None if known is None else known @ vectors
-        return cls(mixture, rows, centres, powers, straighten, *solved, at_rows)
+        return cls(mixture, rows, centres, powers, to_orthonormal, *solved, at_rows)
 
     @property
     def _is_dual(self) -> bool:
         return self.rows is self.centres
 
     @cached_property
-    def trend(self) -> Array:
+    def trend(self) -> sf.Array:
         """The orthonormal monomials at the rows."""
-        return np.asarray(monomials(self.powers, self.rows.T).T @ self.straighten)
+        return np.asarray(sf.monomials(self.powers, self.rows.T).T @ self.to_orthonormal)
 
     @cached_property
-    def _loadings(self) -> Array:
+    def _loadings(self) -> sf.Array:
         """L in `I - hat = L diag(d) L'`, to which the primal form adds the identity."""
         if self._is_dual:
             return self.weights
@@ -151,14 +155,14 @@ class RidgePath:
             values = self.mixture.gram(self.rows, self.centres) @ self.weights
         return np.hstack([self.trend, values - self.trend @ self.overlap])
 
-    def _diagonals(self, sigma2: Array) -> Array:
+    def _diagonals(self, sigma2: sf.Array) -> sf.Array:
         """d, as (σ², columns of L). The dual form has no subtraction, so tiny σ² stay exact."""
         inverse = 1 / (self.eigenvalues + sigma2[:, None])
         if self._is_dual:
             return np.asarray(sigma2[:, None] * inverse)
         return -np.pad(inverse, ((0, 0), (self.trend.shape[1], 0)), constant_values=1)
 
-    def held_out(self, targets: Array, sigma2: Array, groups: Sequence[Array]) -> Array:
+    def held_out(self, targets: sf.Array, sigma2: sf.Array, groups: Sequence[sf.Array]) -> sf.Array:
         """Predictions (σ², rows, k) of each group by the fit to all other rows, in closed form.
 
         `groups` holds an array (groups, size) of row numbers for each size of group.
@@ -186,7 +190,7 @@ class RidgePath:
                 residual[members] = _solve(free, residual[members])
         return np.asarray(targets - residuals)
 
-    def solve(self, targets: Array, sigma2: float) -> tuple[Array, Array, Array]:
+    def solve(self, targets: sf.Array, sigma2: float) -> tuple[sf.Array, sf.Array, sf.Array]:
         """The coefficients of the kernels and of the monomials, and each target's amplitude.
 
         The amplitude is the standard deviation by which a Gaussian process with this kernel
@@ -206,9 +210,13 @@ class RidgePath:
         if not self._is_dual:
             energy = np.maximum(np.square(rest).sum(axis=0) - energy, 0) / sigma2
         amplitude = np.sqrt(energy / max(len(targets) - len(along), 1))
-        return self.weights @ amounts, self.straighten @ (along - self.overlap @ amounts), amplitude
+        return (
+            self.weights @ amounts,
+            self.to_orthonormal @ (along - self.overlap @ amounts),
+            amplitude,
+        )
 
-    def variance_terms(self, sigma2: float) -> Expansion:
+    def variance_terms(self, sigma2: float) -> sf.Expansion:
         """Outputs e, u and q, of which the posterior variance is `k(x, x) - |e|² - 2 u.q`.
 
         That is (4.43), carried over to a flat prior on the monomials. It needs the dual form.
@@ -217,11 +225,11 @@ class RidgePath:
         shrink = 1 / np.sqrt(self.eigenvalues + sigma2)
         inner = trend.T @ self.mixture.gram(self.rows) @ trend + sigma2 * np.eye(count)
         kernels = np.hstack([self.weights * shrink, trend, np.zeros_like(trend)])
-        rest = self.straighten @ np.hstack([-self.overlap * shrink, -inner / 2, np.eye(count)])
-        return Expansion.of(self.mixture, self.centres, kernels, self.powers, rest)
+        rest = self.to_orthonormal @ np.hstack([-self.overlap * shrink, -inner / 2, np.eye(count)])
+        return sf.Expansion.of(self.mixture, self.centres, kernels, self.powers, rest)
 
 
-def _orthonormal(design: Array) -> tuple[Array, Array]:
+def _orthonormal(design: sf.Array) -> tuple[sf.Array, sf.Array]:
     """An orthonormal basis of the columns, and the matrix that takes them to it."""
     norms = np.linalg.norm(design, axis=0)
     norms[norms == 0] = 1
@@ -230,7 +238,7 @@ def _orthonormal(design: Array) -> tuple[Array, Array]:
     return basis[:, kept], axes[kept].T / sizes[kept] / norms[:, None]
 
 
-def _set_aside(gram: Array, trend: Array, sign: int) -> tuple[Array, float]:
+def _deflate(gram: sf.Array, trend: sf.Array, sign: int) -> tuple[sf.Array, float]:
     """Make the trend's columns eigenvectors of `gram`, of eigenvalue `sign` times its norm.
 
     Returns `trend' gram` as it was, and that norm.
@@ -242,21 +250,18 @@ def _set_aside(gram: Array, trend: Array, sign: int) -> tuple[Array, float]:
     return across, size
 
 
-def _gram(mixture: Mixture, rows: Array) -> Array:
+def _gram(mixture: sf.Mixture, rows: sf.Array) -> sf.Array:
     gram = np.empty((len(rows), len(rows)))
-    with np.errstate(over="ignore", invalid="ignore"):
-        # Strips of one triangle are half the work, and stay in the cache.
-        for start in range(0, len(rows), _STRIP_ROWS):
-            strip = slice(start, start + _STRIP_ROWS)
-            values = mixture.gram(rows[strip], rows[start:])
-            gram[strip, start:], gram[start:, strip] = values, values.T
-    if not np.isfinite(gram).all():
-        raise InputError(f"the kernel {mixture} overflows here; lower its gamma or degree")
+    # Strips of one triangle are half the work, and stay in the cache.
+    for start in range(0, len(rows), _STRIP_ROWS):
+        strip = slice(start, start + _STRIP_ROWS)
+        values = mixture.finite_gram(rows[strip], rows[start:])
+        gram[strip, start:], gram[start:, strip] = values, values.T
     return gram
 
 
-def _solve(matrices: Array, sides: Array) -> Array:
-    """Of positive definite matrices; NaN where the other rows leave a group's prediction open."""
+def _solve(matrices: sf.Array, sides: sf.Array) -> sf.Array:
+    """Solve positive definite systems; NaN where the other rows do not determine a group."""
     from scipy.linalg import lapack
 
     if matrices.shape[1] > _SMALL_GROUP:
