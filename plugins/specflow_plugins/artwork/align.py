@@ -49,6 +49,8 @@ class Align(sf.Stage):
         output = spec.derive(
             height=height, width=width, white_level=top, icc_profile=spec.icc_profile
         )
+        if not (matrices[0] == np.eye(2, 3)).all():  # the pixels that these describe have moved
+            output = output.replace(gcps=None, rpcs=None)
         return sf.Step(output, apply, reads=reads, scratch=output.pixel_bytes)
 
     def _exposures(self, spec: sf.RasterSpec) -> tuple[Exposure, ...]:

@@ -50,9 +50,8 @@ class Crop(sf.Stage):
         left, width = _extent(self.columns, spec.width, "--columns")
         if self.bounds:
             top, left, height, width = _touched(self.bounds, spec)
-        grid = spec.transform and spec.transform @ spec.transform.translation(left, top)
         return sf.Step(
-            spec.replace(height=height, width=width, transform=grid),
+            spec.cropped(sf.Window(top, left, height, width)),
             lambda block, window: block,
             stored=True,
             reads=lambda window: sf.Window(window.top + top, window.left + left, *window.shape),
