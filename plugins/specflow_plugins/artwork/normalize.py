@@ -93,4 +93,6 @@ class Normalize(RegionOptions, sf.Stage):
                 )
             return self._scaling(spec, levels)
 
-        return sf.FirstPass(measure, combine, finish, lambda seen: seen.bottom >= bottom)
+        return sf.FirstPass(
+            measure, combine, finish, lambda seen: seen.bottom >= bottom, per_capture=True
+        )

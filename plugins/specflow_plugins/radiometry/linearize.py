@@ -212,4 +212,6 @@ def _with_white_checked(
             f"linearize cannot tell how many bits of this {spec.dtype} input are in use; give "
             "--white, such as 4095 for 12 bits or 65535 for 16"
         )
-    return sf.FirstPass(brightest, max, finish, enough=lambda value: value > _FOURTEEN_BITS)
+    return sf.FirstPass(
+        brightest, max, finish, enough=lambda value: value > _FOURTEEN_BITS, per_capture=True
+    )
