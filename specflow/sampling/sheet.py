@@ -27,7 +27,7 @@ from specflow.spectra.tabular import stated_scale, wavelength_column
 from specflow.stages.recipe import Tallies, add_tallies
 from specflow.stages.stage import FirstPass
 from specflow.tables import headings
-from specflow.tables.table import JOINER, Table
+from specflow.tables.table import Table
 from specflow.threads import parallel_map
 
 _BLOCK_BYTES = 2**21
@@ -116,7 +116,7 @@ def _target_columns(
 def _of_spectra(spectra: SpectralTable, quantity: Quantity | None) -> Sheet:
     count = len(spectra)
     names = spectra.names or [str(number + 1) for number in range(count)]
-    table = Table(spectra.files[0], ("name",), names, JOINER, range(1, count + 1), [0])
+    table = Table(spectra.files[0], ("name",), [names], range(1, count + 1))
     signature = Signature(bands_at(spectra.wavelengths), quantity)
     return Sheet(table, spectra.values, signature, files=spectra.files)
 

@@ -9,7 +9,7 @@ from specflow.errors import InputError
 from specflow.spectra.stored import Stored
 from specflow.tables.cells import parse_number
 from specflow.tables.layout import split_words
-from specflow.tables.table import JOINER, Table
+from specflow.tables.table import Table
 
 _MARKER = re.compile(r'^[ \t"]*BEGIN_DATA_FORMAT\b', re.MULTILINE | re.IGNORECASE)
 _SPECTRAL = re.compile(
@@ -71,7 +71,7 @@ def _keyword(keywords: dict[str, str], name: str) -> float | None:
 def _parse(path: Path, text: str) -> tuple[dict[str, str], Table]:
     keywords: dict[str, str] = {}
     fields: list[str] = []
-    rows: dict[int, str] = {}
+    rows: dict[int, list[str]] = {}
     section = 0
     for number, whole in enumerate(text.split("\n"), start=1):
         line = _COMMENT.sub(r"\1", whole) if "#" in whole else whole
@@ -85,28 +85,28 @@ def _parse(path: Path, text: str) -> tuple[dict[str, str], Table]:
             if fields[-1:] == [_SECTIONS[1]]:
                 section, fields = 2, fields[:-1]
         elif section == 3 and words:
-            rows[number] = JOINER.join(_cells(f"{path}, line {number}", line, words, len(fields)))
+            if rows and len(last := rows[next(reversed(rows))]) < len(fields):
+                last += words  # a long row may run on over several lines
+            else:
+                rows[number] = words if len(words) <= len(fields) else _split_at_tabs(line, words)
         elif len(words) > 1:
             keywords[words[0].upper()] = words[1]
     else:
         raise InputError(f"{path} ends before {_SECTIONS[section]}; it is cut short")
+    for number, row in rows.items():
+        if len(row) != len(fields):
+            raise InputError(
+                f"{path}, line {number}: there are {len(row)} values for {len(fields)} fields; "
+                "mend the row, and quote names that hold spaces"
+            )
     if not rows or _keyword(keywords, "NUMBER_OF_SETS") not in (None, len(rows)):
         raise InputError(
             f"{path} has {len(rows)} rows of data, and its NUMBER_OF_SETS is "
             f"{keywords.get('NUMBER_OF_SETS', 'not given'):.20}; restore the rows, or correct that"
         )
-    table = Table(path, tuple(fields), list(rows.values()), JOINER, list(rows), range(len(fields)))
-    return keywords, table
+    return keywords, Table.from_rows(path, tuple(fields), rows)
 
 
-def _cells(where: str, line: str, words: list[str], count: int) -> list[str]:
-    if len(words) == count:
-        return words
-    # Files that separate with tabs often leave names with spaces unquoted.
-    cells = [cell.strip().strip('"') for cell in line.strip().split("\t")]
-    if len(cells) != count:
-        raise InputError(
-            f"{where}: there are {len(words)} values for {count} fields; "
-            "mend the row, and quote names that hold spaces"
-        )
-    return cells
+def _split_at_tabs(line: str, words: list[str]) -> list[str]:
+    """Files that separate with tabs often leave names with spaces unquoted."""
+    return [cell.strip().strip('"') for cell in line.strip().split("\t")] if "\t" in line else words

@@ -12,7 +12,7 @@ _NUMBER = re.compile(
     r"(?:(?!(?P=group))(?P<mark>[.,])(?P<part>\d*))?(?P<power>[eE][+-]?\d+)? ?(?P<percent>%?)",
     re.ASCII,
 )
-_TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _LONGEST_NUMBER = 400
 
@@ -22,7 +22,7 @@ class Number(NamedTuple):
 
     value: float
     mark: str | None = None
-    doubtful: bool = False
+    is_ambiguous: bool = False
     """The mark may instead group thousands, as in 1,234."""
 
 
@@ -36,8 +36,8 @@ def parse_number(cell: str) -> Number | None:
     whole = found["whole"].replace(found["group"] or " ", "")
     value = float(f"{found['sign']}{whole}.{found['part'] or 0}{found['power'] or ''}")
     mark = found["mark"] or {".": ",", ",": "."}.get(found["group"])
-    doubtful = bool(_TWO_READINGS.fullmatch(cell.translate(_SIGNS)))
-    return Number(value / 100 if found["percent"] else value, mark, doubtful)
+    is_ambiguous = bool(_AMBIGUOUS.fullmatch(cell.translate(_SIGNS)))
+    return Number(value / 100 if found["percent"] else value, mark, is_ambiguous)
 
 
 def is_missing(cell: str) -> bool:

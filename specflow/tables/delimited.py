@@ -1,29 +1,33 @@
 """Tables in delimited text."""
 
-import csv
 import dataclasses
-import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from specflow import limits
 from specflow.errors import InputError
-from specflow.tables.cells import escape, is_text
+from specflow.tables.arrow import read_columns
+from specflow.tables.cells import escape, is_number, is_text
 from specflow.tables.headings import is_unit
-from specflow.tables.layout import SPACES, Sample, extent, is_header, sample_layout, split_words
-from specflow.tables.table import JOINER, Table
+from specflow.tables.layout import SPACES, Layout, Row, extent, find_layout, is_header, split_rows
+from specflow.tables.table import Table
 from specflow.whole_files import saving
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
 MOST_COLUMNS = 100_000
 MOST_LINES = 20_000_000
 
+# Below this many characters, importing Arrow takes longer than Python's csv module does.
+_LONG_TEXT = 2**20
+_HEAD_LINES = 1000
 _WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r'[,;|\t"\n\r]|^#|^sep=', re.IGNORECASE)
+# Numbers with decimal commas are quoted in any row, so such cells do not count.
+_ALL_QUOTED = re.compile(r'(?:"(?![-+\d. ]*,\d)[^"]*"[,;|\s]*)++')
 _TOTALS = ("total", "totals", "total:", "sum")
 _REMARKS = ("#", ">>>", "```")
 
@@ -43,8 +47,6 @@ def read_table_text(path: Path) -> str:
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
     text = limits.read_text(path, limits.TABLE_BYTES)
-    if "\0" in text or JOINER in text:
-        raise InputError(f"{path} is not plain text; save it as CSV (UTF-8)")
     if text.count("\n") > MOST_LINES:
         raise InputError(f"{path} has more than the limit of {MOST_LINES:,} lines")
     return unicodedata.normalize("NFC", text)  # macOS stores an accent apart from its letter
@@ -52,26 +54,23 @@ def read_table_text(path: Path) -> str:
 
 def parse_table(path: Path, text: str, *, header: bool | None = None) -> Table:
     """The table in `text`, which is from `path`."""
-    lines = text.split("\n")
+    lines = text.split("\n", _HEAD_LINES)  # the last of these is all the rest of a long file
     if declared := _DECLARED.fullmatch(lines[0].rstrip(" ")):
         lines[0] = ""
-    _refuse_wide(path, lines)
-    sample = sample_layout(lines, declared[1] if declared else None)
-    if not sample.rows:
+    _refuse_wide(path, lines[:_HEAD_LINES])
+    layout = find_layout(lines[:_HEAD_LINES], declared[1] if declared else None)
+    if not layout.rows:
         raise InputError(f"{path} holds no table; it is empty, or its first cell never ends")
-    first = _first_row(sample, lines)
-    start = sample.lines[first]
-    numbers, records, separator = _records(path, lines, start, sample.separator)
-    fitting = (extent(row) for row in sample.rows[first:] if not row[0].startswith(_REMARKS))
-    width = min(sample.width, max(fitting, default=sample.width))
-    numbers, records = _of_one_width(path, numbers, records, separator, width)
-    table = Table(path, None, records, separator, numbers, range(width))
-    table = _with_header(_without_empty_columns(table), header)
-    if len(table) > 2 and next(filter(None, table.row(-1)), "").lower() in _TOTALS:
-        raise InputError(f"{path}, line {table.lines[-1]}: a row of totals is not data; remove it")
-    if table.header is None and first and sample.separator != SPACES:
-        above = sample.rows[first - 1]
-        is_next = sample.lines[first - 1] == start - 1 and not above[0].startswith(_REMARKS)
+    first = _first_row(layout, lines)
+    start = layout.lines[first]
+    if header is None and _has_quoted_header(lines[start : start + 2]):
+        header = True
+    extents = (extent(row) for row in layout.rows[first:] if not row[0].startswith(_REMARKS))
+    width = min(layout.width, max(extents, default=layout.width))
+    table = tidy(_read_cells(path, "\n".join(lines[start:]), start, layout, width), header)
+    if table.header is None and first and layout.separator != SPACES:
+        above = layout.rows[first - 1]
+        is_next = layout.lines[first - 1] == start - 1 and not above[0].startswith(_REMARKS)
         if is_next and 1 < len(above) == extent(above) != width:
             raise InputError(
                 f"{path}, line {start}: there are {len(above)} headings for {width} columns; "
@@ -82,125 +81,85 @@ def parse_table(path: Path, text: str, *, header: bool | None = None) -> Table:
 
 def _refuse_wide(path: Path, lines: Sequence[str]) -> None:
     longest = max(lines, key=len)
-    if len(longest) > MOST_COLUMNS:
-        cells = max(*map(longest.count, ",;\t|"), len(longest.split(None, MOST_COLUMNS)) - 1)
-        if cells >= MOST_COLUMNS:
-            raise InputError(f"{path} has more than the limit of {MOST_COLUMNS:,} columns")
+    cells = max(*map(longest.count, ",;\t|"), len(longest.split(None, MOST_COLUMNS)) - 1)
+    if cells >= MOST_COLUMNS:
+        raise InputError(f"{path} has more than the limit of {MOST_COLUMNS:,} columns")
 
 
-def _first_row(sample: Sample, lines: list[str]) -> int:
+def _first_row(layout: Layout, lines: list[str]) -> int:
     """Where the table starts. Headers as R and NumPy write them are made ordinary in `lines`."""
-    first = sample.first_row()
-    if first and len(above := sample.rows[first - 1]) == sample.width - 1 > 1:
-        place = sample.lines[first - 1]
-        both_quoted = lines[place].startswith('"') and lines[sample.lines[first]].startswith('"')
-        if both_quoted and all(map(is_text, above)) and not all(map(is_text, sample.rows[first])):
-            lines[place] = f'""{sample.separator}{lines[place]}'
+    first = layout.first_row()
+    line = layout.lines[first]
+    # R gives its column of row names no heading.
+    if first and len(above := layout.rows[first - 1]) == layout.width - 1 > 1:
+        line_above = layout.lines[first - 1]
+        both_quoted = lines[line_above].startswith('"') and lines[line].startswith('"')
+        if both_quoted and all(map(is_text, above)) and not all(map(is_text, layout.rows[first])):
+            lines[line_above] = f'""{layout.separator}{lines[line_above]}'
             return first - 1
-    place = sample.lines[first]
-    if sample.separator != SPACES or len(sample.rows[first]) > sample.width:
-        lines[place] = lines[place].removeprefix("# ")
+    if layout.separator != SPACES or len(layout.rows[first]) > layout.width:
+        lines[line] = lines[line].removeprefix("# ")
     return first
 
 
-def _records(
-    path: Path, lines: list[str], start: int, separator: str
-) -> tuple[list[int], list[str], str]:
-    """The rows that are not empty, free of quotes: their lines, text and separator."""
-    rest = lines[start:]
-    numbers: Iterable[int] = range(start + 1, len(lines) + 1)
-    if separator == SPACES:
-        rest, separator = [JOINER.join(split_words(line)) for line in rest], JOINER
-    elif any('"' in line for line in rest):
-        starts: list[int] = []
-        numbers = starts
-        rest, separator = list(_unquoted(path, rest, start, separator, starts)), JOINER
-    blank = separator + " \t\u00a0"
-    kept = [bool(record.strip(blank)) for record in rest]
-    return list(itertools.compress(numbers, kept)), list(itertools.compress(rest, kept)), separator
+def _has_quoted_header(lines: Sequence[str]) -> bool:
+    """Whether quotes set the first line apart from the second, as `write_table` and R have it."""
+    return [bool(_ALL_QUOTED.fullmatch(line)) for line in lines if line] == [True, False]
 
 
-def _unquoted(
-    path: Path, lines: list[str], offset: int, separator: str, starts: list[int]
-) -> Iterator[str]:
-    ended = (line + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
-    line = offset + 1
-    try:
-        for row in reader:
-            starts.append(line)
-            line = offset + reader.line_num + 1
-            yield JOINER.join(row)
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: a quoted cell does not end at a separator ({error}); "
-            'close it, and write a quote within it as ""'
-        ) from error
-
-
-def _of_one_width(
-    path: Path, numbers: list[int], records: list[str], separator: str, width: int
-) -> tuple[list[int], list[str]]:
-    """The records without remarks and trailing separators. Any other unevenness is refused."""
-    for index, record in enumerate(records):
-        if record.count(separator) == width - 1:
-            continue
-        cells = record.split(separator)
-        if len(cells) > width >= extent(cells):
-            records[index] = separator.join(cells[:width])
-        elif record.lstrip().startswith(_REMARKS):
-            records[index] = ""
-        else:
-            count = len(cells) if len(cells) < width else extent(cells)
+def _read_cells(path: Path, text: str, start: int, layout: Layout, width: int) -> Table:
+    """The rows of `text`, which follows `start` lines, without blank ones and remarks."""
+    if "\0" in text:
+        raise InputError(f"{path} is not plain text; save it as CSV (UTF-8)")
+    if len(text) > _LONG_TEXT:
+        columns = read_columns(text.rstrip("\n"), layout.separator, layout.width)
+        if columns and not any(map(any, columns[width:])):
+            return Table(path, None, columns, range(start + 1, start + 1 + len(columns[0])))
+    rows: dict[int, Row] = {}
+    for index, row in split_rows(text.split("\n"), layout.separator, path=path, offset=start):
+        if len(row) >= width and not any(row[width:]):
+            rows[index + 1] = row[:width]
+        elif not row[0].startswith(_REMARKS):
             raise InputError(
-                f"{path}, line {numbers[index]}: {' '.join(cells)!r:.50} has {count} cells, but "
-                f"the other rows have {width}; mend the row, quote cells that hold the separator, "
-                "or start the line with # if it is a remark"
+                f"{path}, line {index + 1}: {' '.join(row)!r:.50} has "
+                f"{len(row) if len(row) < width else extent(row)} cells, but the other rows have "
+                f"{width}; mend the row, quote cells that hold the separator, or start the line "
+                "with # if it is a remark"
             )
-    if not any(records):
+    return Table.from_rows(path, None, rows)
+
+
+def tidy(cells: Table, header: bool | None) -> Table:
+    """Rows of cells without their empty columns, and with their header, if they have one, apart."""
+    path, columns = cells.path, [column for column in cells.columns if column[0] or any(column)]
+    if not columns:
         raise InputError(f"{path} holds no table, only remarks")
-    return list(itertools.compress(numbers, records)), list(filter(None, records))
-
-
-def _without_empty_columns(table: Table) -> Table:
-    empty = list(table.places)
-    for record in table.records:
-        cells = record.split(table.separator)
-        if not (empty := [place for place in empty if not cells[place].strip()]):
-            return table
-    if len(empty) == table.width:
-        raise InputError(f"{table.path} holds no table; it is empty")
-    return dataclasses.replace(table, places=sorted(set(table.places) - set(empty)))
-
-
-def _with_header(table: Table, stated: bool | None) -> Table:
+    table = dataclasses.replace(cells, columns=columns)
     first, *below = (table.row(index) for index in range(min(len(table), 20)))
-    if not (is_header(first, below) if stated is None else stated):
-        return table
-    has_units = len(below) > 1 and all(map(is_unit, below[0]))
-    if has_units:
-        units = (unit.strip("()[]-") for unit in below[0])
-        first = [f"{a} ({unit})" if unit else a for a, unit in zip(first, units, strict=True)]
-    if not below:
-        raise InputError(f"{table.path} has no rows below its header, {' '.join(first)!r:.50}")
-    skipped = 1 + has_units
-    return dataclasses.replace(
-        table, header=tuple(first), records=table.records[skipped:], lines=table.lines[skipped:]
-    )
+    if is_header(first, below) if header is None else header:
+        if not below:
+            raise InputError(f"{path} has no rows below its header, {' '.join(first)!r:.50}")
+        skipped = 1
+        if len(below) > 1 and all(map(is_unit, below[0])):
+            units, skipped = (unit.strip("()[]-") for unit in below[0]), 2
+            first = [f"{a} ({unit})" if unit else a for a, unit in zip(first, units, strict=True)]
+        table = Table(path, tuple(first), [c[skipped:] for c in columns], table.lines[skipped:])
+    if len(table) > 2 and next(filter(None, table.row(-1)), "").lower() in _TOTALS:
+        raise InputError(f"{path}, line {table.lines[-1]}: a row of totals is not data; remove it")
+    return table
 
 
-def _as_cell(value: Any) -> str:
+def _as_cell(value: Any, quote: bool) -> str:
     if not isinstance(value, str):
         return "" if value is None or value != value else str(value)
     text = escape(value)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+    return '"' + text.replace('"', '""') + '"' if quote or _NEEDS_QUOTES.search(text) else text
 
 
-def _as_line(row: Sequence[Any]) -> str:
-    line = ",".join(map(_as_cell, row))
+def _as_line(row: Sequence[Any], quote: bool = False) -> str:
     # With no comma in the file, spaces would be taken for the separator.
-    is_bare = len(row) == 1 and " " in line and not line.startswith('"')
-    return f'"{line}"\r\n' if is_bare else line + "\r\n"
+    quote = quote or (len(row) == 1 and " " in str(row[0]))
+    return ",".join([_as_cell(value, quote) for value in row]) + "\r\n"
 
 
 def write_table(
@@ -212,8 +171,11 @@ def write_table(
     inputs: Iterable[Path] = (),
 ) -> None:
     """Write comma-separated UTF-8, in which text stays text. None and NaN are empty cells."""
+    headings = list(map(str, header))
     with (
         saving(path, overwrite=overwrite, inputs=inputs) as temporary,
         temporary.open("w", encoding="utf-8", newline="") as file,
     ):
-        file.writelines(map(_as_line, itertools.chain([header], rows)))
+        # Quotes tell a header that has numbers from a row of data.
+        file.write(_as_line(headings, quote=any(map(is_number, headings))))
+        file.writelines(map(_as_line, rows))

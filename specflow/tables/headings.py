@@ -29,7 +29,7 @@ _AXIS = re.compile(
     r"(?:cent(?:er|re|ral))?(?:wavelengths?|wavelen|wave|wavenumbers?|wvl|wl|lambda|λ)?"
     rf"(?:in)?(?:{_NANOMETRES}|{_MICROMETRES}|cm1)?"
 )
-_UNIT = re.compile(rf"[(\[]?(?:{_NANOMETRES}|{_MICROMETRES}|%|-)?[)\]]?")
+_UNIT = re.compile(rf"[(\[]?(?:{_NANOMETRES}|{_MICROMETRES}|%|-)?[)\]]?|\[[^\d\]]*\]")
 _PLAUSIBLE_NM = (150, 30_000)
 
 

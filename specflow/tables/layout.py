@@ -3,12 +3,14 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
+from specflow.errors import InputError
 from specflow.tables import headings
 from specflow.tables.cells import is_number, is_text
 
@@ -18,8 +20,7 @@ SPACES = " "
 _SEPARATORS = ("\t", ";", "|", ",")
 _WORD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+(?: [(\[][^\s()\[\]]{1,12}[)\]](?!\S))?)')
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
-_SAMPLE_LINES = 1000
-_SAMPLE_CHARACTERS = 50_000
+_HEAD_CHARACTERS = 50_000
 _BODY_ROWS = 15
 _HEADER_WORDS = frozenset([*headings.NAME_WORDS, "label", "class", "species", "group"])
 
@@ -33,9 +34,32 @@ def split_words(line: str) -> Row:
     return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(line)]
 
 
+def split_rows(
+    lines: Sequence[str], separator: str, *, path: Path | None = None, offset: int = 0
+) -> Iterator[tuple[int, Row]]:
+    """The rows that are not blank, each with the index of its first line, counted from `offset`.
+
+    With a `path`, faulty quotes are refused. Without one they are forgiven, or end the rows.
+    """
+    ended = (line + "\n" for line in lines)
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=bool(path))
+    start = offset
+    try:
+        for row in map(split_words, lines) if separator == SPACES else reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield start, cells
+            start = start + 1 if separator == SPACES else offset + reader.line_num
+    except csv.Error as error:
+        if path:
+            raise InputError(
+                f"{path}, line {start + 1}: a quoted cell does not end at a separator ({error}); "
+                'close it, and write a quote within it as ""'
+            ) from error
+
+
 def extent(row: Sequence[str]) -> int:
     """The length of a row without the empty cells at its end."""
-    return next((place for place in range(len(row), 0, -1) if row[place - 1].strip()), 0)
+    return next((place for place in range(len(row), 0, -1) if row[place - 1]), 0)
 
 
 def _filled(row: Row) -> int:
@@ -43,7 +67,7 @@ def _filled(row: Row) -> int:
 
 
 @dataclass(frozen=True)
-class Sample:
+class Layout:
     """The first rows of a file, as one separator splits them."""
 
     separator: str
@@ -52,21 +76,9 @@ class Sample:
     """Where each row starts, from 0."""
 
     @classmethod
-    def of(cls, lines: Sequence[str], separator: str) -> "Sample":
-        sample = cls(separator, [], [])
-        reader = csv.reader(
-            (line + "\n" for line in lines), delimiter=separator, skipinitialspace=True
-        )
-        start = 0
-        try:
-            for row in map(split_words, lines) if separator == SPACES else reader:
-                if any(cells := [cell.strip() for cell in row]):
-                    sample.rows.append(cells)
-                    sample.lines.append(start)
-                start = start + 1 if separator == SPACES else reader.line_num
-        except csv.Error:
-            pass  # the rows so far show the layout; reading the whole table reports the fault
-        return sample
+    def of(cls, lines: Sequence[str], separator: str) -> "Layout":
+        rows = dict(split_rows(lines, separator))
+        return cls(separator, list(rows.values()), list(rows))
 
     @cached_property
     def body(self) -> list[Row]:
@@ -126,7 +138,8 @@ class Sample:
         if not any(map(is_text, row)):
             return False
         if self.separator == SPACES:
-            return len(row) - (row[0] == "#") != self.width
+            is_setting = any(cell.endswith("=") for cell in row)
+            return is_setting or len(row) - (row[0] == "#") != self.width
         if len(row) < self._body_extent:
             # A row with a name and several numbers is data with a cell too few.
             return row[0].startswith("#") or sum(map(is_number, row)) < 2
@@ -135,20 +148,20 @@ class Sample:
         return (is_sparse and not lacks_only_corner) or (self.width == 1 and row[0][:1] == "#")
 
 
-def sample_layout(lines: Sequence[str], separator: str | None = None) -> Sample:
+def find_layout(lines: Sequence[str], separator: str | None = None) -> Layout:
     """The file's first rows, split by the separator that suits them best."""
-    sizes = np.cumsum([len(line) for line in lines[:_SAMPLE_LINES]])
-    head = lines[: max(int(np.searchsorted(sizes, _SAMPLE_CHARACTERS)), 2 * _BODY_ROWS)]
+    sizes = np.cumsum([len(line) for line in lines])
+    head = lines[: max(int(np.searchsorted(sizes, _HEAD_CHARACTERS)), 2 * _BODY_ROWS)]
     if separator:
-        return Sample.of(head, separator)
+        return Layout.of(head, separator)
     unquoted = _QUOTED.sub("", "\n".join(head))
-    marked = [Sample.of(head, each) for each in _SEPARATORS if each in unquoted]
-    spaced = Sample.of(head, SPACES)
+    marked = [Layout.of(head, each) for each in _SEPARATORS if each in unquoted]
+    spaced = Layout.of(head, SPACES)
     if marked and marked[-1].separator == ",":
         rivals = [*marked[:-1], *[spaced] * (spaced.fit >= marked[-1].fit)]
         if any(rival.explains_commas for rival in rivals):
             marked.pop()
-    best = max(marked, key=lambda sample: sample.fit, default=None)
+    best = max(marked, key=lambda layout: layout.fit, default=None)
     spaces_fit = spaced.fit if spaced.numeric or spaced.fit == len(spaced.rows) else 0
     if (
         best
@@ -156,7 +169,7 @@ def sample_layout(lines: Sequence[str], separator: str | None = None) -> Sample:
         and (2 * best.fit >= spaces_fit or len(best.numeric) >= len(spaced.numeric))
     ):
         return best
-    return spaced if spaces_fit else Sample.of(head, "\t")
+    return spaced if spaces_fit else Layout.of(head, "\t")
 
 
 def is_header(first: Row, below: Sequence[Row]) -> bool:
@@ -176,9 +189,15 @@ def is_header(first: Row, below: Sequence[Row]) -> bool:
     is_ordered = abs(np.sign(np.diff(numbers)).sum()) >= 0.9 * (len(numbers) - 1)
     if len(over_numbers) >= len(numbers) or ((over_numbers or has_corner) and is_ordered):
         return True
+    data = headings.numbers_in([cell for row in below for cell in row[len(words) :]])
+    # pandas heads unnamed columns 0, 1, 2.
+    if len(numbers) > 2 and np.array_equal(numbers, range(len(numbers))) and (data % 1).any():
+        return True
     if not headings.looks_like_wavelengths(numbers):
         return False
-    # Counts can rise as wavelengths do, but not evenly, and the next row is then of their size.
-    following = headings.numbers_in(below[0])
-    is_apart = len(following) > 0 and following.max() < min(numbers.min(), 150) and len(numbers) > 3
-    return is_apart or (len(numbers) >= 5 and headings.is_evenly_spaced(numbers))
+    # Counts can rise as wavelengths do, but not evenly, and the rows below are then of their size.
+    is_apart = len(data) > 0 and data.max() < min(numbers.min(), 150)
+    is_convincing = len(numbers) > 3 or numbers.min() >= 350
+    return (is_apart and is_convincing) or (
+        len(numbers) >= 5 and headings.is_evenly_spaced(numbers)
+    )

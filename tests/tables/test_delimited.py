@@ -16,8 +16,11 @@ PLAIN = "name,a,b\nred oak,0.5,1250.25\npine,0.125,-3\nbirch,7,1e-3\n"
 EUROPEAN = PLAIN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["csv", "arrow"])
+def read(tmp_path, request, monkeypatch):
+    if request.param == "arrow":
+        monkeypatch.setattr(delimited, "_LONG_TEXT", 0)
+
     def read(text, **options):
         (tmp_path / "t.csv").write_bytes(text.encode())
         return sf.read_table(tmp_path / "t.csv", **options)
@@ -67,6 +70,11 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
         (",0.3,0.1,0.2\n0.5,0.1,0.2,0.3\n0.5,0.1,0.2,0.3", None, 3),
         ("name,400,410\na,0.1,0.2", ("name", "400", "410"), 1),
         ("400 410 420 430\n.1 .2 .3 .4", ("400", "410", "420", "430"), 1),
+        ("450,550,650\n1,2,3\n4,5,6", ("450", "550", "650"), 2),
+        ("450,550,650\n1,2,3\n400,500,600", None, 3),
+        ("0,1,2\n0.5,0.25,0.1", ("0", "1", "2"), 1),
+        ('"0,5","0,6"\n1,"0,7"', None, 2),
+        ("Serial 12\0\0\nWave;T\n[nm];[% T]\n400;2\n410;4", ("Wave (nm)", "T (% T)"), 2),
         ("path\nmy strip.tif\nother.tif", ("path",), 2),
         ("path,ms,dark\na.tif,2,\nb.tif,3,", ("path", "ms", "dark"), 2),
         ('"a" "b"\n"r1" 1 2\n"r2" 3 4', ("", "a", "b"), 2),
@@ -168,3 +176,13 @@ def test_any_dialect_gives_the_same_numbers(read, shape, separator, comma, heade
     rows += [[f"{value:.2f}".replace(".", mark) for value in row] for row in values]
     table = read(title + "\n".join(map(separator.join, rows)))
     assert np.array_equal(table.numbers(range(table.width)), values)
+
+
+@pytest.mark.parametrize(
+    "header", [["450", "550", "650"], ["7", "2", "9"], ["site", "5", "1"], [450.5, 550, 650]]
+)
+def test_a_written_header_of_numbers_reads_back(tmp_path, header):
+    sf.write_table(tmp_path / "t.csv", header, [[500, 600, 700], [4, 5, 6]])
+    table = sf.read_table(tmp_path / "t.csv")
+    assert table.header == tuple(map(str, header))
+    assert table.numbers(range(3)).tolist() == [[500, 600, 700], [4, 5, 6]]
