@@ -66,9 +66,12 @@ def read_sheet(
     if table is None:
         return _of_spectra(read_spectra(path, scale=scale), "reflectance")
     if not roles and wavelength_column(table) is not None:
-        sheet = _of_spectra(read_spectra(path, reflectance=False), None)
-        stated = stated_scale(table, [table.width - 1])
-        return _as_fractions(sheet, options, scale or stated)
+        is_stated = not options.quantity and (scale or stated_scale(table, [table.width - 1]))
+        if is_stated or options.quantity == "reflectance":
+            return _of_spectra(read_spectra(path, scale=scale), None)
+        return _as_fractions(
+            _of_spectra(read_spectra(path, reflectance=False), None), options, None
+        )
     names = options.bands
     if table.header is None and names and len(names) == table.width and set(roles) & set(names):
         table = dataclasses.replace(table, header=names)

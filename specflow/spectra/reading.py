@@ -1,5 +1,6 @@
 """Reads spectra from the files that instruments and spreadsheets write, and writes them as CSV."""
 
+import dataclasses
 import glob
 import re
 from collections.abc import Iterable
@@ -9,7 +10,6 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.options import Options, Wavelengths, locate, option
 from specflow.spectra.ampas import read_ampas
@@ -29,6 +29,9 @@ from specflow.tables.headings import in_nanometres
 from specflow.tables.table import Table
 
 _SUFFIXES = (*TABLE_SUFFIXES, ".cie", ".ti3", ".sp", ".cgats", ".it8", ".cxf", ".mxf", ".json")
+_INSTRUMENT_SUFFIXES = (".sig", ".sed", ".asd", ".ttt")
+# The ECOSTRESS and ASTER libraries name their two columns among the lines above them.
+_AXIS_UNITS = re.compile(r"^X Units:(.*)\nY Units:(.*)", re.MULTILINE)
 _SCALES = {"fraction": 1, "fractions": 1, "percent": 100, "%": 100}
 
 
@@ -67,23 +70,28 @@ def read_spectra(
     file = Path(path).expanduser()
     stated = SpectraOptions(spectra_wavelengths=wavelengths, spectra_scale=scale)
     given = in_nanometres(stated.spectra_wavelengths) if stated.spectra_wavelengths else None
-    return _read(file, given).finish(file, given, stated.spectra_scale, reflectance=reflectance)
-
-
-def _read(path: Path, given: Array | None) -> Stored:
-    found = _parse(path, None)
-    return spectra_in(found, given) if isinstance(found, Table) else found
+    found = _parse(file, None)
+    if isinstance(found, Table):
+        found = spectra_in(found, given, reflectance=reflectance)
+    return found.checked(file, given, stated.spectra_scale, reflectance=reflectance)
 
 
 def _parse(path: Path, header: bool | None) -> Stored | Table:
     if path.suffix.lower() in LIBRARY_SUFFIXES:
         return read_library(path)
+    if path.suffix.lower() == ".asd":
+        raise InputError(f"{path} is in ASD's binary format; export its reflectance as text")
     text = read_table_text(path)
     if re.match(r"\s*<(?:[?!]|(?:\w+:)?CxF|\w+[ >].*</)", text[:1000], re.DOTALL):
         return read_cxf(path, text.lstrip())
     if re.match(r"\s*\{", text):
         return read_ampas(path, text)
-    return read_cgats(path, text) if is_cgats(text) else parse_table(path, text, header=header)
+    if is_cgats(text):
+        return read_cgats(path, text)
+    table = parse_table(path, text, header=header)
+    if table.header is None and table.width == 2 and (units := _AXIS_UNITS.search(text, 0, 2**16)):
+        return dataclasses.replace(table, header=(units[1].strip(), units[2].strip()))
+    return table
 
 
 def plain_table(path: Path, *, header: bool | None = None) -> Table | None:
@@ -102,7 +110,7 @@ def is_spectra_file(path: str | Path) -> bool:
             return not any(file.parent.glob(f"{glob.escape(file.stem)}*.[hH][dD][rR]"))
     except InputError:
         return file.suffix.lower() != ".hdr"
-    return file.is_file() and file.suffix.lower() in _SUFFIXES
+    return file.is_file() and file.suffix.lower() in _SUFFIXES + _INSTRUMENT_SUFFIXES
 
 
 def write_spectra(

@@ -1,5 +1,6 @@
 """Spectra as a file stores them, and the checks and scaling that every format shares."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,14 @@ import numpy as np
 
 from specflow import limits
 from specflow.arrays import Array
-from specflow.errors import InputError
+from specflow.errors import InputError, notify
 from specflow.spectra.table import SpectralTable
 
 _BRIGHTEST = 1.5  # fluorescence and gloss take a reflectance past 1, but seldom past this
 _DARK, _WHITEST = 0.3, 1.1
-_SAME_WAVELENGTH = 0.51
+_SAME_WAVELENGTH = 0.51  # nm; some files round their wavelengths to whole numbers
+_FAR_BELOW_ZERO, _MOST_NOISE = -0.5, 0.1
+_GAP_MARKER = re.compile(r"-9[9.]{2,}|-32768|.*e\+\d+")
 
 
 class NoWavelengthsError(InputError):
@@ -22,7 +25,8 @@ class NoWavelengthsError(InputError):
     def __init__(self, path: Path, detail: str = "") -> None:
         super().__init__(
             f"{path} states no wavelengths{detail}; put them in its first row or in a column "
-            "headed wavelength, or give --spectra-wavelengths 400:700:10 (wavelengths= in Python)"
+            "headed wavelength, or give --spectra-wavelengths 400:700:10 "
+            "(read_spectra calls it wavelengths)"
         )
 
 
@@ -39,7 +43,7 @@ class Stored:
     companion: Path | None = None
     """The other file, of a format that has two."""
 
-    def finish(
+    def checked(
         self, path: Path, given: Array | None, scale: float | None, *, reflectance: bool
     ) -> SpectralTable:
         """Checked spectra, given the wavelengths and scale that the user stated, if any."""
@@ -53,8 +57,7 @@ class Stored:
         scale = scale or (self.scale or scale_or_refuse(path, values) if reflectance else 1)
         values = values if scale == 1 else (values / scale).round(15)
         if reflectance:
-            remedy = "remove it, or the wavelength, if that marks a gap"
-            self._refuse_any(path, values < -0.5, wavelengths, "is far below zero", remedy)
+            self._check_negatives(path, values, wavelengths, scale)
         if (np.diff(wavelengths) < 0).all():
             wavelengths, values = wavelengths[::-1], values[:, ::-1]
         names, ids = (
@@ -89,10 +92,30 @@ class Stored:
             )
         return found
 
+    def _check_negatives(self, path: Path, values: Array, nm: Array, scale: float) -> None:
+        """Refuse values such as -1 or -9999 that mark gaps. Noise, as in water bands, is kept."""
+        is_low = values < _FAR_BELOW_ZERO
+        if not is_low.any():
+            return
+        low = {f"{value * scale:.10g}" for value in values[is_low]}
+        is_one_whole_number = len(low) == 1 and "." not in min(low)
+        if (
+            is_one_whole_number
+            or any(map(_GAP_MARKER.fullmatch, low))
+            or is_low.mean() > _MOST_NOISE
+        ):
+            remedy = "remove it, or the wavelength, if that marks a gap"
+            self._refuse_any(path, is_low, nm, "is far below zero", remedy)
+        noisy = nm[is_low.any(axis=0)]
+        notify(
+            f"{path} is noisy: it falls far below zero within {noisy.min():g}-{noisy.max():g} nm; "
+            "the values are kept as measured"
+        )
+
     def _refuse_any(self, path: Path, bad: Array, nm: Array, problem: str, remedy: str) -> None:
         if bad.any():
             row, column = np.argwhere(bad)[0]
-            name = f"{self.names[row]!r:.40}" if self.names else row + 1
+            name = f"{self.names[row]!r:.40}" if self.names and self.names[row] else row + 1
             raise InputError(f"{path}: spectrum {name} {problem} at {nm[column]:g} nm; {remedy}")
 
 
@@ -114,6 +137,7 @@ def scale_or_refuse(path: Path, values: Array) -> float:
         return scale
     raise InputError(
         f"{path} has values up to {values.max():g}, half of them below {np.median(values):g}, "
-        "which are not clearly fractions or percent; give the value of a perfect white with "
-        "--spectra-scale 1, 100 or 10000 (scale= in Python)"
+        "which are not clearly fractions or percent; if all of its spectra are reflectance, give "
+        "the value of a perfect white with --spectra-scale 1 for fractions, or 100 for percent "
+        "(read_spectra calls it scale)"
     )

@@ -1,5 +1,6 @@
 """Spectra in a delimited table, one a row or one a column."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,22 +13,26 @@ from specflow.tables.cells import is_missing
 from specflow.tables.table import Table
 
 _NOT_SPECTRA = frozenset(["fwhm", "fwhmnm", "bandwidth", "band", "index", "unnamed0", "channel"])
+_RAW_SIGNAL = re.compile(r"\b(?:dn\b|counts\b|(?:ir)?rad\.|(?:ir)?radiance\b|absorbance\b)", re.I)
+_PERCENT = re.compile(r"%|\bpercent(?:age)?\b", re.I)
 
 
-def spectra_in(table: Table, given: Array | None) -> Stored:
+def spectra_in(table: Table, given: Array | None, *, reflectance: bool) -> Stored:
     """The spectra of a table. `given` are the wavelengths that the user stated, if any."""
     header = table.header or ()
     numeric = [column for column in range(table.width) if table.holds_numbers(column)]
     if not numeric:
         raise InputError(f"{table.path} holds no spectra: it has no column of numbers")
     if (down := wavelength_column(table)) is not None:
-        return _in_columns(table, down, numeric)
+        return _in_columns(table, down, numeric, reflectance)
     across = headings.spectrum_columns(header)
     if len(across) > 1:
         return _in_rows(table, list(across), np.array(list(across.values())))
-    down = next((column for column in numeric[:2] if _is_axis(table, column, numeric)), None)
+    down = next(
+        (column for column in numeric[:2] if _lists_wavelengths(table, column, numeric)), None
+    )
     if down is not None:
-        return _in_columns(table, down, numeric)
+        return _in_columns(table, down, numeric, reflectance)
     return _without_wavelengths(table, numeric, given)
 
 
@@ -37,7 +42,7 @@ def wavelength_column(table: Table) -> int | None:
     for column, heading in enumerate(header):
         if headings.names_wavelengths(heading) and table.holds_numbers(column):
             return column
-    if header and not header[0] and len(table) > 2 and _is_axis(table, 0, [0]):
+    if header and not header[0] and len(table) > 2 and _lists_wavelengths(table, 0, [0]):
         if len(headings.heading_wavelengths(header)) > 1:
             raise InputError(
                 f"{table.path}: both the first row and the first column could be wavelengths; "
@@ -47,12 +52,11 @@ def wavelength_column(table: Table) -> int | None:
     return None
 
 
-def _is_axis(table: Table, column: int, numeric: Sequence[int]) -> bool:
+def _lists_wavelengths(table: Table, column: int, numeric: Sequence[int]) -> bool:
     if table.header and headings.key(table.header[column]) in headings.NAME_WORDS:
         return False
-    if not table.holds_numbers(column):
-        return False
-    if column != numeric[0] and not table.is_count(numeric[0]):
+    is_first = column == numeric[0] or table.is_count(numeric[0])
+    if not (is_first and table.holds_numbers(column)):
         return False
     return headings.looks_like_wavelengths(table.numbers([column], gaps=True)[:, 0])
 
@@ -62,10 +66,10 @@ def stated_scale(table: Table, columns: Sequence[int]) -> float | None:
     first = table.row(0)
     if all(first[column].endswith("%") for column in columns):
         return 1  # such cells are read as fractions
-    return 100 if table.header and all("%" in table.header[c] for c in columns) else None
+    return 100 if table.header and all(_PERCENT.search(table.header[c]) for c in columns) else None
 
 
-def _in_columns(table: Table, axis: int, numeric: Sequence[int]) -> Stored:
+def _in_columns(table: Table, axis: int, numeric: Sequence[int], reflectance: bool) -> Stored:
     header = table.header or ("",) * table.width
     wavelengths = table.numbers([axis])[:, 0]
     columns = []
@@ -80,12 +84,40 @@ def _in_columns(table: Table, axis: int, numeric: Sequence[int]) -> Stored:
     for column in range(axis + 1, table.width):
         if column not in numeric and all(map(is_missing, table.text(column))):
             notify(f"{table.title(column)} of {table.path} has no values, and is left out")
+    scale = None
+    if reflectance and columns:
+        columns, scale = _reflectance_columns(table, columns)
     return Stored(
         headings.in_nanometres(wavelengths, header[axis]),
         table.numbers(columns, gaps=True).T,
         [header[column].removesuffix(" (%)") for column in columns],
-        scale=stated_scale(table, columns),
+        scale=scale,
     )
+
+
+def _reflectance_columns(table: Table, columns: list[int]) -> tuple[list[int], float | None]:
+    """The columns without an instrument's raw readings, and their scale if it is known."""
+    raw = [c for c in columns if table.header and _RAW_SIGNAL.search(table.header[c])]
+    if raw == columns:
+        raise InputError(
+            f"{table.path} holds no reflectance: {table.title(raw[0])} is an instrument's reading; "
+            "divide the target by the white reference, and save that under a heading of its own"
+        )
+    scale = _ratio_scale(table.numbers(columns, gaps=True)) if len(columns) == 3 else None
+    raw = columns[:2] if scale else raw
+    if raw:
+        notify(f"{table.path}: left out {', '.join(map(table.title, raw))}, as not reflectance")
+    kept = [column for column in columns if column not in raw]
+    return kept, scale or stated_scale(table, kept)
+
+
+def _ratio_scale(values: Array) -> float | None:
+    """100 if three columns are a white reference, a target and their ratio in percent."""
+    reference, target, ratio = values.T
+    with np.errstate(all="ignore"):
+        agrees = np.abs(100 * target / reference / ratio - 1) < 0.02
+        agrees &= np.abs(reference - 100) > 20  # else these may be a white and two like samples
+    return 100 if agrees.mean() > 0.7 else None
 
 
 def name_columns(table: Table, taken: Sequence[int]) -> list[int]:

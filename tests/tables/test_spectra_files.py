@@ -68,6 +68,10 @@ FILES = {
         ["SAMPLE_ID", "SAMPLE_NAME", *(f"SPEC_{nm}" for nm in NM)],
         [[2, '"B1"', *PERCENT[1]], [1, "A1", *PERCENT[0]]],
     ),
+    "cgats, wrapped": cgats(
+        ["SAMPLE_NAME", *(f"SPEC_{nm}" for nm in NM)],
+        [["A1", *PERCENT[0, :4]], PERCENT[0, 4:], ["B1"], PERCENT[1]],
+    ),
     "cgats pairs": cgats(
         ["SAMPLE_NAME", *["SPECTRAL_NM", "SPECTRAL_PCT"] * len(NM)],
         [[n, *np.column_stack([NM, row]).flat] for n, row in zip(NAMES, PERCENT, strict=True)],
@@ -107,14 +111,14 @@ def test_every_layout_gives_the_same_spectra(read, text):
 def test_tables_without_headers(read, turn):
     assert_right(read(lines(turn(np.vstack([NM, VALUES])), " ")), None)
     assert_right(read(lines(turn(VALUES)), wavelengths="400:450:10"), None)
-    with pytest.raises(sf.InputError, match=r"states no wavelengths.*--spectra-wavelengths"):
+    with pytest.raises(sf.InputError, match=r"states no wavelengths.*spectra_wavelengths"):
         read(lines(turn(VALUES)))
 
 
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (in_rows(NM, VALUES * 4), {}, "not clearly fractions or percent.*--spectra-scale"),
+        (in_rows(NM, VALUES * 4), {}, "not clearly fractions or percent.*spectra_scale"),
         (in_rows(NM, 1.2 + VALUES / 10), {}, "not clearly fractions or percent"),
         (in_rows(NM, VALUES * 10000), {}, "not clearly fractions or percent"),
         (in_rows(NM).replace("0.32", "-9999"), {}, "'A1' is far below zero at 410 nm"),
@@ -123,17 +127,101 @@ def test_tables_without_headers(read, turn):
         (lines(np.eye(3)[::-1] / 2), {"wavelengths": "400,410,420"}, "a row or a column"),
         ("name,nm,value\na,400,.1\na,410,.2\nb,400,.3\nb,410,.4", {}, "repeats wavelengths"),
         (FILES["cgats"].replace("END_DATA\n", ""), {}, "cut short"),
+        (FILES["cgats"].replace(" 80.0", ""), {}, "line 7: there are 15 values for 8 fields"),
         (FILES["cgats"].replace("SETS 2", "SETS 3"), {}, "NUMBER_OF_SETS is 3"),
         (cxf('<!DOCTYPE CxF [<!ENTITY a "b">]>'), {}, "has a DOCTYPE"),
         (cxf('<!DOCTYPE CxF SYSTEM "beside.dtd">'), {}, "has a DOCTYPE"),
         (cxf()[:-9], {}, "damaged XML"),
         ('{"a":' * 100_000, {}, "not in the layout"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_unclear_spectra_are_refused(read, text, options, message):
     with pytest.raises(sf.InputError, match=message):
         read(text, **options)
+
+
+def down(*columns, separator="\t"):
+    return lines(zip(NM, *columns, strict=True), separator)
+
+
+WHITE = np.linspace(4000, 5000, len(NM))
+READINGS = (WHITE, (WHITE * VALUES[0]).round(1), PERCENT[0])
+
+
+@pytest.mark.parametrize("scale", [None, 100])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Data:\nWvl\tNorm. DN (Ref.)\tNorm. DN (Target)\tReflect. %\n" + down(*READINGS),
+        "name= a.sig\nmemory slot= 0, 0\ndata=\n" + down(*READINGS, separator="  "),
+        "Wave;Dark;Ref;R\n[nm];[counts];[counts];[%]\n"
+        + down(WHITE / 9, WHITE, PERCENT[0], separator=";"),
+    ],
+    ids=["headed", "bare", "units"],
+)
+def test_an_instruments_readings_are_not_taken_for_reflectance(read, text, scale):
+    with pytest.warns(sf.SpecflowWarning, match="as not reflectance"):
+        np.testing.assert_allclose(read(text, scale=scale).values, VALUES[:1])
+    assert len(read(text, reflectance=False)) == 3
+
+
+def test_readings_are_not_sampled_as_reflectance(tmp_path):
+    (tmp_path / "leaf.sed").write_text("Wvl\tDN (Ref.)\tDN (Target)\tR %\n" + down(*READINGS))
+    with pytest.warns(sf.SpecflowWarning, match="as not reflectance"):
+        np.testing.assert_allclose(sf.sample(tmp_path / "leaf.sed").values, VALUES[:1])
+
+
+def test_readings_alone_are_refused_until_divided(read):
+    with pytest.raises(sf.InputError, match=r"holds no reflectance.*divide the target"):
+        read("Wvl\tDN (Ref.)\tDN (Target)\n" + down(*READINGS[:2]), scale=100)
+    divided = read("Wvl\tleaf\n" + down(READINGS[1] / WHITE))
+    np.testing.assert_allclose(divided.values, VALUES[:1])
+
+
+def test_a_white_and_two_like_samples_are_three_spectra(read):
+    assert len(read(down(np.full(len(NM), 99.5), PERCENT[0], PERCENT[0]))) == 3
+
+
+def test_units_above_the_columns_are_obeyed(read):
+    titles = "Name: water\nX Units: Wavelength (micrometers)\nY Units:Reflectance (percent)\n\n"
+    water = read(titles + lines([[2.5, 0.5], [0.8, 0.7], [0.401, 0.9], [0.4, 0.8]], "\t"))
+    assert water.wavelengths.tolist() == [400, 401, 800, 2500]
+    assert water.values.tolist() == [[0.008, 0.009, 0.007, 0.005]]
+
+
+def test_noise_below_zero_is_kept_and_marks_of_gaps_are_not(read):
+    with pytest.warns(sf.SpecflowWarning, match="noisy"):
+        assert read(in_rows(NM).replace("0.32", "-1.3")).values.min() == -1.3
+    for marker in ("-1", "-999.9", "-1.23e34"):
+        with pytest.raises(sf.InputError, match="far below zero at 410 nm"):
+            read(in_rows(NM).replace("0.32", marker))
+
+
+@pytest.mark.filterwarnings("ignore::specflow.SpecflowWarning")
+@pytest.mark.parametrize(
+    ("name", "scale", "nm", "value"),
+    [
+        ("asd_export.txt", 1, 350, 0.98379368955811),
+        ("asd_soil.tsv", None, 2500, 0.255905000597592),
+        ("avantes.ttt", None, 300, 0.031487),
+        ("ecostress.txt", None, 400, 0.007832),
+        ("ocean_optics.txt", 100, 888.2, 0.31818),
+        ("ocean_optics_commas.txt", None, 884.34, 0.25222),
+        ("psr.sed", None, 350, 0.038833),
+        ("svc.sig", None, 338.2, 0.0856),
+        ("svc_german.sig", None, 338.5, 0.0625),
+    ],
+)
+def test_real_field_spectra(data, name, scale, nm, value):
+    spectra = sf.read_spectra(data / "field-spectra" / name, scale=scale)
+    assert spectra.at([nm]).values.tolist() == [[pytest.approx(value)]]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("asd.asd", "binary"), ("psr_counts.sed", "reading")])
+def test_real_field_files_without_reflectance_as_text(data, name, cause):
+    with pytest.raises(sf.InputError, match=cause):
+        sf.read_spectra(data / "field-spectra" / name, scale=100)
 
 
 def test_the_scale_can_be_stated(read):
