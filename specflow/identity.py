@@ -113,7 +113,9 @@ def objects_in(value: Any, *, strict: bool = False) -> Iterator[Any]:
 def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, BaseModel):
         return {name: getattr(value, name) for name in type(value).model_fields}
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    # A field that is added with `hash=False` changes no hash that an earlier release has stored.
+    fields = (field for field in dataclasses.fields(value) if field.hash is not False)
+    return {field.name: getattr(value, field.name) for field in fields}
 
 
 def digest(*values: Any) -> str:

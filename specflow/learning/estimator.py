@@ -59,6 +59,8 @@ class Estimator(Options):
     learns: ClassVar[Literal["classes", "values", "features"]]
     """Classes need labels and values need targets; features may use labels, and get no score."""
     produces: ClassVar[type[Model]]
+    uses_labels: ClassVar[bool] = True
+    """False for features that ignore the labels, so that a classifier of them can be scored."""
 
     @abstractmethod
     def fit(self, samples: Samples) -> Model:

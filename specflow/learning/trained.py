@@ -16,7 +16,7 @@ from specflow.identity import digest
 from specflow.learning.estimator import Model
 from specflow.learning.model_file import Card, read_model, write_model
 from specflow.options import suggest
-from specflow.raster.meaning import Band, Signature
+from specflow.raster.meaning import Band, Signature, from_labels
 from specflow.threads import available_cores, parallel_map, stop_if_asked
 
 # Larger batches leave the processor's cache; on smaller ones, threads wait for the interpreter.
@@ -79,11 +79,10 @@ class TrainedModel:
         return int(np.clip(fitting // 64 * 64, *_BATCH_SIZES)) - 8
 
     def bands_of(self, layer: str | None) -> tuple[Band, ...]:
-        if layer is None:
-            return self.output.bands
-        if layer not in self.layers:
+        if layer is not None and layer not in self.layers:
             raise OptionError(f"this model has no layer {layer!r}; {suggest(layer, self.layers)}")
-        return self.layers[layer]
+        bands = self.output.bands if layer is None else self.layers[layer]
+        return from_labels(bands) if self.output.classes else bands
 
     def outside(self, pixels: Array) -> Array:
         """Which pixels (bands, n) lie outside the training range in some band."""

@@ -1,5 +1,6 @@
 """Fitting an estimator, and scoring it on samples that it has not seen."""
 
+import dataclasses
 import warnings
 
 import numpy as np
@@ -17,10 +18,9 @@ from specflow.learning.folds import Fold, make_folds
 from specflow.learning.model_file import Card, requirements
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
-from specflow.raster.meaning import Band, Signature
+from specflow.raster.meaning import Band, Signature, from_labels
 from specflow.threads import parallel_map
 
-_SAW_LABELS = ("discriminant_", "p(")  # the bands of kda, and a classifier's probabilities
 _FEWEST_DISTINCT = 30  # with fewer distinct rows, equal ones are no sign of a repeated sample
 
 
@@ -53,6 +53,9 @@ def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
     model = estimator.fit(samples)
     for note in _lone_classes(samples) if estimator.learns == "classes" else ():
         notify(note)
+    output = model.output(truth)
+    if estimator.learns == "features" and estimator.uses_labels and samples.labels is not None:
+        output = dataclasses.replace(output, bands=from_labels(output.bands))
     lows, highs = samples.values.min(axis=0).tolist(), samples.values.max(axis=0).tolist()
     card = Card(
         estimator=estimator.name,
@@ -61,7 +64,7 @@ def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
             name: describe(getattr(estimator, name)) for name in sorted(estimator.model_fields_set)
         },
         inputs=samples.signature,
-        output=model.output(truth),
+        output=output,
         input_range=tuple(zip(lows, highs, strict=True)),
         text_labels=samples.labels is not None and samples.labels.dtype.kind == "U",
         samples=len(samples),
@@ -89,7 +92,7 @@ def cross_validate(
     check_folds(folds)
     if estimator.learns == "features":
         return None
-    if any(label.startswith(_SAW_LABELS) for label in samples.signature.band_labels):
+    if samples.signature.saw_labels:
         notify(
             "these bands come from a model that was trained on labels, so folds of the same labels "
             "are not held out and there is no score; use `evaluate` with other labels"
@@ -177,9 +180,8 @@ def evaluate(
         return samples.values[:, band_order(each.inputs, samples.signature, trust=trust_input)]
 
     caveats, is_held_out = [], True
-    for name, each in (
-        {"the model": model} | ({"the other model": other} if other else {})
-    ).items():
+    models = {"the model": model} | ({"the other model": other} if other else {})
+    for name, each in models.items():
         found = overlap.find_overlap(each.card.provenance, samples, inputs_of(each))
         if found.shared is not None and 0 < found.share < 1:
             caveats.append(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import colorsys
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Quantity = Literal[
@@ -26,12 +26,24 @@ class Band:
     scale: float = 1.0
     offset: float = 0.0
     bad: bool = False
+    saw_labels: bool = field(default=False, hash=False)
+    """It comes from a model that was trained on labels, so it cannot be tested on those labels."""
+
+    def __post_init__(self) -> None:
+        # Plain tables and the files of release 0.1 tell this by a band's name alone.
+        if self.name and self.name.startswith(("discriminant_", "p(")):
+            object.__setattr__(self, "saw_labels", True)
 
     def label(self, index: int) -> str:
         """A name to show for this band when it is at `index`."""
         if self.name:
             return self.name
         return f"{self.wavelength:g} nm" if self.wavelength else f"band {index + 1}"
+
+
+def from_labels(bands: Iterable[Band]) -> tuple[Band, ...]:
+    """The same bands, marked as having seen labels."""
+    return tuple(replace(band, saw_labels=True) for band in bands)
 
 
 def bands_at(wavelengths: Iterable[float]) -> tuple[Band, ...]:
@@ -129,6 +141,12 @@ class Signature:
     def band_labels(self) -> tuple[str, ...]:
         """Something to call each band: its name, its wavelength or its number."""
         return tuple(band.label(index) for index, band in enumerate(self.bands))
+
+    @property
+    def saw_labels(self) -> tuple[bool, ...]:
+        """Whether each band has seen labels; empty if none has."""
+        flags = tuple(band.saw_labels for band in self.bands)
+        return flags if any(flags) else ()
 
     @property
     def wavelengths(self) -> tuple[float, ...] | None:

@@ -286,6 +286,13 @@ class RasterSpec(Signature):
             problem = error.errors()[0]
             raise InputError(f"its specflow metadata is damaged: {problem['msg']}") from error
         known = {name: value for name, value in vars(stored).items() if value is not None}
+        if any(flags := known.pop("saw_labels", ())):
+            # If another program has added or dropped bands, any of them may be the marked ones.
+            flags = flags if len(flags) == len(self.bands) else (True,) * len(self.bands)
+            known["bands"] = tuple(
+                dataclasses.replace(band, saw_labels=flag)
+                for band, flag in zip(self.bands, flags, strict=True)
+            )
         return self.replace(**({"history": stored.history} | known))
 
 
@@ -305,6 +312,7 @@ class _Annotations:
     gcps: GroundControl | None = None
     rpcs: RationalPolynomials | None = None
     credits: Credits | None = None
+    saw_labels: tuple[bool, ...] = ()
 
 
 @functools.cache

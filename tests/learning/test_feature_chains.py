@@ -19,6 +19,20 @@ def test_no_score_comes_from_features_that_saw_the_labels(rng):
     assert svm.card.held_out is None
 
 
+@pytest.mark.parametrize("stored", ["k.tif", "k.zarr", "k.hdr"])
+def test_a_band_that_saw_the_labels_is_known_under_any_name(cli, rng, stored):
+    write_tiff("in.tif", rng.normal(size=(3, 12, 12)))
+    write_tiff("labels.tif", rng.integers(1, 3, (1, 12, 12), np.uint8))
+    train = "in.tif --labels labels.tif --block-size 1 --kernel linear --json --overwrite -o"
+    for estimator, is_scored in (("kda", False), ("kpca", True)):
+        cli(f"train {estimator} {train} k.npz --components 1")
+        cli(f"run in.tif -o {stored} --overwrite ! predict --model k.npz")
+        cli(f"run {stored} --bands other -o again.tif --overwrite")
+        stacked = f"train svm {train} m.npz --C 1 ! stack --layer again.tif --names a"
+        assert ("accuracy" in cli(stacked).out) == is_scored
+        assert "accuracy" in cli(f"{stacked} ! bands --drop a").out
+
+
 def test_kpca_needs_no_labels(cli, tmp_path, rng):
     image = (rng.normal(size=(1, 40, 50)) + rng.normal(0, 0.1, (3, 40, 50))).astype(np.float32)
     image[:, :10] = np.nan

@@ -42,6 +42,7 @@ class Kpca(_CentreOptions, sf.Estimator):
     """Kernel principal components, as features. Labels are not used."""
 
     name = "kpca"
+    uses_labels = False
     learns = "features"
     produces = Extractor
 
