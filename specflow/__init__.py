@@ -121,6 +121,7 @@ from specflow.tables.table import Table
 from specflow.threads import parallel_map
 from specflow.version import __version__
 from specflow.whole_files import check_target, saving
+from specflow.work_shares import progress_share
 
 __all__ = [
     "Array",
@@ -266,6 +267,7 @@ __all__ = [
     "preview_bands",
     "preview_png",
     "principal_axes",
+    "progress_share",
     "pyramid_levels",
     "rasterize",
     "read_envi_header",

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from specflow.work_shares import in_equal_shares
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -96,9 +98,15 @@ def for_each_in_order(
             get_async(pool.submit, ahead + 1, graph, ("consume", len(batch) - 1), chunksize=1)
 
 
-def parallel_map(work: Callable[[T], R], items: Iterable[T], workers: int | None = None) -> list[R]:
-    """`[work(item) for item in items]`, on as many threads as there are cores."""
+def parallel_map(
+    work: Callable[[T], R], items: Iterable[T], workers: int | None = None, *, share: float = 0.0
+) -> list[R]:
+    """`[work(item) for item in items]`, on as many threads as there are cores.
+
+    `share` is as for `progress_share`; each item that ends counts for an equal part of it.
+    """
     listed = list(items)
+    work = in_equal_shares(work, len(listed), share)
     threads = min(workers or available_cores(), len(listed))
     results: list[R] = []
     if threads > 1:

@@ -8,6 +8,7 @@ import numpy as np
 from specflow.colour.scores import ColourScoreOptions
 from specflow.commands.class_maps import with_preview
 from specflow.commands.command import Command, Message, Outcome
+from specflow.engine.progress import share_meter
 from specflow.errors import OptionError, notify
 from specflow.identity import files_in
 from specflow.learning import training
@@ -23,6 +24,7 @@ from specflow.sampling.gather import SampleOptions
 from specflow.sampling.rows import is_table
 from specflow.sampling.unlabelled import sample_evenly
 from specflow.whole_files import check_target
+from specflow.work_shares import progress_share
 
 _FEW_SAMPLES = 30
 _PROBES_A_CLASS = 100
@@ -44,6 +46,7 @@ class Train(ColourScoreOptions, SampleOptions, Command):
     )
     report: Path | None = option(None, "Also write an HTML report.", metavar="FILE.html")
     overwrite: bool = option(False, "Replace existing outputs.")
+    progress: bool = option(False, "Show progress on stderr.")
 
     def run(self) -> Outcome:
         estimator = registry.estimators[self.estimator](**self.extras)
@@ -61,15 +64,8 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         inputs = samples.files + files_in(given)
         for path in filter(None, (self.output, self.report)):
             check_target(path, overwrite=self.overwrite, inputs=inputs)
-        model = training.fit(estimator, samples)
-        # Scoring takes several times as long as fitting, and must not be able to lose the model.
-        model.save(self.output, overwrite=self.overwrite)
-        try:
-            _note_unlearned(estimator, samples, model)
-            scored = self._score(estimator, samples, model)
-        except BaseException as error:
-            error.add_note(f"The trained model is safe in {self.output}.")
-            raise
+        with share_meter(f"train {estimator.name}", shown=self.progress):
+            model, scored = self._fit_and_score(estimator, samples)
         details = model.model.details()
         lines = [f"Wrote {self.output}: {model.name} on {len(samples):,} samples"]
         lines += [f"  {name}: {show(value)}" for name, value in details.items()]
@@ -81,13 +77,29 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         figures |= {"samples": len(samples), **(scored.figures() if scored else {})}
         return Message("\n".join([*lines, *([str(scored)] if scored else [])]), figures)
 
-    def _score(
-        self, estimator: Estimator, samples: Samples, model: TrainedModel
-    ) -> Evaluation | None:
-        """Cross-validate, add the score to the model's file, and write the report."""
-        folds, scored = self.folds, None
+    def _fit_and_score(
+        self, estimator: Estimator, samples: Samples
+    ) -> tuple[TrainedModel, Evaluation | None]:
+        folds = self.folds
         if folds is None:
             folds = max(len(samples), 2) if len(samples) <= _FEW_SAMPLES else 5
+        refits = 0 if estimator.learns == "features" else folds
+        with progress_share(1 / (1 + refits)):
+            model = training.fit(estimator, samples)
+        # Scoring takes several times as long as fitting, and must not be able to lose the model.
+        model.save(self.output, overwrite=self.overwrite)
+        try:
+            _note_unlearned(estimator, samples, model)
+            return model, self._score(estimator, samples, model, folds)
+        except BaseException as error:
+            error.add_note(f"The trained model is safe in {self.output}.")
+            raise
+
+    def _score(
+        self, estimator: Estimator, samples: Samples, model: TrainedModel, folds: int
+    ) -> Evaluation | None:
+        """Cross-validate, add the score to the model's file, and write the report."""
+        scored = None
         if folds:
             options = ScoreOptions(**self.values_for(ColourScoreOptions))
             scored = training.cross_validate(estimator, samples, model, folds, options)

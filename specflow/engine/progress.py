@@ -1,36 +1,41 @@
 """Progress on stderr: a bar on a terminal, and an occasional line in a log."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from specflow.units import format_seconds
+from specflow.work_shares import counting
 
 _LOG_INTERVAL = 10.0
+_TICK = 0.25
 
 
 @contextmanager
 def progress_meter(
-    label: str, total: int | None, *, shown: bool, done: int = 0
-) -> Iterator[Callable[[int], None]]:
-    """Yield a function to call with each count of finished pixels."""
+    label: str, total: float | None, *, shown: bool, done: float = 0, in_pixels: bool = True
+) -> Iterator[Callable[[float], None]]:
+    """Yield a function to call with each count of finished pixels, or of other work."""
     if not shown:
-        yield lambda pixels: None
+        yield lambda amount: None
         return
     started = logged = time.monotonic()
     before = done
 
-    def status(pixels: int) -> str:
+    def status(amount: float) -> str:
         nonlocal done
-        done += pixels
-        rate = (done - before) / max(time.monotonic() - started, 1e-6)
-        left = f", {format_seconds((total - done) / rate)} left" if total and rate else ""
-        return f"{rate / 1e6:.3g} Mpx/s{left}"
+        done += amount
+        elapsed = max(time.monotonic() - started, 1e-6)
+        rate = (done - before) / elapsed
+        left = f", {format_seconds(max(total - done, 0) / rate)} left" if total and rate else ""
+        pace = f"{rate / 1e6:.3g} Mpx/s" if in_pixels else f"{format_seconds(elapsed)} so far"
+        return pace + left
 
-    def log(pixels: int) -> None:
+    def log(amount: float) -> None:
         nonlocal logged
-        text = status(pixels)
+        text = status(amount)
         if time.monotonic() - logged > _LOG_INTERVAL:
             logged = time.monotonic()
             share = f"{done / total:.0%}, " if total else ""
@@ -52,4 +57,31 @@ def progress_meter(
         transient=True,
     ) as bar:
         task = bar.add_task(label, total=total, completed=done, status="")
-        yield lambda pixels: bar.update(task, advance=pixels, status=status(pixels))
+        yield lambda amount: bar.update(task, advance=amount, status=status(amount))
+
+
+@contextmanager
+def share_meter(label: str, *, shown: bool) -> Iterator[None]:
+    """Show the progress of a block whose parts declare their shares, as with `progress_share`."""
+    if not shown:
+        yield
+        return
+    lock, ended = threading.Lock(), threading.Event()
+    with progress_meter(label, 1, shown=True, in_pixels=False) as advance:
+
+        def report(share: float) -> None:
+            with lock:
+                advance(share)
+
+        def tick() -> None:
+            # A part may take minutes, and the clock must not stand still meanwhile.
+            while not ended.wait(_TICK):
+                report(0)
+
+        (ticker := threading.Thread(target=tick, daemon=True)).start()
+        try:
+            with counting(1, report):
+                yield
+        finally:
+            ended.set()
+            ticker.join()

@@ -120,7 +120,7 @@ def cross_validate(
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SpecflowWarning)  # the fit on all samples has said it
-        predictions = np.concatenate(parallel_map(held_out, splits))
+        predictions = np.concatenate(parallel_map(held_out, splits, share=1))
     predicted = predictions[np.argsort(np.concatenate([test for _, test in splits]))]
     caveats = _fold_caveats(samples, splits, is_random) if is_classifier else []
     for note in caveats:

@@ -241,7 +241,7 @@ class KernelRidge(sf.Estimator):
         if len(candidates) == 1 and (given := self._fully_given(config)):
             return given, {}
         search = self._search(samples, training, truth)
-        tuned = sf.parallel_map(lambda candidate: search.tune(*candidate), candidates)
+        tuned = sf.parallel_map(lambda candidate: search.tune(*candidate), candidates, share=0.9)
         trials = [trial for finalists in tuned for trial in finalists]
         best = best_of(trials) if self.select_by else safest_of(trials, *samples.values.shape)
         if math.isinf(best.score):

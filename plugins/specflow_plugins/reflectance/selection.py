@@ -146,7 +146,9 @@ class RidgeSelection:
         if not config.has_width:
             return self._at_width(config, logits)
         if self.gammas:
-            best = best_of(sf.parallel_map(at, self.gammas))
+            best = best_of(
+                sf.parallel_map(at, self.gammas, share=0.5 if config.wants_weights else 1)
+            )
         else:
             values = self.training.values
             unit = 1 / (config.features(values).rows(values).var(axis=0).sum() or 1.0)
@@ -163,7 +165,8 @@ class RidgeSelection:
                     weights = np.array(best.config.band_weights)
                     weights[run] *= factor
                     changed = best.config.replace(band_weights=tuple(weights.tolist()))
-                    [trial] = self._at_width(changed, [changed.logit])
+                    with sf.progress_share(0.1):
+                        [trial] = self._at_width(changed, [changed.logit])
                     if trial.score < best.score:
                         best = trial
                         break
@@ -184,7 +187,7 @@ class RidgeSelection:
 
 def _tune_gamma(at: Callable[[float], Scored]) -> Scored:
     """Try a coarse grid, go on past its end while that helps, then look beside the best."""
-    trials = dict(zip(_GAMMA, sf.parallel_map(at, _GAMMA), strict=True))
+    trials = dict(zip(_GAMMA, sf.parallel_map(at, _GAMMA, share=0.4), strict=True))
 
     def beside_best(step: float) -> list[float]:
         best = min(trials, key=lambda share: trials[share].score)
@@ -193,5 +196,5 @@ def _tune_gamma(at: Callable[[float], Scored]) -> Scored:
 
     for step in (4, 2):
         while shares := beside_best(step):
-            trials.update(zip(shares, sf.parallel_map(at, shares), strict=True))
+            trials.update(zip(shares, sf.parallel_map(at, shares, share=0.4), strict=True))
     return best_of(trials.values())

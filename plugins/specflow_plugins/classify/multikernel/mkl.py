@@ -10,6 +10,7 @@ from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
 from specflow_plugins.classify.svm.gram import Gram
 from specflow_plugins.classify.svm.solver import COSTS, cross_validate_costs, fit_gram
+from specflow_plugins.classify.tuning import tuning_share
 
 
 class CombinedClassifier(sf.KernelClassifier):
@@ -49,7 +50,8 @@ class Mkl(MultiKernelEstimator):
         return cross_validate_costs(gram, classes, [fold], self.settings, weights)[:, fold[1]]
 
     def fit(self, samples: sf.Samples) -> CombinedClassifier:
-        features, mixture, cost, findings = self.combine(samples)
+        with sf.progress_share(tuning_share(samples)):
+            features, mixture, cost, findings = self.combine(samples)
         rows, classes = features.rows(samples.values), samples.class_indices
         gram = Gram(mixture, rows)
         solution = fit_gram(gram, classes, cost, self.class_factors(classes))

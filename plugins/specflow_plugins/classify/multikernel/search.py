@@ -217,12 +217,14 @@ class _KernelSelection:
         size = float(gram.diagonal().mean() if is_definite else np.abs(gram).mean()) or 1.0
         kernel *= 1 / size
         gram = gram / size if is_definite else Gram(kernel, self.rows).whole()
-        found = [self.estimator.held_out(gram, self.classes, fold) for fold in self.folds]
+        held_out = partial(self.estimator.held_out, gram, self.classes)
+        # A family is usually tried at three or four widths.
+        found = sf.parallel_map(held_out, self.folds, workers=1, share=0.35)
         return _Kernel(name, kernel, self._best_setting(found))
 
     def rank_kernels(self, families: list[Family]) -> list[_Kernel]:
         """Each family's kernel at its best width, best first."""
-        tried = sf.parallel_map(self._tune_width, families)
+        tried = sf.parallel_map(self._tune_width, families, share=0.5)
         # With only one kernel on offer, its widths are what there is to combine.
         pool = tried[0] if len(tried) == 1 else [max(each, key=_score) for each in tried]
         return sorted(pool, key=_score, reverse=True)
@@ -249,7 +251,7 @@ class _KernelSelection:
         self.grams = np.empty((len(pool), len(self.rows), len(self.rows)))
         for gram, kernel in zip(self.grams, pool, strict=True):
             gram[:] = Gram(kernel.mixture, self.rows).whole()
-        found = sf.parallel_map(partial(self._in_fold, weightings), self.folds)
+        found = sf.parallel_map(partial(self._in_fold, weightings), self.folds, share=0.8)
         return {
             weighting: self._best_setting([fold[weighting] for fold in found])
             for weighting in weightings
@@ -260,9 +262,9 @@ class _KernelSelection:
             return np.stack([gram[left].take(right, axis=1) for gram in self.grams])
 
         products = frobenius_products(tiles, len(self.grams), self.classes, fold[0])
-        found: dict[_Weighting, sf.Array] = {}
         known: dict[bytes, sf.Array] = {}  # Different methods often agree on the weights.
-        for weighting in weightings:
+
+        def held_out(weighting: _Weighting) -> sf.Array:
             if weighting.method == "lp-norm":
                 weights = self._lp_norm(weighting, fold[0], tolerance=_LP_TUNING_TOLERANCE)
             else:
@@ -270,8 +272,10 @@ class _KernelSelection:
             if (key := np.trim_zeros(weights.round(2), "b").tobytes()) not in known:
                 gram = np.tensordot(weights, self.grams[: weighting.size], 1)
                 known[key] = self.estimator.held_out(gram, self.classes, fold)
-            found[weighting] = known[key]
-        return found
+            return known[key]
+
+        found = sf.parallel_map(held_out, weightings, workers=1, share=1)
+        return dict(zip(weightings, found, strict=True))
 
     def _lp_norm(self, weighting: _Weighting, among: sf.Array, **options: float) -> sf.Array:
         grams, cost = self.grams[: weighting.size], self.estimator.lp_cost

@@ -96,7 +96,8 @@ def lp_norm_weights(
     weights = np.full(len(grams), len(grams) ** (-1 / p))
     for _ in range(_MOST_ROUNDS):
         combined = np.tensordot(weights, grams, 1)[np.ix_(among, among)]
-        solution = fit_gram(combined, classes[among], cost, class_weights)
+        with sf.progress_share(0.2):  # The number of rounds is not known.
+            solution = fit_gram(combined, classes[among], cost, class_weights)
         support = np.ix_(among[solution.support], among[solution.support])
         outer = solution.coefficients @ solution.coefficients.T
         energies = np.maximum([np.vdot(gram[support], outer) for gram in grams], 0)

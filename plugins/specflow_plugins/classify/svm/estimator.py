@@ -9,7 +9,7 @@ import specflow as sf
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
 from specflow_plugins.classify.svm.search import GridSearch
 from specflow_plugins.classify.svm.solver import MOST_VECTORS, fit_gram
-from specflow_plugins.classify.tuning import balanced_weights, check_class_count
+from specflow_plugins.classify.tuning import balanced_weights, check_class_count, tuning_share
 
 _MOST_WHITENED = 1000  # Whitening takes time with the cube of the number of bands.
 _SHRINKAGES = (0.0, 0.02)
@@ -94,10 +94,11 @@ class Svm(sf.Estimator):
         check_class_count(samples, self.name)
         designs, weights = self._designs(samples.values), self._weights(samples)
         search = GridSearch(samples, weights, self.tuning_samples)
-        design, gamma, cost = self._choose(search, designs)
+        design, gamma, cost = self._choose(search, designs, tuning_share(samples))
         space = FeatureSpace(design, samples.values, samples.class_indices)
         gram = space.gram(gamma)
-        solution = fit_gram(gram, samples.class_indices, cost, weights, self.max_vectors)
+        with sf.progress_share(0.9):  # Calibration takes the rest.
+            solution = fit_gram(gram, samples.class_indices, cost, weights, self.max_vectors)
         if solution.share < 1:
             sf.notify(
                 f"the classes that overlap most were fitted on {solution.share:.0%} of their "
@@ -121,14 +122,15 @@ class Svm(sf.Estimator):
         )
 
     def _choose(
-        self, search: GridSearch, designs: list[Design]
+        self, search: GridSearch, designs: list[Design], share: float
     ) -> tuple[Design, float | None, float]:
         gammas, costs, first = self.gamma or (), self.C or (), designs[0]
         if gammas and not first.has_width:
             sf.notify(f"--gamma has no effect on the kernel {first.kernel}")
         if len(designs) == len(costs) == 1 and (len(gammas) == 1 or not first.has_width):
             return first, gammas[0] if first.has_width else None, costs[0]
-        best = search.best(designs, gammas, costs)
+        with sf.progress_share(share):
+            best = search.best(designs, gammas, costs)
         return best.design, best.gamma, best.cost
 
     def _designs(self, values: sf.Array) -> list[Design]:

@@ -70,17 +70,19 @@ class GridSearch:
     ) -> Candidate:
         """The smoothest of the best candidates. Without `gammas` or `costs`, they are searched."""
 
-        def run(chosen: Sequence[Design], widths: Sequence[float]) -> list[Candidate]:
-            found = sf.parallel_map(lambda each: self._try(each, widths, gammas, costs), chosen)
+        def run(chosen: Sequence[Design], widths: Sequence[float], share: float) -> list[Candidate]:
+            found = sf.parallel_map(
+                lambda each: self._try(each, widths, gammas, costs), chosen, share=share
+            )
             return list(chain.from_iterable(found))
 
-        tried = run(designs, _FIRST_WIDTHS)
+        tried = run(designs, _FIRST_WIDTHS, 1 if gammas else 0.6)
         if not gammas and (ranked := _ranked(tried)):
             leaders = {id(each.design): each.design for each in ranked}
-            tried += run(list(leaders.values())[:_FINALISTS], _MORE_WIDTHS)
+            tried += run(list(leaders.values())[:_FINALISTS], _MORE_WIDTHS, 0.8)
             for width in _NARROW_WIDTHS:  # These are tried while the narrowest so far is the best.
                 if (leader := _ranked(tried)[0]).width == max(each.width for each in tried):
-                    tried += run([leader.design], [width])
+                    tried += run([leader.design], [width], 0.5)
         return self._smoothest(_comparable(tried))
 
     def _try(
@@ -108,18 +110,21 @@ class GridSearch:
             return at(0, None)
         settings = [(gamma * variance, gamma) for gamma in gammas]
         settings = settings or [(width, _rounded(width / variance)) for width in widths]
-        return list(chain.from_iterable(sf.parallel_map(lambda each: at(*each), settings)))
+        return list(chain.from_iterable(sf.parallel_map(lambda each: at(*each), settings, share=1)))
 
     def _margins(self, gram: sf.Array, costs: Sequence[float]) -> sf.Array:
         """The least decision (costs, n) for each held-out sample's true class against another."""
         margins = np.zeros((len(costs), len(self.classes)))
-        for fold in self.folds:
+
+        def hold_out(fold: sf.Fold) -> None:
             decisions = fold_decisions(gram, self.classes, fold, costs, self.weights)
             for label in range(len(self.weights)):
                 own = np.flatnonzero(self.classes[fold[1]] == label)
                 pairs, is_second = np.nonzero(self.pairs == label)
                 signed = decisions[:, pairs[:, None], own] * (1 - 2 * is_second)[:, None]
                 margins[:, fold[1][own]] = signed.min(axis=1)
+
+        sf.parallel_map(hold_out, self.folds, workers=1, share=1)
         return np.where(self.shares > 0, margins, 0)
 
     def _losses(self, margins: sf.Array) -> sf.Array:

@@ -70,7 +70,7 @@ def fit_gram(
     part = gram if callable(gram) else lambda left, right: gram[np.ix_(left, right)]
     shuffled = np.random.default_rng(0).permutation(len(classes))
     pairs = _pairs(classes, shuffled, np.unique(classes), weights)
-    fits = sf.parallel_map(lambda pair: _fit_pair(part, *pair, cost, most), pairs)
+    fits = sf.parallel_map(lambda pair: _fit_pair(part, *pair, cost, most), pairs, share=1)
     if not all(fit.converged for fit in fits):
         sf.notify(f"the SVM was stopped before it had converged; try a lower --C than {cost:g}")
     support = np.unique(np.concatenate([fit.vectors for fit in fits]))
