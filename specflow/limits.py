@@ -37,13 +37,13 @@ def require_file(path: Path) -> None:
         raise MissingFileError(f"{path} does not exist; check the path")
 
 
-def read_text(path: Path, limit: int = HEADER_BYTES) -> str:
+def read_text(path: Path, limit: int = HEADER_BYTES, *, errors: str = "strict") -> str:
     """The text of a UTF-8 file of at most `limit` bytes."""
     require_file(path)
     if path.stat().st_size > limit:
         raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB for such files")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except OSError as error:

@@ -5,6 +5,7 @@ The parser is our own because GDAL and Spectral Python each misread some real he
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,26 +14,19 @@ from typing import Any
 import numpy as np
 
 from specflow import limits
+from specflow.arrays import Array
 from specflow.errors import InputError, MissingFileError, notify
+from specflow.wavelength_units import Lengths, evident_unit, in_nanometres, spectral_unit
 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _DATA_SUFFIXES = ("", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq", ".sli", ".cube")
-_NANOMETRES = {
-    **dict.fromkeys(("nm", "nanometer", "nanometre"), 1.0),
-    **dict.fromkeys(("um", "µm", "μm", "micrometer", "micrometre", "micron"), 1e3),
-    **dict.fromkeys(("mm", "millimeter", "millimetre"), 1e6),
-    **dict.fromkeys(("cm", "centimeter", "centimetre"), 1e7),
-    **dict.fromkeys(("m", "meter", "metre"), 1e9),
-    **dict.fromkeys(("angstrom", "å"), 0.1),
-}
-_RECIPROCALS = {
-    **dict.fromkeys(("wavenumber", "cm-1", "cm^-1", "1/cm"), 1e7),
-    "ghz": 299_792_458.0,
-    "mhz": 299_792_458e3,
-}
-"""Nanometres are these constants over the value."""
-
-Lengths = tuple[float | None, ...]
+_STRAY = " \ufffd"  # what NULs, and bytes that are not UTF-8, are decoded as
+# A line without "=" is part of a remark, unless it is one of these keys, whose loss changes values.
+_MISTYPED = re.compile(
+    r"(byte order|header offset|data \w+ values?|reflectance scale factor|wavelength|map info|bbl)"
+    r"[\s:]+[-\d{]|specflow \w*$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -66,9 +60,9 @@ class EnviHeader:
     def numbers(self, key: str, count: int | None = None, *, finite: bool = True) -> list[float]:
         """A list of numbers, which is either absent or has `count` items."""
         values = []
-        for item in self._split(key, re.sub(";.*", "", self.text(key)), count):
+        for item in self._split(key, re.sub("[;#].*", "", self.text(key)), count):
             try:
-                values.append(float(item))
+                values.append(float(item.strip(_STRAY)))
             except ValueError:
                 raise self.fault(key, f"holds {item!r:.40}, which is not a number") from None
             if finite and not math.isfinite(values[-1]):
@@ -99,6 +93,11 @@ class EnviHeader:
     def is_library(self) -> bool:
         """A spectral library has a line for each spectrum, and a sample for each wavelength."""
         return "spectral library" in self.text("file type").lower()
+
+    @property
+    def is_of_another_format(self) -> bool:
+        """ENVI also writes headers for files that describe themselves, such as TIFFs."""
+        return bool(re.search("tiff|jpeg|hdf|meta|imagine", self.text("file type"), re.IGNORECASE))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -138,27 +137,19 @@ class EnviHeader:
         centres, widths = (
             np.array(self.numbers(key, count) or [0.0] * count) for key in ("wavelength", "fwhm")
         )
-        unit = self._unit(centres)
-        with np.errstate(all="ignore"):
-            if unit in _RECIPROCALS:
-                factor = _RECIPROCALS[unit] / centres**2
-            else:
-                factor = _NANOMETRES.get(unit, 0.0)
-            return _lengths(centres * factor), _lengths(widths * factor)
+        return in_nanometres(centres, widths, self._unit(centres))
 
-    def _unit(self, centres: Any) -> str:
+    def _unit(self, centres: Array) -> str | None:
         stated = self.text("wavelength units").partition(";")[0].strip()
-        unit = stated.lower().removesuffix("s")
-        if unit in _NANOMETRES or unit in _RECIPROCALS or unit == "index" or not centres.any():
+        # Old headers have µ in Latin-1.
+        unit = spectral_unit(stated.replace("\ufffdm", "um"))
+        if unit or stated.lower() == "index" or not centres.any():
             return unit
-        if unit not in ("", "unknown", "<unspecified>", "none"):
+        if stated.lower() not in ("", "unknown", "<unspecified>", "none"):
             raise self.fault("wavelength units", f"is {stated!r:.40}, not nm, um, wavenumber, ...")
         if "wavenumber" in self.text("z plot titles").lower():
             return "wavenumber"
-        # Optical bands in the two usual units lie far apart; anything else may be band numbers.
-        if centres.min() >= 100:
-            return "nm"
-        return "um" if centres.max() < 30 and (centres % 1).any() else "index"
+        return evident_unit(centres)
 
     def data_files(self) -> list[Path]:
         """The files beside the header that have its name and the suffix of a data file."""
@@ -186,22 +177,26 @@ class EnviHeader:
         file, *others = [each for each in found if each.stat().st_size == needed] or found
         if others:
             raise InputError(f"{self.path} may describe {file} or {others[0]}; name the data file")
-        sizes = f"it has {(size := file.stat().st_size):,} bytes, and {self.path.name} describes"
-        if size < needed:
-            raise InputError(f"{file} is truncated: {sizes} {needed:,}; copy it again")
-        if size > needed:
-            notify(f"the end of {file} is not read: {sizes} {needed:,}")
+        self._check_length(file, needed)
         return file
 
-
-def _lengths(values: Any) -> Lengths:
-    return tuple(float(f"{nm:.15g}") if 0 < nm < 1e300 else None for nm in values)
+    def _check_length(self, file: Path, needed: int) -> None:
+        size = file.stat().st_size
+        sizes = f"it has {size:,} bytes, and {self.path.name} describes {needed:,}"
+        if size < needed:
+            raise InputError(f"{file} is truncated: {sizes}; copy it again")
+        if (size - self.offset) / (needed - self.offset) in (2, 4, 8):
+            raise InputError(
+                f"{file} does not fit its header: {sizes}; correct `data type`, `bands` or `lines`"
+            )
+        if size > needed:
+            notify(f"the end of {file} is not read: {sizes}")
 
 
 def read_envi_header(path: str | Path, text: str | None = None) -> EnviHeader:
     """Parse an ENVI header, or `text` as if it were there. Nothing is asked of its data file."""
     file = Path(path)
-    first, _, rest = (text or limits.read_text(file)).lstrip().partition("\n")
+    first, _, rest = (text or _text_of(file)).lstrip().partition("\n")
     if not first.upper().startswith("ENVI"):
         if re.search(r"^NROWS\s", f"{first}\n{rest}", re.IGNORECASE | re.MULTILINE):
             raise InputError(f"{file} is an ESRI header, not ENVI; open its data file instead")
@@ -212,22 +207,29 @@ def read_envi_header(path: str | Path, text: str | None = None) -> EnviHeader:
     return EnviHeader(file, entries)
 
 
+def _text_of(file: Path) -> str:
+    """Instruments leave NULs and bytes of other encodings in remarks, which cost no number."""
+    return limits.read_text(file, errors="replace").replace("\0", " ")
+
+
 def _entries(file: Path, text: Sequence[str]) -> Iterator[tuple[str, str]]:
     numbered = enumerate(map(str.strip, text), start=2)
-    lines = [(number, line) for number, line in numbered if line and line[0] not in ";#"][::-1]
+    lines = deque((number, line) for number, line in numbered if line and line[0] != ";")
     while lines:
-        number, line = lines.pop()
-        key, equals, value = map(str.strip, line.partition("="))
-        if not equals:
+        number, line = lines.popleft()
+        key, equals, value = map(str.strip, line.strip(_STRAY).partition("="))
+        if not equals and _MISTYPED.match(line):
             raise InputError(f"{file}, line {number}: {line!r:.40} is not `key = value`")
-        if not value and lines and lines[-1][1].startswith("{"):
-            value = lines.pop()[1]
+        if not equals or key.startswith("#"):
+            continue
+        if not value and lines and lines[0][1].startswith("{"):
+            value = lines.popleft()[1]
         if value.startswith("{"):
             parts, depth = [value], value.count("{") - value.count("}")
             while depth > 0:
                 if not lines:
                     raise InputError(f"{file}, line {number}: the {{ of `{key:.40}` is not closed")
-                parts.append(lines.pop()[1])
+                parts.append(lines.popleft()[1])
                 depth += parts[-1].count("{") - parts[-1].count("}")
             value = "\n".join(parts)[1:].rpartition("}")[0]
         yield key, value

@@ -43,7 +43,7 @@ data ignore value = 7
 
 def save(folder, header=HEADER, data="cube.img"):
     (folder / data).write_bytes(CUBE.transpose(AXES["bil"]).tobytes())
-    (folder / "cube.hdr").write_bytes(header.encode())
+    (folder / "cube.hdr").write_bytes(header.encode(errors="surrogateescape"))
     return folder / "cube.hdr"
 
 
@@ -171,6 +171,10 @@ def test_classes_survive_and_gdal_sees_their_colours(tmp_path):
         ("Micrometers", "µm"),
         ("Micrometers", "Unknown"),
         ("lines = 4", "lines = 4\nlines = 4"),
+        ("samples", "sensor type = one line\n and another\nsamples"),
+        ("Micrometers", "\udcb5m"),
+        ("remark", "caf\udce9 \0"),
+        ("value = 7\n", "value = 7\udcff\n\0\0\0"),
     ],
 )
 def test_spellings_of_one_header(tmp_path, old, new):
@@ -194,6 +198,7 @@ def test_spellings_of_one_header(tmp_path, old, new):
         ("bands = 3", "bands = 2000000000", "limit"),
         ("samples = 5", "samples = -5", "`samples`"),
         ("= bil", "= lib", "`interleave`"),
+        ("type = 12", "type = 1", "correct `data type`"),
         ("type = 12", "type = 6", "complex"),
         ("order = 0", "order 1", "line 9"),
         ("0.4505, ", "", "2 values where 3"),
@@ -246,6 +251,96 @@ def test_utm_hemispheres_and_latitude_bands(tmp_path, zone, code):
     spec = sf.open(save(tmp_path, HEADER + info)).spec
     assert (CRS.from_wkt(spec.crs).to_epsg(), spec.capture) == (code, "ortho")
     assert spec.transform == Affine(2, 0, 441369, 0, -2, 4855945)
+
+
+def test_band_names_may_start_with_a_hash(tmp_path):
+    header = HEADER.replace("{blue, green, deep red}", "{\n#1 blue,\n#2 green,\n#3 red}")
+    assert sf.open(save(tmp_path, header)).spec.band_names == ("#1 blue", "#2 green", "#3 red")
+
+
+def test_a_rotated_grid_turns_about_its_tie_pixel(tmp_path):
+    info = "map info = {UTM, 3, 2, 500000, 4000000, 2, 5, 33, North, WGS-84, rotation=90}"
+    transform = sf.open(save(tmp_path, HEADER + info)).spec.transform
+    assert transform @ (2, 1) == (500000, 4000000)
+    assert transform @ (3, 2) == (500005, 4000002)
+
+
+@pytest.mark.parametrize(
+    ("info", "code"),
+    [
+        ("UTM, 1, 1, 500000, 4000000, 2, 2, 54, North, Tokyo mean", 3095),
+        ("UTM, 1, 1, 500000, 4000000, 2, 2, 33, North, ETRS-89, units=Meters", 25833),
+        ("UTM, 1, 1, 500000, 4000000, 2, 2, 15, North, North America 1983", 26915),
+        ("Geographic Lat/Lon, 1, 1, 139, 35, 0.1, 0.1, Tokyo mean", 4301),
+    ],
+)
+def test_a_datum_is_the_one_named(tmp_path, info, code):
+    spec = sf.open(save(tmp_path, f"{HEADER}map info = {{{info}}}")).spec
+    assert CRS.from_wkt(spec.crs).to_epsg() == code
+
+
+@pytest.mark.parametrize("datum", [", Hjorsey 1955", ""])
+def test_a_datum_is_never_guessed(tmp_path, cli, datum):
+    path = save(tmp_path, f"{HEADER}map info = {{UTM, 1, 1, 5e5, 7e6, 2, 2, 27, North{datum}}}")
+    told = cli("info --json", path)
+    assert (json.loads(told.out)["crs"], "--crs" in told.err) == (None, True)
+    assert json.loads(cli("info --json --crs EPSG:3055", path).out)["crs"] == "EPSG:3055"
+
+
+def test_standard_keys_win_over_our_own(tmp_path):
+    labels = np.array([[[0, 1]]], np.uint8)
+    classes = (sf.Category(0, "pine"), sf.Category(1, "birch"))
+    spec = sf.from_array(labels).spec.replace(quantity="class", classes=classes)
+    sf.Raster(ArraySource(labels, spec)).write(path := tmp_path / "map.hdr")
+    path.write_text(path.read_text().replace("birch", "aspen"))
+    assert [each.name for each in sf.open(path).spec.classes] == ["pine", "aspen"]
+    sf.from_array(CUBE, quantity="counts").write(path := tmp_path / "cube.hdr")
+    path.write_text(path.read_text() + "reflectance scale factor = 100")
+    assert sf.open(path).spec.quantity == "reflectance"
+
+
+def test_control_points_and_rpcs_are_as_gdal_reads_them(tmp_path):
+    numbers = ", ".join(map(str, range(1, 91)))
+    keys = f"geo points = {{1.5, 2.5, 60, 25, 4, 3, 61, 26}}\nrpc info = {{{numbers}}}"
+    raster = sf.open(save(tmp_path, HEADER + keys))
+    raster.write(tmp_path / "out.hdr")
+    for name in ("cube.img", "out.img"):
+        with rasterio.open(tmp_path / name) as dataset:
+            points, rpcs = dataset.gcps[0], dataset.rpcs.to_dict()
+        assert raster.spec.gcps.points == tuple(
+            sf.ControlPoint(p.row, p.col, p.x, p.y) for p in points
+        )
+        for key, value in vars(raster.spec.rpcs).items():
+            assert np.array_equal(value, rpcs[key])
+
+
+def test_a_file_that_describes_itself_is_not_read_by_its_envi_header(tmp_path):
+    size = {"count": 3, "height": 4, "width": 5, "dtype": "uint16", "transform": TRANSFORM}
+    with rasterio.open(tmp_path / "cube.img", "w", driver="HFA", **size) as dataset:
+        dataset.write(CUBE)
+    (header := tmp_path / "cube.hdr").write_text(HEADER + "file type = ERDAS IMAGINE")
+    with pytest.raises(sf.InputError, match="open that file"):
+        sf.open(header)
+    np.testing.assert_array_equal(sf.open(tmp_path / "cube.img").read(), CUBE)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_cut_output_is_refused_or_keeps_its_values(tmp_path, count):
+    raster = sf.from_array(
+        CUBE[:count] / 60, quantity="reflectance", wavelengths=[450, 550, 650][:count]
+    )
+    raster.write(header := tmp_path / "out.hdr", dtype="uint16")
+    spec, text = sf.open(header).spec, header.read_bytes()
+    for length in range(0, len(text), 1 if count == 1 else 7):
+        header.write_bytes(text[:length])
+        with contextlib.suppress(sf.InputError):
+            found = sf.open(header).spec
+            assert (found.bands, found.nodata, found.dtype) == (spec.bands, spec.nodata, spec.dtype)
+    header.write_bytes(text)
+    for length in range((tmp_path / "out.img").stat().st_size):
+        (tmp_path / "out.img").write_bytes(bytes(length))
+        with pytest.raises(sf.InputError, match="truncated"):
+            sf.open(header)
 
 
 @pytest.mark.parametrize("data", ["cube", "cube.RAW", "cube.odd"])

@@ -23,8 +23,8 @@ def read_spec(header: sf.EnviHeader) -> sf.RasterSpec:
     """Everything that a header says of its image."""
     if header.is_library:
         raise sf.InputError(f"{header.path} is a spectral library; give it where spectra are taken")
-    kind = header.text("file type")
-    if re.search("tiff|jpeg|hdf|meta|imagine", kind, re.IGNORECASE):
+    if header.is_of_another_format:
+        kind = header.text("file type")
         raise sf.InputError(f"{header.path} describes a file of type {kind:.40}; open that file")
     count, height, width = header.shape
     ceiling = _ceiling(header)
@@ -38,17 +38,30 @@ def read_spec(header: sf.EnviHeader) -> sf.RasterSpec:
         dtype=header.dtype,
         nodata=_nodata(header),
     )
-    if _OWN_KEY in header:
-        return _with_own_metadata(spec, header)
-    spec = spec.replace(**read_place(header), classes=_classes(header), history=())
+    spec = _with_own_metadata(spec, header) if _OWN_KEY in header else _as_foreign(spec, header)
+    # Other programs copy our key as it is, so what the standard keys say wins.
+    if (classes := _classes(header)) and not _lists_classes(header, spec):
+        spec = spec.replace(quantity="class", classes=classes)
+    elif factor and not classes:
+        spec = spec.replace(quantity="reflectance")
+    if ceiling and not spec.is_scaled:
+        spec = spec.replace(white_level=ceiling)
+    return spec
+
+
+def _as_foreign(spec: sf.RasterSpec, header: sf.EnviHeader) -> sf.RasterSpec:
+    spec = spec.replace(**read_place(header), history=())
+    if spec.transform and not header.text("map info").lower().startswith("arbitrary"):
+        return spec.replace(capture="ortho")
     # BIL is the order in which a line scanner records; frame cameras write a band at a time.
-    scanned = header.interleave == "bil" and count > 1
-    mapped = spec.transform and not header.text("map info").lower().startswith("arbitrary")
-    return spec.replace(
-        quantity="class" if spec.classes else "reflectance" if factor else None,
-        capture="ortho" if mapped else "line" if scanned else None,
-        white_level=None if spec.is_scaled else ceiling,
-    )
+    is_scan = header.interleave == "bil" and len(spec.bands) > 1
+    return spec.replace(capture="line" if is_scan else None)
+
+
+def _lists_classes(header: sf.EnviHeader, spec: sf.RasterSpec) -> bool:
+    """Whether the header's classes are those that would be written for `spec`."""
+    entries = {key: [str(value).strip("{}")] for key, value in _class_entries(spec).items()}
+    return _classes(header) == _classes(sf.EnviHeader(header.path, entries))
 
 
 def _ceiling(header: sf.EnviHeader) -> float | None:
@@ -104,23 +117,26 @@ def _classes(header: sf.EnviHeader) -> tuple[sf.Category, ...]:
 
 
 def _with_own_metadata(spec: sf.RasterSpec, header: sf.EnviHeader) -> sf.RasterSpec:
+    from affine import Affine
+
     try:
         own = json.loads(base64.b64decode(header.text(_OWN_KEY)))
-        place = {"crs": own["crs"], "transform": own["transform"]}
-        if own["transform"]:
-            from affine import Affine
-
-            place["transform"] = Affine(*own["transform"])
-        # The header rounds the place, so the exact one is used unless the header was edited.
-        edited = own["place"] != {key: header.text(key) for key in PLACE_KEYS if key in header}
-        spec = spec.replace(
+        exact = spec.replace(
+            crs=own["crs"],
+            transform=own["transform"] and Affine(*own["transform"]),
             icc_profile=base64.b64decode(own["icc_profile"]) or None,
             orientation=int(own["orientation"]),
-        )
-        annotations = json.dumps(own["annotations"])
+        ).with_annotations(json.dumps(own["annotations"]))
+        place, (count, *size) = own["place"], own.get("shape", spec.shape)
     except (ValueError, KeyError, TypeError) as error:
         raise header.fault(_OWN_KEY, "is damaged, and can be removed") from error
-    return spec.replace(**(read_place(header) if edited else place)).with_annotations(annotations)
+    if count != len(spec.bands):
+        exact = exact.replace(icc_profile=None)
+    # The header rounds the place, so the exact one is used unless the header was edited.
+    stated = {key: header.text(key) for key in PLACE_KEYS if key in header}
+    if place == stated and size == [spec.height, spec.width]:
+        return exact
+    return exact.replace(**read_place(header))
 
 
 def header_text(spec: sf.RasterSpec, interleave: str) -> str:
@@ -133,6 +149,7 @@ def header_text(spec: sf.RasterSpec, interleave: str) -> str:
         "crs": spec.crs,
         "transform": None if spec.transform is None else tuple(spec.transform)[:6],
         "place": place,
+        "shape": spec.shape,
     }
     codes = {np.dtype(name): code for code, name in sf.EnviHeader.TYPES.items()}
     entries = {
@@ -141,13 +158,14 @@ def header_text(spec: sf.RasterSpec, interleave: str) -> str:
         "bands": len(spec.bands),
         "header offset": 0,
         "file type": "ENVI Standard",
-        "data type": codes[spec.dtype],
-        "interleave": interleave,
         "byte order": 0,
         "data ignore value": spec.nodata if spec.nodata is None else f"{spec.nodata:.17g}",
         **{key: f"{{{value}}}" for key, value in place.items()},
         **_class_entries(spec),
         **_band_entries(spec),
+        # Keys that are required come late, so that a header that is cut short is refused.
+        "data type": codes[spec.dtype],
+        "interleave": interleave,
         _OWN_KEY: _braced(textwrap.wrap(base64.b64encode(json.dumps(own).encode()).decode(), 76)),
     }
     return "ENVI\n" + "".join(f"{k} = {v}\n" for k, v in entries.items() if v is not None)

@@ -39,7 +39,8 @@ class EnviReader(sf.Reader):
             return True
         # Instruments leave previews and logs of the same name beside a header.
         is_data = path.suffix.lower() in sf.EnviHeader.DATA_SUFFIXES and path.is_file()
-        return is_data and header_beside(path) is not None
+        header = header_beside(path) if is_data else None
+        return header is not None and not sf.read_envi_header(header).is_of_another_format
 
     def open(self, path: Path) -> sf.Source:
         header = None if path.suffix.lower() == ".hdr" else header_beside(path)
