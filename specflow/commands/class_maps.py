@@ -34,15 +34,20 @@ _LONGEST_SIDE = 800
 _SQUARE_METRES_A_HECTARE = 10_000
 
 
+def _model_inputs(model: TrainedModel, raster: Raster, block: Array) -> Array:
+    """The values of the model's bands in a block of stored values."""
+    return raster.spec.decode(block)[band_order(model.inputs, raster.spec.signature, trust=True)]
+
+
 def _classify(model: TrainedModel, raster: Raster, block: Array) -> Array:
     """The class indices (y, x) of a block of stored values; -1 for nodata."""
-    values = raster.spec.decode(block)[band_order(model.inputs, raster.spec.signature, trust=True)]
+    values = _model_inputs(model, raster, block)
     valid, indices = np.isfinite(values).all(axis=0), np.full(block.shape[1:], -1)
     indices[valid] = model.predict_pixels(values[:, valid], dtype=np.int32)[0]
     return indices
 
 
-def _has_data_at(raster: Raster, points: Array, spec: RasterSpec) -> Array:
+def _is_mapped_at(model: TrainedModel, raster: Raster, points: Array, spec: RasterSpec) -> Array:
     """Whether `raster` has a valid pixel under each of `points` (n, 2) on the map of `spec`."""
     own, found = raster.spec, np.zeros(len(points), bool)
     if not (own.transform and spec.transform):
@@ -54,7 +59,8 @@ def _has_data_at(raster: Raster, points: Array, spec: RasterSpec) -> Array:
         columns, rows = places[inside].astype(int).T
         top, left = int(rows.min()), int(columns.min())
         block = raster.read(Window(top, left, int(np.ptp(rows)) + 1, int(np.ptp(columns)) + 1))
-        found[inside] = np.isfinite(own.decode(block[:, rows - top, columns - left])).all(axis=0)
+        values = _model_inputs(model, raster, block[:, rows - top, columns - left])
+        found[inside] = np.isfinite(values).all(axis=0)
     return found
 
 
@@ -67,7 +73,9 @@ def _pixel_area(spec: RasterSpec, window: Window) -> float:
     return float(abs(spec.transform.determinant) * square_metres / _SQUARE_METRES_A_HECTARE)
 
 
-def mapped_areas(model: TrainedModel, rasters: Raster | Sequence[Raster]) -> dict[str, float]:
+def mapped_areas(
+    model: TrainedModel, rasters: Raster | Sequence[Raster], *, trust_input: bool = False
+) -> dict[str, float]:
     """The area that a classifier gives each class: hectares, or pixels where there is no CRS.
 
     A place in several rasters counts once, with its class in the first that has data there.
@@ -75,6 +83,8 @@ def mapped_areas(model: TrainedModel, rasters: Raster | Sequence[Raster]) -> dic
     scenes, classes = [rasters] if isinstance(rasters, Raster) else rasters, model.output.classes
     if not classes:
         raise InputError(f"a {model.name} model maps no classes, so it has no areas")
+    for scene in scenes:
+        band_order(model.inputs, scene.spec.signature, trust=trust_input)
     if len({bool(scene.spec.crs and scene.spec.transform) for scene in scenes}) > 1:
         raise InputError("only some of the scenes are georeferenced, so their areas do not add up")
 
@@ -85,7 +95,7 @@ def mapped_areas(model: TrainedModel, rasters: Raster | Sequence[Raster]) -> dic
             corner = window.left, window.top
             points = to_map(np.argwhere(indices >= 0)[:, ::-1] + corner + 0.5, spec)
             for other in earlier:
-                is_new = ~_has_data_at(other, points, spec)
+                is_new = ~_is_mapped_at(model, other, points, spec)
                 mapped, points = mapped[is_new], points[is_new]
         return np.bincount(mapped, minlength=len(classes)) * _pixel_area(spec, window)
 
@@ -128,7 +138,7 @@ def with_preview(samples: Samples, model: TrainedModel, scene: Scene) -> Samples
 
     part = "" if window == spec.window else f", {window},"
     caption = f"The scene {scene.name}{part} and the classes of its pixels. Nodata is blank."
-    if model.card.provenance.get("crown_means"):
+    if model.inputs.object_means:
         caption += " The model learned from means, so it suits specflow label, not a map."
     height = np.clip(3.8 * window.height / window.width, min(0.22 * len(classes) + 0.5, 4.5), 6)
     section = Section("Map", [Plot(draw, caption, (9, float(height)))])

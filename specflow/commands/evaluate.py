@@ -49,7 +49,8 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
                 samples = samples.replace(groups=None)  # two random points may share a pixel
             require_points(samples)
             rasters = [scene.open() for scene in self.list_scenes()]
-            options = self.model_copy(update={"areas": mapped_areas(self.model, rasters)})
+            areas = mapped_areas(self.model, rasters, trust_input=self.trust_input)
+            options = self.model_copy(update={"areas": areas})
             notify(f"areas are in {'hectares' if rasters[0].spec.crs else 'pixels'}")
         scored = training.evaluate(self.model, samples, options, trust_input=self.trust_input)
         if self.report:

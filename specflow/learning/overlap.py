@@ -1,7 +1,8 @@
 """Hashes of a model's training samples, which tell when a test holds the same ones.
 
 Samples on a map are known by their place, so that another strip or date of the same ground counts.
-Others are known by their values.
+Others are known by their values, and those that were measured in an image by their true spectra
+too, so that another shot of the same targets counts.
 """
 
 import base64
@@ -22,7 +23,7 @@ stands for, and the `phases` at which the scenes' pixel grids lie among those ce
 _MOST_CELLS = 2**15
 _MOST_ROWS = 256
 # Pixels of few bits share their values by chance, but seldom their position too.
-_LEAST_SHARE = {"places": 0.05, "values": 0.2}
+_LEAST_SHARE = {"places": 0.05, "values": 0.2, "targets": 0.05}
 # With this offset no pixel's centre lies on a cell's edge, where rounding would decide its cell.
 _CELL_OFFSET = 0.0618
 
@@ -49,7 +50,7 @@ def cell_hashes(positions: Array, cell: Any) -> Array:
     return splitmix64(splitmix64(x) + y)
 
 
-def _row_hashes(values: Array, positions: Array | None) -> dict[str, Array]:
+def _row_hashes(samples: Samples, values: Array) -> dict[str, Array]:
     """The distinct hashes of the rows, sorted. float32 lets them survive a trip through text."""
 
     def added(state: Array, columns: Array) -> Array:
@@ -59,8 +60,10 @@ def _row_hashes(values: Array, positions: Array | None) -> dict[str, Array]:
         return state
 
     found = {"values": added(np.ones(len(values), np.uint64), values)}
-    if positions is not None:
-        found["places"] = added(found["values"], positions)
+    if samples.positions is not None:
+        found["places"] = added(found["values"], samples.positions)
+        if samples.targets is not None and samples.target and samples.target.wavelengths:
+            found["targets"] = added(np.ones(len(values), np.uint64), samples.targets)
     return {kind: np.unique(hashes.astype("<u4")) for kind, hashes in found.items()}
 
 
@@ -76,7 +79,7 @@ def digest_samples(samples: Samples) -> list[dict[str, Any]]:
         lowest = base64.b64encode(hashes[:most].data).decode()
         return {"of": kind, "count": len(hashes), "lowest": lowest}
 
-    rows = _row_hashes(samples.values, samples.positions)
+    rows = _row_hashes(samples, samples.values)
     entries = [entry(kind, hashes, _MOST_ROWS) for kind, hashes in rows.items()]
     if (ground := _ground(samples)) and samples.positions is not None:
         cells = np.unique(cell_hashes(samples.positions, ground["cell"])).astype("<u8")
@@ -90,7 +93,7 @@ def find_overlap(provenance: Mapping[str, Any], samples: Samples, values: Array)
     positions = _in_training_crs(provenance.get(GROUND), samples)
     if GROUND in stored and positions is not None:
         return _by_place(stored[GROUND], provenance[GROUND], samples, positions)
-    return _by_value(stored, values, samples.positions) if stored else Overlap(0.0)
+    return _by_value(stored, _row_hashes(samples, values)) if stored else Overlap(0.0)
 
 
 def _in_training_crs(trained: Mapping[str, Any] | None, samples: Samples) -> Array | None:
@@ -131,9 +134,10 @@ def _by_place(
     return Overlap(float(shared.mean()), shared)
 
 
-def _by_value(stored: Mapping[str, Any], values: Array, positions: Array | None) -> Overlap:
-    given = _row_hashes(values, positions)
-    kind = "places" if "places" in stored and "places" in given else "values"
+def _by_value(stored: Mapping[str, Any], given: Mapping[str, Array]) -> Overlap:
+    kind = next(
+        kind for kind in ("targets", "places", "values") if kind in stored and kind in given
+    )
     lowest = np.frombuffer(base64.b64decode(stored[kind]["lowest"]), "<u4")
     of_training = float(np.isin(lowest, given[kind], assume_unique=True).mean())
     of_given = min(of_training * stored[kind]["count"] / len(given[kind]), 1.0)

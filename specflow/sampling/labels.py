@@ -210,9 +210,9 @@ def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) ->
     if not options.crown_means:
         scan.each(candidates, quota.offer)
         return
-    owners, found = scan.means(moments, 2 + 2 * len(spec.bands))
+    owners, found = scan.means(moments, 2 + 2 * len(scan.order))
     if len(owners):
-        places, means, squares = np.hsplit(found, [2, 2 + len(spec.bands)])
+        places, means, squares = np.hsplit(found, [2, 2 + len(scan.order)])
         values = np.hstack([means, np.maximum(squares - means**2, 0)])
         scenes = np.full(len(owners), scene)
         quota.offer(Candidates(owners, scramble(owners, seed), scenes, places, values))

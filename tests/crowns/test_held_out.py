@@ -111,3 +111,36 @@ def test_overlapping_strips_count_each_place_once(cli, gis, labels):
     counts = np.bincount(sf.open("a.tif").pipe("predict", model="m.npz").read().ravel())[1:]
     areas = sf.mapped_areas(sf.load_model("m.npz"), strips)
     assert list(areas.values()) == pytest.approx(counts * 0.25 / 10_000)
+
+
+def test_areas_are_refused_for_other_input_than_the_model_learned_from(cli, labels):
+    cli(f"train svm a.tif --labels north.gpkg --field kind {SVM} --folds 0 -o m.npz")
+    model, smoothed = sf.load_model("m.npz"), sf.open("a.tif").pipe("smooth")
+    with pytest.raises(sf.InputError, match="stages"):
+        sf.mapped_areas(model, smoothed)
+    assert sum(sf.mapped_areas(model, smoothed, trust_input=True).values()) == pytest.approx(0.04)
+
+
+def test_label_counts_the_extrapolated_pixels_of_the_scene_that_it_uses(cli, gis, labels):
+    cli(f"train svm a.tif --labels all.gpkg --field kind {SVM} --folds 0 -o m.npz")
+    write_tiff("bright.tif", np.full((4, 2, 40), 9000.0))
+    done = cli("label m.npz bright.tif a.tif --each --objects all.gpkg -o out.gpkg --json")
+    assert json.loads(done.out)["outside_training_range"] == 0
+
+
+def test_another_shot_of_the_training_patches_is_no_held_out_score(rng):
+    spectra, target = rng.random((40, 31)), sf.Signature(sf.bands_at(range(400, 701, 10)))
+    first, second = (
+        sf.Samples(
+            values=spectra[:, ::10] + rng.normal(0, 0.01, (40, 4)),
+            signature=sf.Signature((sf.Band(),) * 4),
+            targets=spectra,
+            target=target,
+            positions=rng.random((40, 2)),
+        )
+        for _ in range(2)
+    )
+    model = sf.train("kernel-ridge", first.take(np.arange(20)), kernel="linear")
+    assert not sf.evaluate(model, second.take(np.arange(20, 40))).notes
+    with pytest.warns(sf.SpecflowWarning, match="trained on about 100%"):
+        sf.evaluate(model, second.take(np.arange(20)))

@@ -108,7 +108,7 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
             dict(zip(names, columns.values(), strict=True)),
             {each.label: int(n) for each, n in zip(self.model.output.classes, counts, strict=True)},
             dict(Counter(columns["reason"].compressed().tolist())),
-            found.outside / max(found.spectra, 1),
+            float(found.outside.sum() / max(found.spectra.sum(), 1)),
         )
 
     def _open(self, scene: sf.Scene, averages: bool) -> tuple[sf.Raster, list[int]]:
@@ -134,7 +134,7 @@ class _Findings:
         self.shown = np.zeros(count)
         self.reached = shapely.is_geometry(features.geometries).astype(int)
         self.names: list[str] = []
-        self.outside = self.spectra = 0
+        self.outside, self.spectra = np.zeros((2, count))
         # The vote of a single pixel would always be unanimous.
         are_points = (shapely.get_type_id(features.geometries) <= 0).all()
         single_pixels = are_points and not options.point_radius
@@ -159,8 +159,7 @@ class _Findings:
         unseen = shapes.touching(self.classes < 0)
         self.reached = np.maximum(self.reached, unseen * (2 + (scan.covered > 0)))
         self.names.append(name)
-        self.outside += found.outside
-        self.spectra += found.spectra
+        self.outside[chosen], self.spectra[chosen] = found.outside[better], found.spectra[better]
 
     def columns(self) -> dict[str, Column]:
         model, name, lacking = self.options.model, self.options.column, self.classes < 0

@@ -13,23 +13,28 @@ class Verdicts(NamedTuple):
     objects: sf.Array
     classes: sf.Array
     confidence: sf.Array
-    outside: int
+    outside: sf.Array
     """How many of the spectra that the model saw lay outside its training range."""
-    spectra: int
+    spectra: sf.Array
 
 
 def by_votes(scan: sf.ObjectScan, model: sf.TrainedModel) -> Verdicts:
     """The class of most pixels, or the first of those that tie; the confidence is its share."""
     class_count = len(model.output.classes)
 
-    def count(pixels: sf.Pixels) -> tuple[sf.Array, sf.Array, int]:
+    def count(pixels: sf.Pixels) -> tuple[sf.Array, sf.Array, sf.Array]:
         found = model.predict_pixels(pixels.values, dtype=np.int32)[0]
         pairs, votes = np.unique(pixels.owners * class_count + found, return_counts=True)
-        return pairs, votes, int(model.outside(pixels.values).sum())
+        return pairs, votes, pixels.owners[model.outside(pixels.values)]
 
-    parts = [(np.empty(0, np.int64), np.empty(0, np.int64), 0)]
-    scan.each(count, parts.append)
-    block_pairs, block_votes, outside = zip(*parts, strict=True)
+    def add(result: tuple[sf.Array, sf.Array, sf.Array]) -> None:
+        block_pairs.append(result[0])
+        block_votes.append(result[1])
+        np.add.at(outside, result[2], 1)
+
+    block_pairs, block_votes = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    outside = np.zeros_like(scan.used)
+    scan.each(count, add)
     pairs, which = np.unique(np.concatenate(block_pairs), return_inverse=True)
     votes = np.bincount(which, np.concatenate(block_votes))
     owners, classes = np.divmod(pairs, class_count)
@@ -37,7 +42,7 @@ def by_votes(scan: sf.ObjectScan, model: sf.TrainedModel) -> Verdicts:
     objects, first = np.unique(owners[order], return_index=True)
     winners = order[first]
     shares = votes[winners] / scan.used[objects]
-    return Verdicts(objects, classes[winners], shares, sum(outside), int(scan.used.sum()))
+    return Verdicts(objects, classes[winners], shares, outside[objects], scan.used[objects])
 
 
 def by_means(scan: sf.ObjectScan, model: sf.TrainedModel, workers: int | None) -> Verdicts:
@@ -50,5 +55,5 @@ def by_means(scan: sf.ObjectScan, model: sf.TrainedModel, workers: int | None) -
     confidence = np.full(len(objects), np.nan)
     if "confidence" in model.layers:
         confidence = model.predict(means, "confidence", workers=workers)[:, 0]
-    outside = int(model.outside(means.T).sum())
-    return Verdicts(objects, np.concatenate(found), confidence, outside, len(objects))
+    outside = model.outside(means.T)
+    return Verdicts(objects, np.concatenate(found), confidence, outside, np.ones(len(objects)))
