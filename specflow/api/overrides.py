@@ -50,7 +50,7 @@ class Overrides(Options):
     def applied_to(self, source: Source) -> Source:
         """A copy of the source that has these facts."""
         described = copy.copy(source)
-        described.spec = self.describe(source.spec)
+        described.spec = self.describe(source.spec).replace(paths=tuple(map(str, source.files)))
         return described
 
     def describe(self, spec: RasterSpec) -> RasterSpec:

@@ -9,7 +9,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.compiling import compiled
 from specflow.errors import OptionError
-from specflow.raster.spec import RasterSpec
+from specflow.raster.spec import SATURATION_BITS, RasterSpec
 from specflow.raster.window import Window
 from specflow.stages.stage import Flagged, Stage, Step
 
@@ -33,17 +33,17 @@ class Store(Stage):
             return Step(spec.decoded().replace(dtype=dtype), lambda block, window: block)
         scale = np.broadcast_to(self.scale, len(spec.bands)).copy()
         offset = np.broadcast_to(self.offset, len(spec.bands)).copy()
-        nodata = _codes(dtype)[2]
+        low, high, nodata = _codes(dtype, spec)
         bands = tuple(
             dataclasses.replace(band, scale=float(step), offset=float(zero))
             for band, step, zero in zip(spec.bands, scale, offset, strict=True)
         )
+        output = spec.decoded().replace(bands=bands, dtype=dtype, nodata=nodata)
 
         # float32 is twice as fast, and exact enough where codes are short and have no offset.
         precision = spec.float_dtype if dtype.itemsize <= 2 and not offset.any() else np.float64
-        gains, zeros, codes = (
-            np.array(each, precision) for each in (1 / scale, offset, _codes(dtype))
-        )
+        gains, zeros = (1 / scale).astype(precision), offset.astype(precision)
+        codes = np.array([low, high, nodata, output.saturation_code or nodata], precision)
 
         def apply(block: Array, window: Window) -> Flagged:
             stored, clipped = np.empty(block.shape, dtype), np.zeros(window.shape, bool)
@@ -53,14 +53,14 @@ class Store(Stage):
             )
             return Flagged(stored, {f"pixels were clipped to the range of {dtype}": clipped})
 
-        return Step(spec.decoded().replace(bands=bands, dtype=dtype, nodata=nodata), apply)
+        return Step(output, apply)
 
 
 @compiled
 def _quantise(
     values: Array, gain: Array, offset: Array, codes: Array, stored: Array, clipped: Array
 ) -> None:
-    low, high, nodata = codes[0], codes[1], codes[2]
+    low, high, nodata, saturated = codes[0], codes[1], codes[2], codes[3]
     for band in range(len(values)):
         row, out, zero, factor = values[band], stored[band], offset[band], gain[band]
         outside = 0
@@ -68,16 +68,20 @@ def _quantise(
             code = np.rint((row[pixel] - zero) * factor)
             outside += (code < low) | (code > high)
             within = low if code < low else high if code > high else code
-            out[pixel] = within if code == code else nodata
+            bits = np.float32(row[pixel]).view(np.uint32) & np.uint32(0x7FFFFFFF)
+            marker = saturated if bits == SATURATION_BITS else nodata
+            out[pixel] = within if code == code else marker
         for pixel in range(len(row) if outside else 0):
             code = np.rint((row[pixel] - zero) * factor)
             clipped[pixel] |= (code < low) | (code > high)
 
 
-def _codes(dtype: np.dtype[np.integer]) -> tuple[int, int, int]:
+def _codes(dtype: np.dtype[np.integer], spec: RasterSpec) -> tuple[int, int, int]:
     """The lowest and highest code for values, and the one kept for nodata."""
-    info = np.iinfo(dtype)
-    return (0, info.max - 1, info.max) if info.min == 0 else (info.min + 1, info.max, info.min)
+    info, for_saturation = np.iinfo(dtype), int(spec.marks_saturation)
+    if info.min == 0:
+        return 0, info.max - 1 - for_saturation, info.max
+    return info.min + 1, info.max - for_saturation, info.min
 
 
 def value_range(spec: RasterSpec, block: Array, window: Window) -> Array:
@@ -89,26 +93,51 @@ def value_range(spec: RasterSpec, block: Array, window: Window) -> Array:
 
 
 def choose_storage(
-    spec: RasterSpec, name: StorageType, scale: float | None, measure: Callable[[], Array]
+    spec: RasterSpec, name: StorageType | None, scale: float | None, measure: Callable[[], Array]
 ) -> Store | None:
     """How to store `spec` as the type `name`. `measure` runs `value_range` over the image."""
-    dtype = np.dtype(name)
-    if dtype == spec.dtype and scale is None:
+    dtype = np.dtype(name or spec.dtype)
+    if scale is not None and (name is None or dtype.kind == "f"):
+        raise OptionError("--scale is the step of an integer type; give one, as in --dtype uint16")
+    if name is None or (dtype == spec.dtype and scale is None):
         return None
-    if dtype.kind == "f" or scale is not None:
-        return Store(dtype=name, scale=(scale or 1.0,))
-    low, high, _ = _codes(dtype)
     if spec.classes:
-        if not all(low <= category.value <= high for category in spec.classes):
-            raise OptionError(f"--dtype {name} cannot hold the classes; they must be {low}-{high}")
+        _check_holds_labels(dtype, spec)
+    if dtype.kind == "f":
         return Store(dtype=name)
+    steps, offsets = np.ones(len(spec.bands)), np.zeros(len(spec.bands))
+    if len(spec.label_bands) < len(spec.bands):
+        steps[:], offsets[:] = (scale, 0) if scale else _fitted_scale(spec, dtype, measure)
+    elif scale not in (None, 1):
+        raise OptionError("--scale would change the labels of a class map; leave it out")
+    steps[spec.label_bands], offsets[spec.label_bands] = 1, 0
+    return Store(dtype=name, scale=steps.tolist(), offset=offsets.tolist())
+
+
+def _check_holds_labels(dtype: np.dtype[np.integer], spec: RasterSpec) -> None:
+    if dtype.kind == "f":
+        high = 2 ** (np.finfo(dtype.name).nmant + 1)
+        low = -high
+    else:
+        low, high, _ = _codes(dtype, spec)
+    if not all(low <= category.value <= high for category in spec.classes):
+        raise OptionError(
+            f"--dtype {dtype} cannot hold the classes; they must be {low}-{high}, so leave it out"
+        )
+
+
+def _fitted_scale(
+    spec: RasterSpec, dtype: np.dtype[np.integer], measure: Callable[[], Array]
+) -> tuple[Array | float, Array | float]:
+    """The step and the offset with which `dtype` holds the values."""
     if spec.quantity == "reflectance" and dtype.itemsize == 2:
-        return Store(dtype=name, scale=(_REFLECTANCE_STEP,))
+        return _REFLECTANCE_STEP, 0
     if spec.live:
         raise OptionError("the range of a live stream is not known beforehand; give --scale")
+    low, high, _ = _codes(dtype, spec)
     least, negated = np.nan_to_num(measure(), posinf=0)
     greatest = -negated
     if spec.dtype.kind != "f" and not spec.is_scaled and low <= min(least) <= max(greatest) <= high:
-        return Store(dtype=name)
+        return 1, 0
     step = np.where(greatest > least, (greatest - least) / (high - low), 1.0)
-    return Store(dtype=name, scale=step.tolist(), offset=(least - low * step).tolist())
+    return step, least - low * step

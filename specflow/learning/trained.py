@@ -43,6 +43,8 @@ class TrainedModel:
     def inputs(self) -> Signature:
         """The bands, quantity and stages that it was trained on."""
         inputs = self.card.inputs
+        if self.output.quantity == "xyz":  # release 0.1 did not record that these need linear light
+            inputs = dataclasses.replace(inputs, tone="linear")
         if self.output.quantity == "features":  # the model that follows learns from what they give
             return dataclasses.replace(inputs, object_means=None)
         if inputs.object_means is None:  # release 0.1 kept this among the provenance

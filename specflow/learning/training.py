@@ -23,6 +23,8 @@ from specflow.threads import parallel_map
 
 _FEWEST_DISTINCT = 30  # with fewer distinct rows, equal ones are no sign of a repeated sample
 
+_COLOUR_QUANTITIES = ("reflectance", "xyz", "lab")
+
 
 def _truth(estimator: Estimator, samples: Samples) -> Signature:
     if estimator.learns == "classes":
@@ -50,6 +52,10 @@ def _lone_classes(samples: Samples) -> list[str]:
 def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
     """Fit on all of `samples`."""
     truth = _truth(estimator, samples)
+    inputs = samples.signature
+    if truth.quantity in _COLOUR_QUANTITIES:
+        inputs.require_linear(estimator.name)
+        inputs = dataclasses.replace(inputs, tone="linear")
     model = estimator.fit(samples)
     for note in _lone_classes(samples) if estimator.learns == "classes" else ():
         notify(note)
@@ -63,7 +69,7 @@ def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
         options={
             name: describe(getattr(estimator, name)) for name in sorted(estimator.model_fields_set)
         },
-        inputs=samples.signature,
+        inputs=inputs,
         output=output,
         input_range=tuple(zip(lows, highs, strict=True)),
         text_labels=samples.labels is not None and samples.labels.dtype.kind == "U",

@@ -20,7 +20,7 @@ from specflow.raster.cf_place import read_crs, read_transform, slice_transform
 from specflow.raster.credits import Credits
 from specflow.raster.meaning import Band, Category, class_colour
 from specflow.raster.source import Source
-from specflow.raster.spec import SATURATED, RasterSpec
+from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
 _Y_NAMES = {"y", "lat", "latitude", "row", "line", "northing"}
@@ -80,7 +80,9 @@ class LabelledSource(Source):
             marker = self.spec.dtype.type(self.spec.nodata)
             pixels = np.where(np.isin(pixels, self.other_nodata), marker, pixels)
         if self.clipped is not None:
-            pixels = np.where(np.isclose(pixels, self.clipped, 1e-6, 0), SATURATED, pixels)
+            pixels = np.where(
+                np.isclose(pixels, self.clipped, 1e-6, 0), RasterSpec.SATURATED, pixels
+            )
         return pixels
 
     def _is_decoded(self) -> bool:

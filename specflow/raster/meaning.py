@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from specflow.errors import InputError
+
 Quantity = Literal[
     "counts", "linear", "radiance", "reflectance", "xyz", "lab", "rgb", "index", "features", "class"
 ]
@@ -147,6 +149,31 @@ class Signature:
         """Whether each band has seen labels; empty if none has."""
         flags = tuple(band.saw_labels for band in self.bands)
         return flags if any(flags) else ()
+
+    @property
+    def label_bands(self) -> list[int]:
+        """The bands that hold `classes`. Among further layers, that is the one called "class"."""
+        if not self.classes:
+            return []
+        named = [index for index, band in enumerate(self.bands) if band.name == "class"]
+        return named if named and self.quantity != "class" else list(range(len(self.bands)))
+
+    def require_linear(self, user: str) -> None:
+        """Refuse values that are known to have been through a tone curve."""
+        if self.tone == "encoded":
+            raise InputError(
+                f"{user} needs values that are linear in light, and these have a tone curve; put "
+                "`! linearize` first (`! linearize --curve srgb` for a picture without a "
+                "profile), or open the input with --tone linear if it has no curve"
+            )
+
+    def refuse_repeat(self, record: StageRecord) -> None:
+        """Refuse a fixed correction that these values have had already."""
+        if any((r.name, r.options) == (record.name, record.options) for r in self.history or ()):
+            raise InputError(
+                f"the input has been through `! {record}` already, and would be corrected twice; "
+                "drop the stage"
+            )
 
     @property
     def wavelengths(self) -> tuple[float, ...] | None:

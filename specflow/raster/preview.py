@@ -15,10 +15,12 @@ _ORIENTATION_TAG = 274
 def preview_bands(spec: RasterSpec) -> list[int]:
     """The one band, or the three, that a picture shows: true colour where the bands allow it."""
     count = len(spec.bands)
+    if spec.classes:
+        return spec.label_bands[:1]
     names = [label.lower() for label in spec.band_labels]
     if all(colour in names for colour in _COLOURS):
         return [names.index(colour) for colour in _COLOURS]
-    if count < 3 or spec.classes or spec.quantity == "lab":
+    if count < 3 or spec.quantity == "lab":
         return [0]
     if spec.wavelengths:
         centres = np.array(spec.wavelengths)

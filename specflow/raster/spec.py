@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -38,13 +38,7 @@ if TYPE_CHECKING:
 
 Capture = Literal["line", "frame", "ortho"]
 
-_MARK = 0x7FC05A70
-SATURATED = np.uint32(_MARK).view(np.float32)
-"""The NaN that marks a cell where the sensor clipped.
-
-It is nodata to every program. Arithmetic and files keep a NaN's payload, so a picture can still
-show such a cell as white and not as a hole.
-"""
+SATURATION_BITS = 0x7FC05A70
 
 _WKT = re.compile(r"\s*\w+\s*[\[(]")
 _CHOICES = {"quantity": get_args(Quantity), "capture": get_args(Capture), "tone": get_args(Tone)}
@@ -84,6 +78,15 @@ class RasterSpec(Signature):
     object_means: bool | None = False
     live: bool = False
     """Lines are still arriving, so `height` is only an upper limit."""
+    paths: tuple[str, ...] = dataclasses.field(default=(), repr=False, compare=False)
+    """The files that it was opened from, in order."""
+
+    SATURATED: ClassVar[np.float32] = np.uint32(SATURATION_BITS).view(np.float32)
+    """The NaN that marks a cell where the sensor clipped.
+
+    It is nodata to every program. Arithmetic and files keep a NaN's payload, so a picture can still
+    show such a cell as white and not as a hole.
+    """
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", np.dtype(self.dtype).newbyteorder("="))
@@ -237,7 +240,14 @@ class RasterSpec(Signature):
         if block.dtype.kind != "f":
             return np.asarray(block == self.saturation_code)
         bits = block.astype(np.float32, copy=False).view(np.uint32)
-        return np.asarray(bits & 0x7FFFFFFF == _MARK)  # arithmetic may change the sign
+        return np.asarray(bits & 0x7FFFFFFF == SATURATION_BITS)  # arithmetic may flip the sign
+
+    def saturated_pixels(self, block: Array, gaps: Array) -> Array:
+        """Which of the pixels `gaps` are missing because some band clipped."""
+        found = np.zeros(gaps.shape, bool)
+        if self.marks_saturation and gaps.any():
+            found[gaps] = self.saturated(block[:, gaps]).any(axis=0)
+        return found
 
     def _stored_nodata(self, nodata: float) -> float:
         # As a Python int it compares in the block's own type, several times faster.
@@ -254,7 +264,7 @@ class RasterSpec(Signature):
         if has_marker:
             np.copyto(values, np.nan, where=self.missing(block))
         if self.saturation_code is not None:
-            np.copyto(values, SATURATED, where=self.saturated(block))
+            np.copyto(values, self.SATURATED, where=self.saturated(block))
         return values
 
     def pixel_centres(self) -> dict[str, Array]:

@@ -25,6 +25,7 @@ from specflow.sampling.chart_grid import (
 )
 from specflow.sampling.chart_order import Order, check_order, layout
 from specflow.sampling.chart_picture import chart_picture
+from specflow.spectra.cie import lab_to_xyz
 from specflow.spectra.table import SpectralTable
 
 _UNEVEN = 0.3
@@ -133,8 +134,8 @@ def _sample_image(
             grid,
             options.patch_order,
             names,
-            np.where(used[:, None], patches.means, np.nan),
-            lambda other: measure_patches(image, other, fraction).means,
+            np.where(used[:, None], _as_light(patches.means, image.spec), np.nan),
+            lambda other: _as_light(measure_patches(image, other, fraction).means, image.spec),
         )
         _check_even(patches, used, names, record["misfit"])
     for why in ("saturated", "nodata"):
@@ -158,6 +159,11 @@ def _sample_image(
         files=image.files + spectra.files,
         sections=(Section("The chart", [picture, Facts(facts | {"corners": grid.corners_text})]),),
     )
+
+
+def _as_light(means: Array, signature: Signature) -> Array:
+    """Values that some filter could have seen, which a* and b* are not."""
+    return lab_to_xyz(means, (1.0, 1.0, 1.0)) if signature.quantity == "lab" else means
 
 
 def _named(wanted: Sequence[str], names: Array) -> Array:

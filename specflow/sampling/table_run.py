@@ -82,8 +82,9 @@ def run_on_table(
     return TableResult(output, len(table), all_names, tallies)
 
 
-def _results(stored: Array, spec: RasterSpec) -> Array:
-    if not spec.classes:
-        return spec.decode(stored)
+def _results(stored: Array, spec: RasterSpec) -> list[Array]:
     labels = {each.value: each.label for each in spec.classes}
-    return np.array([[labels.get(value, "") for value in band] for band in stored.tolist()])
+    columns = list(spec.decode(stored))
+    for index in spec.label_bands:
+        columns[index] = np.array([labels.get(value, "") for value in stored[index].tolist()])
+    return columns

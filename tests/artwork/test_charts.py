@@ -255,3 +255,11 @@ def test_other_charts_are_refused_when_turned(data, camera, classic, name, size)
     for order in TURNS_AND_FLIPS[1:]:
         with pytest.raises(sf.InputError, match=r"turned|anticlockwise"):
             sample(image, spectra, size, CORNERS[order])
+
+
+def test_a_chart_in_lab_matches_its_spectra_in_the_right_order_only(classic):
+    cube = sf.from_array(shot(classic.values), wavelengths=classic.wavelengths)
+    lab = cube.pipe("render", space="lab")
+    assert sample(lab, classic).provenance["misfit"] < 0.1
+    with pytest.raises(sf.InputError, match="turned round"):
+        sample(lab, classic, corners=np.roll(CORNERS, 2, axis=0))

@@ -2,6 +2,7 @@
 
 from functools import reduce
 from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +27,10 @@ class Align(sf.Stage):
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         if spec.classes:
             raise sf.InputError("align would blend the classes of a map; align before `! predict`")
+        if self.transform.files:
+            spec.refuse_repeat(self.record())
         exposures, extent = self._exposures(spec), spec.window
+        self._check_order(spec, exposures)
         matrices = [np.array(each.matrix, np.float64) for each in exposures]
         splits = list(accumulate(each.bands for each in exposures))[:-1]
 
@@ -44,14 +48,22 @@ class Align(sf.Stage):
             return np.concatenate(moved)
 
         width, height = self.transform.exposures[0].size
-        # Later stages take full scale from an integer type, which the result no longer has.
-        top = sf.saturation_level(spec)
-        output = spec.derive(
-            height=height, width=width, white_level=top, icc_profile=spec.icc_profile
-        )
+        output = spec.decoded().replace(height=height, width=width)
         if not (matrices[0] == np.eye(2, 3)).all():  # the pixels that these describe have moved
             output = output.replace(gcps=None, rpcs=None)
         return sf.Step(output, apply, reads=reads, scratch=output.pixel_bytes)
+
+    def _check_order(self, spec: sf.RasterSpec, expected: tuple[Exposure, ...]) -> None:
+        """Other shots may use the transform, but the registered files must keep their places."""
+        names = [each.name for each in self.transform.exposures]
+        paths = [Path(path).absolute().as_posix() for path in spec.paths]
+        given = [name for path in paths for name in set(names) if path.endswith(f"/{name}")]
+        remaining = iter(each.name for each in expected)
+        if not all(name in remaining for name in given):
+            raise sf.InputError(
+                f"align: the input is {' '.join(given)}, so the wrong image would be moved; give "
+                f"{' '.join(names)} in that order, with --stack"
+            )
 
     def _exposures(self, spec: sf.RasterSpec) -> tuple[Exposure, ...]:
         """Those that the input holds."""

@@ -8,6 +8,8 @@ import numpy as np
 import specflow as sf
 from specflow_plugins.artwork.icc import CONNECTION_WHITE, as_curves_and_matrix, profile_reader
 
+_HIGHEST_FRACTION = 64  # highlights may be several times white, but codes go further
+
 
 @dataclass(frozen=True)
 class ColourInput:
@@ -19,12 +21,13 @@ class ColourInput:
 
 
 def from_spectra(spec: sf.RasterSpec, light: sf.SpectralTable | str, observer: str) -> ColourInput:
-    is_fraction = spec.dtype.kind == "f" or spec.is_scaled
+    is_fraction = spec.largest_code is None and not spec.classes
     if not (spec.quantity == "reflectance" or (spec.quantity is None and is_fraction)):
         raise sf.InputError(
             f"render needs reflectance, not {spec.quantity or 'counts'}; put `! flat-field`, "
             "`! normalize` or `! predict` first"
         )
+    spec.require_linear("render")
     good = [index for index, band in enumerate(spec.bands) if not band.bad]
     if not good:
         raise sf.InputError("render: every band is marked as bad")
@@ -50,7 +53,7 @@ def from_rgb(spec: sf.RasterSpec, profile: bytes) -> ColourInput:
     to_xyz = profile_reader(profile)
     viewing = sf.Viewing("D50", spec.viewing.observer if spec.viewing else "2", CONNECTION_WHITE)
     # A profile spans the whole of an integer type, wherever the sensor saturates.
-    top = sf.saturation_level(spec.replace(white_level=None)) or spec.white_level or 1.0
+    top = spec.largest_code or spec.white_level or 1.0
     order = [0, 1, 2]
     if sorted(name.lower() for name in spec.band_labels) == ["blue", "green", "red"]:
         order = [spec.band_index(name) for name in ("red", "green", "blue")]
@@ -58,9 +61,15 @@ def from_rgb(spec: sf.RasterSpec, profile: bytes) -> ColourInput:
     def through_profile(block: sf.Array) -> sf.Array:
         rgb = spec.decode(block)[order].reshape(3, -1) / top
         valid = np.isfinite(rgb).all(axis=0)
+        if top == 1 and (brightest := rgb.max(initial=0, where=valid)) > _HIGHEST_FRACTION:
+            raise sf.InputError(
+                f"render takes floats as fractions of white, but these reach {brightest:g}; put "
+                "the value of white before the first `!`, as in `--full-scale 65535`"
+            )
         return np.where(valid, to_xyz(np.where(valid, rgb, 0)), np.nan).reshape(block.shape)
 
     has_codes = spec.dtype in (np.uint8, np.uint16) and not spec.is_scaled
+    has_codes = has_codes and top == np.iinfo(spec.dtype).max  # the table must hold every code
     if not (has_codes and (simple := as_curves_and_matrix(to_xyz, int(top)))):
         return ColourInput(through_profile, np.eye(3), viewing)
     curves, matrix = simple

@@ -43,6 +43,9 @@ class Normalize(RegionOptions, sf.Stage):
                 f"normalize needs values that are linear in light, not {spec.quantity}; "
                 "for an encoded picture put `! linearize` first"
             )
+        spec.require_linear(self.name)
+        if self.levels:
+            spec.refuse_repeat(self.record())
         count = len(spec.bands)
         if len(self.reflectance) not in (1, count) or not all(0 < r < 2 for r in self.reflectance):
             raise sf.OptionError(
@@ -73,7 +76,8 @@ class Normalize(RegionOptions, sf.Stage):
 
         def measure(block: sf.Array, window: sf.Window) -> _Seen:
             pixels = np.hstack([region.select(block, window) for region in regions])
-            return _Seen(Moments.of(np.vstack([pixels, pixels >= top])), window.bottom)
+            saturated = (pixels >= top) | spec.decoded().saturated(pixels)
+            return _Seen(Moments.of(np.vstack([pixels, saturated])), window.bottom)
 
         def combine(earlier: _Seen, later: _Seen) -> _Seen:
             return _Seen(earlier.patch + later.patch, later.bottom)

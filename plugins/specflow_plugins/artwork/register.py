@@ -45,7 +45,7 @@ class Register(sf.StageOptions, sf.Command):
         if self.output:
             inputs = [*self.named_files(), *(path for image in images for path in image.files)]
             sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
-        first, *others = (_described(image, n) for n, image in enumerate(images, start=1))
+        first, *others = map(_described, images, _names(images))
         exposures = [first]
         for image, exposure in zip(images[1:], others, strict=True):
             fit = find_motion(images[0], image, self.motion)
@@ -65,8 +65,18 @@ class Register(sf.StageOptions, sf.Command):
         return alignment.save(self.output, overwrite=self.overwrite) if self.output else alignment
 
 
-def _described(image: sf.Raster, number: int) -> Exposure:
-    name, spec = image.files[0].name if image.files else f"exposure {number}", image.spec
+def _names(images: list[sf.Raster]) -> list[str]:
+    """The files' names, with their folders if that is what tells them apart."""
+    paths = [
+        image.files[0] if image.files else Path(f"exposure {number}")
+        for number, image in enumerate(images, start=1)
+    ]
+    kept = 1 if len({path.name for path in paths}) == len(paths) else 2
+    return ["/".join(path.parts[-kept:]) for path in paths]
+
+
+def _described(image: sf.Raster, name: str) -> Exposure:
+    spec = image.spec
     if min(spec.window.shape) < SMALLEST_SIDE:
         raise sf.InputError(
             f"{name} is too small to register; it needs {SMALLEST_SIDE} pixels a side"

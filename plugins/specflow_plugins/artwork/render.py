@@ -29,7 +29,7 @@ class Render(sf.Stage):
     """Turn reflectance, XYZ, L*a*b* or profiled RGB into colour in a standard space.
 
     RGB comes with its ICC profile, and the pixels that the space cannot hold are clipped and
-    counted. Write it as .tif for a master.
+    counted. Where the camera saturated, it is white. Write it as .tif for a master.
     """
 
     name = "render"
@@ -62,10 +62,9 @@ class Render(sf.Stage):
         output = spec.derive(dtype=np.float32, viewing=source.viewing, sensor=None)
         scratch = len(spec.bands) * (spec.float_dtype.itemsize + 1) + 96
         if self.space == "xyz" or self.space == "lab":
-            output, apply = self._colorimetric(source, output)
+            output, apply = self._colorimetric(source, spec, output)
         else:
-            has_nodata = spec.nodata is not None or spec.dtype.kind == "f"
-            output, apply = self._encoded(source, output, SPACES[self.space], has_nodata)
+            output, apply = self._encoded(source, spec, output, SPACES[self.space])
         return sf.Step(output, apply, scratch=scratch, stored=True)
 
     def _source(self, spec: sf.RasterSpec) -> ColourInput:
@@ -112,30 +111,42 @@ class Render(sf.Stage):
         matrix = adaptation_matrix(given.white, wanted.white, self.adaptation or "bradford")
         return ColourInput(source.linear, matrix @ source.matrix, wanted)
 
-    def _colorimetric(self, source: ColourInput, spec: sf.RasterSpec) -> tuple[sf.RasterSpec, Any]:
+    def _colorimetric(
+        self, source: ColourInput, given: sf.RasterSpec, spec: sf.RasterSpec
+    ) -> tuple[sf.RasterSpec, Any]:
         if "depth" in self.model_fields_set:
             raise sf.OptionError(f"render: {self.space} is written as floats; leave out --depth")
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Array:
-            xyz = sf.mix(source.matrix, source.linear(block))
-            if self.space == "xyz":
-                return xyz
-            return np.moveaxis(sf.xyz_to_lab(np.moveaxis(xyz, 0, -1), source.viewing.white), -1, 0)
+            colours = sf.mix(source.matrix, source.linear(block))
+            if self.space == "lab":
+                lab = sf.xyz_to_lab(np.moveaxis(colours, 0, -1), source.viewing.white)
+                colours = np.moveaxis(lab, -1, 0)
+            if given.marks_saturation:
+                colours[:, given.saturated_pixels(block, np.isnan(colours[0]))] = spec.SATURATED
+            return colours
 
         names = ("X", "Y", "Z") if self.space == "xyz" else ("L*", "a*", "b*")
-        return spec.replace(bands=sf.bands_named(names), quantity=self.space), apply
+        tone = "linear" if self.space == "xyz" else "encoded"
+        return spec.replace(bands=sf.bands_named(names), quantity=self.space, tone=tone), apply
 
     def _encoded(
-        self, source: ColourInput, spec: sf.RasterSpec, space: Space, has_nodata: bool
+        self, source: ColourInput, given: sf.RasterSpec, spec: sf.RasterSpec, space: Space
     ) -> tuple[sf.RasterSpec, Any]:
         adapt = adaptation_matrix(source.viewing.white, space.white, self.adaptation or "bradford")
         matrix = np.linalg.solve(space.to_xyz, adapt @ source.matrix)
         dtype = np.uint8 if self.depth == 8 else np.uint16
+        has_nodata = given.nodata is not None or given.dtype.kind == "f"
         encode = Encoder(matrix, space.curve, dtype, reserve=has_nodata)
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Flagged:
             codes, clipped = encode(source.linear(block))
-            return sf.Flagged(codes, {f"pixels were clipped to fit {space.title}": clipped})
+            flags = {f"pixels were clipped to fit {space.title}": clipped}
+            if given.marks_saturation:
+                glints = given.saturated_pixels(block, codes[0] == NODATA)
+                np.copyto(codes, np.iinfo(dtype).max, where=glints)
+                flags["pixels were saturated, and are shown as white"] = glints
+            return sf.Flagged(codes, flags)
 
         output = spec.replace(
             bands=sf.bands_named(("red", "green", "blue")),
@@ -143,6 +154,7 @@ class Render(sf.Stage):
             dtype=dtype,
             nodata=NODATA if has_nodata else None,
             white_level=float(np.iinfo(dtype).max),
+            marks_saturation=False,
             icc_profile=profile_of(space),
         )
         return output, apply

@@ -55,9 +55,12 @@ class Predict(sf.Stage):
             valid: Any = np.ones(window.pixels, bool)
             if can_be_missing:
                 valid = ~(spec.missing(pixels) | np.isinf(pixels)).any(axis=0)
+            glints = spec.saturated_pixels(pixels, ~valid) if output.marks_saturation else None
             if spec.is_scaled:
                 pixels = used.decode(pixels)
             result = sf.on_valid(layers, pixels, valid, output).reshape(-1, *window.shape)
+            if glints is not None and glints.any():
+                result[:, glints.reshape(window.shape)] = output.SATURATED
             if not model.card.input_range:
                 return sf.Flagged(result, {})
             return sf.Flagged(
@@ -74,16 +77,25 @@ class Predict(sf.Stage):
         bands = [
             b for name in self.layers for b in model.bands_of(None if name == _RESULT else name)
         ]
+        truth = model.output if _RESULT in self.layers else sf.Signature(())
+        labels = [each.value for each in truth.classes]
         output = spec.derive(
-            bands=tuple(bands), dtype=np.float32, quantity=None, viewing=None, sensor=None
+            bands=tuple(bands),
+            dtype=np.float64 if max(map(abs, labels), default=0) > 2**24 else np.float32,
+            quantity=None,
+            classes=truth.classes,
+            marks_saturation=spec.marks_saturation and not model.output.classes,
+            viewing=None,
+            sensor=None,
+            tone=None,
         )
         if self.layers != (_RESULT,):
             return output
-        output = output.replace(quantity=model.output.quantity, viewing=model.output.viewing)
-        if not model.output.classes:
+        output = output.replace(quantity=truth.quantity, viewing=truth.viewing)
+        if not labels:
             return output
-        dtype, nodata = _label_storage([each.value for each in model.output.classes])
-        return output.replace(dtype=dtype, nodata=nodata, classes=model.output.classes)
+        dtype, nodata = _label_storage(labels)
+        return output.replace(dtype=dtype, nodata=nodata)
 
 
 def _label_storage(values: list[int]) -> tuple[np.dtype[Any], int]:

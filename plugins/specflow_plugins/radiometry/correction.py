@@ -37,6 +37,17 @@ def require_values(spec: sf.RasterSpec, stage: str) -> None:
         raise sf.InputError(f"{stage} cannot correct a class map; run it before `predict`")
 
 
+def require_uncorrected(spec: sf.RasterSpec, stage: str, *corrected: str) -> None:
+    """Refuse input that is one of the `corrected` quantities, or not proportional to light."""
+    require_values(spec, stage)
+    if spec.quantity in corrected:
+        raise sf.InputError(
+            f"{stage}: the input is {spec.quantity} already, and would be corrected twice; drop "
+            "the stage, or put `--quantity counts` before the first `!` to correct it again"
+        )
+    spec.require_linear(stage)
+
+
 def first_pass_step(output: sf.RasterSpec, first_pass: sf.FirstPass[Any]) -> sf.Step:
     """The step for a first pass that measures stored blocks and finishes as a `Correction`."""
     return sf.Step(output, first_pass, scratch=4 * len(output.bands), stored=True)
@@ -67,17 +78,20 @@ class Correction:
     def step(self, output: sf.RasterSpec) -> sf.Step:
         scratch = 4 * len(output.bands) + 3 * self.frames * output.pixel_bytes
         halo = _REPAIR_REACH if self.repair else 0
+        if self.saturation is not None:
+            output = output.replace(marks_saturation=True)
         return sf.Step(output, self, halo=halo, scratch=scratch, stored=True)
 
     def __call__(self, block: sf.Array, window: sf.Window) -> sf.Flagged:
         spec = self.spec
         terms = [within(field, window) for field in self.fields]
         dark, gain = self.formula(*terms) if self.frames else terms
-        values = spec.decode(block) if spec.is_scaled else block
+        needs_decoding = spec.is_scaled or spec.saturation_code is not None
+        values = spec.decode(block) if needs_decoding else block
         result = _corrected(values, dark, gain, spec.float_dtype)
         faults = {_DEAD: np.isnan(gain), _SATURATED: self._saturated(values)}
         faults = {label: mask for label, mask in faults.items() if mask.any()}
-        if spec.nodata is not None and not np.isnan(spec.nodata):
+        if not needs_decoding and spec.nodata is not None and not np.isnan(spec.nodata):
             np.copyto(result, np.nan, where=spec.missing(block))
         # Every block reports both counts, so that their shares are of the whole image.
         flags = dict.fromkeys((_DEAD, _SATURATED), np.zeros((len(block), 1, 1), bool))
@@ -85,7 +99,7 @@ class Correction:
             present = ~spec.missing(block)
             flags |= {label: mask & present for label, mask in faults.items()}
         if _SATURATED in faults:
-            np.copyto(result, np.nan, where=flags[_SATURATED])
+            np.copyto(result, spec.SATURATED, where=flags[_SATURATED])
         if self.repair:
             faulty = np.zeros(block.shape, bool) | flags[_DEAD] | flags[_SATURATED]
             _interpolate(result, faulty, _REPAIR_REACH)
@@ -127,4 +141,5 @@ def _interpolate(values: sf.Array, faulty: sf.Array, reach: int) -> None:
                             total += row[near] / distance
                             weight += 1 / distance
                             break
-                row[x] = total / weight
+                if weight:
+                    row[x] = total / weight

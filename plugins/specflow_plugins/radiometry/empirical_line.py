@@ -12,7 +12,7 @@ from specflow_plugins.radiometry.correction import (
     Correction,
     by_band,
     first_pass_step,
-    require_values,
+    require_uncorrected,
 )
 from specflow_plugins.radiometry.panels import Reflectance, as_fractions, seen_by
 
@@ -71,7 +71,9 @@ class EmpiricalLine(sf.Stage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        require_uncorrected(spec, self.name)
+        if self.measured and self.measured.files:
+            spec.refuse_repeat(self.record())
         if sum(each is not None for each in (self.targets, self.at, self.measured)) != 1:
             raise sf.OptionError("empirical-line: give one of --targets, --at and --measured")
         if self.field and not self.targets:

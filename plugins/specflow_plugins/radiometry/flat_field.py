@@ -18,7 +18,7 @@ from specflow_plugins.radiometry.correction import (
     Correction,
     Field,
     by_band,
-    require_values,
+    require_uncorrected,
     within,
 )
 from specflow_plugins.radiometry.panels import Reflectance, as_fractions, seen_by
@@ -90,7 +90,7 @@ class FlatField(sf.Stage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        require_uncorrected(spec, self.name, "reflectance")
         scale = self._panel(spec) * self._exposure_ratio(spec)
         lines = is_line_scan(spec, images_in(self.white, self.dark, self.white_dark), self.name)
 

@@ -20,7 +20,7 @@ from specflow_plugins.radiometry.coefficients import (
 from specflow_plugins.radiometry.correction import require_values
 from specflow_plugins.radiometry.tone_curves import Curve
 
-_FOURTEEN_BITS = 2**14 - 1
+_FOURTEEN_BITS, _SIXTEEN_BITS = 2**14 - 1, 2**16 - 1
 _HIGHEST_FRACTION = 8  # highlights pass 1, but counts pass this
 _MOST_TABLE_ENTRIES = 2**22
 _RUN = 2**14
@@ -66,7 +66,7 @@ class Linearize(sf.Stage):
     white: float | None = sf.option(
         None,
         "The value that becomes 1: 4095 for 12 bits. By default, the file's white level, or else "
-        "255, 65535, or 1 for floats. Data that does not suit the default is refused.",
+        "its full scale, or 1 for floats. Data that does not suit the default is refused.",
         per_capture=True,
         gt=0,
     )
@@ -77,10 +77,10 @@ class Linearize(sf.Stage):
         if self.gamma is not None and self.curve is not None:
             raise sf.OptionError("linearize: --gamma and --curve are two curves; give one")
         is_straight = self.gamma is not None and np.all(per_band(self.gamma, spec, "--gamma") == 1)
-        if spec.quantity == "linear" and not is_straight:
+        if spec.quantity in ("linear", "radiance", "reflectance", "xyz") and not is_straight:
             raise sf.InputError(
-                "linearize: the input is linear already, as camera raw always is; drop the stage, "
-                "or pass --quantity counts if it is not"
+                "linearize: the input is linear already, as camera raw and corrected values are; "
+                "drop the stage, or pass --quantity counts if it is not"
             )
         scale = per_band(self.scale, spec, "--scale", positive=True).ravel()
         level = self.white or sf.saturation_level(spec)
@@ -160,6 +160,8 @@ class _Conversion:
         result = np.empty(decoded.shape, self.spec.float_dtype)
         for index, band in enumerate(decoded):
             result[index] = self.scale[index] * self.curves[index % len(self.curves)](band)
+        if self.spec.marks_saturation:
+            np.copyto(result, decoded, where=np.isnan(decoded))
         return result
 
     def __call__(self, block: sf.Array, window: sf.Window) -> sf.Array:
@@ -202,12 +204,12 @@ def _with_white_checked(
             )
         return convert
 
-    if spec.dtype.kind == "f" or spec.is_scaled:
+    if (top := spec.largest_code) is None:
         return convert_fractions
     # A colour profile describes the whole range of the type.
-    if spec.dtype == np.uint8 or (spec.dtype == np.uint16 and spec.icc_profile):
+    if top <= _FOURTEEN_BITS or (top == _SIXTEEN_BITS and spec.icc_profile):
         return convert
-    if spec.dtype != np.uint16 or spec.live:
+    if top != _SIXTEEN_BITS or spec.live:
         raise sf.OptionError(
             f"linearize cannot tell how many bits of this {spec.dtype} input are in use; give "
             "--white, such as 4095 for 12 bits or 65535 for 16"

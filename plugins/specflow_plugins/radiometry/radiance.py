@@ -15,7 +15,7 @@ from specflow_plugins.radiometry.coefficients import (
     per_band,
     per_detector,
 )
-from specflow_plugins.radiometry.correction import REPAIR_HELP, Correction, require_values
+from specflow_plugins.radiometry.correction import REPAIR_HELP, Correction, require_uncorrected
 from specflow_plugins.radiometry.references import ORIGIN_HELP, is_line_scan
 
 _NUMBERS = "NUMBERS|FILE"
@@ -61,7 +61,7 @@ class Radiance(sf.Stage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        require_uncorrected(spec, self.name, "radiance", "reflectance")
         if {self.gain, self.dark, self.offset, self.integration_time} == {None}:
             raise sf.OptionError("radiance: give --gain, --integration-time, --dark or --offset")
         exposure = 1.0 if self.integration_time is None else self.integration_time

@@ -60,12 +60,12 @@ class Digitize(DigitizeOptions, sf.Stage):
         if black.max() >= full:
             raise sf.OptionError(f"--black must be below full scale, which is {full}")
         top, is_curved = min(full, _NODATA - 1), bool((gamma != 1).any())
-        output = spec.derive()
+        output = spec.derive(tone="encoded" if is_curved else spec.tone)
         if is_curved or black.any():
-            output = spec.derive(quantity="counts")
+            output = output.replace(quantity="counts")
         if self.bits:
-            output = spec.derive(
-                quantity="counts", dtype=np.uint16, nodata=_NODATA, white_level=top
+            output = output.derive(
+                quantity="counts", dtype=np.uint16, nodata=_NODATA, white_level=top, full_scale=full
             )
         keys = np.random.SeedSequence(self.seed).generate_state(len(spec.bands), np.uint64)
 

@@ -25,6 +25,10 @@ class Bands(sf.Stage):
         if not (kept := [index for index in selected if index not in dropped]):
             raise sf.OptionError("bands: no band is left; drop fewer")
         output = spec.replace(bands=tuple(spec.bands[index] for index in kept))
+        if spec.classes and spec.quantity != "class":  # a class map with further layers
+            labels = [index in spec.label_bands for index in kept]
+            quantity = "class" if all(labels) else spec.quantity
+            output = output.replace(classes=spec.classes if any(labels) else (), quantity=quantity)
         # A profile describes the first three bands: dropping an alpha band leaves it true.
         if kept != every and kept != [0, 1, 2]:
             output = output.replace(icc_profile=None)

@@ -23,7 +23,8 @@ class Majority(sf.Stage):
         if len(spec.bands) > 1 or spec.is_scaled or spec.quantity not in (None, "class"):
             raise sf.InputError(
                 f"majority needs a class map, one band of labels, not {len(spec.bands)} of "
-                f"{spec.quantity or 'values'}; run it after `predict`, without --layers"
+                f"{spec.quantity or 'values'}; run it after `predict`, and after "
+                " `bands --select class` if that had --layers"
             )
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Flagged:

@@ -50,4 +50,4 @@ def local_moment(plane: sf.Array, weights: sf.Array, deviation: bool, out: sf.Ar
             for x in range(width):
                 result[x] = first[x] / count[x]
         for x in range(width):
-            result[x] = result[x] if abs(row[x]) < np.inf else np.nan
+            result[x] = result[x] if abs(row[x]) < np.inf else row[x] - row[x]  # keeps a NaN
