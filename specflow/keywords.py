@@ -26,9 +26,12 @@ def at_command_line() -> Iterator[None]:
 
 
 def for_caller(message: str) -> str:
-    """`message` in its reader's words: in Python, --max-per-class 0 is `max_per_class=0`."""
-    if _at_command_line:
-        return message
+    """`message` in its reader's words."""
+    return message if _at_command_line else as_keywords(message)
+
+
+def as_keywords(message: str) -> str:
+    """`message` with `max_per_class=0` for --max-per-class 0, and so on."""
     return _CODE_OR_FLAG.sub(_respelt, message.replace("before the first `!`", "in `sf.open`"))
 
 

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from specflow.api.mapping import Map
+from specflow.api.plotting import plot
+from specflow.api.slicing import selection
 from specflow.arrays import Array
 from specflow.engine.first_passes import settle
 from specflow.engine.live import write_live
@@ -27,6 +31,7 @@ from specflow.stages.stage import FirstPass, Stage
 if TYPE_CHECKING:
     import dask.array
     import xarray
+    from matplotlib.axes import Axes
 
 
 class Raster:
@@ -39,6 +44,11 @@ class Raster:
     @property
     def spec(self) -> RasterSpec:
         return self.recipe.spec
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Bands, rows and columns."""
+        return self.spec.shape
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -54,6 +64,40 @@ class Raster:
         elif not isinstance(stage, Stage) or options:
             raise OptionError("pipe takes a stage's name with options, or a Stage object alone")
         return Raster(self.recipe.then(stage))
+
+    def __getitem__(self, key: Any) -> Raster:
+        """Some bands, rows and columns, still in their place: `raster["nir", :500, ::2]`.
+
+        Bands go by name, wavelength ("660nm") or position from 0. No axis is ever dropped.
+        """
+        bands, window = selection(self.spec, key)
+        result = self.pipe(window) if window else self
+        if bands == list(range(len(self.spec.bands))):
+            return result
+        # The stage takes numbers from 1, unless a band has such a number as its name.
+        names = [self.spec.bands[index].name for index in bands]
+        is_named = all(names) and len(set(self.spec.band_labels)) == len(self.spec.bands)
+        return result.pipe("bands", select=names if is_named else [n + 1 for n in bands])
+
+    __iter__ = None  # or `__getitem__` would make a raster pass for a list of rasters
+
+    def map(
+        self,
+        function: Callable[[Array], Any],
+        *,
+        halo: int = 0,
+        bands: str | Sequence[str] | None = None,
+    ) -> Raster:
+        """This raster after a function of (band, y, x) blocks of floats, with NaN for nodata.
+
+        The function keeps a block's rows and columns, and may look `halo` pixels to each side.
+        `bands` names the result's bands; without it they are counted on a small block of ones.
+        """
+        return self.pipe(Map(function=function, halo=halo, bands=bands))
+
+    def plot(self, axes: Axes | None = None) -> Axes:
+        """Draw the raster, reduced, in its own coordinates: as colours, values or classes."""
+        return plot(self, axes)
 
     def pipeline(self, path: str | Path) -> Raster:
         """This raster after the stages of a pipeline file."""
