@@ -5,7 +5,6 @@ import numpy as np
 import specflow as sf
 
 _MOST_CLASSES = 100
-_EVEN_SPLIT = 50_000  # With so many samples, the final fit takes about as long as the tuning.
 
 
 def check_class_count(samples: sf.Samples, estimator: str) -> None:
@@ -40,8 +39,3 @@ def split_lone_groups(samples: sf.Samples) -> sf.Samples:
     is_lone = np.isin(samples.class_indices, np.flatnonzero(samples.groups_per_class == 1))
     own = len(samples) + np.arange(len(samples))
     return samples.replace(groups=np.where(is_lone, own, samples.group_indices))
-
-
-def tuning_share(samples: sf.Samples) -> float:
-    """About how much of an SVM's time goes to tuning, which takes a bounded number of samples."""
-    return _EVEN_SPLIT / (_EVEN_SPLIT + len(samples))

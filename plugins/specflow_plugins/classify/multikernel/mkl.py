@@ -10,7 +10,9 @@ from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
 from specflow_plugins.classify.svm.gram import Gram
 from specflow_plugins.classify.svm.solver import COSTS, cross_validate_costs, fit_gram
-from specflow_plugins.classify.tuning import tuning_share
+
+# For progress: at about this many samples, the final fit takes as long as the search.
+_EVEN_SPLIT = 50_000
 
 
 class CombinedClassifier(sf.KernelClassifier):
@@ -50,7 +52,7 @@ class Mkl(MultiKernelEstimator):
         return cross_validate_costs(gram, classes, [fold], self.settings, weights)[:, fold[1]]
 
     def fit(self, samples: sf.Samples) -> CombinedClassifier:
-        with sf.progress_share(tuning_share(samples)):
+        with sf.progress_share(_EVEN_SPLIT / (_EVEN_SPLIT + len(samples))):
             features, mixture, cost, findings = self.combine(samples)
         rows, classes = features.rows(samples.values), samples.class_indices
         gram = Gram(mixture, rows)

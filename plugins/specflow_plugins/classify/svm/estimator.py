@@ -9,11 +9,13 @@ import specflow as sf
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
 from specflow_plugins.classify.svm.search import GridSearch
 from specflow_plugins.classify.svm.solver import MOST_VECTORS, fit_gram
-from specflow_plugins.classify.tuning import balanced_weights, check_class_count, tuning_share
+from specflow_plugins.classify.tuning import balanced_weights, check_class_count
 
 _MOST_WHITENED = 1000  # Whitening takes time with the cube of the number of bands.
 _SHRINKAGES = (0.0, 0.02)
 _LARGEST_MATRIX = 20_000
+# For progress: at about this many samples, the final fit takes as long as the search.
+_EVEN_SPLIT = 10_000
 
 
 def _as_weights(value: Any) -> Any:
@@ -94,7 +96,9 @@ class Svm(sf.Estimator):
         check_class_count(samples, self.name)
         designs, weights = self._designs(samples.values), self._weights(samples)
         search = GridSearch(samples, weights, self.tuning_samples)
-        design, gamma, cost = self._choose(search, designs, tuning_share(samples))
+        design, gamma, cost = self._choose(
+            search, designs, _EVEN_SPLIT / (_EVEN_SPLIT + len(samples))
+        )
         space = FeatureSpace(design, samples.values, samples.class_indices)
         gram = space.gram(gamma)
         with sf.progress_share(0.9):  # Calibration takes the rest.
