@@ -17,7 +17,7 @@ from specflow.raster.meaning import Band, Signature, bands_at, bands_named
 from specflow.registry.discovery import registry
 from specflow.spectra.table import SpectralTable
 
-_GLARE = 2.0  # no set of reflectances has a mean above this
+_HIGHEST_MEAN_REFLECTANCE = 2.0
 
 
 def _as_model(value: Any) -> Any:
@@ -36,11 +36,16 @@ class _Description(Options):
 
 
 def _as_samples(X: Any, y: Any, *, labelled: bool, groups: Any, **description: Any) -> Samples:
+    given = _Description(**description)
     if isinstance(X, Samples):
         if y is not None:
             raise OptionError("`Samples` hold their own truth; leave out the second argument")
+        if given.bands or given.wavelengths:
+            raise OptionError(
+                "`Samples` describe their own bands; give `bands` and `wavelengths` to `sf.sample` "
+                "or `sf.open`, and pick bands with `! bands` before sampling"
+            )
         return X if groups is None else X.replace(groups=groups)
-    given = _Description(**description)
     wavelengths: Any = given.wavelengths
     if isinstance(X, SpectralTable):
         X, wavelengths = X.values, X.wavelengths if labelled else wavelengths
@@ -49,15 +54,15 @@ def _as_samples(X: Any, y: Any, *, labelled: bool, groups: Any, **description: A
             f"the samples must be a (samples, bands) array, not of shape {np.shape(X)}; "
             f"`sf.sample` takes them from files"
         )
-    known = bands_named(given.bands) if given.bands else (Band(),) * np.shape(X)[1]
+    bands = bands_named(given.bands) if given.bands else (Band(),) * np.shape(X)[1]
     if not labelled:
         truth = _targets(y, wavelengths)
-        return Samples(values=X, signature=Signature(known), groups=groups, **truth)
+        return Samples(values=X, signature=Signature(bands), groups=groups, **truth)
     if wavelengths is not None:
-        if len(wavelengths) != len(known):
-            raise InputError(f"there are {len(known)} bands but {len(wavelengths)} wavelengths")
-        known = tuple(Band(b.name, float(nm)) for b, nm in zip(known, wavelengths, strict=True))
-    return Samples(values=X, signature=Signature(known), groups=groups, labels=y)
+        if len(wavelengths) != len(bands):
+            raise InputError(f"there are {len(bands)} bands but {len(wavelengths)} wavelengths")
+        bands = tuple(Band(b.name, float(nm)) for b, nm in zip(bands, wavelengths, strict=True))
+    return Samples(values=X, signature=Signature(bands), groups=groups, labels=y)
 
 
 def _targets(y: Any, wavelengths: Any) -> dict[str, Any]:
@@ -72,10 +77,11 @@ def _targets(y: Any, wavelengths: Any) -> dict[str, Any]:
     if wavelengths is None:
         return {"targets": y}
     values = np.asarray(y)
-    is_fraction = values.dtype.kind not in "uif" or not values.size or not values.mean() > _GLARE
-    if not is_fraction:
+    are_numbers = values.dtype.kind in "uif" and values.size > 0
+    too_high = are_numbers and values.mean() > _HIGHEST_MEAN_REFLECTANCE
+    if too_high:
         notify("the spectra are far above 1, so they have no colour errors; divide percent by 100")
-    target = Signature(bands_at(wavelengths), "reflectance" if is_fraction else None)
+    target = Signature(bands_at(wavelengths), None if too_high else "reflectance")
     return {"targets": y, "names": names, "target": target}
 
 
@@ -99,9 +105,8 @@ def train(
     scores' or the estimator's; those left out are chosen by cross-validation.
     """
     own = registry.estimators[estimator].model_fields if isinstance(estimator, str) else {}
-    scoring = {
-        k: options.pop(k) for k in ScoreOptions.model_fields if k in options and k not in own
-    }
+    for_scores = options.keys() & ScoreOptions.model_fields.keys() - own.keys()
+    scoring = {name: options.pop(name) for name in for_scores}
     if isinstance(estimator, str):
         estimator = registry.estimators[estimator](**options)
     elif options:
@@ -143,14 +148,13 @@ def evaluate(
     if not isinstance(trained := _as_model(model), TrainedModel):
         raise OptionError("give a trained model or its file first; see also `sf.from_sklearn`")
     labelled = bool(trained.output.classes)
-    if wavelengths is None and not labelled:
+    is_array = not isinstance(X, Samples)
+    if is_array and wavelengths is None and not labelled:
         wavelengths = trained.wavelengths
     samples = _as_samples(
         X, y, labelled=labelled, groups=groups, bands=bands, wavelengths=wavelengths
     )
-    if not isinstance(X, Samples) and samples.signature.bands == (Band(),) * len(
-        trained.inputs.bands
-    ):
+    if is_array and samples.signature.bands == (Band(),) * len(trained.inputs.bands):
         # A bare array has its columns in the model's order, as for `model.predict`.
         samples = samples.replace(signature=Signature(trained.inputs.bands))
     scored = training.evaluate(trained, samples, ScoreOptions(**options), trust_input=trust_input)

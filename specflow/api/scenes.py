@@ -1,5 +1,6 @@
 """A command's inputs as scenes, each with its own stages."""
 
+import difflib
 import math
 import os
 import re
@@ -20,6 +21,8 @@ from specflow.stages.stage import Stage
 from specflow.tables.delimited import read_table
 from specflow.tables.table import Table
 
+_MISSPELT = 0.85  # "band" is this like "bands", but "quality" is not this like "quantity"
+
 Inputs = Annotated[tuple[Path | Raster, ...], BeforeValidator(as_inputs)]
 
 
@@ -29,9 +32,14 @@ class StageOptions(Options):
     pipeline: InputFile | None = option(None, "A TOML file of stages, run before those after `!`.")
     stages: tuple[InstanceOf[StageCall] | InstanceOf[Stage], ...] = ()
 
+    @property
+    def all_stages(self) -> tuple[StageCall | Stage, ...]:
+        """Those of the pipeline file, and then the others."""
+        return (*(read_pipeline(self.pipeline) if self.pipeline else ()), *self.stages)
+
     def piped(self, raster: Raster, columns: Mapping[str, str] | None = None) -> Raster:
         """A raster after these stages, with a scene's `columns` filled into their options."""
-        for stage in (*(read_pipeline(self.pipeline) if self.pipeline else ()), *self.stages):
+        for stage in self.all_stages:
             raster = raster.pipe(stage if isinstance(stage, Stage) else stage.build(columns))
         return raster
 
@@ -56,7 +64,7 @@ class Scene:
             raise InputError(f"{self.options.scenes} gives no path for {self.name}; fill it in")
         shared, own = self.options.values_for(OpenOptions), dict[str, Any]()
         for column, cell in self.columns.items():
-            if cell and (name := re.sub("[ -]", "_", column)) in OpenOptions.model_fields:
+            if cell and (name := _option_name(column)) in OpenOptions.model_fields:
                 own[name] = cell
         if own.keys() & COMBINATIONS and OpenOptions(**own).combination:
             shared = {name: value for name, value in shared.items() if name not in COMBINATIONS}
@@ -107,16 +115,42 @@ class SceneOptions(OpenOptions, StageOptions):
         header = [name.lower() for name in table.header or ()]
         if twice := [name for name, count in Counter(header).items() if name and count > 1]:
             raise InputError(f"{file} has two columns called {twice[0]!r}; rename one")
+        self._refuse_misspelt(file, header)
         rows = zip(*(_cells(table, column) for column in range(table.width)), strict=True)
         scenes = []
         for number, row in enumerate(rows, start=1):
             cells = dict(zip(header, row, strict=True))
-            spelt = filter(None, map(str.strip, cells["path"].replace("\\", "/").split(";")))
-            paths = tuple(file.parent / Path(each).expanduser() for each in spelt)
+            paths = _paths(cells["path"], file.parent)
             name = cells.get("name") or (_name(paths[0], number) if paths else f"row {number}")
             columns = {column: _located(cell, file.parent) for column, cell in cells.items()}
             scenes.append(Scene(name, paths, self, columns | {"name": name}))
         return scenes
+
+    def _refuse_misspelt(self, file: Path, header: list[str]) -> None:
+        """A column that nothing uses is a remark, unless it seems meant as an option."""
+        known = {"name", "path", *OpenOptions.model_fields}
+        absent = known - set(map(_option_name, header))
+        calls = (stage for stage in self.all_stages if isinstance(stage, StageCall))
+        used = {column for call in calls for column in call.columns}
+        for column in header:
+            if column in used or (name := _option_name(column)) in known:
+                continue
+            meant = [each for each in absent if sorted(each) == sorted(name)]
+            if meant := meant or difflib.get_close_matches(name, absent, cutoff=_MISSPELT):
+                raise InputError(
+                    f"nothing uses the column {column!r} of {file}; did you mean {meant[0]}? "
+                    f"Rename it to that, or if it is a remark, to '{column} (note)'"
+                )
+
+
+def _option_name(column: str) -> str:
+    return re.sub("[ -]", "_", column)
+
+
+def _paths(cell: str, folder: Path) -> tuple[Path, ...]:
+    """The files or patterns in a cell, between semicolons. It may have been typed on Windows."""
+    texts = (text.strip() for text in cell.replace("\\", "/").split(";"))
+    return tuple(folder / Path(text).expanduser() for text in texts if text)
 
 
 def _cells(table: Table, column: int) -> list[str]:

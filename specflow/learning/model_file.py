@@ -29,17 +29,25 @@ class Card(Frozen):
     """Everything about a model but its own fields."""
 
     estimator: str
+    """The name of the estimator that made it."""
     requires: dict[str, str] = Field(default_factory=dict)
     """The packages that provide the estimator and its kernels, with their versions."""
     options: dict[str, Any] = Field(default_factory=dict)
+    """The options that the estimator was given."""
     inputs: Signature
+    """What the training samples meant."""
     output: Signature
+    """What a prediction means."""
     input_range: tuple[tuple[FiniteFloat, FiniteFloat], ...] | None = None
+    """The lowest and highest training value of each band."""
     text_labels: bool = False
+    """The labels were text, so predictions are names and not numbers."""
     flat_output: bool = False
     """The targets were one-dimensional, so predictions are too."""
     samples: int | None = None
+    """How many samples it was trained on."""
     provenance: dict[str, Any] = Field(default_factory=dict)
+    """How the samples were taken."""
     held_out: dict[str, Any] | None = None
     """The scores of cross-validation, if it was run."""
 
@@ -99,7 +107,7 @@ def _read_manifest(archive: zipfile.ZipFile) -> Any:
     unread = {member.filename for member in members}
 
     def take(name: str) -> Array:
-        unread.remove(f"{name}.npy")  # each once, so that the limit above holds
+        unread.remove(f"{name}.npy")  # an array read twice would get round the limit above
         return _read_array(archive, f"{name}.npy")
 
     if archive.getinfo("manifest.npy").file_size > limits.MANIFEST_BYTES:
@@ -116,10 +124,9 @@ def _read_manifest(archive: zipfile.ZipFile) -> Any:
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
     npy = np.lib.format
     with archive.open(name) as member:
-        is_first = npy.read_magic(member) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(
-            member
-        )
+        is_version_1 = npy.read_magic(member) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
+        shape, _, dtype = read_header(member)
         # NumPy would allocate what the header declares before finding the data short.
         if math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, 1) > limits.MODEL_BYTES:
             raise InputError(f"{name} declares an array past the limit")
@@ -130,8 +137,9 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
 
 
 def _build(card: Card, fields: Any) -> Model:
-    missing = [f"the estimator {card.estimator!r}"] * (card.estimator not in registry.estimators)
-    missing += [f"the kernel {n!r}" for n in kernels_in(fields) if n not in registry.kernels]
+    missing = [f"the kernel {n!r}" for n in kernels_in(fields) if n not in registry.kernels]
+    if card.estimator not in registry.estimators:
+        missing = [f"the estimator {card.estimator!r}"]
     if missing:
         installed = {provider.distribution for provider in registry.providers}
         packages = [
@@ -141,7 +149,9 @@ def _build(card: Card, fields: Any) -> Model:
         ]
         remedy = ", ".join(packages) or "the plugin that provides it, or upgrade specflow"
         raise InputError(f"it needs {missing[0]}, which is not installed; install {remedy}")
-    return registry.estimators[card.estimator].produces.model_validate(fields)
+    return registry.estimators.from_packages(card.estimator, card.requires).produces.model_validate(
+        fields
+    )
 
 
 def kernels_in(fields: Any) -> set[str]:

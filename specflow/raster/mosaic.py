@@ -1,6 +1,7 @@
 """Georeferenced tiles as one image."""
 
 import copy
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,9 @@ from specflow.raster.combined import (
     in_one_band_order,
     name_pair,
 )
+from specflow.raster.meaning import Band
 from specflow.raster.source import Source
+from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import crs_difference
 from specflow.raster.window import Window
 
@@ -50,11 +53,10 @@ class MosaicSource(CombinedSource):
         assert corner.transform is not None
         shift = corner.transform.translation(extent.left - place.left, 0)
         self.spec = self.spec.replace(
+            bands=_with_all_bad_marks(self.spec.bands, specs),
             height=extent.height,
             width=extent.width,
-            transform=type(shift)(
-                *(_matrix(corner.transform) @ _matrix(shift))[:2].ravel().tolist()
-            ),
+            transform=corner.transform @ shift,
             capture="ortho",
         )
 
@@ -122,6 +124,14 @@ class _TileIndex:
             down = slice(*rows.searchsorted((part.top, part.bottom)))
             covered[down, slice(*columns.searchsorted((part.left, part.right)))] = True
         return bool(covered.all())
+
+
+def _with_all_bad_marks(bands: Sequence[Band], tiles: Sequence[RasterSpec]) -> tuple[Band, ...]:
+    """A band that is bad in any tile is bad in the mosaic."""
+    return tuple(
+        dataclasses.replace(band, bad=any(tile.bands[index].bad for tile in tiles))
+        for index, band in enumerate(bands)
+    )
 
 
 def _matrix(transform: Any) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from specflow.options import suggest
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 VECTOR_SUFFIXES = (
-    *(".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".gdb", ".zip", ".csv"),
+    *(".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".kmz", ".gdb", ".zip", ".csv"),
     *_SHAPEFILE_PARTS,
 )
 _TRANSFORM_BATCH = 2**16  # rasterio returns coordinates as Python lists
@@ -172,6 +173,11 @@ def _explained(file: Path) -> Iterator[None]:
             warnings.simplefilter("ignore")  # of open rings and M values, which do no harm here
             yield
     except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+        if zipfile.is_zipfile(file):
+            raise InputError(
+                f"{file} has no polygons or points that can be read in place; unpack the archive, "
+                "and name the .shp, .gpkg or .kml file in it"
+            ) from error
         reason = str(error).partition("; It might help")[0].partition(" Set SHAPE_")[0]
         raise InputError(f"cannot read {file} as polygons or points: {reason}") from error
 
@@ -181,7 +187,10 @@ def _choose_layer(file: Path, layer: str | None) -> str:
 
     names = [str(name) for name, geometry_type in pyogrio.list_layers(file) if geometry_type]
     if not names:
-        raise InputError(f"{file} has no geometries; save it from a GIS as a GeoPackage")
+        raise InputError(
+            f"{file} is a table without geometries, and columns of coordinates are not read as "
+            "points; load it in a GIS, and save it as a GeoPackage"
+        )
     if layer is None and len(names) > 1:
         raise OptionError(f"{file} has the layers {', '.join(names)}; choose one with --layer")
     if layer is not None and layer not in names:

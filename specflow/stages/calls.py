@@ -25,6 +25,14 @@ class StageCall:
     folder: Path | None = None
     """Where relative paths start from."""
 
+    @property
+    def columns(self) -> set[str]:
+        """The names of the scene's columns that its options take."""
+        texts = (
+            str(value) for value in self.options.values() if isinstance(value, str | list | tuple)
+        )
+        return {name.strip().lower() for text in texts for name in _PLACEHOLDER.findall(text)}
+
     def build(self, columns: Mapping[str, str] | None = None) -> Stage:
         """The stage, with `columns` filled in and its options checked."""
         stage_type = registry.stages[self.name]
