@@ -1,0 +1,123 @@
+"""Where the pixels of one grid lie in another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.raster.spec import RasterSpec
+from specflow.raster.stack import crs_difference
+from specflow.raster.window import Window
+
+if TYPE_CHECKING:
+    from affine import Affine
+
+_LATTICE = 16  # pixels between the points that are placed exactly
+_ROUNDING = 1e-6  # of a pixel
+
+
+@dataclass(frozen=True)
+class Placement:
+    """From a column and row of the output to those of the input, both from a pixel's corner."""
+
+    locate: Callable[[Array, Array], Array]
+    """Columns and rows of one shape to (2, *shape) in the input; NaN where there is no place."""
+    affine: Affine | None = None
+    """The same, where it is that simple."""
+
+    @classmethod
+    def of(cls, to_input: Affine) -> Placement:
+        return cls(partial(_moved, to_input), to_input)
+
+    @classmethod
+    def between(cls, output: RasterSpec, given: RasterSpec) -> Placement:
+        """By the transforms and CRSs of two grids. One without a CRS is in the other's."""
+        assert output.transform is not None
+        assert given.transform is not None
+        if not crs_difference(output, given):
+            return cls.of(~given.transform @ output.transform)
+        return cls(partial(_reprojected, output, given))
+
+    @property
+    def shift(self) -> tuple[int, int] | None:
+        """The rows and columns by which the grids differ, if their pixels coincide."""
+        if self.affine is None:
+            return None
+        a, b, column, d, e, row = self.affine[:6]
+        is_whole = max(abs(column - round(column)), abs(row - round(row))) < _ROUNDING
+        is_alike = max(abs(a - 1), abs(b), abs(d), abs(e - 1)) < _ROUNDING**2
+        return (round(row), round(column)) if is_whole and is_alike else None
+
+    def centres(self, window: Window) -> Array:
+        """(2, y, x): the column and row of each pixel's centre, the same in any window."""
+        if self.affine:
+            a, b, c, d, e, f = self.affine[:6]
+            x = np.arange(window.left, window.right) + 0.5
+            y = np.arange(window.top, window.bottom)[:, None] + 0.5
+            centres = np.empty((2, *window.shape))
+            np.add(a * x, b * y + c, out=centres[0])
+            np.add(d * x, e * y + f, out=centres[1])
+            return centres
+        rows, down = _lattice(window.top, window.bottom)
+        columns, across = _lattice(window.left, window.right)
+        known = self.locate(*np.meshgrid(columns + 0.5, rows + 0.5))
+        for axis, (before, share) in ((2, across), (1, down)):
+            steps = np.diff(known, axis=axis).take(before, axis)
+            steps *= share if axis == 2 else share[:, None]
+            known = np.add(known.take(before, axis), steps, out=steps)
+        return known
+
+    def behind(self, window: Window, margin: float = 0) -> Window:
+        """The input's pixels within `margin` of the centres in `window`; none if it has none."""
+        if self.affine:
+            columns, rows = [window.left, window.right - 1], [window.top, window.bottom - 1]
+        else:
+            columns = _lattice(window.left, window.right)[0].tolist()
+            rows = _lattice(window.top, window.bottom)[0].tolist()
+        points = self.locate(*np.meshgrid(np.add(columns, 0.5), np.add(rows, 0.5))).reshape(2, -1)
+        if not (points := points[:, np.isfinite(points).all(axis=0)]).size:
+            return Window(0, 0, 0, 0)
+        left, top = (math.floor(low - margin - _ROUNDING) for low in points.min(axis=1))
+        right, bottom = (
+            math.floor(high + margin + 2 * _ROUNDING) + 1 for high in points.max(axis=1)
+        )
+        return Window(top, left, bottom - top, right - left)
+
+    def pixel_size(self, extent: Window) -> tuple[float, float]:
+        """How many of the input's columns and rows an output pixel spans, over most of `extent`."""
+        x, y = np.meshgrid(*(np.linspace(0, side, 5) for side in extent.shape[::-1]))
+        x, y = x + extent.left, y + extent.top
+        here = self.locate(x, y)
+        spans = np.hypot(self.locate(x + 1, y) - here, self.locate(x, y + 1) - here).reshape(2, -1)
+        if not (spans := spans[:, np.isfinite(spans).all(axis=0)]).size:
+            return 1.0, 1.0
+        across, down = np.median(spans, axis=1).round(6).tolist()
+        return across, down
+
+
+def _moved(transform: Affine, columns: Array, rows: Array) -> Array:
+    return np.array(transform @ (columns, rows))
+
+
+def _reprojected(output: RasterSpec, given: RasterSpec, columns: Array, rows: Array) -> Array:
+    from rasterio.warp import transform
+
+    assert output.transform is not None
+    assert given.transform is not None
+    x, y = output.transform @ (columns.ravel(), rows.ravel())
+    moved = np.array(transform(output.crs, given.crs, x, y))
+    moved[~np.isfinite(moved)] = np.nan
+    return np.reshape(~given.transform @ tuple(moved), (2, *columns.shape))
+
+
+def _lattice(start: int, stop: int) -> tuple[Array, tuple[Array, Array]]:
+    """The lattice's points about a range; for each pixel, the one before it and the way on."""
+    before, past = np.divmod(np.arange(start, stop), _LATTICE)
+    points = np.arange(before[0], before[-1] + 2) * _LATTICE
+    return points, (before - before[0], past / _LATTICE)
