@@ -106,7 +106,7 @@ class EmpiricalLine(sf.Stage):
                     raise sf.InputError(f"empirical-line: target {fault.argmax() + 1} {words}")
             return _fit(spec, total / np.where(count, count, np.nan), known)
 
-        return first_pass_step(output, sf.FirstPass(measure, np.add, finish))
+        return first_pass_step(output, sf.FirstPass(measure, np.add, finish, per_capture=True))
 
     def _squares(self, spec: sf.RasterSpec) -> tuple[_Locate, sf.Array]:
         centres = np.reshape(self.at or (), (-1, 2)).tolist()
