@@ -43,8 +43,8 @@ def _overall(figures: Figures) -> dict[str, str]:
         "mean of the classes": _share(figures, "mean_class_accuracy"),
         "kappa": "-" if figures["kappa"] is None else f"{figures['kappa']:.3f}",
     }
-    if crowns := figures["per_crown"]:
-        facts["by crown or polygon"] = f"{_share(crowns, 'accuracy')} of {crowns['count']:,}"
+    if objects := figures["per_crown"]:
+        facts["by crown or polygon"] = f"{_share(objects, 'accuracy')} of {objects['count']:,}"
     if adjusted := figures.get("area_adjusted"):
         facts["area-adjusted"] = _share(adjusted, "accuracy")
     return facts
@@ -106,13 +106,15 @@ def _area_table(adjusted: Figures) -> Grid:
 
 
 def _comparison(test: Figures) -> str:
-    verdict = "the difference may be chance"
+    conclusion = "the difference may be chance"
     if test["p_value"] < _SIGNIFICANCE:
-        verdict = f"{'this' if test['only_first'] > test['only_second'] else 'the other'} is better"
+        conclusion = (
+            f"{'this' if test['only_first'] > test['only_second'] else 'the other'} is better"
+        )
     return (
         f"The other model has {test['other_accuracy']:.1%} right. Only this one is right on "
         f"{test['only_first']:,} samples, and only the other on {test['only_second']:,}.\n"
-        f"McNemar's test ({test['test']}) gives p = {test['p_value']:.2g}: {verdict}."
+        f"McNemar's test ({test['test']}) gives p = {test['p_value']:.2g}: {conclusion}."
     )
 
 

@@ -31,7 +31,10 @@ def make_folds(samples: Samples, count: int, seed: int = 0) -> list[Fold]:
 
 
 def _place_mixed(samples: Samples, shuffled: Array, count: int) -> Array:
-    """Groups of several classes: those with the rarest first, each where its classes lack most."""
+    """The fold of each group, where groups hold several classes.
+
+    Groups with the rarest classes go first, each to the fold that has least of its classes so far.
+    """
     groups, classes, spread = samples.group_indices, samples.class_indices, samples.groups_per_class
     members = np.split(classes[np.argsort(groups)], np.cumsum(np.bincount(groups))[:-1])
     # Nothing can keep a class with one group in every fold, so it has no say in the order.
@@ -41,6 +44,7 @@ def _place_mixed(samples: Samples, shuffled: Array, count: int) -> Array:
     sizes, fold_of = np.zeros(count, int), np.empty(len(members), int)
     for group in shuffled[np.argsort(rarest[shuffled], kind="stable")]:
         kinds, own = np.unique(members[group], return_counts=True)
+        # A fold that holds the whole of a class leaves none of it to train on.
         would_lose = (held[:, kinds] + own == totals[kinds]).sum(axis=1)
         crowding = held[:, kinds] @ (own / totals[kinds] ** 2)
         fold = fold_of[group] = np.lexsort((sizes, crowding, would_lose))[0]

@@ -24,24 +24,26 @@ def share_interval(hits: Array, groups: Array | None = None) -> list[float] | No
     None for no samples, or for one group of several, which says nothing of any other.
     """
     sums, sizes = _by_group(hits, groups), _by_group(np.ones(len(hits)), groups)
-    count, size, z = len(sizes), float(len(hits)), Z_95
+    count, size = len(sizes), len(hits)
     if not count or count == 1 < size:
         return None
     share = float(sums.sum()) / size
-    if count < size:
-        from scipy.special import stdtrit
+    if count == size:
+        return _wilson(share, size, Z_95)
+    if share in (0, 1):  # nothing shows how alike a group's samples are, so each counts as one
+        return _wilson(share, size**2 / np.sum(sizes**2), Z_95)
+    from scipy.special import stdtrit
 
-        if 0 < share < 1:
-            variance = np.sum((sums - share * sizes) ** 2) * count / (count - 1) / size**2
-            size, z = (
-                min(size, share * (1 - share) / (variance or 1e-300)),
-                stdtrit(count - 1, 0.975),
-            )
-        else:  # nothing shows how alike a group's samples are, so each group counts as one
-            size = size**2 / np.sum(sizes**2)
+    variance = np.sum((sums - share * sizes) ** 2) * count / (count - 1) / size**2
+    effective_size = min(size, share * (1 - share) / variance) if variance else size
+    return _wilson(share, effective_size, stdtrit(count - 1, 0.975))
+
+
+def _wilson(share: float, size: float, z: float) -> list[float]:
     centre, scale = share + z * z / (2 * size), 1 + z * z / size
-    reach = z * math.sqrt(share * (1 - share) / size + z * z / (4 * size * size))
-    return [float(np.clip(end / scale, 0, 1).round(12)) for end in (centre - reach, centre + reach)]
+    half_width = z * math.sqrt(share * (1 - share) / size + z * z / (4 * size * size))
+    ends = np.array([centre - half_width, centre + half_width]) / scale
+    return list(np.clip(ends, 0, 1).round(12).tolist())
 
 
 def mcnemar(first: Any, second: Any, groups: Any = None) -> dict[str, Any]:
@@ -53,15 +55,17 @@ def mcnemar(first: Any, second: Any, groups: Any = None) -> dict[str, Any]:
     first, second = np.asarray(first), np.asarray(second)
     if first.dtype != bool or second.dtype != bool or first.shape != second.shape:
         raise InputError("give two arrays of one length that say whether each sample is right")
-    leads = _by_group(first.astype(float) - second, groups)
-    leads = leads[leads != 0]
-    if is_exact := bool(np.all(np.abs(leads) == 1)):
+    differences = _by_group(first.astype(float) - second, groups)
+    differences = differences[differences != 0]
+    if is_exact := bool(np.all(np.abs(differences) == 1)):
         from scipy.special import bdtr
 
-        fewer = min(np.sum(leads > 0), np.sum(leads < 0))
-        p_value = min(2 * float(bdtr(fewer, len(leads), 0.5)), 1.0) if len(leads) else 1.0
+        fewer = min(np.sum(differences > 0), np.sum(differences < 0))
+        p_value = (
+            min(2 * float(bdtr(fewer, len(differences), 0.5)), 1.0) if len(differences) else 1.0
+        )
     else:
-        p_value = math.erfc(abs(leads.sum()) / np.linalg.norm(leads) / math.sqrt(2))
+        p_value = math.erfc(abs(differences.sum()) / np.linalg.norm(differences) / math.sqrt(2))
     return {
         "test": "exact" if is_exact else "by group",
         "only_first": int(np.sum(first & ~second)),

@@ -22,7 +22,7 @@ class Requirement(NamedTuple):
     limit: float
 
     def check(self, figures: Mapping[str, Any]) -> dict[str, Any]:
-        """The verdict. A figure that could not be had meets no condition."""
+        """The figure's value, and whether it meets the condition. A missing value meets none."""
         numbers = dict(_numbers(figures))
         if self.figure not in numbers:
             raise OptionError(

@@ -104,39 +104,43 @@ def cross_validate(
             "are not held out and there is no score; use `evaluate` with other labels"
         )
         return None
-    is_random = samples.positions is not None and (
-        samples.groups is None or bool(samples.provenance.get("random_pixels"))
-    )
-    samples = _with_repeats_grouped(samples)
-    is_classifier, testable = estimator.learns == "classes", np.ones(len(samples), bool)
-    if is_classifier:
-        spread = samples.groups_per_class > 1
-        # Finding one class again says nothing of telling it from the others.
-        testable = spread[samples.class_indices] & (spread.sum() > 1)
-    if not (splits := _folds_among(samples, testable, folds)):
+    is_classifier, grouped = estimator.learns == "classes", _with_repeats_grouped(samples)
+    testable = _in_several_groups(grouped) if is_classifier else np.ones(len(samples), bool)
+    if not (splits := _folds_among(grouped, testable, folds)):
         remedy = "" if samples.groups is None else "; label more polygons, or give --block-size"
         notify(f"there are too few samples or groups to hold any out, so there is no score{remedy}")
         return None
+    predicted, caveats = _predict_held_out(estimator, grouped, splits), []
+    if is_classifier:
+        for note in (caveats := _fold_caveats(samples, splits)):
+            notify(note)
+        caveats = _lone_classes(grouped) + caveats  # `fit` has already given this note
+    unit = "samples" if grouped.groups is None else "whole groups"
+    method = f"nested {len(splits)}-fold cross-validation, holding out {unit}"
+    untested = None if testable.all() else grouped.take(~testable)
+    tested = grouped.take(testable) if untested else grouped
+    return Evaluation(model, tested, predicted, method, options, tuple(caveats), untested=untested)
 
-    def held_out(split: Fold) -> Array:
-        seen, unseen = samples.take(split[0]), samples.values[split[1]]
-        if is_classifier and len(seen.classes) == 1:
-            return np.repeat(seen.class_labels, len(unseen))
-        return fit(estimator, seen).predict(unseen)
+
+def _predict_held_out(estimator: Estimator, samples: Samples, splits: list[Fold]) -> Array:
+    """What the fit without each fold predicts for it, in the order of the samples."""
+
+    def predict(split: Fold) -> Array:
+        train, test = samples.take(split[0]), samples.values[split[1]]
+        if estimator.learns == "classes" and len(train.classes) == 1:
+            return np.repeat(train.class_labels, len(test))
+        return fit(estimator, train).predict(test)
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", SpecflowWarning)  # the fit on all samples has said it
-        predictions = np.concatenate(parallel_map(held_out, splits, share=1))
-    predicted = predictions[np.argsort(np.concatenate([test for _, test in splits]))]
-    caveats = _fold_caveats(samples, splits, is_random) if is_classifier else []
-    for note in caveats:
-        notify(note)
-    caveats = _lone_classes(samples) + caveats if is_classifier else []
-    unit = "samples" if samples.groups is None else "whole groups"
-    method = f"nested {len(splits)}-fold cross-validation, holding out {unit}"
-    untested = None if testable.all() else samples.take(~testable)
-    tested = samples.take(testable) if untested else samples
-    return Evaluation(model, tested, predicted, method, options, tuple(caveats), untested=untested)
+        warnings.simplefilter("ignore", SpecflowWarning)  # the fit on all samples gave these notes
+        predictions = np.concatenate(parallel_map(predict, splits, share=1))
+    return predictions[np.argsort(np.concatenate([test for _, test in splits]))]
+
+
+def _in_several_groups(samples: Samples) -> Array:
+    """The samples of classes that lie in several groups; none unless two classes do."""
+    is_spread = samples.groups_per_class > 1
+    return np.asarray(is_spread[samples.class_indices] & (is_spread.sum() > 1))
 
 
 def _with_repeats_grouped(samples: Samples) -> Samples:
@@ -156,7 +160,7 @@ def _folds_among(samples: Samples, testable: Array, count: int) -> list[Fold]:
     return [(np.delete(np.arange(len(samples)), test), test) for test in held]
 
 
-def _fold_caveats(samples: Samples, splits: list[Fold], is_random: bool) -> list[str]:
+def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
     notes, count = [], len(samples.classes)
     fewest = np.min([np.bincount(samples.class_indices[s], minlength=count) for s, _ in splits], 0)
     if len(lost := np.flatnonzero(fewest == 0)):
@@ -164,7 +168,8 @@ def _fold_caveats(samples: Samples, splits: list[Fold], is_random: bool) -> list
             f"one fold holds every group of {listed([samples.classes[i].label for i in lost])}, "
             f"whose samples therefore count as errors; give more --folds, or smaller groups"
         )
-    if is_random:
+    is_random = samples.groups is None or samples.provenance.get("random_pixels")
+    if is_random and samples.positions is not None:
         notes.append(
             "pixels were held out at random, so their neighbours were trained on and the score is "
             "too high for any other place; hold out polygons, or blocks with --block-size"

@@ -39,7 +39,7 @@ def corners(windows: Any, spec: RasterSpec) -> Array:
     return to_map(np.transpose([columns, rows]), spec)
 
 
-def ramps(starts: Array, lengths: Array) -> Array:
+def joined_ranges(starts: Array, lengths: Array) -> Array:
     """The ranges `start, start + 1, ...` of the given lengths, one after another."""
     result: Array = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     result += np.arange(len(result))
@@ -82,7 +82,7 @@ def _polygon_runs(polygons: Array, spec: RasterSpec, window: Window) -> tuple[Ar
     rises = y[edge] > y[edge + 1]
     upper, lower = edge + rises, edge + ~rises
     heights = next_row[lower] - next_row[upper]
-    row = ramps(next_row[upper], heights)
+    row = joined_ranges(next_row[upper], heights)
     upper, lower = np.repeat(upper, heights), np.repeat(lower, heights)
     crossing = x[upper] + (row + 0.5 - y[upper]) * (x[lower] - x[upper]) / (y[lower] - y[upper])
     column = np.clip(np.floor(crossing + 0.5), window.left, window.right).astype(np.int64)
@@ -107,5 +107,7 @@ def rasterize(geometries: Any, spec: RasterSpec, window: Window) -> Array:
     near = np.flatnonzero(meets.all(axis=1))
     owner, start, length = runs(geometries[near], spec, window)
     indices = np.full(window.pixels, -1, np.int32)
-    np.maximum.at(indices, ramps(start, length), np.repeat(near[owner].astype(np.int32), length))
+    np.maximum.at(
+        indices, joined_ranges(start, length), np.repeat(near[owner].astype(np.int32), length)
+    )
     return indices.reshape(window.shape)

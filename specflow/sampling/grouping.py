@@ -1,12 +1,58 @@
-"""Groups by place, for samples that are sorted by the object they came from."""
+"""Where samples lie, and their groups by place. Samples are sorted by their object."""
+
+from typing import Any
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.sampling.quota import stretches
-from specflow.sampling.regions import _components
+from specflow.learning import overlap
+from specflow.raster.spec import RasterSpec
+from specflow.sampling.coverage import to_map
+from specflow.sampling.features import reproject, same_crs
+from specflow.sampling.placing import unit_lengths
+from specflow.sampling.quota import Candidates, stretches
+from specflow.sampling.regions import connected_components
 
 _SLICES = 5
+
+
+class Places:
+    """The `positions` (n, 2) of samples from several scenes, on the map of the first."""
+
+    def __init__(self, drawn: Candidates, specs: list[RasterSpec]) -> None:
+        self.scenes, self.specs, self.crs = drawn.scenes, specs, specs[0].crs
+        self.positions = np.empty_like(drawn.places)
+        for number, spec in enumerate(specs):
+            points = to_map(drawn.places[here := drawn.scenes == number], spec)
+            if self.crs and spec.crs and not same_crs(self.crs, spec.crs):
+                points = reproject(points, spec.crs, self.crs)
+            self.positions[here] = points
+        grid = specs[0].transform
+        self.pixel = np.hypot([grid.a, grid.b], [grid.d, grid.e]) if grid else np.ones(2)
+
+    def metres(self) -> Array:
+        return np.asarray(self.positions * unit_lengths(self.crs, self.positions[:, 1].mean()))
+
+    def cells(self) -> Array:
+        """For each sample, the pixel-sized cell of the map that it lies in, numbered from 0."""
+        return np.unique(overlap.cell_hashes(self.positions, self.pixel), return_inverse=True)[1]
+
+    def in_first_scene(self) -> Array:
+        """Which samples are of the first scene that has one at their place."""
+        cells, first = self.cells(), np.full(len(self.scenes), len(self.specs))
+        np.minimum.at(first, cells, self.scenes)
+        return np.asarray((self.scenes == first[cells]) | (self.specs[0].transform is None))
+
+    def provenance(self, pixels_in_means: Array | None) -> dict[str, Any]:
+        """What a model keeps in order to know the places that it was trained on."""
+        origins = [(spec.transform.c, spec.transform.f) for spec in self.specs if spec.transform]
+        if len(origins) < len(self.specs):
+            return {}
+        phases = np.unique((np.array(origins) / self.pixel).round(3) % 1, axis=0).round(3)
+        cell = self.pixel
+        if pixels_in_means is not None:  # a mean stands for the middle of its polygon
+            cell = cell * max(np.sqrt(np.median(pixels_in_means[pixels_in_means > 0])) / 4, 1)
+        return {overlap.GROUND: {"crs": self.crs, "cell": cell.tolist(), "phases": phases.tolist()}}
 
 
 def _boxes(owners: Array, points: Array) -> tuple[Array, Array]:
@@ -16,13 +62,14 @@ def _boxes(owners: Array, points: Array) -> tuple[Array, Array]:
     return np.repeat(low, counts, axis=0), np.repeat(high, counts, axis=0)
 
 
-def joined_by_place(groups: Array, places: Array) -> Array:
-    """`groups`, in which those that share one of `places` (n, k) have become one."""
+def joined_by_place(groups: Array, drawn: Candidates) -> Array:
+    """`groups`, in which those that share a pixel have become one."""
+    places = np.column_stack([drawn.scenes, drawn.places])
     _, first, place = np.unique(places, axis=0, return_index=True, return_inverse=True)
     if len(first) == len(places):
         return groups
     names, own = np.unique(groups, return_inverse=True)
-    joined = _components(len(names), own, own[first][place.ravel()])
+    joined = connected_components(len(names), own, own[first][place.ravel()])
     return np.asarray(names[np.unique(joined, return_index=True)[1]][joined[own]])
 
 

@@ -14,18 +14,15 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Scene
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
-from specflow.learning import overlap
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import InputFile, as_items, flag, option
-from specflow.raster.spec import RasterSpec
 from specflow.sampling import truth as truths
-from specflow.sampling.coverage import to_map
-from specflow.sampling.features import VECTOR_SUFFIXES, reproject, same_crs
-from specflow.sampling.grouping import joined_by_place, slices, square_blocks
+from specflow.sampling.features import VECTOR_SUFFIXES
+from specflow.sampling.grouping import Places, joined_by_place, slices, square_blocks
 from specflow.sampling.legend import with_legend
 from specflow.sampling.outlines import ExclusiveShapes
-from specflow.sampling.placing import ObjectOptions, unit_lengths
+from specflow.sampling.placing import ObjectOptions
 from specflow.sampling.quota import UNLIMITED, Candidates, Quota, scramble
 from specflow.sampling.scan import ObjectScan, Pixels
 from specflow.sampling.truth import Grids, Truth
@@ -118,30 +115,8 @@ def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
         [(name, spec.signature) for name, spec in grids], keep_bad=options.keep_bad_bands
     )
     truth = _read_truth(options, grids)
-    quota = _quota(truth, options)
-    used, offered = np.zeros(len(truth.labels), np.int64), 0
-    best_share, best_scene = np.zeros(len(used)), np.zeros(len(used), int)
-    for number, (raster, order) in enumerate(zip(rasters, orders, strict=True)):
-        scan = ObjectScan(raster, truth.cover(*grids[number]), options, order)
-        _offer(scan, quota, options, number)
-        np.maximum(used, scan.used, out=used)
-        if options.each_place_once and isinstance(scan.cover, ExclusiveShapes):
-            share = scan.cover.shapes.share_seen(scan.valid, scan.covered)
-            best_scene[share > best_share] = number
-            np.maximum(best_share, share, out=best_share)
-        offered += int(np.count_nonzero(scan.used) if options.crown_means else scan.used.sum())
-    if (drawn := quota.drawn()) is None:
-        remedy = "; lower --buffer" if options.buffer else ""
-        raise InputError(
-            f"{truth.name} gives no sample: its labels are off the image, on nodata, on other "
-            f"classes' polygons or too small to hold a pixel's centre{remedy}"
-        )
-    _note_losses(truth, used > 0, len(drawn.owners), offered)
-    if options.each_place_once and len(grids) > 1:
-        is_best = drawn.scenes == best_scene[drawn.owners]
-        drawn = drawn.take(is_best if truth.features else _in_first_scene(drawn, grids))
-    drawn = drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners)))
-    positions = _positions(drawn, grids)
+    drawn, used = _draw(truth, rasters, grids, orders, options)
+    places = Places(drawn, [spec for _, spec in grids])
     are_means = options.crown_means and bool(used.max() > 1)
     values, variance = np.hsplit(drawn.values, [len(signature.bands)])
     samples = Samples(
@@ -150,16 +125,47 @@ def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
         signature=dataclasses.replace(signature, object_means=are_means),
         labels=truth.labels[drawn.owners],
         legend=truth.legend,
-        groups=_groups(truth, drawn, positions, options, grids[0][1]),
+        groups=_groups(truth, drawn, places, options),
         names=truth.ids[drawn.owners].astype(str),
-        positions=positions,
+        positions=places.positions,
         provenance={"labels": truth.name, "scenes": [name for name, _ in grids]}
         | options.model_dump(include=_RECORDED & options.model_fields_set | {"keep_bad_bands"})
         | options.treatment()
-        | _ground(grids, used if options.crown_means else None),
+        | places.provenance(used if options.crown_means else None),
         files=(*(file for raster in rasters for file in raster.files), *truth.files),
     )
     return options.with_legend(samples)
+
+
+def _draw(
+    truth: Truth, rasters: list[Raster], grids: Grids, orders: Sequence[Any], options: LabelOptions
+) -> tuple[Candidates, Array]:
+    """The samples, sorted by object, and the most pixels that each object has in a scene."""
+    quota, offered = _quota(truth, options), 0
+    used, best_scene = np.zeros((2, len(truth.labels)), np.int64)
+    best_share = np.zeros(len(used))
+    for number, (raster, order) in enumerate(zip(rasters, orders, strict=True)):
+        scan = ObjectScan(raster, truth.cover(*grids[number]), options, order)
+        _offer(scan, quota, options, number)
+        np.maximum(used, scan.used, out=used)
+        offered += int(np.count_nonzero(scan.used) if options.crown_means else scan.used.sum())
+        if options.each_place_once and isinstance(scan.cover, ExclusiveShapes):
+            share = scan.cover.shapes.share_seen(scan.valid, scan.covered)
+            best_scene[share > best_share] = number
+            np.maximum(best_share, share, out=best_share)
+    if (drawn := quota.drawn()) is None:
+        remedy = "; lower --buffer" if options.buffer else ""
+        raise InputError(
+            f"{truth.name} gives no sample: its labels are off the image, on nodata, on other "
+            f"classes' polygons or too small to hold a pixel's centre{remedy}"
+        )
+    _note_losses(truth, used > 0, len(drawn.owners), offered)
+    if options.each_place_once and len(grids) > 1:
+        if truth.features:
+            drawn = drawn.take(drawn.scenes == best_scene[drawn.owners])
+        else:  # a region may be far larger than any scene
+            drawn = drawn.take(Places(drawn, [spec for _, spec in grids]).in_first_scene())
+    return drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners))), used
 
 
 def _read_truth(options: LabelOptions, grids: Grids) -> Truth:
@@ -185,7 +191,7 @@ def _quota(truth: Truth, options: LabelOptions) -> Quota:
         per_class[:] = options.max_per_class or UNLIMITED
     if options.max_per_polygon is not None:
         per_object = options.max_per_polygon or UNLIMITED
-    return Quota(classes, per_object, per_class, in_turns=are_features)
+    return Quota(classes, per_object, per_class, round_robin=are_features)
 
 
 def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) -> None:
@@ -197,11 +203,11 @@ def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) ->
         return np.array([columns + 0.5, rows + 0.5])
 
     def candidates(pixels: Pixels) -> Candidates:
-        lots = scramble(pixels.places, seed)
-        index = quota.choose(pixels.owners, lots)
+        keys = scramble(pixels.places, seed)
+        index = quota.choose(pixels.owners, keys)
         scenes, places = np.full(len(index), scene), centres(pixels.places[index]).T
         values = pixels.values[:, index].T
-        return Candidates(pixels.owners[index], lots[index], scenes, places, values)
+        return Candidates(pixels.owners[index], keys[index], scenes, places, values)
 
     def moments(pixels: Pixels) -> Array:
         squares = np.square(pixels.values, dtype=np.float64)
@@ -238,69 +244,20 @@ def _note_losses(truth: Truth, sampled: Array, drawn: int, offered: int) -> None
         )
 
 
-def _positions(drawn: Candidates, grids: Grids) -> Array:
-    """Where the samples are, in the CRS of the first scene."""
-    positions, crs = np.empty_like(drawn.places), grids[0][1].crs
-    for number, (_, spec) in enumerate(grids):
-        points = to_map(drawn.places[here := drawn.scenes == number], spec)
-        if crs and spec.crs and not same_crs(crs, spec.crs):
-            points = reproject(points, spec.crs, crs)
-        positions[here] = points
-    return positions
-
-
-def _pixel_size(spec: RasterSpec) -> Array:
-    """The length on the map of a step along a row, and of one down a column."""
-    grid = spec.transform
-    return np.ones(2) if grid is None else np.hypot([grid.a, grid.b], [grid.d, grid.e])
-
-
-def _ground(grids: Grids, pixels_in_means: Array | None) -> dict[str, Any]:
-    """The provenance by which a model later knows the places that it was trained on."""
-    origins = [(spec.transform.c, spec.transform.f) for _, spec in grids if spec.transform]
-    if len(origins) < len(grids):
-        return {}
-    cell = _pixel_size(grids[0][1])
-    phases = np.unique((np.array(origins) / cell).round(3) % 1, axis=0).round(3)
-    if pixels_in_means is not None:  # a mean stands for the middle of its polygon
-        cell *= max(np.sqrt(np.median(pixels_in_means[pixels_in_means > 0])) / 4, 1)
-    ground = {"crs": grids[0][1].crs, "cell": cell.tolist(), "phases": phases.tolist()}
-    return {overlap.GROUND: ground}
-
-
-def _in_first_scene(drawn: Candidates, grids: Grids) -> Array:
-    """Which pixels are of the first scene that has a sample at their place."""
-    cells = overlap.cell_hashes(_positions(drawn, grids), _pixel_size(grids[0][1]))
-    places, first = np.unique(cells, return_inverse=True)[1], np.full(len(cells), len(grids))
-    np.minimum.at(first, places, drawn.scenes)
-    return np.asarray((drawn.scenes == first[places]) | (grids[0][1].transform is None))
-
-
-def _groups(
-    truth: Truth, drawn: Candidates, positions: Array, options: LabelOptions, spec: RasterSpec
-) -> Array | None:
+def _groups(truth: Truth, drawn: Candidates, places: Places, options: LabelOptions) -> Array | None:
     """What is held out together. One pixel is never both trained and tested on."""
     if options.random_pixels:
-        cells = overlap.cell_hashes(positions, _pixel_size(spec))
-        distinct, places = np.unique(cells, return_inverse=True)
-        return places + 1 if len(distinct) < len(places) else None
-    groups = _asked_groups(truth, drawn.owners, positions, options, spec)
-    if truth.features is None:
-        return groups
-    return joined_by_place(groups, np.column_stack([drawn.scenes, drawn.places]))
-
-
-def _asked_groups(
-    truth: Truth, owners: Array, positions: Array, options: LabelOptions, spec: RasterSpec
-) -> Array:
+        cells = places.cells()
+        return cells + 1 if cells.max() + 1 < len(cells) else None
+    labels = truth.labels[np.unique(drawn.owners)]
     if options.block_size:
-        metres = positions * unit_lengths(spec.crs, positions[:, 1].mean())
-        return square_blocks(owners, metres / options.block_size)
-    labels = truth.labels[np.unique(owners)]
-    if truth.features is None and len(np.unique(labels)) == len(labels):
+        groups = square_blocks(drawn.owners, places.metres() / options.block_size)
+    elif truth.features is None and len(np.unique(labels)) == len(labels):
         notify(
             f"each class in {truth.name} is a single region, so slices of the regions are held "
             "out; a score from them may be too high"
         )
-        return slices(owners, positions)
-    return np.asarray(truth.groups[owners])
+        groups = slices(drawn.owners, places.positions)
+    else:
+        groups = truth.groups[drawn.owners]
+    return joined_by_place(groups, drawn) if truth.features else groups

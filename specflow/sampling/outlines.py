@@ -12,7 +12,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
-from specflow.sampling.coverage import corners, ramps, runs
+from specflow.sampling.coverage import corners, joined_ranges, runs
 from specflow.sampling.features import Features
 from specflow.sampling.placing import ObjectOptions, missed, unit_lengths
 from specflow.threads import parallel_map
@@ -129,7 +129,7 @@ class Shapes:
     def pixels(self, window: Window) -> tuple[Array, Array]:
         near = np.sort(self._near([window])[1])
         owner, start, length = runs(self.geometries[near], self.spec, window)
-        return np.repeat(near[owner], length), ramps(start, length)
+        return np.repeat(near[owner], length), joined_ranges(start, length)
 
     def _footprints(self, windows: list[Window]) -> Array:
         import shapely

@@ -6,7 +6,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.learning.overlap import splitmix64
-from specflow.sampling.coverage import ramps
+from specflow.sampling.coverage import joined_ranges
 
 UNLIMITED = 2**62
 
@@ -25,15 +25,15 @@ def stretches(keys: Array) -> tuple[Array, Array]:
 
 def _ranks(sorted_keys: Array) -> Array:
     counts = stretches(sorted_keys)[1]
-    return ramps(np.zeros_like(counts), counts)
+    return joined_ranges(np.zeros_like(counts), counts)
 
 
 class Candidates(NamedTuple):
     """Possible samples, one a row."""
 
     owners: Array
-    lots: Array
-    """From `scramble`; the lowest are drawn first."""
+    keys: Array
+    """Random numbers, of which the lowest are drawn first."""
     scenes: Array
     places: Array
     """(n, 2): column and row."""
@@ -44,42 +44,46 @@ class Candidates(NamedTuple):
 
 
 class Quota:
-    """Draws by lot; with `in_turns`, from each object of a class before a second from any.
+    """Draws the lowest random keys. With `round_robin`, one from each object of a class in turn.
 
-    What is drawn depends on the lots alone, not on the order or size of the parts offered.
+    What is drawn depends on the keys alone, not on the order or size of the parts offered.
     """
 
-    def __init__(self, classes: Array, per_object: int, per_class: Array, in_turns: bool) -> None:
-        self.classes, self.per_class, self.in_turns = classes, per_class, in_turns
-        # Once a class is full, no later turn or higher lot can get in; that spares most sorting.
+    def __init__(
+        self, classes: Array, per_object: int, per_class: Array, round_robin: bool
+    ) -> None:
+        self.classes, self.per_class, self.round_robin = classes, per_class, round_robin
+        # Once a class is full, no later turn or higher key can get in, which spares most sorting.
         self._turns = np.minimum(per_class, per_object)
-        self._highest_lots = np.full(len(per_class), UNLIMITED)
+        self._highest_keys = np.full(len(per_class), UNLIMITED)
         self._parts: list[Candidates] = []
-        self._settled = self._held = 0
+        self._kept = self._held = 0
 
-    def choose(self, owners: Array, lots: Array) -> Array:
+    def choose(self, owners: Array, keys: Array) -> Array:
         """The positions of those that the caps allow. Any thread may call it."""
-        index = np.flatnonzero(lots <= self._highest_lots[self.classes[owners]])
+        index = np.flatnonzero(keys <= self._highest_keys[self.classes[owners]])
         if self._turns.min() == UNLIMITED:
             return index
-        index = index[np.argsort(owners[index].astype(np.int64) << 32 | lots[index])]
+        # A sample's turn is its rank among those of its object.
+        index = index[np.argsort(owners[index].astype(np.int64) << 32 | keys[index])]
         turns, classes = _ranks(owners[index]), self.classes[owners[index]]
         early = turns < self._turns[classes]
         index, turns, classes = index[early], turns[early], classes[early]
-        order = np.lexsort((owners[index], lots[index], turns * self.in_turns, classes))
+        # Each class then takes samples in this order until it has no room.
+        order = np.lexsort((owners[index], keys[index], turns * self.round_robin, classes))
         index, turns, classes = index[order], turns[order], classes[order]
         room = self.per_class[classes] - _ranks(classes)
         last = room == 1
-        if self.in_turns:
+        if self.round_robin:
             np.minimum.at(self._turns, classes[last], turns[last] + 1)
         else:
-            np.minimum.at(self._highest_lots, classes[last], lots[index[last]])
+            np.minimum.at(self._highest_keys, classes[last], keys[index[last]])
         return np.asarray(index[room > 0])
 
     def offer(self, part: Candidates) -> None:
         self._parts.append(part)
         self._held += len(part.owners)
-        if self._held > 2 * self._settled:
+        if self._held > 2 * self._kept:
             self.drawn()
 
     def drawn(self) -> Candidates | None:
@@ -87,6 +91,6 @@ class Quota:
         if not self._parts:
             return None
         joined = Candidates(*map(np.concatenate, zip(*self._parts, strict=True)))
-        self._parts = [joined.take(self.choose(joined.owners, joined.lots))]
-        self._settled = self._held = len(self._parts[0].owners)
+        self._parts = [joined.take(self.choose(joined.owners, joined.keys))]
+        self._kept = self._held = len(self._parts[0].owners)
         return self._parts[0]

@@ -114,7 +114,7 @@ class Regions:
                     theirs = getattr(surveys[tile], side)
                     pairs = np.array([ours + first[row, column], theirs + first[tile]])
                     links.append(pairs[:, ours >= 0])
-        region = _components(ends[-1], *np.hstack(links))
+        region = connected_components(ends[-1], *np.hstack(links))
         self.of_part = dict(zip(surveys, np.split(region, ends[1:-1]), strict=True))
         labels = np.concatenate([survey.labels for survey in surveys.values()])
         self.labels = np.empty(region.max() + 1, np.int64)
@@ -207,7 +207,7 @@ class RegionCover:
         return np.asarray(np.floor(found).reshape(2, -1), np.int64)
 
 
-def _components(count: int, first: Array, second: Array) -> Array:
+def connected_components(count: int, first: Array, second: Array) -> Array:
     """The connected component of each of `count` nodes, given the pairs that are linked."""
     from scipy.sparse import coo_array, csgraph
 
@@ -228,7 +228,7 @@ def _parts(labels: Array) -> tuple[Array, Array]:
         above, below = np.s_[:-1, upper], np.s_[1:, lower]
         touch = (labels[above] == labels[below]) & (starts[above] | starts[below])
         links.append([run[above][touch], run[below][touch]])
-    patch = _components(int(run[-1, -1]) + 1, *np.hstack(links))
+    patch = connected_components(int(run[-1, -1]) + 1, *np.hstack(links))
     of_patch = np.empty(patch.max() + 1, labels.dtype)
     of_patch[patch] = labels[starts]
     return np.where(is_labelled, patch[run], -1), of_patch

@@ -9,11 +9,12 @@ import numpy as np
 from pydantic import ByteSize
 
 import specflow as sf
-from specflow_plugins.classify.crowns import table, verdicts
+from specflow_plugins.classify.crowns import table, voting
 from specflow_plugins.classify.crowns.table import Column
 
-# Why an object has no class, by how far it got in its best scene.
+# Why an object has no class. Of its reasons in several scenes, the last in this list is given.
 _REASONS = ("no geometry", "outside the image", "covers no pixel centre", "only nodata")
+_NO_GEOMETRY, _OUTSIDE, _NO_CENTRE, _ONLY_NODATA = range(len(_REASONS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +92,14 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
         if not self.model.output.classes:
             raise sf.InputError(f"label needs a model of classes, which {self.model.name} is not")
         features = sf.read_features(self.objects, layer=self.layer)
-        found = _Findings(features, self.as_trained(self.model.card.provenance))
+        found = _BestScenes(features, self.as_trained(self.model.card.provenance))
         scenes = [(each.name, *self._open(each, found.averages)) for each in self.list_scenes()]
         images = (file for _, raster, _ in scenes for file in raster.files)
         inputs = (*features.files, *self.named_files(), *images)
         sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
         found.outlines.require_overlap([(name, raster.spec) for name, raster, _ in scenes])
         for scene in scenes:
-            found.look_at(*scene)
+            found.add_scene(*scene)
         columns = found.columns()
         with sf.saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary:
             names = table.write_features(features, columns, temporary)
@@ -121,8 +122,8 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
             raise sf.InputError(f"{scene.name}: {error}") from error
 
 
-class _Findings:
-    """Each object's verdict from the best of the scenes seen so far."""
+class _BestScenes:
+    """Each object's class in the best of the scenes seen so far."""
 
     def __init__(self, features: sf.Features, options: Label) -> None:
         import shapely
@@ -131,8 +132,8 @@ class _Findings:
         count = len(features)
         self.classes, self.confidence = np.full(count, -1), np.full(count, np.nan)
         self.pixels, self.scenes = np.zeros((2, count), np.int64)
-        self.shown = np.zeros(count)
-        self.reached = shapely.is_geometry(features.geometries).astype(int)
+        self.share_seen = np.zeros(count)
+        self.reasons = np.where(shapely.is_geometry(features.geometries), _OUTSIDE, _NO_GEOMETRY)
         self.names: list[str] = []
         self.outside, self.spectra = np.zeros((2, count))
         # The vote of a single pixel would always be unanimous.
@@ -141,23 +142,24 @@ class _Findings:
         self.uses_means = options.crown_means or single_pixels
         self.averages = options.crown_means and not single_pixels
 
-    def look_at(self, name: str, raster: sf.Raster, order: list[int]) -> None:
+    def add_scene(self, name: str, raster: sf.Raster, order: list[int]) -> None:
         options = self.options
-        shapes = self.outlines.on(name, raster.spec).only(self.shown < 1)
+        shapes = self.outlines.on(name, raster.spec).only(self.share_seen < 1)
         scan = sf.ObjectScan(raster, shapes, options, order, name if options.progress else "")
         if self.uses_means:
-            found = verdicts.by_means(scan, options.model, options.workers)
+            found = voting.by_means(scan, options.model, options.workers)
         else:
-            found = verdicts.by_votes(scan, options.model)
+            found = voting.by_votes(scan, options.model)
         objects = found.objects
         shown = shapes.share_seen(scan.valid, scan.covered)[objects]
-        better = shown > self.shown[objects]
+        better = shown > self.share_seen[objects]
         chosen = objects[better]
-        self.shown[chosen], self.scenes[chosen] = shown[better], len(self.names)
+        self.share_seen[chosen], self.scenes[chosen] = shown[better], len(self.names)
         self.classes[chosen] = found.classes[better]
         self.confidence[chosen], self.pixels[chosen] = found.confidence[better], scan.used[chosen]
-        unseen = shapes.touching(self.classes < 0)
-        self.reached = np.maximum(self.reached, unseen * (2 + (scan.covered > 0)))
+        lacking = shapes.touching(self.classes < 0)
+        reasons = np.where(scan.covered > 0, _ONLY_NODATA, _NO_CENTRE)
+        self.reasons[lacking] = np.maximum(self.reasons, reasons)[lacking]
         self.names.append(name)
         self.outside[chosen], self.spectra[chosen] = found.outside[better], found.spectra[better]
 
@@ -171,5 +173,5 @@ class _Findings:
             "confidence": np.ma.masked_invalid(self.confidence.round(6)),
             "pixels": np.ma.array(self.pixels),
             "scene": np.ma.array(np.array(self.names)[self.scenes], mask=lacking),
-            "reason": np.ma.array(np.array(_REASONS)[self.reached], mask=~lacking),
+            "reason": np.ma.array(np.array(_REASONS)[self.reasons], mask=~lacking),
         }

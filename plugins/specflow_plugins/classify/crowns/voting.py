@@ -7,7 +7,7 @@ import numpy as np
 import specflow as sf
 
 
-class Verdicts(NamedTuple):
+class ObjectClasses(NamedTuple):
     """For the objects that have pixels: a class index and a confidence, which may be NaN."""
 
     objects: sf.Array
@@ -18,7 +18,7 @@ class Verdicts(NamedTuple):
     spectra: sf.Array
 
 
-def by_votes(scan: sf.ObjectScan, model: sf.TrainedModel) -> Verdicts:
+def by_votes(scan: sf.ObjectScan, model: sf.TrainedModel) -> ObjectClasses:
     """The class of most pixels, or the first of those that tie; the confidence is its share."""
     class_count = len(model.output.classes)
 
@@ -42,10 +42,10 @@ def by_votes(scan: sf.ObjectScan, model: sf.TrainedModel) -> Verdicts:
     objects, first = np.unique(owners[order], return_index=True)
     winners = order[first]
     shares = votes[winners] / scan.used[objects]
-    return Verdicts(objects, classes[winners], shares, outside[objects], scan.used[objects])
+    return ObjectClasses(objects, classes[winners], shares, outside[objects], scan.used[objects])
 
 
-def by_means(scan: sf.ObjectScan, model: sf.TrainedModel, workers: int | None) -> Verdicts:
+def by_means(scan: sf.ObjectScan, model: sf.TrainedModel, workers: int | None) -> ObjectClasses:
     """The class of the mean spectrum, with the model's own confidence if it has one."""
     objects, means = scan.means(lambda pixels: pixels.values, len(model.inputs.bands))
     batches = np.array_split(means, len(means) // 4096 + 1)
@@ -56,4 +56,4 @@ def by_means(scan: sf.ObjectScan, model: sf.TrainedModel, workers: int | None) -
     if "confidence" in model.layers:
         confidence = model.predict(means, "confidence", workers=workers)[:, 0]
     outside = model.outside(means.T)
-    return Verdicts(objects, np.concatenate(found), confidence, outside, np.ones(len(objects)))
+    return ObjectClasses(objects, np.concatenate(found), confidence, outside, np.ones(len(objects)))
