@@ -13,7 +13,6 @@ from specflow.engine.settings import Resources
 from specflow.raster.cf import cf_metadata
 from specflow.raster.window import Window
 from specflow.stages.recipe import Recipe
-from specflow.threads import available_cores
 
 if TYPE_CHECKING:
     import dask.array
@@ -30,8 +29,7 @@ def to_dask(recipe: Recipe, resources: Resources, *, decode: bool = False) -> da
     import dask.array as da
 
     spec, side = recipe.spec, resources.chunk
-    workers = resources.workers or available_cores()
-    shape = (side, side) if side else plan_chunks(recipe, resources, workers).task_shape
+    shape = (side, side) if side else plan_chunks(recipe, resources).task_shape
     array: dask.array.Array = da.map_blocks(
         partial(_block, recipe, decode),
         chunks=da.core.normalize_chunks((-1, *shape), spec.shape),

@@ -12,7 +12,7 @@ from specflow.api.mapping import Map
 from specflow.api.plotting import plot
 from specflow.api.slicing import selection
 from specflow.arrays import Array
-from specflow.engine.first_passes import settle
+from specflow.engine.first_passes import run_first_passes
 from specflow.engine.live import write_live
 from specflow.engine.outcome import RunResult
 from specflow.engine.passes import read_all
@@ -130,7 +130,7 @@ class Raster:
         if window is None:
             settings = Resources(**resources)
             with runner_for(settings) as runner:
-                block = read_all(settle(self.recipe, settings, runner), settings, runner)
+                block = read_all(run_first_passes(self.recipe, runner), runner)
         else:
             window = Window(*window)
             if window.intersect(self.spec.window) != window:
@@ -151,8 +151,8 @@ class Raster:
         if not any(isinstance(link.step.apply, FirstPass) for link in self.recipe.links):
             return self.recipe
         if self._settled is None:
-            with runner_for(resources := resources or Resources()) as runner:
-                self._settled = settle(self.recipe, resources, runner)
+            with runner_for(resources or Resources()) as runner:
+                self._settled = run_first_passes(self.recipe, runner)
         return self._settled
 
     def to_dask(self, chunk: int | None = None, **resources: Any) -> dask.array.Array:

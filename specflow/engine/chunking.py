@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from specflow.engine.settings import Resources
 from specflow.errors import OptionError
+from specflow.limits import SIDE
 from specflow.raster.window import Window
 from specflow.stages.recipe import Recipe
+from specflow.threads import available_cores
 from specflow.units import format_bytes
 
 _LARGEST_SIDE = 512
@@ -15,7 +17,13 @@ _SMALLEST_SIDE = 16
 _CHUNK_BYTES = 8 * 2**20  # larger blocks fall out of the processor's cache between stages
 _TASK_BYTES = 16 * 2**20  # enough work to hide the scheduler's cost
 _BLOCKS_IN_A_HALO = 6
+_HALOS_IN_A_CHUNK = 8  # on a smaller chunk, too much of the work goes into its halo
+_MOST_CHUNKS_ACROSS = 64
 _TASKS_A_WORKER = 4  # fewer leave workers idle at the end
+
+Shape = tuple[int, int]
+Overhead = Callable[[Shape, Shape, int], int]
+"""From a chunk's shape, a task's and the number of threads to the bytes that the caller holds."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +32,8 @@ class ChunkPlan:
 
     extent: Window
     side: int
-    chunk_shape: tuple[int, int]
-    task_shape: tuple[int, int]
+    chunk_shape: Shape
+    task_shape: Shape
     workers: int
     memory: int
 
@@ -41,24 +49,24 @@ class ChunkPlan:
 def plan_chunks(
     recipe: Recipe,
     resources: Resources,
-    workers: int,
-    chunk_shape: Callable[[int], tuple[int, int]] = lambda side: (side, side),
-    *,
-    holds_output: bool = True,
+    chunk_shape: Callable[[int], Shape] = lambda side: (side, side),
+    overhead: Overhead = lambda chunk, task, threads: 0,
+    largest_task: Shape = (SIDE, SIDE),
 ) -> ChunkPlan:
-    """The largest chunks that fit, on as many of `workers` as fit.
+    """The largest chunks that fit the memory, on as many threads as fit.
 
-    `holds_output` says that a task's results wait in memory for their turn to be stored.
+    `chunk_shape` gives the shape of a chunk of about `side` squared pixels. `largest_task` is the
+    most rows and columns of chunks in one task.
     """
-    extent = recipe.spec.window
     needed = 0
-    for threads in range(workers, 0, -1):
+    for threads in range(resources.workers or available_cores(), 0, -1):
         for side in [resources.chunk] if resources.chunk else _sides(recipe, chunk_shape):
             chunk = chunk_shape(side)
-            for task in _task_shapes(recipe, chunk, threads):
-                needed = threads * _task_memory(recipe, chunk, task, holds_output)
+            for task in _task_shapes(recipe, chunk, threads, largest_task):
+                needed = threads * _task_memory(recipe, chunk, task)
+                needed += overhead(chunk, task, threads)
                 if needed <= resources.memory:
-                    return ChunkPlan(extent, side, chunk, task, threads, needed)
+                    return ChunkPlan(recipe.spec.window, side, chunk, task, threads, needed)
     remedy = "raise --memory" + (" or lower --chunk" if resources.chunk else "")
     raise OptionError(
         f"one chunk of this job needs {format_bytes(needed)}, but --memory is "
@@ -66,36 +74,32 @@ def plan_chunks(
     )
 
 
-def _sides(recipe: Recipe, chunk_shape: Callable[[int], tuple[int, int]]) -> list[int]:
-    halo = sum(link.step.halo for link in recipe.links)
+def results_in_waiting(recipe: Recipe) -> Overhead:
+    """The memory of finished tasks, two for each thread, that wait for their turn to be stored."""
+    spec = recipe.spec
+    return lambda chunk, task, threads: (
+        2 * threads * _central(spec.window, task).pixels * spec.pixel_bytes
+    )
+
+
+def _sides(recipe: Recipe, chunk_shape: Callable[[int], Shape]) -> list[int]:
+    """From the best side, by halves, down to the smallest."""
+    least = _HALOS_IN_A_CHUNK * sum(link.step.halo for link in recipe.links)
     side = _LARGEST_SIDE
-    while side > max(_SMALLEST_SIDE, 8 * halo) and side**2 * recipe.widest_pixel > _CHUNK_BYTES:
+    while side > max(_SMALLEST_SIDE, least) and side**2 * recipe.widest_pixel > _CHUNK_BYTES:
         side //= 2
     # A format that stores whole lines has thin chunks, which would be mostly halo.
-    while chunk_shape(side)[0] < min(8 * halo, recipe.spec.height) and side < 16 * _LARGEST_SIDE:
+    while chunk_shape(side)[0] < min(least, recipe.spec.height) and side < 16 * _LARGEST_SIDE:
         side *= 2
     return [side >> halvings for halvings in range((side // _SMALLEST_SIDE).bit_length())]
 
 
-def _task_shapes(recipe: Recipe, chunk: tuple[int, int], workers: int) -> Iterator[tuple[int, int]]:
-    """From the best shape down to a single chunk.
-
-    The best covers whole blocks of the source, so that each is decoded once: for a striped file,
-    that is the full width.
-    """
-    extent = recipe.spec.window
-    block_height, block_width = recipe.source.block_shape
-    enough = _TASK_BYTES // (chunk[0] * chunk[1] * recipe.widest_pixel)
-    rows = math.ceil(min(block_height, extent.height) / chunk[0])
-    a_block = math.ceil(block_width / chunk[1])
-    columns = a_block * max(1, min(enough, 64) // a_block)
-    if block_height > 1 and any(link.step.halo for link in recipe.links):
-        # A halo reaches into the blocks all around, which are then decoded for its sake.
-        rows, columns = _BLOCKS_IN_A_HALO * rows, max(columns, _BLOCKS_IN_A_HALO * a_block)
-    columns = min(columns, math.ceil(extent.width / chunk[1]))
+def _task_shapes(recipe: Recipe, chunk: Shape, threads: int, largest: Shape) -> Iterator[Shape]:
+    """From the best shape, by halves, down to a single chunk."""
+    rows, columns = map(min, _best_task(recipe, chunk), largest)
     while rows > 1 or columns > 1:
         shape = rows * chunk[0], columns * chunk[1]
-        if workers == 1 or _count(extent, shape) >= _TASKS_A_WORKER * workers:
+        if threads == 1 or _count(recipe.spec.window, shape) >= _TASKS_A_WORKER * threads:
             yield shape
         if rows > 1:
             rows = math.ceil(rows / 2)
@@ -104,31 +108,34 @@ def _task_shapes(recipe: Recipe, chunk: tuple[int, int], workers: int) -> Iterat
     yield chunk
 
 
-def _task_memory(
-    recipe: Recipe, chunk: tuple[int, int], task: tuple[int, int], holds_output: bool
-) -> int:
-    spec = recipe.spec
-    task_window = _central(spec.window, task)
-    read = recipe.windows(task_window)[0].pixels * recipe.source.spec.pixel_bytes
-    encoding = 3 * chunk[0] * chunk[1] * spec.pixel_bytes
-    waiting = 2 * task_window.pixels * spec.pixel_bytes if holds_output else 0
-    given = recipe.source.spec
-    a_block = _central(given.window, recipe.source.block_shape).pixels * given.pixel_bytes
+def _best_task(recipe: Recipe, chunk: Shape) -> Shape:
+    """Rows and columns of chunks that cover whole blocks of the source, to decode each once."""
+    block_height, block_width = recipe.source.block_shape
+    rows = math.ceil(min(block_height, recipe.spec.height) / chunk[0])
+    across_block = math.ceil(block_width / chunk[1])
+    wanted = min(_TASK_BYTES // (chunk[0] * chunk[1] * recipe.widest_pixel), _MOST_CHUNKS_ACROSS)
+    blocks = max(1, wanted // across_block)
+    if block_height > 1 and any(link.step.halo for link in recipe.links):
+        # A halo reaches into the blocks all around, which are then decoded for its sake.
+        rows, blocks = _BLOCKS_IN_A_HALO * rows, max(blocks, _BLOCKS_IN_A_HALO)
+    return rows, min(blocks * across_block, math.ceil(recipe.spec.width / chunk[1]))
+
+
+def _task_memory(recipe: Recipe, chunk: Shape, task: Shape) -> int:
+    spec, source = recipe.spec, recipe.source.spec
+    read = recipe.windows(_central(spec.window, task))[0].pixels * source.pixel_bytes
     # Readers that transpose or stack hold what they read twice, and all decode whole blocks.
-    return (
-        read
-        + max(read, a_block)
-        + recipe.working_bytes(_central(spec.window, chunk))
-        + encoding
-        + waiting
-    )
+    source_block = _central(source.window, recipe.source.block_shape).pixels * source.pixel_bytes
+    encoding = 3 * chunk[0] * chunk[1] * spec.pixel_bytes
+    computing = recipe.working_bytes(_central(spec.window, chunk))
+    return read + max(read, source_block) + computing + encoding
 
 
-def _central(extent: Window, shape: tuple[int, int]) -> Window:
+def _central(extent: Window, shape: Shape) -> Window:
     """A window of `shape` that has its halo on every side."""
     height, width = min(shape[0], extent.height), min(shape[1], extent.width)
     return Window((extent.height - height) // 2, (extent.width - width) // 2, height, width)
 
 
-def _count(extent: Window, shape: tuple[int, int]) -> int:
+def _count(extent: Window, shape: Shape) -> int:
     return math.ceil(extent.height / shape[0]) * math.ceil(extent.width / shape[1])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from specflow.engine.runners import Runner
+from specflow.engine.settings import Resources
 from specflow.errors import OptionError, PluginError, SpecflowError, UsageError
 
 T = TypeVar("T")
@@ -19,8 +20,10 @@ _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Cluster(Runner):
+    """Its `resources` have the threads of one worker process."""
+
     client: Any
     machines: int
 
@@ -40,7 +43,7 @@ class Cluster(Runner):
             raise PluginError(f"a source or a stage cannot be sent to workers: {error}") from error
         # A task and not scattered data, so that it can be made again when a worker dies.
         job = self.client.submit(cloudpickle.loads, payload, pure=False)
-        ahead = self.machines * (2 * workers if workers == self.workers else workers)
+        ahead = self.machines * (2 * workers if workers == self.resources.workers else workers)
         pending: deque[Any] = deque()
         try:
             for position, item in enumerate(items):
@@ -72,17 +75,18 @@ def _call(work: Callable[[T], R], item: T) -> R:
 
 
 @contextmanager
-def connect(scheduler: Any) -> Iterator[Cluster]:
+def connect(resources: Resources, progress: bool) -> Iterator[Cluster]:
     """The cluster at an address, or behind a `Client`, once its workers are known to match."""
     try:
         from distributed import Client
+        from distributed.deploy import Cluster as Deployment
     except ImportError as error:
         raise OptionError("--scheduler needs `pip install distributed`") from error
 
     with ExitStack() as stack:
-        client = scheduler
+        client = scheduler = resources.scheduler
         if not isinstance(scheduler, Client):
-            if "://" not in str(getattr(scheduler, "scheduler_address", scheduler)):
+            if not isinstance(scheduler, Deployment) and "://" not in str(scheduler):
                 raise OptionError(f"--scheduler must be like tcp://HOST:PORT, not {scheduler!r}")
             try:
                 client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -95,7 +99,8 @@ def connect(scheduler: Any) -> Iterator[Cluster]:
             raise UsageError("the Dask scheduler has no workers; start some") from error
         _check_packages(client)
         threads = client.nthreads()
-        yield Cluster(max(threads.values()), client, len(threads))
+        each = resources.model_copy(update={"workers": max(threads.values())})
+        yield Cluster(each, progress, client=client, machines=len(threads))
 
 
 def _check_packages(client: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specflow.engine.writer import Chunk, Piece, Placed, Sink
-from specflow.stages.recipe import Tallies, add_tallies
+from specflow.stages.tallies import Tallies, add_tallies
 from specflow.threads import for_each_in_order
 
 _SHARE_BYTES = 2048  # of lines that one task checks

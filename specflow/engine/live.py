@@ -8,56 +8,40 @@ import contextlib
 import queue
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from specflow import limits
-from specflow.engine.chunking import ChunkPlan
-from specflow.engine.journal import checksum, store
+from specflow.engine.chunking import ChunkPlan, Shape, plan_chunks
 from specflow.engine.outcome import RunResult
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, runner_for
 from specflow.engine.staging import Staging
 from specflow.engine.streams import StreamSource, Strip
 from specflow.engine.writer import Chunk, Placed, Sink, Writer
-from specflow.engine.writing import WriteOptions, plan_output, stored_as, write
+from specflow.engine.writing import Encoded, Encoder, WriteOptions, stored_as, write
 from specflow.errors import InputError, OutputExistsError, UsageError, notify
 from specflow.interrupts import signals_as_interrupts
 from specflow.raster.source import Source
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
-from specflow.stages.recipe import Recipe, Tallies, add_tallies, pop_emptiness
+from specflow.stages.recipe import Recipe
+from specflow.stages.tallies import Tallies, add_tallies, pop_emptiness
 from specflow.whole_files import make_folder, write_errors
 
 _REFRESH_SECONDS = 0.5
 _TALL = 2**20  # rows: stands in for the height while chunks are planned
 
-Stored = dict[Chunk, list[Placed]]
 
-
-@dataclass(frozen=True)
-class _StripWriter:
-    sink: Sink
-    folder: Path
-
-    def __call__(self, task: tuple[Strip, Window]) -> tuple[Window, Tallies, Stored]:
-        strip, columns = task
-        stored: Stored = {}
-        tallies: Tallies = {}
-        for chunk in columns.split(self.sink.chunk_shape):
-            blocks = []
-            for recipe, rows in strip.parts:
-                window = Window(rows.top, chunk.left, rows.height, chunk.width)
-                source = recipe.read_source(recipe.windows(window)[0])
-                blocks.append(recipe.transform(source, window, tallies))
-            place = self.sink.chunk_at(chunk)
-            pieces = self.sink.encode(np.concatenate(blocks, 1), place)
-            stored[place] = [store(self.folder, each, checksum(each.data)) for each in pieces]
-        return columns, tallies, stored
+def _encode_strip(encoder: Encoder, task: tuple[Strip, Window]) -> list[tuple[Window, Encoded]]:
+    strip, window = task
+    chunks = strip.chunks(window, encoder.sink.chunk_shape)
+    return [(chunk.window, encoder.image(chunk)) for chunk in chunks]
 
 
 @dataclass
@@ -68,11 +52,10 @@ class _Recorder:
     folder: Path
     plan: ChunkPlan
     runner: Runner
-    progress: bool
     height: int = 0
     shown_height: int = 0
     tallies: Tallies = field(default_factory=dict)
-    unshown: Stored = field(default_factory=dict)
+    unshown: dict[Chunk, Sequence[Placed]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.strips: queue.Queue[Strip | None] = queue.Queue(self.plan.workers)
@@ -85,21 +68,22 @@ class _Recorder:
         return running.result()
 
     def run(self) -> None:
-        name = self.sink.name
-        with write_errors(name), progress_meter(name, None, shown=self.progress) as advance:
+        sink, encoder = self.sink, Encoder(self.sink, self.folder)
+        work = partial(_encode_strip, encoder)
+        meter = progress_meter(sink.name, None, shown=self.runner.progress)
+        with write_errors(sink.name), meter as advance:
 
-            def count(result: tuple[Window, Tallies, Stored]) -> None:
-                window, tallies, stored = result
-                self.unshown |= stored
-                add_tallies(self.tallies, tallies)
-                advance(window.pixels)
-                if window.right == self.sink.spec.width:
-                    self.height = window.bottom
+            def commit(results: list[tuple[Window, Encoded]]) -> None:
+                for window, encoded in results:
+                    self.unshown[encoded.chunk] = encoder.commit(encoded).placed
+                    add_tallies(self.tallies, encoded.tallies)
+                    advance(window.pixels)
+                    if window.right == sink.spec.width:
+                        self.height = window.bottom
 
             try:
                 for batch in self._batches():
-                    work = _StripWriter(self.sink, self.folder)
-                    self.runner.run(work, self._tasks(batch), count, self.plan.workers)
+                    self.runner.run(work, self._tasks(batch), commit, self.plan.workers)
             finally:
                 self._show()
 
@@ -133,22 +117,17 @@ class _Recorder:
         return True
 
 
-def _plan(
-    recipe: Recipe, name: str, writer: Writer, options: WriteOptions, workers: int
-) -> tuple[ChunkPlan, Sink]:
-    """Chunks such that the strips in flight take at most half of the memory."""
+def _plan(recipe: Recipe, sink_of: Callable[[int], Sink], runner: Runner) -> ChunkPlan:
+    """Chunks such that the strips in the queue, and those at work, fit the memory too."""
     given = recipe.source.spec
-    half = options.model_copy(update={"memory": options.memory // 2})
-    while True:
-        plan, sink = plan_output(recipe, name, writer, half, workers)
-        lines = recipe.windows(Window(0, 0, sink.chunk_shape[0], 1))[0].height
-        if given.height < limits.SIDE:
-            lines += given.height  # frames are held whole
-        held = (2 * plan.workers + 3) * lines * given.width * given.pixel_bytes
-        if held <= half.memory or plan.side <= 16 or options.chunk:
-            task_shape = sink.chunk_shape[0], plan.task_shape[1]
-            return replace(plan, task_shape=task_shape, memory=plan.memory + held), sink
-        half = half.model_copy(update={"chunk": plan.side // 2})
+    frame_height = given.height if given.height < limits.SIDE else 0  # frames are held whole
+
+    def strips(chunk: Shape, task: Shape, threads: int) -> int:
+        lines = recipe.windows(Window(0, 0, chunk[0], 1))[0].height + frame_height
+        return (2 * threads + 3) * lines * given.width * given.pixel_bytes
+
+    one_row = 1, limits.SIDE
+    return plan_chunks(recipe, runner.resources, lambda s: sink_of(s).chunk_shape, strips, one_row)
 
 
 def write_live(
@@ -170,45 +149,55 @@ def write_live(
     staging.check(writer, recipe.files, overwrite=options.overwrite)
     is_direct = writer.grows and final.levels == 1
     growing = writer if is_direct else next(each for each in registry.writers if each.grows)()
-    partial = target.absolute().with_name(f"{target.stem}.partial{growing.suffixes[0]}")
-    with signals_as_interrupts(), runner_for(options) as runner:
-        plan, sink = _plan(recipe, partial.name, growing, options, runner.workers)
+    store = target.absolute().with_name(f"{target.stem}.partial{growing.suffixes[0]}")
+
+    def publish() -> None:
+        if is_direct:
+            with staging.locked():
+                staging.check(writer, recipe.files, overwrite=options.overwrite)
+                staging.begin("live")
+                staging.publish(store)
+        else:
+            as_stored = options.model_copy(update={"dtype": None, "scale": None})
+            write(Recipe(open_source(store)), target, writer, as_stored)
+            shutil.rmtree(store)
+
+    with signals_as_interrupts(), runner_for(options, progress=options.progress) as runner:
+        sink_of = partial(growing.plan, recipe.spec, store.name)
+        plan = _plan(recipe, sink_of, runner)
+        recorder = _Recorder(sink_of(plan.side), store.parent, plan, runner)
         if options.dry_run:
-            return RunResult(target, sink.spec, plan, 0)
-        make_folder(partial.parent)
-        try:
-            partial.mkdir()
-        except FileExistsError:
-            raise OutputExistsError(
-                f"{partial} holds the lines of another stream; move or delete it"
-            ) from None
-        recorder = _Recorder(sink, partial.parent, plan, runner, options.progress)
-        try:
-            runner.check_shared([partial])
+            return RunResult(target, recorder.sink.spec, plan, 0)
+        with _new_store(store, recorder):
+            runner.check_shared([store])
             _record(stream, recipe, recorder)
-            if not recorder.height:
-                raise InputError("the stream ended before its first line")
-            if is_direct:
-                with staging.locked():
-                    staging.check(writer, recipe.files, overwrite=options.overwrite)
-                    staging.begin("live")
-                    staging.publish(partial)
-            else:
-                as_stored = options.model_copy(update={"dtype": None, "scale": None})
-                write(Recipe(open_source(partial)), target, writer, as_stored)
-                shutil.rmtree(partial)
-        except BaseException as error:
-            if recorder.shown_height:
-                error.add_note(f"The {recorder.shown_height:,} finished lines are in {partial}.")
-            else:
-                shutil.rmtree(partial, ignore_errors=True)
-            raise
+            publish()
     if reason := pop_emptiness(recorder.tallies):
         notify(reason)
     spec = recipe.spec.replace(height=recorder.height, live=False)
     done = replace(plan, extent=spec.window)
     size = spec.window.pixels * spec.pixel_bytes
     return RunResult(target, spec, done, size, time.monotonic() - started, 0, recorder.tallies)
+
+
+@contextlib.contextmanager
+def _new_store(store: Path, recorder: _Recorder) -> Iterator[None]:
+    """Create the store. After a failure it stays, unless it has no line."""
+    make_folder(store.parent)
+    try:
+        store.mkdir()
+    except FileExistsError:
+        raise OutputExistsError(
+            f"{store} holds the lines of another stream; move or delete it"
+        ) from None
+    try:
+        yield
+    except BaseException as error:
+        if recorder.shown_height:
+            error.add_note(f"The {recorder.shown_height:,} finished lines are in {store}.")
+        else:
+            shutil.rmtree(store, ignore_errors=True)
+        raise
 
 
 def _record(stream: StreamSource, recipe: Recipe, recorder: _Recorder) -> None:
@@ -234,3 +223,5 @@ def _record(stream: StreamSource, recipe: Recipe, recorder: _Recorder) -> None:
             finally:
                 recorder.put(None, running)
                 running.result()
+    if not recorder.height:
+        raise InputError("the stream ended before its first line")

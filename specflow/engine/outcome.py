@@ -6,7 +6,7 @@ from typing import Any
 
 from specflow.engine.chunking import ChunkPlan
 from specflow.raster.spec import RasterSpec
-from specflow.stages.recipe import Tallies
+from specflow.stages.tallies import Tallies
 from specflow.units import format_bytes, format_seconds
 
 

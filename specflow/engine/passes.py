@@ -1,20 +1,18 @@
-"""Passes over a recipe that write no file: statistics, and reading into memory."""
+"""One pass over a recipe's chunks, and the two that write no file: a statistic, and an array."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.engine.chunking import ChunkPlan, plan_chunks
+from specflow.engine.chunking import ChunkPlan, plan_chunks, results_in_waiting
 from specflow.engine.progress import progress_meter
-from specflow.engine.runners import Runner, Threads
-from specflow.engine.settings import Resources
+from specflow.engine.runners import Runner
 from specflow.raster.window import Window
-from specflow.stages.recipe import Recipe, Tallies, cut
-from specflow.threads import stop_if_asked
+from specflow.stages.recipe import Computed, Recipe
 
 T = TypeVar("T")
 
@@ -22,57 +20,54 @@ _FIRST_PASS_BYTES = 2**21
 _FIRST_PASS_SIDES = (256, 128, 64, 32, 16)
 
 
-def compute_chunks(
-    recipe: Recipe, windows: Sequence[Window]
-) -> Iterator[tuple[Window, Array, Tallies]]:
-    """Read what neighbouring chunks need in one go, then make each in turn."""
-    needed = [recipe.windows(window)[0] for window in windows]
-    covered = reduce(Window.union, needed)
-    stored = recipe.read_source(covered)
-    for window, source_window in zip(windows, needed, strict=True):
-        stop_if_asked()
-        tallies: Tallies = {}
-        block = stored if len(windows) == 1 else cut(stored, covered, source_window)
-        yield window, recipe.transform(block, window, tallies), tallies
-
-
-def _measure_chunks(
-    recipe: Recipe, measure: Callable[[Array, Window], T], windows: Sequence[Window]
-) -> list[tuple[Window, T]]:
-    return [(where, measure(block, where)) for where, block, _ in compute_chunks(recipe, windows)]
-
-
 def scan(
     recipe: Recipe,
-    measure: Callable[[Array, Window], T],
-    consume: Callable[[Window, T], object],
+    work: Callable[[Computed], T],
+    consume: Callable[[T], object],
     plan: ChunkPlan,
     runner: Runner,
-    label: str | None = None,
+    tasks: Iterable[list[Window]] | None = None,
 ) -> None:
-    """Measure every stored block on the workers, and consume the results one at a time."""
-    with progress_meter(label or "", plan.extent.pixels, shown=bool(label)) as advance:
+    """Make each chunk and `work` on it on a worker; `consume` the results one at a time, in order.
 
-        def take(results: list[tuple[Window, T]]) -> None:
-            for window, result in results:
-                consume(window, result)
-                advance(window.pixels)
+    `tasks` are the chunks to make, by default all those of the plan.
+    """
 
-        runner.run(partial(_measure_chunks, recipe, measure), plan.tasks(), take, plan.workers)
+    def consume_all(results: list[T]) -> None:
+        for result in results:
+            consume(result)
+
+    tasks = plan.tasks() if tasks is None else tasks
+    runner.run(partial(_run_task, recipe, work), tasks, consume_all, plan.workers)
     recipe.require_unchanged()
 
 
+def _run_task(recipe: Recipe, work: Callable[[Computed], T], windows: list[Window]) -> list[T]:
+    return [work(chunk) for chunk in recipe.chunks(windows)]
+
+
+def read_all(recipe: Recipe, runner: Runner) -> Array:
+    """The whole result as one array."""
+    result = np.empty(recipe.spec.shape, recipe.spec.dtype)
+
+    def place(chunk: Computed) -> None:
+        result[:, chunk.window.rows, chunk.window.columns] = chunk.block
+
+    plan = plan_chunks(recipe, runner.resources, overhead=results_in_waiting(recipe))
+    scan(recipe, lambda chunk: chunk, place, plan, runner)
+    return result
+
+
 class _Enough(Exception):
-    pass
+    """Ends a first pass early."""
 
 
 def gather_statistic(
     recipe: Recipe,
     measure: Callable[[Array, Window], T],
     combine: Callable[[T, T], T],
-    resources: Resources,
     runner: Runner,
-    label: str | None = None,
+    label: str,
     enough: Callable[[T], bool] | None = None,
     pixel_bytes: int = 0,
 ) -> T:
@@ -80,18 +75,19 @@ def gather_statistic(
 
     The grid is for the recipe's widest pixel, or for one of `pixel_bytes` if that is wider.
     """
-    most = _FIRST_PASS_BYTES // max(recipe.widest_pixel, pixel_bytes)
-    fitting = (side for side in _FIRST_PASS_SIDES if side * side <= most)
-    side = next(fitting, _FIRST_PASS_SIDES[-1])
-    fixed = resources.model_copy(update={"chunk": side})
-    # On small blocks, threads spend their time waiting for the interpreter.
-    width = 2 * side if 2 * side * side <= most else side
-    plan = plan_chunks(recipe, fixed, runner.workers, lambda _: (side, width), holds_output=False)
+    shape = _first_pass_shape(max(recipe.widest_pixel, pixel_bytes))
+    fixed = runner.resources.model_copy(update={"chunk": shape[0]})
+    plan = plan_chunks(recipe, fixed, lambda side: shape)
     # Tasks differ in height with the resources, so each row of blocks is folded on its own.
     rows: dict[int, T] = {}
     total: list[T] = []
 
-    def take(window: Window, part: T) -> None:
+    def work(chunk: Computed) -> tuple[Window, T]:
+        return chunk.window, measure(chunk.block, chunk.window)
+
+    def fold(measured: tuple[Window, T]) -> None:
+        window, part = measured
+        advance(window.pixels)
         rows[window.top] = combine(rows[window.top], part) if window.left else part
         if window.right == recipe.spec.width:
             row = rows.pop(window.top)
@@ -99,35 +95,14 @@ def gather_statistic(
             if enough and enough(total[0]):
                 raise _Enough
 
-    with contextlib.suppress(_Enough):
-        scan(recipe, measure, take, plan, runner, label)
+    meter = progress_meter(f"{label} (first pass)", plan.extent.pixels, shown=runner.progress)
+    with meter as advance, contextlib.suppress(_Enough):
+        scan(recipe, work, fold, plan, runner)
     return total[0]
 
 
-def _unchanged(block: Array, window: Window) -> Array:
-    return block
-
-
-def read_all(recipe: Recipe, resources: Resources, runner: Runner) -> Array:
-    """The whole result as one array."""
-    result = np.empty(recipe.spec.shape, recipe.spec.dtype)
-    if isinstance(runner, Threads):  # they can put each block in its place themselves
-        plan = plan_chunks(recipe, resources, runner.workers, holds_output=False)
-
-        def fill(windows: list[Window]) -> None:
-            if not recipe.links:
-                whole = reduce(Window.union, windows)
-                result[:, whole.rows, whole.columns] = recipe.read_source(whole)
-                return
-            for window, block, _ in compute_chunks(recipe, windows):
-                result[:, window.rows, window.columns] = block
-
-        runner.run(fill, plan.tasks(), lambda done: None, plan.workers)
-        recipe.require_unchanged()
-        return result
-
-    def place(window: Window, block: Array) -> None:
-        result[:, window.rows, window.columns] = block
-
-    scan(recipe, _unchanged, place, plan_chunks(recipe, resources, runner.workers), runner)
-    return result
+def _first_pass_shape(pixel_bytes: int) -> tuple[int, int]:
+    most = _FIRST_PASS_BYTES // pixel_bytes
+    side = next((side for side in _FIRST_PASS_SIDES if side**2 <= most), _FIRST_PASS_SIDES[-1])
+    # Twice as wide where that fits: on small blocks, threads mostly wait for the interpreter.
+    return side, 2 * side if 2 * side**2 <= most else side

@@ -12,7 +12,8 @@ from specflow.errors import InputError, UsageError
 from specflow.raster.source import ArraySource, Source, as_pixels
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
-from specflow.stages.recipe import Recipe, cut
+from specflow.stages.recipe import Computed, Recipe, cut
+from specflow.stages.tallies import sum_tallies
 
 
 class Strip(NamedTuple):
@@ -24,6 +25,17 @@ class Strip(NamedTuple):
     @property
     def bottom(self) -> int:
         return self.top + sum(window.height for _, window in self.parts)
+
+    def chunks(self, part: Window, shape: tuple[int, int]) -> Iterator[Computed]:
+        """The chunks in `part` of the strip. With frames, each may be joined from several."""
+        windows = list(part.split(shape))
+        layers = [
+            recipe.chunks([Window(rows.top, w.left, rows.height, w.width) for w in windows])
+            for recipe, rows in self.parts
+        ]
+        for window, *pieces in zip(windows, *layers, strict=True):
+            block = np.concatenate([piece.block for piece in pieces], axis=1)
+            yield Computed(window, block, sum_tallies(piece.tallies for piece in pieces))
 
 
 class Gatherer:

@@ -1,7 +1,7 @@
 """A run from a recipe to a file: plan, resume, compute, store, publish."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.engine.chunking import ChunkPlan, plan_chunks
-from specflow.engine.first_passes import remembered, settle
+from specflow.engine.chunking import plan_chunks, results_in_waiting
+from specflow.engine.first_passes import cached, run_first_passes
 from specflow.engine.journal import Entry, Journal, checksum, store
 from specflow.engine.outcome import RunResult
 from specflow.engine.overviews import Parents, overview_block, overview_tasks
-from specflow.engine.passes import compute_chunks, gather_statistic
+from specflow.engine.passes import gather_statistic, scan
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner, runner_for
 from specflow.engine.settings import Resources
@@ -26,8 +26,8 @@ from specflow.errors import InputError, plugin_errors
 from specflow.identity import job_digest
 from specflow.interrupts import signals_as_interrupts
 from specflow.options import option
-from specflow.raster.window import Window
-from specflow.stages.recipe import Recipe, Tallies, pop_emptiness
+from specflow.stages.recipe import Computed, Recipe
+from specflow.stages.tallies import Tallies, pop_emptiness
 from specflow.whole_files import write_errors
 
 
@@ -50,58 +50,37 @@ class WriteOptions(Resources):
 
 class Encoded(NamedTuple):
     chunk: Chunk
-    pieces: list[Placed | tuple[Piece, int]]
-    """Stored by the worker, or waiting with its checksum for the ordered writer."""
+    placed: list[Placed]
+    """The pieces that the worker has stored."""
+    waiting: list[tuple[Piece, int]]
+    """The pieces for a file that chunks share, with their checksums."""
     tallies: Tallies
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """The workers' half of writing: pixels to pieces."""
+    """Turns blocks into pieces on the workers, and stores them."""
 
-    recipe: Recipe
     sink: Sink
     folder: Path
 
-    def image(self, windows: Sequence[Window]) -> list[Encoded]:
-        return [
-            self._encode(block, self.sink.chunk_at(window), tallies)
-            for window, block, tallies in compute_chunks(self.recipe, windows)
-        ]
+    def image(self, computed: Computed) -> Encoded:
+        return self._encode(computed.block, self.sink.chunk_at(computed.window), computed.tallies)
 
-    def overview(self, task: tuple[Chunk, Parents]) -> list[Encoded]:
-        return [self._encode(overview_block(self.sink, self.folder, *task), task[0], {})]
+    def overview(self, task: tuple[Chunk, Parents]) -> Encoded:
+        return self._encode(overview_block(self.sink, self.folder, *task), task[0], {})
 
     def _encode(self, block: Array, chunk: Chunk, tallies: Tallies) -> Encoded:
         with plugin_errors(f"cannot encode {self.sink.name}"):
             pieces = [(piece, checksum(piece.data)) for piece in self.sink.encode(block, chunk)]
         if self.sink.shares_files:
-            return Encoded(chunk, [*pieces], tallies)
-        return Encoded(chunk, [store(self.folder, *each) for each in pieces], tallies)
+            return Encoded(chunk, [], pieces, tallies)
+        return Encoded(chunk, [store(self.folder, *each) for each in pieces], [], tallies)
 
-    def commit(self, results: list[Encoded]) -> list[Entry]:
-        """The ordered writer's half: store what the workers could not."""
-        return [
-            Entry(
-                chunk, [p if isinstance(p, Placed) else store(self.folder, *p) for p in ps], tally
-            )
-            for chunk, ps, tally in results
-        ]
-
-
-def plan_output(
-    recipe: Recipe, name: str, writer: Writer, resources: Resources, workers: int
-) -> tuple[ChunkPlan, Sink]:
-    """The chunks of a run, and the sink that stores them."""
-    sink_with: Callable[[int], Sink] = partial(writer.plan, recipe.spec, name)
-    plan = plan_chunks(
-        recipe,
-        resources,
-        workers,
-        lambda side: sink_with(side).chunk_shape,
-        holds_output=sink_with(256).shares_files,
-    )
-    return plan, sink_with(plan.side)
+    def commit(self, encoded: Encoded) -> Entry:
+        """Store what the workers could not. It is called for one chunk at a time, in order."""
+        placed = encoded.placed + [store(self.folder, *each) for each in encoded.waiting]
+        return Entry(encoded.chunk, placed, encoded.tallies)
 
 
 def job_fingerprint(recipe: Recipe, writer: Writer, options: WriteOptions) -> str:
@@ -111,92 +90,109 @@ def job_fingerprint(recipe: Recipe, writer: Writer, options: WriteOptions) -> st
 
 def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -> RunResult:
     """Write the recipe's result to `target`, taking over what an interrupted run finished."""
-    started = time.monotonic()
-    with runner_for(options) as runner:
+    with runner_for(options, progress=options.progress) as runner:
+        return _Job(recipe, target, writer, options, runner).run()
+
+
+class _Job:
+    """One output, from its plan to its publication."""
+
+    def __init__(
+        self, recipe: Recipe, target: Path, writer: Writer, options: WriteOptions, runner: Runner
+    ) -> None:
+        self.recipe, self.target, self.writer = recipe, target, writer
+        self.options, self.runner = options, runner
         # Planned with a stand-in for the range, so that mistakes are refused before any pass.
         draft = stored_as(recipe, options, lambda: np.zeros((2, len(recipe.spec.bands))))
-        plan, sink = plan_output(draft, target.name, writer, options, runner.workers)
-        staging = Staging(target, sink)
-        fingerprint = job_fingerprint(recipe, writer, options) + str(sink.chunk_shape)
+        sink_of = partial(writer.plan, draft.spec, target.name)
+        waiting = results_in_waiting(draft) if sink_of(256).shares_files else lambda *shapes: 0
+        self.plan = plan_chunks(draft, runner.resources, lambda s: sink_of(s).chunk_shape, waiting)
+        self.sink = sink_of(self.plan.side)
+        self.staging = Staging(target, self.sink)
+        self.fingerprint = self._fingerprint()
+        self.resumed = 0
 
-        def check() -> None:
-            overwrite = options.overwrite or staging.is_whole(fingerprint)
-            staging.check(writer, recipe.files, overwrite=overwrite)
-            recipe.require_unchanged()
+    def _fingerprint(self) -> str:
+        return job_fingerprint(self.recipe, self.writer, self.options) + str(self.plan.chunk_shape)
 
-        check()
-        if options.dry_run:
-            return RunResult(target, sink.spec, plan, sink.size)
-        is_fresh = not staging.has_work
-        if is_fresh:  # before the journal, which grows with the size that a file declares
+    def _check(self) -> None:
+        overwrite = self.options.overwrite or self.staging.is_whole(self.fingerprint)
+        self.staging.check(self.writer, self.recipe.files, overwrite=overwrite)
+        self.recipe.require_unchanged()
+
+    def run(self) -> RunResult:
+        started, staging = time.monotonic(), self.staging
+        self._check()
+        if self.options.dry_run:
+            return RunResult(self.target, self.sink.spec, self.plan, self.sink.size)
+        # This comes before the journal, whose memory grows with the size that a file declares.
+        if not staging.has_work:
             staging.check_space(1)
-        journal = Journal(staging.journal, staging.folder, sink)
-        resumed = 0
+        journal = Journal(staging.journal, staging.folder, self.sink)
         try:
-            with signals_as_interrupts(), write_errors(target), staging.locked():
-                check()  # another run may have published since
-                if not staging.is_whole(fingerprint):
-                    staging.begin(fingerprint)
-                    runner.check_shared([staging.folder, *recipe.source.files])
-                    journal.recover(plan.workers)
-                    resumed = len(journal)
-                    if not is_fresh:
-                        staging.check_space(max(0, 1 - resumed / plan.chunk_count))
-                    ready = _ready(recipe, options, runner, staging.passes)
-                    sink = writer.plan(ready.spec, target.name, plan.side)
-                    _fill(Encoder(ready, sink, staging.folder), plan, journal, runner, options)
-                    if reason := pop_emptiness(journal.tallies):
-                        staging.journal.unlink()  # there is nothing to resume
-                        raise InputError(reason)
-                    check()  # or something else may have appeared at the path
+            with signals_as_interrupts(), write_errors(self.target), staging.locked():
+                self._check()  # another run may have published since
+                if not staging.is_whole(self.fingerprint):
+                    self._resume(journal)
+                    self._fill(self._prepare(), journal)
+                    self._check()  # something else may have appeared at the path
                 staging.publish()
         except BaseException as error:
-            if staging.has_work and fingerprint.startswith(
-                job_fingerprint(recipe, writer, options)
-            ):
+            if staging.has_work and self.fingerprint == self._fingerprint():
                 error.add_note(
                     f"Finished chunks are kept in {staging.root.name}; "
                     "run the same command again to go on."
                 )
             raise
-    seconds = time.monotonic() - started
-    return RunResult(target, sink.spec, plan, sink.size, seconds, resumed, journal.tallies)
+        seconds, sink = time.monotonic() - started, self.sink
+        return RunResult(
+            self.target, sink.spec, self.plan, sink.size, seconds, self.resumed, journal.tallies
+        )
+
+    def _resume(self, journal: Journal) -> None:
+        had_work = self.staging.has_work
+        self.staging.begin(self.fingerprint)
+        self.runner.check_shared([self.staging.folder, *self.recipe.source.files])
+        journal.recover(self.plan.workers)
+        self.resumed = len(journal)
+        if had_work:
+            self.staging.check_space(max(0, 1 - self.resumed / self.plan.chunk_count))
+
+    def _prepare(self) -> Recipe:
+        """The recipe with every first pass done, and with the step that `--dtype` asks for."""
+        cache = self.staging.passes
+        recipe = run_first_passes(self.recipe, self.runner, cache)
+        measure = partial(value_range, recipe.spec)
+        gather = partial(gather_statistic, recipe, measure, np.fmin, self.runner, "range of values")
+        return stored_as(recipe, self.options, partial(cached, cache / "range.npz", gather, Writer))
+
+    def _fill(self, recipe: Recipe, journal: Journal) -> None:
+        """Store every chunk that the journal lacks, and finish the output."""
+        plan, runner = self.plan, self.runner
+        self.sink = sink = self.writer.plan(recipe.spec, self.target.name, plan.side)
+        encoder = Encoder(sink, self.staging.folder)
+        total = sum(sink.extent(level).pixels for level in range(sink.levels))
+        done = sum(sink.window(chunk).pixels for chunk in journal)
+        tasks = ([w for w in task if sink.chunk_at(w) not in journal] for task in plan.tasks())
+        sink.start(encoder.folder)
+        with progress_meter(sink.name, total, shown=runner.progress, done=done) as advance:
+
+            def commit(encoded: Encoded) -> None:
+                journal.add([encoder.commit(encoded)])
+                advance(sink.window(encoded.chunk).pixels)
+
+            scan(recipe, encoder.image, commit, plan, runner, filter(None, tasks))
+            for level in range(1, sink.levels):
+                runner.run(
+                    encoder.overview, overview_tasks(sink, level, journal), commit, plan.workers
+                )
+        if reason := pop_emptiness(journal.tallies):
+            self.staging.journal.unlink()  # there is nothing to resume
+            raise InputError(reason)
+        sink.finish(encoder.folder, journal)
 
 
 def stored_as(recipe: Recipe, options: WriteOptions, measure: Callable[[], Array]) -> Recipe:
     """The recipe with the last step that `--dtype` asks for."""
     last = options.dtype and choose_storage(recipe.spec, options.dtype, options.scale, measure)
     return recipe.then(last, recorded=False) if last else recipe
-
-
-def _ready(recipe: Recipe, options: WriteOptions, runner: Runner, kept_in: Path) -> Recipe:
-    """The recipe with every first pass done, and its last step in place."""
-    settled = settle(recipe, options, runner, options.progress, kept_in)
-    label = "range of values (first pass)" if options.progress else None
-    measure = partial(value_range, settled.spec)
-
-    def gather() -> Array:
-        return gather_statistic(settled, measure, np.fmin, options, runner, label)
-
-    return stored_as(settled, options, partial(remembered, kept_in / "range.npz", gather))
-
-
-def _fill(
-    encoder: Encoder, plan: ChunkPlan, journal: Journal, runner: Runner, options: WriteOptions
-) -> None:
-    """Store every chunk that the journal lacks, and finish the output."""
-    sink, done = encoder.sink, journal
-    total = sum(sink.extent(level).pixels for level in range(sink.levels))
-    before = sum(sink.window(chunk).pixels for chunk in done)
-    sink.start(encoder.folder)
-    with progress_meter(sink.name, total, shown=options.progress, done=before) as advance:
-
-        def commit(results: list[Encoded]) -> None:
-            journal.add(encoder.commit(results))
-            advance(sum(sink.window(result.chunk).pixels for result in results))
-
-        unfinished = ([w for w in task if sink.chunk_at(w) not in done] for task in plan.tasks())
-        runner.run(encoder.image, filter(None, unfinished), commit, plan.workers)
-        for level in range(1, sink.levels):
-            runner.run(encoder.overview, overview_tasks(sink, level, done), commit, plan.workers)
-    sink.finish(encoder.folder, done)

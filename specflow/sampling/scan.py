@@ -1,5 +1,6 @@
 """Reads the pixels of many objects block by block: no block twice, and none without an object."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
@@ -8,20 +9,17 @@ import numpy as np
 
 from specflow.api.raster import Raster
 from specflow.arrays import Array
+from specflow.engine.chunking import Shape, plan_chunks
 from specflow.engine.progress import progress_meter
 from specflow.engine.settings import Resources
-from specflow.errors import OptionError
 from specflow.raster.window import Window
 from specflow.sampling.placing import Cover, ObjectOptions
 from specflow.sampling.quota import scramble, stretches
-from specflow.threads import available_cores, for_each_in_order
-from specflow.units import format_bytes
+from specflow.threads import for_each_in_order
 
 T = TypeVar("T")
 
 _BLOCK_PIXELS = 2**19
-_BLOCK_BYTES = 2**25
-_SMALLEST_BLOCK = 2**8
 _INDEX_BYTES = 96  # for each covered pixel: its object, its place, and temporaries of both
 _SUNLIT_SAMPLE = 2**16  # a larger polygon's brightness is judged from about this many pixels
 
@@ -98,31 +96,24 @@ class ObjectScan:
         return found, sums[found] / self.used[found, None]
 
     def _plan(self, resources: Resources) -> tuple[list[Window], int]:
-        """The largest blocks that fit the memory, on as many threads as fit."""
+        """The blocks that hold objects, and how many threads may read them."""
         recipe, spec = self.recipe, self.recipe.spec
         tile_height, tile_width = recipe.source.block_shape
-        workers = resources.workers or available_cores()
-        pixels = min(_BLOCK_PIXELS, _BLOCK_BYTES // recipe.widest_pixel)
-        while True:
+        blocks = functools.lru_cache(1)(self.cover.blocks)
+        pixel_bytes = _INDEX_BYTES + 4 * len(spec.bands) * spec.float_dtype.itemsize
+
+        def shape(side: int) -> Shape:
             # Whole tiles, or whole rows of a striped file, so that each is decoded once.
+            pixels = min(2 * side**2, _BLOCK_PIXELS)
             width = min(spec.width, pixels, math.ceil(math.sqrt(pixels) / tile_width) * tile_width)
-            height = pixels // width // tile_height * tile_height or pixels // width
-            blocks, load = self.cover.blocks((height, width))
-            block = Window(0, 0, height, width).intersect(spec.window)
-            needed = (
-                2 * recipe.windows(block)[0].pixels * recipe.source.spec.pixel_bytes
-                + recipe.working_bytes(block)
-                + load * (_INDEX_BYTES + 4 * len(spec.bands) * spec.float_dtype.itemsize)
-            )
-            if needed * workers <= resources.memory or pixels <= _SMALLEST_BLOCK:
-                break
-            pixels //= 2
-        if needed > resources.memory:
-            raise OptionError(
-                f"one block of this job needs {format_bytes(needed)}, but --memory is "
-                f"{format_bytes(resources.memory)}; raise --memory"
-            )
-        return blocks, min(workers, resources.memory // needed)
+            rows = pixels // width
+            return min(spec.height, rows // tile_height * tile_height or rows), width
+
+        def covered(chunk: Shape, task: Shape, threads: int) -> int:
+            return threads * blocks(chunk)[1] * pixel_bytes
+
+        plan = plan_chunks(recipe, resources, shape, covered, largest_task=(1, 1))
+        return blocks(plan.chunk_shape)[0], plan.workers
 
     def _run(self, work: Callable[[Window], T], consume: Callable[[T], object]) -> None:
         total = sum(block.pixels for block in self._blocks)
@@ -139,6 +130,7 @@ class ObjectScan:
                 workers=self._workers,
                 ahead=2 * self._workers,
             )
+        self.recipe.require_unchanged()
 
     def _read(self, window: Window) -> tuple[Array, Pixels]:
         """The object of every covered pixel in `window`, and those pixels that are valid."""
@@ -184,7 +176,7 @@ class ObjectScan:
                 keys = keys[~large | (draws < _SUNLIT_SAMPLE)]
             return _tally(owners), keys
 
-        def settle(result: tuple[tuple[Array, Array], Array]) -> None:
+        def close_objects(result: tuple[tuple[Array, Array], Array]) -> None:
             nonlocal held
             np.subtract.at(unread, *result[0])
             keys = np.concatenate([held, result[1]])
@@ -194,7 +186,7 @@ class ObjectScan:
             lit = np.maximum(np.ceil(counts * share - 1e-9).astype(np.int64), 1)
             darkest[keys[starts] >> 32] = keys[starts + counts - lit] & (2**32 - 1)
 
-        self._run(measure, settle)
+        self._run(measure, close_objects)
         return darkest
 
 

@@ -17,15 +17,14 @@ from specflow.options import flag
 from specflow.raster.meaning import Quantity, Signature, bands_at
 from specflow.raster.source import ArraySource
 from specflow.raster.spec import RasterSpec
-from specflow.raster.window import Window
 from specflow.sampling.columns import band_columns, evident_bands
 from specflow.sampling.sample_file import Notes, notes_path, read_notes
 from specflow.spectra.reading import plain_table, read_spectra
 from specflow.spectra.stored import evident_scale, scale_or_refuse
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import stated_scale, wavelength_column
-from specflow.stages.recipe import Tallies, add_tallies
 from specflow.stages.stage import FirstPass
+from specflow.stages.tallies import Tallies, sum_tallies
 from specflow.tables import headings
 from specflow.tables.table import Table
 from specflow.threads import parallel_map
@@ -171,14 +170,8 @@ def as_raster(values: Array, signature: Signature, options: SceneOptions) -> Ras
 def compute(raster: Raster) -> tuple[Array, Tallies]:
     """The stored result (n, bands) of `as_raster`, and what its stages flagged."""
     recipe = raster.recipe
-
-    def make(window: Window) -> tuple[Array, Tallies]:
-        tallies: Tallies = {}
-        return recipe.transform(recipe.read_source(window), window, tallies)[..., 0].T, tallies
-
     height = max(_BLOCK_BYTES // recipe.widest_pixel, 1)
-    parts = parallel_map(make, list(raster.spec.window.split((height, 1))))
-    total: Tallies = {}
-    for _, tallies in parts:
-        add_tallies(total, tallies)
-    return np.concatenate([block for block, _ in parts]), total
+    windows = raster.spec.window.split((height, 1))
+    parts = parallel_map(lambda window: next(recipe.chunks([window])), windows)
+    values = np.concatenate([part.block[..., 0].T for part in parts])
+    return values, sum_tallies(part.tallies for part in parts)

@@ -18,7 +18,7 @@ from specflow.sampling.sample_file import (
     write_columns,
 )
 from specflow.sampling.sheet import as_raster, compute, read_sheet
-from specflow.stages.recipe import Tallies, pop_emptiness
+from specflow.stages.tallies import Tallies, pop_emptiness
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import dataclasses
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,24 +22,23 @@ from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.stages.records import record_of
 from specflow.stages.stage import FirstPass, Flagged, Stage, Step
+from specflow.stages.tallies import (
+    Tallies,
+    add_tallies,
+    count_emptiness,
+    count_flagged,
+    valid_cells,
+)
+from specflow.threads import stop_if_asked
 from specflow.version import __version__
 
-Tallies = dict[str, tuple[int, int]]
-"""For each label, how many were flagged and out of how many."""
 
-_EMPTY = "the result is all nodata: "
+class Computed(NamedTuple):
+    """One chunk of a result."""
 
-
-def add_tallies(total: Tallies, more: Tallies) -> None:
-    for label, (flagged, seen) in more.items():
-        before = total.get(label, (0, 0))
-        total[label] = before[0] + flagged, before[1] + seen
-
-
-def pop_emptiness(tallies: Tallies) -> str | None:
-    """Remove the counts of empty blocks. If a stage gave nothing else, return its `if_empty`."""
-    counts = {label: tallies.pop(label) for label in list(tallies) if label.startswith(_EMPTY)}
-    return next((label for label, (empty, blocks) in counts.items() if empty == blocks), None)
+    window: Window
+    block: Array
+    tallies: Tallies
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Link:
     stage: Stage
     given: RasterSpec
     step: Step
+    label: str
+    """The stage's name, with a number if it has come before."""
 
     def needs(self, window: Window) -> Window:
         """The input window behind an output window."""
@@ -76,9 +79,6 @@ class Link:
         share = Window(top, left, row(window.bottom) - top, column(window.right) - left)
         return share.intersect(needed)
 
-    def bottom_behind(self, row: int) -> int:
-        return self.needs(Window(row, 0, 1, self.step.spec.width)).bottom
-
     def admit(self, block: Array) -> Array:
         """A stored block in the form that the step asked for."""
         return np.ascontiguousarray(block) if self.step.stored else self.given.decode(block)
@@ -95,36 +95,25 @@ class Link:
             values, flags = result if isinstance(result, Flagged) else (result, {})
             values = _as_declared(values, step.spec, covered)
         if step.if_empty:
-            is_empty = all(step.spec.missing(band).all() for band in values)
-            add_tallies(tallies, {_EMPTY + step.if_empty: (int(is_empty), 1)})
+            add_tallies(tallies, count_emptiness(values, step.spec, step.if_empty))
         if flags and own.pixels:
             # The input of a stage that moves pixels is on another grid than its flags.
             basis, spec = (values, step.spec) if step.reads else (block, self.given)
-            valid = _valid_cells(cut(basis, covered, own), spec)
-            for label, mask in flags.items():
+            valid = valid_cells(cut(basis, covered, own), spec)
+            for text, mask in flags.items():
                 flagged = cut(np.broadcast_to(mask, mask.shape[:-2] + covered.shape), covered, own)
-                count = _count(flagged, valid, any_flagged=bool(mask.any()))
-                add_tallies(tallies, {f"{self.stage.name}: {label}": count})
+                count = count_flagged(flagged, valid, any_flagged=bool(mask.any()))
+                add_tallies(tallies, {f"{self.label}: {text}": count})
         return cut(values, covered, window)
 
-
-def _valid_cells(block: Array, spec: RasterSpec) -> Array | None:
-    """Which cells hold data, or None if all do."""
-    has_marker = spec.nodata is not None and not np.isnan(spec.nodata)
-    if has_marker or (block.dtype.kind == "f" and np.isnan(block.min())):
-        missing = spec.missing(block)
-        return ~missing if missing.any() else None
-    return None
-
-
-def _count(flagged: Array, valid: Array | None, *, any_flagged: bool) -> tuple[int, int]:
-    """How many valid pixels or cells are flagged, and how many there are."""
-    if valid is None:
-        return int(np.count_nonzero(flagged)) if any_flagged else 0, flagged.size
-    if valid.shape != flagged.shape:
-        valid = np.broadcast_to(valid.any(axis=0), flagged.shape)
-    count = np.count_nonzero(flagged & valid) if any_flagged else 0
-    return int(count), int(np.count_nonzero(valid))
+    def output_height(self, lines: int) -> int:
+        """How many rows of the output the first `lines` of the input are enough for."""
+        if not self.step.reads:
+            return lines
+        height, width = self.step.spec.window.shape
+        return bisect_right(
+            range(height), lines, key=lambda y: self.needs(Window(y, 0, 1, width)).bottom
+        )
 
 
 def _as_declared(values: Array, spec: RasterSpec, window: Window) -> Array:
@@ -177,7 +166,9 @@ class Recipe:
         if recorded and not (step.neutral and given.history is None):
             history = (*self._history(), record_of(stage, given, step, self.source))
             step = dataclasses.replace(step, spec=step.spec.replace(history=history))
-        return Recipe(self.source, (*self.links, Link(stage, given, step)), stamps)
+        earlier = sum(link.stage.name == stage.name for link in self.links)
+        label = f"{stage.name} ({earlier + 1})" if earlier else stage.name
+        return Recipe(self.source, (*self.links, Link(stage, given, step, label)), stamps)
 
     def _history(self) -> tuple[StageRecord, ...]:
         """The history so far. If the source has none, it holds the crops and masks since."""
@@ -203,17 +194,13 @@ class Recipe:
         """A live recipe over `source`, which has the height that the stream turned out to have."""
         recipe = Recipe(source)
         for link in self.links:
-            given = recipe.spec
-            height = given.height
-            if link.step.reads:
-                rows = range(link.step.spec.height)
-                height = bisect_right(rows, height, key=link.bottom_behind)
-            if not height:
+            if not (height := link.output_height(recipe.spec.height)):
                 raise InputError(
                     f"the stream ended before the first line that {link.stage.name} keeps"
                 )
             step = dataclasses.replace(link.step, spec=link.step.spec.replace(height=height))
-            recipe = Recipe(source, (*recipe.links, Link(link.stage, given, step)))
+            shortened = dataclasses.replace(link, given=recipe.spec, step=step)
+            recipe = Recipe(source, (*recipe.links, shortened))
         return recipe
 
     def windows(self, window: Window) -> list[Window]:
@@ -223,7 +210,21 @@ class Recipe:
             windows.insert(0, link.needs(windows[0]))
         return windows
 
-    def read_source(self, window: Window) -> Array:
+    def chunks(self, windows: Sequence[Window]) -> Iterator[Computed]:
+        """Read what neighbouring chunks need in one go, then make each in turn, on this thread."""
+        needed = [self.windows(window)[0] for window in windows]
+        covered = reduce(Window.union, needed)
+        stored = self._read_source(covered)
+        for window, source_window in zip(windows, needed, strict=True):
+            stop_if_asked()
+            block = stored if len(windows) == 1 else cut(stored, covered, source_window)
+            yield self._run_stages(block, window)
+
+    def compute(self, window: Window) -> Array:
+        """One window of the result, made on this thread."""
+        return next(self.chunks([window])).block
+
+    def _read_source(self, window: Window) -> Array:
         if not window.pixels:  # a stage that moves pixels may look outside the image
             return np.empty((len(self.source.spec.bands), *window.shape), self.source.spec.dtype)
         try:
@@ -234,20 +235,17 @@ class Recipe:
             name = self.source.files[0] if self.source.files else "the input"
             raise InputError(f"cannot read {window} of {name}: {error!r}") from error
 
-    def transform(self, block: Array, window: Window, tallies: Tallies) -> Array:
+    def _run_stages(self, block: Array, window: Window) -> Computed:
         """Run the stages on `block`, which is what the source holds behind `window`."""
         if self.links and not block.flags.owndata:
             block = block.copy()  # it may be the user's own array, or shared with the next chunk
         made, own = self.windows(window)[1:], [window] if self.links else []
         for link in reversed(self.links[1:]):
             own.insert(0, link.share_of_input(own[0]))
+        tallies: Tallies = {}
         for link, link_window, own_window in zip(self.links, made, own, strict=True):
             block = link.run(block, link_window, own_window, tallies)
-        return block
-
-    def compute(self, window: Window) -> Array:
-        """One window of the result, made on this thread."""
-        return self.transform(self.read_source(self.windows(window)[0]), window, {})
+        return Computed(window, block, tallies)
 
     def working_bytes(self, window: Window) -> int:
         """The most memory that making `window` takes at any one stage."""

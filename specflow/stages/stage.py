@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -42,22 +42,23 @@ class FirstPass(Generic[T]):
 
     measure: Callable[[Array, Window], T]
     combine: Callable[[T, T], T]
-    finish: Callable[[T], BlockFunction]
-    """Turns the statistic into the function that is applied to each block."""
+    finish: Callable[[T], Any]
+    """Turns the statistic into the function `(block, window)` that is applied to each block."""
     enough: Callable[[T], bool] | None = None
     """Ends the pass early, at the first row of blocks after which it is true of the statistic."""
-    subtracts: Callable[[T], Array] | None = None
-    """For a stage that only subtracts a number from each band: those numbers."""
-    lowered: Callable[[T, Array], T] | None = None
-    """The statistic of the image less a number for each band.
-
-    With it, a stage that follows one that `subtracts` is measured in the same pass as that one.
-    """
+    _: KW_ONLY
     per_capture: bool = False
     """The statistic corrects each capture, as haze does, so a model may follow it on any image.
 
     Otherwise it defines the values, and a model accepts only the image that training measured.
     """
+
+    def shared_with(self, following: FirstPass[Any]) -> FirstPass[Any] | None:
+        """In a subclass: one pass over this stage's input that serves the next stage too.
+
+        Its `finish` returns the two stages' statistics.
+        """
+        return None
 
 
 @dataclass(frozen=True)

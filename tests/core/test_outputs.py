@@ -113,7 +113,7 @@ def test_a_resumed_job_keeps_its_first_passes(tmp_path, raster, monkeypatch, dam
 def test_first_passes_follow_the_resources_given(raster):
     centred = raster.pipe(Centre())
     for use in (centred.to_dask, lambda **given: centred.read((0, 0, 2, 2), **given)):
-        with pytest.raises(sf.OptionError, match="--memory"):
+        with pytest.raises(sf.OptionError, match="memory"):
             use(memory="1KB")
 
 
@@ -182,6 +182,10 @@ def test_counts_are_of_valid_pixels_each_once(tmp_path, rng, chunk):
     image = rng.integers(1, 100, size=(2, 50, 70), dtype="u2")
     image[:, :20] = 0
     masked = sf.from_array(image[:1], nodata=0).pipe("mask", above=60, invert=True)
+    masked = masked.pipe("mask", above=60, invert=True)
     result = masked.pipe(Shifted()).write(tmp_path / "out.tif", chunk=chunk)
     expected = np.count_nonzero(image[0, 20:] <= 60), 30 * 70
-    assert result.tallies == {"mask: pixels were masked": expected}
+    assert result.tallies == {
+        "mask: pixels were masked": expected,
+        "mask (2): pixels were masked": (0, expected[1] - expected[0]),
+    }

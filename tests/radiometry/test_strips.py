@@ -205,4 +205,4 @@ def test_a_pass_shared_with_dark_object_changes_nothing(rng, monkeypatch, stage,
     scans, scan = [], passes.scan
     monkeypatch.setattr(passes, "scan", lambda *given: scans.append(scan(*given)))
     np.testing.assert_allclose(clear.pipe(stage).read(), apart, rtol=1e-5, atol=1e-3)
-    assert len(scans) == 1
+    assert len(scans) == 2  # one to measure, and one to read

@@ -24,6 +24,10 @@ class Columns(NamedTuple):
     """Measured only with `tame`."""
 
 
+class ColumnPass(sf.FirstPass[_Sums]):
+    """A first pass whose statistic `minus` can correct for a stage that only subtracts."""
+
+
 def column_step(
     spec: sf.RasterSpec,
     stage: str,
@@ -57,11 +61,12 @@ def column_step(
             dark, gain = terms(columns)
         return Correction(spec, dark[:, None], gain[:, None])
 
-    first_pass = sf.FirstPass(measure, combine, finish, lowered=_lowered, per_capture=True)
+    first_pass = ColumnPass(measure, combine, finish, per_capture=True)
     return first_pass_step(spec.derive(), first_pass)
 
 
-def _lowered(sums: _Sums, amounts: sf.Array) -> _Sums:
+def minus(sums: _Sums, amounts: sf.Array) -> _Sums:
+    """The sums that the image would have with one number taken from each band."""
     drop = amounts.astype(np.float64)[:, None]
     return {
         left: np.array([count, total - count * drop, squares - drop * (2 * total - count * drop)])

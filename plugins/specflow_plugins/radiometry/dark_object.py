@@ -1,12 +1,15 @@
 """The `dark-object` stage."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 import specflow as sf
 from specflow_plugins.radiometry.coefficients import BY_BAND_HELP, ByBand, per_band
+from specflow_plugins.radiometry.columns import ColumnPass, minus
 from specflow_plugins.radiometry.correction import (
     Correction,
     by_band,
@@ -70,6 +73,30 @@ class _Ranking:
         ranks = (self.share * np.maximum(found.seen - 1, 0)).astype(int)
         ranked = np.sort(np.hstack(found.parts), axis=1)[np.arange(len(ranks)), ranks]
         return np.where(found.seen, ranked, np.nan)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _HazePass(sf.FirstPass[list[_Least]]):
+    """Saves `cross-track` or `destripe` a pass: it measures the hazy columns for them."""
+
+    spec: sf.RasterSpec
+    haze: Callable[[list[_Least]], sf.Array]
+
+    def shared_with(self, following: sf.FirstPass[Any]) -> sf.FirstPass[Any] | None:
+        if not isinstance(following, ColumnPass):
+            return None
+
+        def measure(block: sf.Array, window: sf.Window) -> Any:
+            return self.measure(block, window), following.measure(self.spec.decode(block), window)
+
+        def combine(total: Any, more: Any) -> Any:
+            return self.combine(total[0], more[0]), following.combine(total[1], more[1])
+
+        def finish(found: Any) -> Any:
+            darkest, sums = found
+            return darkest, minus(sums, self.haze(darkest))
+
+        return sf.FirstPass(measure, combine, finish)
 
 
 class DarkObject(sf.Stage):
@@ -144,7 +171,7 @@ class DarkObject(sf.Stage):
                 )
             return Correction(spec, by_band(haze), by_band(1))
 
-        first_pass = sf.FirstPass(measure, combine, finish, subtracts=haze_in, per_capture=True)
+        first_pass = _HazePass(measure, combine, finish, per_capture=True, spec=spec, haze=haze_in)
         return first_pass_step(spec.derive(), first_pass)
 
 

@@ -1,0 +1,56 @@
+"""Counts of what the stages flag, which a run adds up and reports."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.raster.spec import RasterSpec
+
+Tallies = dict[str, tuple[int, int]]
+"""For each label, how many were flagged and out of how many."""
+
+_EMPTY = "the result is all nodata: "
+
+
+def add_tallies(total: Tallies, more: Tallies) -> None:
+    for label, (flagged, seen) in more.items():
+        before = total.get(label, (0, 0))
+        total[label] = before[0] + flagged, before[1] + seen
+
+
+def sum_tallies(parts: Iterable[Tallies]) -> Tallies:
+    total: Tallies = {}
+    for part in parts:
+        add_tallies(total, part)
+    return total
+
+
+def valid_cells(block: Array, spec: RasterSpec) -> Array | None:
+    """Which cells hold data, or None if all do."""
+    has_marker = spec.nodata is not None and not np.isnan(spec.nodata)
+    if has_marker or (block.dtype.kind == "f" and np.isnan(block.min())):
+        missing = spec.missing(block)
+        return ~missing if missing.any() else None
+    return None
+
+
+def count_flagged(flagged: Array, valid: Array | None, *, any_flagged: bool) -> tuple[int, int]:
+    """How many valid pixels or cells are flagged, and how many there are."""
+    if valid is None:
+        return int(np.count_nonzero(flagged)) if any_flagged else 0, flagged.size
+    if valid.shape != flagged.shape:
+        valid = np.broadcast_to(valid.any(axis=0), flagged.shape)
+    count = np.count_nonzero(flagged & valid) if any_flagged else 0
+    return int(count), int(np.count_nonzero(valid))
+
+
+def count_emptiness(block: Array, spec: RasterSpec, reason: str) -> Tallies:
+    """One block, flagged if it is all nodata."""
+    return {_EMPTY + reason: (int(all(spec.missing(band).all() for band in block)), 1)}
+
+
+def pop_emptiness(tallies: Tallies) -> str | None:
+    """Remove the counts of empty blocks. If a stage gave nothing else, return its `if_empty`."""
+    counts = {label: tallies.pop(label) for label in list(tallies) if label.startswith(_EMPTY)}
+    return next((label for label, (empty, blocks) in counts.items() if empty == blocks), None)
