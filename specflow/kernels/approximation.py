@@ -10,8 +10,9 @@ from specflow.kernels.cells import Cells
 from specflow.kernels.expansion import Expansion, Precision
 from specflow.kernels.series import Series
 
-_TYPICAL = 0.3  # of the tolerance; the few pixels that then pass it get the full sum
-_TRIALS, _MOST_HANDED_ON = 64, 0.3
+# A grid aims at this share of the tolerance. Pixels that may exceed it get the full sum.
+_TYPICAL = 0.3
+_TRIALS, _MOST_FULL_SUMS = 64, 0.3
 
 
 class Approximation:
@@ -38,7 +39,7 @@ class Approximation:
 
     @cached_property
     def _cells(self) -> tuple[Cells, float, float] | None:
-        """The cells, the norm that their errors are over, and what is left to float64's noise."""
+        """The cells, the norm that multiplies their errors, and the allowance for float64 noise."""
         if (series := Series.of(self.expansion)) is None:
             return None
         norm = series.norms(self.sensitivity).max()
@@ -53,11 +54,11 @@ class Approximation:
         # The grid allows for truncation. Where terms cancel, rounding may still rule most out.
         cells, centres = Cells(series, grid, importance / norm), self.expansion.centres
         _, errors = cells(centres[:: -(-len(centres) // _TRIALS)].T)
-        pays = np.mean(errors * norm > self.tolerance - noise) < _MOST_HANDED_ON
+        pays = np.mean(errors * norm > self.tolerance - noise) < _MOST_FULL_SUMS
         return (cells, norm, noise) if pays else None
 
     def __call__(self, features: Array, tolerances: Array | None = None) -> Array:
-        """`tolerances` are each pixel's own; the one for all is then only what to plan for."""
+        """`tolerances`, one for each pixel, replace the tolerance that the grid was chosen for."""
         precision = self.precision if tolerances is None else "float64"
         if self._cells is None:
             return self.expansion.evaluate(features, precision)

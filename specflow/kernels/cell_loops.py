@@ -33,7 +33,7 @@ BARRED = -1
 """In place of a slot: the cell is never to have a series."""
 ENLARGED = 1e12
 """The terms left out are scaled by this, since squares that underflow are slow."""
-_AHEAD = 512  # numbers of a series that are fetched before they are needed
+_AHEAD = 512  # A series is prefetched this many numbers ahead.
 
 
 @vectorised
@@ -69,20 +69,34 @@ def locate(
 
 
 @vectorised
-def look_up(cells: Array, table: Array, visits: Array, patience: int) -> tuple[Array, Array]:
+def look_up(cells: Array, table: Array, visits: Array, min_visits: int) -> tuple[Array, Array]:
     """Each pixel's slot, and the pixels whose cell has now waited long enough for a series."""
     slots, due, count = np.empty(len(cells), np.int32), np.empty(len(cells), np.intp), 0
-    for pixel in range(len(cells)):  # alone in its loop, so that the cache's misses overlap
+    for pixel in range(len(cells)):  # In a loop of their own, the cache misses overlap.
         slots[pixel] = table[np.uintp(cells[pixel])]
     for pixel in range(len(cells)):
         if slots[pixel] == BARRED:
             slots[pixel] = 0
         elif slots[pixel] == 0:
-            if visits[cells[pixel]] < patience:
+            if visits[cells[pixel]] < min_visits:
                 visits[cells[pixel]] += 1
             else:
                 due[count], count = pixel, count + 1
     return slots, due[:count]
+
+
+@register_jitable(**INLINED)
+def _gaussians(middle: Array, centre_rows: Array, kernels: Array, flat_kernels: Array) -> None:
+    """Fill `kernels` with the Gaussian of each centre's distance from `middle`."""
+    for block in range(len(kernels)):
+        square = splat(kernels, 0)
+        for axis in range(len(middle)):
+            centre = load(centre_rows, block * len(middle) + axis)
+            gap = subtract(centre, splat(kernels, middle[axis]))
+            square = add(square, multiply(gap, gap))
+        store(kernels, block, square)
+    for index in range(len(flat_kernels)):
+        flat_kernels[index] = exp(-0.5 * flat_kernels[index])
 
 
 @vectorised
@@ -103,15 +117,7 @@ def build(middles: Array, centres: Array, weights: Array, steps: Array) -> Array
     kernels = aligned(blocks, lanes)
     flat_kernels = kernels.ravel()
     for cell in range(len(middles)):
-        for block in range(blocks):
-            square = splat(gaps, 0)
-            for axis in range(axes):
-                middle = splat(gaps, middles[cell, axis])
-                gap = subtract(load(centre_rows, block * axes + axis), middle)
-                square = add(square, multiply(gap, gap))
-            store(kernels, block, square)
-        for index in range(len(flat_kernels)):
-            flat_kernels[index] = exp(-0.5 * flat_kernels[index])
+        _gaussians(middles[cell], centre_rows, kernels, flat_kernels)
         totals.fill(0)
         for block in range(blocks):
             for axis in range(axes):
@@ -160,21 +166,21 @@ def _power(powers: Array, near: Array, steps: Array, term: int) -> Any:
 
 
 @register_jitable(**INLINED)
-def _fill_powers(powers: Array, near: Array, steps: Array, exposure: Array) -> Any:
+def _fill_powers(powers: Array, near: Array, steps: Array, rounding: Array) -> Any:
     """The kept powers of a group's offsets. Returns the error that rounding can make."""
     one = two = three = four = times(group_at(near, 0), 0)
-    for term in range(1, len(exposure)):
+    for term in range(1, len(rounding)):
         value = _power(powers, near, steps, term)
         put_group(powers, term * GROUP, value)
         # Four sums in turn, so that none waits for the last addition.
-        share = times(absolute(value), exposure[np.uintp(term)])
+        share = times(absolute(value), rounding[np.uintp(term)])
         one, two, three, four = two, three, four, add(one, share)
-    return add(add(add(one, two), add(three, four)), times(group_at(powers, 0), exposure[0]))
+    return add(add(add(one, two), add(three, four)), times(group_at(powers, 0), rounding[0]))
 
 
 @register_jitable(**INLINED)
-def _left_out(powers: Array, near: Array, steps: Array, shares: Array) -> Any:
-    """The sum of the frontier's squares."""
+def _truncation(powers: Array, near: Array, steps: Array, shares: Array) -> Any:
+    """The square of the truncation error, which sums the squares of the frontier's terms."""
     one = two = three = four = times(group_at(near, 0), 0)
     for index in range(len(shares)):
         value = _power(powers, near, steps, len(steps) - len(shares) + index)
@@ -199,7 +205,7 @@ def _four_series(powers: Array, series: Array) -> tuple[Vector, Vector, Vector, 
 
 @vectorised
 def evaluate(
-    starts: Array, offsets: Array, steps: Array, shares: Array, pool: Array, exposure: Array
+    starts: Array, offsets: Array, steps: Array, shares: Array, pool: Array, rounding: Array
 ) -> Array:
     """For pixels in order of slot: each output, the error of rounding, and that of truncation.
 
@@ -218,8 +224,8 @@ def evaluate(
             for axis in range(axes):
                 put_group(near, axis * GROUP, group_at(flat_offsets, axis * width + left))
             last = 4 * quartets * width + left
-            put_group(flat_found, last, _fill_powers(powers, near, steps, exposure[slot]))
-            put_group(flat_found, last + width, _left_out(powers, near, steps, shares))
+            put_group(flat_found, last, _fill_powers(powers, near, steps, rounding[slot]))
+            put_group(flat_found, last + width, _truncation(powers, near, steps, shares))
             for quartet in range(quartets):
                 four = _four_series(powers, pool[slot, quartet])
                 for index in range(4):
@@ -228,12 +234,12 @@ def evaluate(
 
 
 @vectorised
-def restore(found: Array, places: Array, fade: Array, outputs: int) -> tuple[Array, Array]:
+def restore(found: Array, places: Array, envelope: Array, outputs: int) -> tuple[Array, Array]:
     """What `evaluate` found, in the pixels' own order: the sums, and their greatest error."""
     sums, errors = np.empty((outputs, len(places))), np.empty(len(places))
     for output in range(outputs):
         for pixel in range(len(places)):
-            sums[output, pixel] = found[output, places[pixel]] * fade[pixel]
+            sums[output, pixel] = found[output, places[pixel]] * envelope[pixel]
     both = found[-2] + np.sqrt(found[-1]) * np.float32(1 / ENLARGED)
     for pixel in range(len(places)):
         errors[pixel] = both[places[pixel]]

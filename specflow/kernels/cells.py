@@ -1,7 +1,7 @@
 """The series of a grid's cells, each made when pixels first need it.
 
 Pixels of few bands crowd into few cells, so the sum over centres is made once a cell, not once a
-pixel. All errors here are over the norm of the model.
+pixel. Errors here are shares of the model's norm.
 """
 
 import threading
@@ -18,25 +18,25 @@ _AT_ONCE = 32
 class Cells:
     """Sums from series, with a bound on each pixel's error. It may be called from many threads.
 
-    `importance` turns an error in each output into an error over the norm. With `patience`, a
-    cell waits for that many pixels; what is known then depends on what came before, so only a
-    caller whose answers do not depend on that may ask for it. Without, the model alone decides
-    which cells get a series.
+    `importance` turns an error in each output into a share of the norm. With `min_visits`, a cell
+    gets its series only once that many pixels have fallen in it. Sums then depend on the order of
+    the calls, which only a classifier can allow, since it makes every close vote exact. With 0,
+    the model alone decides which cells get a series.
     """
 
-    def __init__(self, series: Series, grid: Grid, importance: Array, patience: int = 0) -> None:
+    def __init__(self, series: Series, grid: Grid, importance: Array, min_visits: int = 0) -> None:
         from specflow.kernels.cell_loops import BARRED, ENLARGED
 
-        self.series, self.grid, self.patience = series, grid, min(patience, 250)
+        self.series, self.grid, self.min_visits = series, grid, min(min_visits, 250)
         self.capacity = min(grid.cells, series.room_for(grid))
         # Slot 0 stands for no series, and the last cell for all that lies outside the grid.
         self.pool = np.zeros((self.capacity + 1, series.quartets, len(grid.kept), 4), np.float32)
         self.slots = np.zeros(grid.cells + 1, np.int32)
         self.slots[-1] = BARRED
-        if not patience:
+        if not min_visits:
             self.slots[:-1][series.outlying(grid)] = BARRED
         self.visits = np.zeros(grid.cells + 1, np.uint8)
-        self.exposure = np.zeros((self.capacity + 1, len(grid.kept)), np.float32)
+        self.rounding = np.zeros((self.capacity + 1, len(grid.kept)), np.float32)
         self.used = 0
         self.steps = _steps(grid)
         reach, factorials = _sizes(grid.frontier, grid.side)
@@ -44,7 +44,7 @@ class Cells:
         self._scales = np.divide(*_sizes(grid.kept, grid.side))
         # Terms are summed from the last, small ones first, so that large ones are rounded least.
         roundings = np.arange(len(grid.kept)) + 2 * np.sum(grid.kept, axis=1) + 2
-        self._rounding = np.outer(importance, 1.01 * _UNIT * roundings)
+        self._unit_rounding = np.outer(importance, 1.01 * _UNIT * roundings)
         self._lock = threading.Lock()
 
     def __call__(self, features: Array) -> tuple[Array, Array]:
@@ -55,19 +55,19 @@ class Cells:
         from specflow.kernels import cell_loops
 
         series, grid = self.series, self.grid
-        cells, offsets, fade = cell_loops.locate(
+        cells, offsets, envelope = cell_loops.locate(
             np.require(features, float, ["C", "W"]),
             *(series.origin, series.frame, grid.corner, grid.side, grid.counts),
         )
-        slots, due = cell_loops.look_up(cells, self.slots, self.visits, self.patience)
-        if len(due) and (self.used < self.capacity or not self.patience):
+        slots, due = cell_loops.look_up(cells, self.slots, self.visits, self.min_visits)
+        if len(due) and (self.used < self.capacity or not self.min_visits):
             self._build(np.unique(cells[due]))
             slots[due] = self.slots[cells[due]]
         starts, places, offsets = cell_loops.sort_by_slot(slots, offsets, self.capacity)
         found = cell_loops.evaluate(
-            starts, offsets, self.steps, self.shares, self.pool, self.exposure
+            starts, offsets, self.steps, self.shares, self.pool, self.rounding
         )
-        sums, errors = cell_loops.restore(found, places, fade, len(series.weights))
+        sums, errors = cell_loops.restore(found, places, envelope, len(series.weights))
         return sums, errors
 
     def _build(self, cells: Array) -> None:
@@ -81,13 +81,13 @@ class Cells:
             some = some[self.slots[some] == 0]
             steps = self.steps[: len(grid.kept)]
             made = cell_loops.build(grid.middles(some), *series.padded, steps) * self._scales
-            exposure = np.einsum("ckt,kt->ct", np.abs(made), self._rounding)
+            rounding = np.einsum("ckt,kt->ct", np.abs(made), self._unit_rounding)
             with self._lock:
                 new = np.flatnonzero(self.slots[some] == 0)[: self.capacity - self.used]
                 slots = self.used + 1 + np.arange(len(new))
                 outputs = np.arange(len(series.weights))
                 self.pool[slots[:, None], outputs // 4, :, outputs % 4] = made[new, :, ::-1]
-                self.exposure[slots] = exposure[new]
+                self.rounding[slots] = rounding[new]
                 self.slots[some[new]] = slots
                 self.used += len(new)
 

@@ -30,7 +30,7 @@ def _products(
 def _distances(
     centres: Array, row: int, tile: Array, first: int, start: int, stop: int
 ) -> tuple[simd.Vector, simd.Vector]:
-    """Likewise, with squared differences for products."""
+    """As `_products`, but summing squared differences."""
     upper = lower = splat(tile, 0)
     for column in range(np.uintp(start), np.uintp(stop)):
         pixels = load(tile, first + np.intp(column))
@@ -56,52 +56,62 @@ def _copy(
             target[np.uintp(to[0] + row), np.uintp(to[1]) + lane] = value
 
 
+@register_jitable(**simd.INLINED)
+def _fill_arguments(tables: Tables, base: int, tile: Array, pixels: int) -> None:
+    """Each view's distances or dot products, between the pixels and the centres from `base` on."""
+    centres, spans, shares, opening = tables.centres, tables.spans, tables.shares, tables.opening
+    for span in range(len(spans)):
+        start, stop, by_differences = spans[span, 0], spans[span, 1], spans[span, 2]
+        for row in range(0, BLOCK, 2):
+            if by_differences:
+                upper, lower = _distances(centres, base + row, tile, pixels, start, stop)
+            else:
+                upper, lower = _products(centres, base + row, tile, pixels, start, stop)
+            for view in range(len(opening)):
+                share, slot = splat(tile, shares[span, view]), (FIRST_VIEW + view) * BLOCK
+                if span == opening[view]:
+                    store(tile, slot + row, multiply(share, upper))
+                    store(tile, slot + row + 1, multiply(share, lower))
+                elif shares[span, view]:
+                    add_to(tile, slot + row, multiply(share, upper))
+                    add_to(tile, slot + row + 1, multiply(share, lower))
+
+
+@register_jitable(**simd.INLINED)
+def _apply_kernels(tables: Tables, addresses: Array, base: int, tile: Array, pixels: int) -> None:
+    """Run the instructions, which leave the mixture's values in the slot `VALUES`."""
+    instructions, numbers, lanes = tables.instructions, tables.numbers, tile.shape[1]
+    for step in range(len(instructions)):
+        kind, loop = instructions[step, 0], addresses[instructions[step, 1]]
+        source, target = instructions[step, 2], instructions[step, 3] * BLOCK
+        gamma, weight, mode = numbers[step, 0], numbers[step, 1], instructions[step, 4]
+        if kind == LOOP:
+            call_loop(loop, tile, (source * BLOCK, target), BLOCK * lanes, (gamma, weight), mode)
+        elif kind == FOLD:
+            for row in range(BLOCK):
+                add_to(tile, target + row, load(tile, source * BLOCK + row))
+        else:
+            for row in range(BLOCK):
+                centre = tables.centres[base + row, source]
+                call_loop(
+                    loop, tile, (pixels + source, target + row), lanes, (centre, weight), mode
+                )
+
+
 @vectorised
 def _expand(
     operands: Array, tables: Tables, addresses: Array, tile: Array, totals: Array, out: Array
 ) -> None:
-    centres, spans, shares, opening, instructions, numbers, coefficients, outputs, starts = tables
+    coefficients, outputs, starts = tables.coefficients, tables.outputs, tables.block_starts
     lanes = tile.shape[1]
-    pixels = (FIRST_VIEW + len(opening)) * BLOCK
+    pixels = (FIRST_VIEW + len(tables.opening)) * BLOCK  # The row of the tile where they start.
     for left in range(0, operands.shape[1], lanes):
         count = min(lanes, operands.shape[1] - left)
         _copy(operands, (0, left), tile, (pixels, 0), (len(operands), count))
         totals.fill(0)
         for block in range(len(starts) - 1):
-            base = block * BLOCK
-            for span in range(len(spans)):
-                start, stop, by_differences = spans[span, 0], spans[span, 1], spans[span, 2]
-                for row in range(0, BLOCK, 2):
-                    if by_differences:
-                        upper, lower = _distances(centres, base + row, tile, pixels, start, stop)
-                    else:
-                        upper, lower = _products(centres, base + row, tile, pixels, start, stop)
-                    for view in range(len(opening)):
-                        share, slot = splat(tile, shares[span, view]), (FIRST_VIEW + view) * BLOCK
-                        if span == opening[view]:
-                            store(tile, slot + row, multiply(share, upper))
-                            store(tile, slot + row + 1, multiply(share, lower))
-                        elif shares[span, view]:
-                            add_to(tile, slot + row, multiply(share, upper))
-                            add_to(tile, slot + row + 1, multiply(share, lower))
-
-            for step in range(len(instructions)):
-                kind, loop = instructions[step, 0], addresses[instructions[step, 1]]
-                source, target = instructions[step, 2], instructions[step, 3] * BLOCK
-                gamma, weight, mode = numbers[step, 0], numbers[step, 1], instructions[step, 4]
-                if kind == LOOP:
-                    rows = source * BLOCK, target
-                    call_loop(loop, tile, rows, BLOCK * lanes, (gamma, weight), mode)
-                    continue
-                for row in range(BLOCK):
-                    if kind == FOLD:
-                        add_to(tile, target + row, load(tile, source * BLOCK + row))
-                    else:
-                        rows = pixels + source, target + row
-                        call_loop(
-                            loop, tile, rows, lanes, (centres[base + row, source], weight), mode
-                        )
-
+            _fill_arguments(tables, block * BLOCK, tile, pixels)
+            _apply_kernels(tables, addresses, block * BLOCK, tile, pixels)
             for row in range(starts[block], starts[block + 1], 2):
                 upper, lower = _products(coefficients, row, tile, VALUES * BLOCK, 0, BLOCK)
                 add_to(totals, outputs[row], upper)

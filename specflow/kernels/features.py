@@ -14,7 +14,7 @@ from specflow.kernels.kernel import Kernel
 from specflow.kernels.mixing import mix
 from specflow.kernels.mixture import Mixture
 
-_WHITENING_FLOOR = 1e-8  # of the largest variance: flatter directions are rounding, not signal
+_WHITENING_FLOOR = 1e-8  # Variances below this share of the largest are rounding error.
 _ROUNDING = 1e-14
 _BLACK = 1e-200
 

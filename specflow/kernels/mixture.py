@@ -16,7 +16,7 @@ from specflow.kernels.kernel import Kernel, Parameters
 from specflow.registry.discovery import registry
 
 FEW_BANDS = 16
-"""Up to here distances are sums of differences, which cancel less; beyond, matrix products."""
+"""With more bands, distances come from matrix products, which are faster but cancel more."""
 
 
 class Factor(Frozen):

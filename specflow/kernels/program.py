@@ -11,9 +11,9 @@ from specflow.arrays import Array
 from specflow.kernels.mixture import FEW_BANDS, Factor, Mixture
 
 BLOCK = 32
-"""Centres a pass: their arguments and values stay in the first-level cache."""
+"""The centres in one pass, whose arguments and values then stay in the first-level cache."""
 LONGEST_SPAN = 32
-"""Features a pass, for the same reason. Short sums also keep the error bound low."""
+"""The most features in one pass, for the same reason. Short sums also keep the error bound low."""
 
 SET, ADD, MULTIPLY = range(3)
 """What a kernel's loop does with the values that are already there."""
@@ -108,22 +108,24 @@ class Program:
             operands[len(features) + 2 * index + 1] = 1
         return operands
 
+    def _runs(self, differences: bool) -> list[tuple[list[int], list[float]]]:
+        """Runs of columns that add to the same views, with their factor in each view."""
+        factors = np.zeros((self.centres.shape[1], len(self.views)))
+        for index, view in enumerate(self.views):
+            if view.by_differences == differences:
+                np.add.at(factors[:, index], list(view.columns), -2 if view.by_norms else 1)
+        runs = groupby(range(len(factors)), key=lambda column: factors[column].tolist())
+        return [(list(columns), row) for row, columns in runs if any(row)]
+
     def _spans(self) -> tuple[Array, Array, Array]:
         features = self.centres.shape[1]
         spans: list[tuple[int, int, bool]] = []
         shares: list[Any] = []
         for differences in (True, False):
-            share = np.zeros((features, len(self.views)))
-            for index, view in enumerate(self.views):
-                if view.by_differences == differences:
-                    np.add.at(share[:, index], list(view.columns), -2 if view.by_norms else 1)
-            for row, run in groupby(range(features), key=lambda c, s=share: tuple(s[c])):  # type: ignore[misc]
-                columns = list(run)
-                parts = (
-                    np.array_split(columns, -(-len(columns) // LONGEST_SPAN)) if any(row) else []
-                )
-                spans += [(part[0], part[-1] + 1, differences) for part in parts]
-                shares += [row] * len(parts)
+            for columns, row in self._runs(differences):
+                for part in np.array_split(columns, -(-len(columns) // LONGEST_SPAN)):
+                    spans.append((part[0], part[-1] + 1, differences))
+                    shares.append(row)
         by_norms = [index for index, view in enumerate(self.views) if view.by_norms]
         for extra, index in enumerate(by_norms):
             spans.append((features + 2 * extra, features + 2 * extra + 2, False))

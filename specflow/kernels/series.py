@@ -24,19 +24,19 @@ from specflow.arrays import Array
 from specflow.kernels.expansion import Expansion
 
 MOST_BYTES = 192 * 2**20
-"""Of series kept for one model. Only the cells that pixels fall in take memory."""
+"""The limit on one model's series. Only the cells that pixels fall in take memory."""
 
 _MOST_FEATURES = 8
 _MOST_CELLS = 2**22
 _MOST_SERIES = 2**15
 _MOST_TERMS = 1000
 _SIDES = 0.8 * 0.8 ** np.arange(16)
-_MARGIN = 0.5  # of the centres' range, on each side: images reach further than samples
-_SPREAD = 2.0  # of pixels along an axis thinner than a cell, over that of the centres
-_STRAYS = 0.005  # of the centres, at each end, do not stretch the grid
-_PROBES, _SCATTER = 8000, 0.1  # stand-ins for pixels: centres, moved by this much of their spread
-_PIXELS = 3e7  # the job that grids are chosen for
-_AT_A_TIME = 32_000  # pixels that share the cells of a batch, allowing for their likeness
+_MARGIN = 0.5  # Images reach further than samples, so the grid grows by this share on each side.
+_SPREAD = 2.0  # Along an axis thinner than a cell, pixels spread this many times as far as centres.
+_OUTLIERS = 0.005  # This share of the centres at each end does not stretch the grid.
+_PROBES, _SCATTER = 8000, 0.1  # Probes stand in for pixels: they are centres with this much noise.
+_PIXELS = 3e7  # Grids are chosen for a job of this size.
+_AT_A_TIME = 32_000  # About this many pixels share the cells that one batch visits.
 _LEAST_GAIN = 2
 
 Power = tuple[int, ...]
@@ -58,7 +58,7 @@ class Grid:
         return math.prod(self.counts.tolist())
 
     def middles(self, cells: Array) -> Array:
-        """(cells, axes)."""
+        """The middle of each cell, as (cells, axes)."""
         places = np.column_stack(np.unravel_index(cells, self.counts))
         return np.asarray(self.corner + (places + 0.5) * self.side)
 
@@ -67,7 +67,7 @@ class Grid:
         places = np.floor((probes - self.corner) / self.side).clip(0, self.counts - 1).astype(int)
         cells = np.ravel_multi_index(tuple(places.T), self.counts)
         _, visits = np.unique(cells, return_counts=True)
-        # Cells that were met once speak for those that were missed.
+        # As in Good-Turing estimates, the cells seen once tell how many were not seen.
         return min(self.cells, len(visits) + 3 * int(np.sum(visits == 1)))
 
 
@@ -81,7 +81,7 @@ def lower_powers(power: Power) -> Iterator[tuple[int, Power]]:
 def choose_powers(
     side: float, variances: list[float], allowed: float
 ) -> tuple[list[Power], list[Power]] | None:
-    """The fewest powers, and their frontier, whose RMS error over the norm is at most `allowed`.
+    """The fewest powers, and their frontier, whose relative RMS error is at most `allowed`.
 
     Offsets are even across a cell, or normal with `variances` where that is less, so thin axes
     get few powers.
@@ -163,8 +163,8 @@ class Series:
         return float(8 * np.finfo(float).eps * np.sum(abs(self.weights).T * importance))
 
     def choose_grid(self, allowed: float) -> Grid | None:
-        """The cheapest grid with an RMS error over the norm of `allowed`, if any pays."""
-        low, high = np.quantile(self.centres, [_STRAYS, 1 - _STRAYS], axis=1)
+        """The cheapest grid with a relative RMS error of `allowed`, if any pays."""
+        low, high = np.quantile(self.centres, [_OUTLIERS, 1 - _OUTLIERS], axis=1)
         spread = self.centres.std(axis=1)
         copies = np.resize(self.centres.T, (_PROBES, len(spread)))
         probes = copies + _SCATTER * spread * np.random.default_rng(0).normal(size=copies.shape)
@@ -215,7 +215,7 @@ class Series:
         return float(self.weights.shape[1] * (24 + self.expansion.features + outputs) / 8)
 
     def series_cost(self, grid: Grid, cells: int) -> float:
-        """Each cell's last group of pixels is partly empty."""
+        """The cost for a pixel. It grows with `cells`, since each ends in a partly empty group."""
         a_group = (2 + 4 * self.quartets) * len(grid.kept) + 2 * len(grid.frontier)
         return 100 + a_group * (1 / 16 + cells / _AT_A_TIME)
 

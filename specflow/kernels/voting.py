@@ -18,8 +18,8 @@ UNSURE = -1
 # An SVM's decisions are about 1 at its margin. With a bound past this, so many pixels would be
 # done twice that float64 alone is faster.
 _USEFUL_BOUND = 0.7
-_WORTH_CELLS = 100_000  # pixels
-_CELL_ERROR = 0.007  # for a typical pixel and one pair; it leaves a few in a thousand open
+_WORTH_CELLS = 100_000  # Cells pay for themselves after about this many pixels.
+_CELL_ERROR = 0.007  # This typical error in a decision leaves a few votes in a thousand unsure.
 
 
 @compiled
@@ -99,14 +99,14 @@ class Voter:
         if (series := Series.of(self.expansion)) is None:
             return None
         norms = series.norms(np.eye(self.expansion.outputs))
-        # With more pairs a series costs more, beside the full sum, so it may leave more open.
+        # A series costs more with more pairs, so it pays to leave more pixels to the full sum.
         allowed = _CELL_ERROR * len(norms) ** 0.4 / max(float(np.sqrt(np.mean(norms**2))), 1e-9)
 
         if (grid := series.choose_grid(allowed)) is None:
             return None
-        patience = math.ceil(series.build_cost(grid) / series.sum_cost)
+        min_visits = math.ceil(series.build_cost(grid) / series.sum_cost)
         importance = 1 / np.maximum(norms, 1e-300)
-        return Cells(series, grid, importance, patience), norms, series.noise(importance)
+        return Cells(series, grid, importance, min_visits), norms, series.noise(importance)
 
     def _in_float32(self, features: Array) -> Array:
         bound = self.expansion.float32_error

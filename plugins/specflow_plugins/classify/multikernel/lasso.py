@@ -38,7 +38,7 @@ def sparse_codes(gram: sf.Array, similarities: sf.Array, sparsity: float) -> sf.
 
     K is `gram`, with a unit diagonal; the penalty is `sparsity * max |k|`. This is Lawson and
     Hanson's active set method with signs: the atom that most breaks the conditions of optimality
-    joins, and atoms leave as their coefficients reach zero.
+    joins, and atoms leave as their coefficients to_zero zero.
     """
     n = len(gram)
     codes, scratch = np.zeros(similarities.shape), np.empty(n)
@@ -164,9 +164,9 @@ def _advance(active: _Active, size: int, goal: sf.Array) -> int:
             goal[j] -= value * factor[i, j]
     step, gone = 1.0, -1
     for i in range(size):
-        reach = code[i] / (code[i] - goal[i]) if goal[i] * active.signs[i] < 0 else np.inf
-        if reach <= step:
-            step, gone = reach, i
+        to_zero = code[i] / (code[i] - goal[i]) if goal[i] * active.signs[i] < 0 else np.inf
+        if to_zero <= step:
+            step, gone = to_zero, i
     for i in range(size):
         code[i] += step * (goal[i] - code[i])
     return gone

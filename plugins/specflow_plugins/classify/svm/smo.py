@@ -22,7 +22,8 @@ _POSITION_BITS = 0xFFFFF
 _TINY = 1e-12
 _REDUCTION = 0.2  # A round ends when the KKT violation has fallen to this share.
 
-_helper = register_jitable(error_model="numpy", fastmath={"contract"})
+# The helpers allocate nothing, so they can do without reference counts in their loops.
+_helper = register_jitable(error_model="numpy", fastmath={"contract"}, forceinline=True, _nrt=False)
 
 
 @sf.compiled
@@ -50,11 +51,12 @@ def optimise(
         while top - bottom > tolerance and work_left > 0:
             # Only the violators take part in a round, on a compact matrix of their own.
             size = _find_violators(state, top, bottom, active)
-            kernel, subproblem = _gather(gram, members, state, active[:size], columns)
+            kernel, subproblem = np.empty((size, size)), np.empty((5, size))
+            _gather(gram, members, state, active, columns, kernel, subproblem)
             target = max(0.9 * tolerance, _REDUCTION * (top - bottom))
             steps = _descend(kernel, subproblem, 2 * bottom - top, target, work_left // size + 1)
             work_left -= (steps + size + 1000) * size
-            _scatter(gram, members, state, active[:size], subproblem[0])
+            _scatter(gram, members, state, active, subproblem)
             top, bottom = _extreme_gradients(state)
         intercepts[index] = (top + bottom) / 2
         for k in range(count):
@@ -105,12 +107,17 @@ def _find_violators(state: Any, top: float, bottom: float, active: sf.Array) -> 
 
 @_helper
 def _gather(
-    gram: sf.Array, members: sf.Array, state: Any, active: sf.Array, columns: sf.Array
-) -> tuple[sf.Array, sf.Array]:
-    """The active samples' kernel matrix, and their state with that matrix's diagonal."""
+    gram: sf.Array,
+    members: sf.Array,
+    state: Any,
+    active: sf.Array,
+    columns: sf.Array,
+    kernel: sf.Array,
+    subproblem: sf.Array,
+) -> None:
+    """Copy out the active samples' `kernel`, and their state and its diagonal as `subproblem`."""
     beta, gradient, low, high = state
-    size = len(active)
-    kernel, subproblem = np.empty((size, size)), np.empty((5, size))
+    size = len(kernel)
     for a in range(size):
         columns[a] = members[active[a]]
     for a in range(size):
@@ -119,19 +126,18 @@ def _gather(
             kernel[a, b] = row[np.uint64(columns[b])]
         subproblem[0, a], subproblem[1, a], subproblem[2, a] = beta[k], gradient[k], low[k]
         subproblem[3, a], subproblem[4, a] = high[k], kernel[a, a]
-    return kernel, subproblem
 
 
 @_helper
 def _scatter(
-    gram: sf.Array, members: sf.Array, state: Any, active: sf.Array, solved: sf.Array
+    gram: sf.Array, members: sf.Array, state: Any, active: sf.Array, subproblem: sf.Array
 ) -> None:
     """Take over the active samples' new coefficients, and update every gradient."""
     beta, gradient, _, _ = state
-    for a in range(len(active)):
-        change = solved[a] - beta[active[a]]
+    for a in range(subproblem.shape[1]):
+        change = subproblem[0, a] - beta[active[a]]
         if change:
-            beta[active[a]], row = solved[a], gram[members[active[a]]]
+            beta[active[a]], row = subproblem[0, a], gram[members[active[a]]]
             for k in range(len(members)):
                 gradient[k] -= change * row[np.uint64(members[k])]
 
