@@ -11,6 +11,7 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Inputs
 from specflow.commands.command import Command, Message, Outcome
 from specflow.errors import InputError
+from specflow.learning import overlap
 from specflow.learning.trained import load_model
 from specflow.limits import require_file
 from specflow.options import option
@@ -150,7 +151,7 @@ def _model(path: Path) -> dict[str, Any]:
         "inputs": _meaning(model.inputs),
         "output": _meaning(model.output),
         "layers": list(model.layers),
-        "provenance": model.card.provenance,
+        "provenance": overlap.readable(model.card.provenance),
         "held_out": model.card.held_out,
     }
 

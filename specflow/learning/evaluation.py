@@ -136,8 +136,7 @@ def write_model_report(
     *,
     overwrite: bool,
 ) -> None:
-    hidden = overlap.KEY, overlap.GROUND
-    origin = {key: value for key, value in model.card.provenance.items() if key not in hidden}
+    origin = overlap.readable(model.card.provenance)
     facts = {
         "estimator": model.name,
         **model.model.details(),

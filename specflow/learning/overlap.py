@@ -87,6 +87,11 @@ def digest_samples(samples: Samples) -> list[dict[str, Any]]:
     return entries
 
 
+def readable(provenance: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's provenance without what only `find_overlap` reads."""
+    return {key: value for key, value in provenance.items() if key not in (KEY, GROUND)}
+
+
 def find_overlap(provenance: Mapping[str, Any], samples: Samples, values: Array) -> Overlap:
     """Compare samples with a model's `provenance`. `values` are theirs in the model's order."""
     stored = {each["of"]: each for each in provenance.get(KEY, ())}
