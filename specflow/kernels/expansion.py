@@ -169,5 +169,5 @@ class Expansion(Frozen):
 
     def __getstate__(self) -> dict[Any, Any]:
         # Evaluators hold addresses in this process, so a worker builds its own.
-        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        fields = {name: vars(self)[name] for name in type(self).model_fields}
         return super().__getstate__() | {"__dict__": fields}

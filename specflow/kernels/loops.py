@@ -13,7 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.errors import NumbaError
-from numba.extending import register_jitable
+from numba.extending import is_jitted, register_jitable
 
 from specflow.compiling import FLAGS, jit, with_disk_cache
 from specflow.errors import PluginError
@@ -39,7 +39,7 @@ def vectorised(function: Callable[..., Any]) -> Any:
 
 def _ingredients(function: Any, seen: list[Any]) -> Iterator[Any]:
     """The code and constants behind a function, and behind the helpers that it calls."""
-    function = getattr(function, "py_func", function)
+    function = function.py_func if is_jitted(function) else function
     if not inspect.isfunction(function) or function in (exp, log, *seen):
         return
     seen.append(function)

@@ -102,7 +102,7 @@ def test_values_keep_the_tolerance_and_ignore_what_came_before(rng, bands, ridge
 
 def test_which_cells_fit_in_the_pool_does_not_depend_on_the_pixels(rng, monkeypatch):
     monkeypatch.setattr(Series, "choose_grid", small_pool)
-    monkeypatch.setattr("specflow.kernels.approximation._MOST_HANDED_ON", 1)
+    monkeypatch.setattr("specflow.kernels.approximation._MOST_FULL_SUMS", 1)
     x, mixture = correlated(rng, 600, 3), sf.Mixture.of("gaussian", 0.05)
     coefficients = np.linalg.solve(mixture.gram(x) + 1e-3 * np.eye(600), np.sin(x))
     expansion, pixels = sf.Expansion.of(mixture, x, coefficients), correlated(rng, 5000, 3).T
