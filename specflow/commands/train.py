@@ -121,6 +121,6 @@ def _note_unlearned(estimator: Estimator, samples: Samples, model: TrainedModel)
         if samples.class_labels[index] not in model.predict(samples.values[own]):
             lost.append(category.label)
     if lost:
-        can_weigh = getattr(estimator, "class_weights", "balanced") != "balanced"
-        remedy = ", or give --class-weights balanced" if can_weigh else ""
+        advice = estimator.remedy_for_rare_classes
+        remedy = f", or give {advice}" if advice else ""
         notify(f"the model misses even its training samples of {listed(lost)}; label more{remedy}")

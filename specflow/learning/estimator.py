@@ -28,12 +28,17 @@ class Model(Frozen):
 
     @property
     def scratch(self) -> int:
-        """Bytes a pixel of working memory."""
+        """The bytes of working memory that predicting takes for each pixel; 0 if not known."""
         return 0
 
     def output(self, truth: Signature) -> Signature:
-        """What `predict` returns, where that is not what the truth was (features, say)."""
+        """What `predict` returns. By default it is what the training labels or targets were."""
         return truth
+
+    @property
+    def illuminant_spectrum(self) -> Array | None:
+        """For a model of colours, the light that they are for: wavelengths and power, (2, n)."""
+        return None
 
     @property
     def layers(self) -> dict[str, tuple[Band, ...]]:
@@ -59,12 +64,18 @@ class Estimator(Options):
     learns: ClassVar[Literal["classes", "values", "features"]]
     """Classes need labels and values need targets; features may use labels, and get no score."""
     produces: ClassVar[type[Model]]
+    """The class of what `fit` returns, into which a model file is loaded."""
     uses_labels: ClassVar[bool] = True
     """False for features that ignore the labels, so that a classifier of them can be scored."""
+
+    @property
+    def remedy_for_rare_classes(self) -> str | None:
+        """The option to suggest when the model never predicts a class, if one would help."""
+        return None
 
     @abstractmethod
     def fit(self, samples: Samples) -> Model:
         """Learn from `samples`, choosing any option left open by cross-validation within them.
 
-        The core calls this again on folds to get a held-out score, so it must not peek elsewhere.
+        It is called again on each fold for the held-out score, so it must use no other samples.
         """

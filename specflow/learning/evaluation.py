@@ -79,7 +79,7 @@ class Evaluation:
             raise InputError("there are no true values to score the model on; give --spectra")
         predicted = self.predicted.reshape(len(self.predicted), -1)
         if colour.gives_colours(output):
-            light = getattr(self.model.model, "light", None)
+            light = self.model.model.illuminant_spectrum
             truth = colour.as_colours(truth, target, output, light, self.options)
         scores = ValueScores(self.model, self.samples, truth, predicted)
         scores.further = colour.score_colours(truth, target, predicted, output, self.options)

@@ -116,6 +116,10 @@ class KernelRegressor(Model):
             sums = self._approximation(features, tolerances)
         self._finish(sums, levels, out, start)
 
+    @property
+    def illuminant_spectrum(self) -> Array | None:
+        return self.light
+
     def output(self, truth: Signature) -> Signature:
         return self.gives or truth
 

@@ -25,6 +25,7 @@ class Samples:
     """Values (n, bands) with labels, with targets, or with neither."""
 
     values: Array
+    """(n, bands), finite."""
     signature: Signature
     """What the values mean."""
     labels: Array | None = None
@@ -38,6 +39,7 @@ class Samples:
     groups: Array | None = None
     """(n,): samples of one group, a polygon say, are held out together."""
     names: Array | None = None
+    """(n,): what reports call each sample."""
     variance: Array | None = None
     """(n, bands): the variance of single pixels, where each sample is a mean of several."""
     positions: Array | None = None
@@ -47,6 +49,7 @@ class Samples:
     sections: tuple[Section, ...] = ()
     """Parts of a report that show how the samples were taken."""
     files: tuple[Path, ...] = ()
+    """The files that they came from, which no output may replace."""
 
     def __post_init__(self) -> None:
         values = _matrix(self.values, "the samples")
@@ -79,7 +82,7 @@ class Samples:
         return len(self.values)
 
     def _columns(self) -> dict[str, Array]:
-        columns = {name: getattr(self, name) for name in _PER_SAMPLE}
+        columns = {name: vars(self)[name] for name in _PER_SAMPLE}
         return {name: column for name, column in columns.items() if column is not None}
 
     def replace(self, **changes: Any) -> Samples:
@@ -97,13 +100,10 @@ class Samples:
     @classmethod
     def join(cls, parts: Sequence[Samples]) -> Samples:
         """Samples of one kind, one after another. The caller keeps their groups apart."""
-        shared = set.intersection(*(set(part._columns()) for part in parts))
-        columns = {
-            name: np.concatenate([getattr(part, name) for part in parts])
-            if name in shared
-            else None
-            for name in _PER_SAMPLE
-        }
+        tables = [part._columns() for part in parts]
+        columns: dict[str, Any] = dict.fromkeys(_PER_SAMPLE)
+        for name in set.intersection(*map(set, tables)):
+            columns[name] = np.concatenate([table[name] for table in tables])
         sections = {id(section): section for part in parts for section in part.sections}
         files = dict.fromkeys(file for part in parts for file in part.files)
         return parts[0].replace(**columns, sections=tuple(sections.values()), files=tuple(files))
@@ -145,13 +145,11 @@ class Samples:
         """How a map shows each of `class_labels`: numbers as they are, text as 1 to n."""
         is_text = self.class_labels.dtype.kind == "U"
         given = {each.name if is_text else each.value: each for each in self.legend}
-        return tuple(
-            given.get(label)
-            or Category(
-                index + 1 if is_text else label, label if is_text else None, class_colour(index)
-            )
-            for index, label in enumerate(self.class_labels.tolist())
-        )
+        classes = []
+        for index, label in enumerate(self.class_labels.tolist()):
+            value, name = (index + 1, label) if is_text else (label, None)
+            classes.append(given.get(label) or Category(value, name, class_colour(index)))
+        return tuple(classes)
 
 
 def _matrix(values: Any, what: str) -> Array:
@@ -186,8 +184,9 @@ def as_labels(values: Any) -> Array:
         raise InputError(f"there must be one label a sample, not an array of shape {labels.shape}")
     if labels.dtype.kind in "UST":
         return np.array(labels.tolist()).astype(str)
-    if labels.dtype.kind == "f" and len(
-        odd := labels[~(np.abs(labels) < 2**53) | (labels % 1 != 0)]
-    ):
-        raise InputError(f"labels must be text or whole numbers, but one is {odd[0]}")
+    if labels.dtype.kind == "f":
+        is_whole = (np.abs(labels) < 2**53) & (labels == labels.round())
+        if not is_whole.all():
+            odd = labels[~is_whole][0]
+            raise InputError(f"labels must be text or whole numbers, but one is {odd}")
     return labels.astype(np.int64)

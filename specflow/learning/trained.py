@@ -23,7 +23,7 @@ from specflow.threads import available_cores, parallel_map, stop_if_asked
 _BATCH_BYTES = 2**24
 _BATCH_SIZES = 512, 2**17
 _UNSTATED_SCRATCH = 512
-_THREAD_SHARE = 2**17
+_ROWS_A_TASK = 1024, 2**17
 _OUTSIDE = "extrapolated"
 
 
@@ -74,10 +74,10 @@ class TrainedModel:
 
     @property
     def _batch(self) -> int:
-        fitting = _BATCH_BYTES // (
-            (self.model.scratch or _UNSTATED_SCRATCH) + 8 * len(self.inputs.bands)
-        )
-        # Just short of whole tiles: rows a power of two apart evict one another from the cache.
+        """How many pixels the model is given at once."""
+        pixel_bytes = (self.model.scratch or _UNSTATED_SCRATCH) + 8 * len(self.inputs.bands)
+        fitting = _BATCH_BYTES // pixel_bytes
+        # Rows whose length is a power of two compete for the same cache lines, so 8 is taken off.
         return int(np.clip(fitting // 64 * 64, *_BATCH_SIZES)) - 8
 
     def bands_of(self, layer: str | None) -> tuple[Band, ...]:
@@ -90,7 +90,7 @@ class TrainedModel:
         """Which pixels (bands, n) lie outside the training range in some band."""
         outside = np.zeros(pixels.shape[1], bool)
         for band, (low, high) in zip(pixels, self.card.input_range or (), strict=False):
-            if pixels.dtype.kind != "f":  # whole bounds compare without a conversion
+            if pixels.dtype.kind != "f":  # integer bounds spare converting the pixels to floats
                 low, high = int(np.ceil(low)), int(np.floor(high))
             outside |= (band < low) | (band > high)
         return outside
@@ -103,13 +103,13 @@ class TrainedModel:
         batch = self._batch
         for start in range(0, pixels.shape[1], batch):
             stop_if_asked()
-            part, place = pixels[:, start : start + batch], result[:, start : start + batch]
+            part = pixels[:, start : start + batch]
             if layer is None:
                 self.model.predict_into(part, result, start)
+            elif layer == _OUTSIDE:
+                result[:, start : start + batch] = self.outside(part)
             else:
-                place[:] = (
-                    self.outside(part) if layer == _OUTSIDE else self.model.layer(layer, part)
-                )
+                result[:, start : start + batch] = self.model.layer(layer, part)
         return result
 
     def predict(self, X: Any, layer: str | None = None, *, workers: int | None = None) -> Array:
@@ -127,7 +127,7 @@ class TrainedModel:
         width = len(self.bands_of(layer))
         result: Array = np.empty((len(values), width), np.intp if gives_labels else np.float64)
         threads = workers or available_cores()
-        share = int(np.clip(-(-len(values) // (4 * threads)), 1024, _THREAD_SHARE))
+        share = int(np.clip(np.ceil(len(values) / (4 * threads)), *_ROWS_A_TASK))
 
         def fill(start: int) -> None:
             rows, part = values[start : start + share], result[start : start + share]
@@ -154,7 +154,11 @@ class TrainedModel:
     def fingerprint(self) -> str:
         """A hash that stays the same in every release, since stored histories hold it."""
         inputs, output = map(_lasting_facts, (self.card.inputs, self.output))
-        return digest(self.model, inputs, output, self.card.input_range)
+        fields = {
+            name: _lasting_facts(value) if isinstance(value, Signature) else value
+            for name, value in self.model
+        }
+        return digest(fields, inputs, output, self.card.input_range)
 
     def __repr__(self) -> str:
         details = ", ".join(f"{name}: {value}" for name, value in self.model.details().items())

@@ -21,6 +21,9 @@ from specflow.learning.trained import TrainedModel
 from specflow.raster.meaning import Band, Signature, from_labels
 from specflow.threads import parallel_map
 
+_MORE_GROUPS = (
+    "; label more, or make smaller groups with --block-size for an image, or --group-by for a table"
+)
 _FEWEST_DISTINCT = 30  # with fewer distinct rows, equal ones are no sign of a repeated sample
 
 _COLOUR_QUANTITIES = ("reflectance", "xyz", "lab")
@@ -107,7 +110,7 @@ def cross_validate(
     is_classifier, grouped = estimator.learns == "classes", _with_repeats_grouped(samples)
     testable = _in_several_groups(grouped) if is_classifier else np.ones(len(samples), bool)
     if not (splits := _folds_among(grouped, testable, folds)):
-        remedy = "" if samples.groups is None else "; label more polygons, or give --block-size"
+        remedy = "" if samples.groups is None else _MORE_GROUPS
         notify(f"there are too few samples or groups to hold any out, so there is no score{remedy}")
         return None
     predicted, caveats = _predict_held_out(estimator, grouped, splits), []
@@ -172,7 +175,8 @@ def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
     if is_random and samples.positions is not None:
         notes.append(
             "pixels were held out at random, so their neighbours were trained on and the score is "
-            "too high for any other place; hold out polygons, or blocks with --block-size"
+            "too high for any other place; hold out polygons, or blocks of an image with "
+            "--block-size, or the groups of a table with --group-by"
         )
     return notes
 

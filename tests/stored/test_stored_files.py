@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import specflow as sf
+from specflow.stages.calls import StageCall
 
 STORED = Path(__file__).parent / "0.1"
 
@@ -35,3 +36,19 @@ def test_outputs_and_pipelines_still_suit_their_model(tmp_path, suffix):
     for raster in (resumed, whole):
         np.testing.assert_array_equal(raster.read(), expected.read())
         assert raster.spec.transform == expected.spec.transform
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("color-matrix", "a8127b3275640957"),
+        ("kda", "a78722f9db18b251"),
+        ("kernel-ridge", "08d3d3b35363bc6c"),
+        ("kpca", "27ea1b6c2166aa35"),
+        ("svm", "03d8107b74ab8778"),
+    ],
+)
+def test_a_model_keeps_the_key_by_which_later_models_know_it(name, key):
+    """The keys are those that release 0.1.1 put in a history."""
+    stage = StageCall("predict", {"model": STORED / "models" / f"{name}.npz"}).build()
+    assert stage.record().key == key

@@ -65,6 +65,10 @@ class ColourModel(sf.Model):
         _combine(values, self.degree, factors, self.matrix.astype(xyz.dtype), xyz)
         return xyz
 
+    @property
+    def illuminant_spectrum(self) -> sf.Array | None:
+        return self.light
+
     def output(self, truth: sf.Signature) -> sf.Signature:
         viewing = sf.Viewing(self.illuminant, self.observer, self.white)
         return sf.Signature(sf.bands_named("XYZ"), "xyz", viewing=viewing)

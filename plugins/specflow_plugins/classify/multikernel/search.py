@@ -84,6 +84,10 @@ class MultiKernelEstimator(BankOptions, sf.Estimator):
     def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
         """The classes (settings, held-out samples) that training on the rest of a fold gives."""
 
+    @property
+    def remedy_for_rare_classes(self) -> str | None:
+        return None if self.class_weights == "balanced" else "--class-weights balanced"
+
     def class_factors(self, classes: sf.Array) -> sf.Array:
         """How much a sample of each class counts."""
         return balanced_weights(classes) if self.class_weights else np.ones(classes.max() + 1)

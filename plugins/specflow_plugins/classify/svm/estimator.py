@@ -92,6 +92,10 @@ class Svm(sf.Estimator):
             raise ValueError("give numbers above 0, between 1e-12 and 1e12")
         return values
 
+    @property
+    def remedy_for_rare_classes(self) -> str | None:
+        return None if self.class_weights == "balanced" else "--class-weights balanced"
+
     def fit(self, samples: sf.Samples) -> sf.KernelClassifier:
         check_class_count(samples, self.name)
         designs, weights = self._designs(samples.values), self._weights(samples)
