@@ -13,7 +13,7 @@ import tifffile
 from PIL import Image, ImageCms, PngImagePlugin
 
 import specflow as sf
-from specflow_plugins.formats.gdal_reader import GdalSource
+from specflow_plugins.formats.gdal_source import GdalSource
 from specflow_plugins.formats.tiff_blocks import TiffSource
 from support import write_tiff
 

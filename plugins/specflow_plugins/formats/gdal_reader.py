@@ -1,91 +1,23 @@
 """Anything that rasterio opens."""
 
-import copy
 import dataclasses
-import math
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import specflow as sf
-from specflow_plugins.formats.deflate_check import DeflateCheck
+from specflow_plugins.formats import tiff_colours
 from specflow_plugins.formats.envi_reader import EnviReader
-from specflow_plugins.formats.gdal import open_dataset, read_spec, root_cause
+from specflow_plugins.formats.gdal_source import GdalSource
 from specflow_plugins.formats.picture_tags import inspect_jpeg, inspect_png
+from specflow_plugins.formats.pictures import RGB
+from specflow_plugins.formats.recoded import with_exact_nodata
 from specflow_plugins.formats.spool import SpooledSource
 from specflow_plugins.formats.tiff_blocks import TiffSource
-from specflow_plugins.formats.tiff_tags import TiffPage, inspect_tiff, with_camera_band
-from specflow_plugins.formats.vrt import inspect_vrt, is_vrt
+from specflow_plugins.formats.tiff_strips import streamed_lines
+from specflow_plugins.formats.tiff_tags import TiffPage, inspect_tiff, is_tiff, with_camera_band
 
-# Otherwise GDAL fills in what it cannot decode, and says nothing.
-_STRICT = {
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
-    "VRT_NUM_THREADS": 1,  # its own threads race for the pixels where resampled sources meet
-}
 _PICTURES = {"PNG": inspect_png, "JPEG": inspect_jpeg}
 _WORTH_SPOOLING = 2**20
-
-
-class GdalSource(sf.FileSource):
-    def __init__(self, path: Path) -> None:
-        from rasterio.enums import MaskFlags
-
-        self.name = str(path.absolute())
-        self.files, blocks = inspect_vrt(path) if is_vrt(path) else ((path,), None)
-        with self.open_handle() as dataset:
-            if not dataset.count:
-                inside = ", ".join(dataset.subdatasets[:5]) or "nothing"
-                raise sf.InputError(f"{path} has no bands of its own; it holds {inside}")
-            self.driver = dataset.driver
-            self.colours = tuple(colour.name for colour in dataset.colorinterp)
-            self.spec = read_spec(dataset)
-            self.block_shape = dataset.block_shapes[0]
-            self.files += tuple(filter(Path.exists, map(Path, dataset.files[1:])))
-            # A mask band, or a marker that differs by band, cannot be said with one nodata value.
-            self.masked = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-            self.masked |= len(set(map(str, dataset.nodatavals))) > 1
-        own = filter(Path.is_file, self.files)
-        self.blocks = blocks or DeflateCheck(self.spec.window.shape, own)
-        if self.masked:
-            floats = {"dtype": self.spec.float_dtype, "nodata": math.nan}
-            self.spec = self.spec.replace(full_scale=self.spec.largest_code, **floats)
-
-    def open_handle(self) -> Any:
-        from rasterio.errors import RasterioError
-
-        try:
-            return open_dataset(self.name)
-        except RasterioError as error:
-            raise sf.InputError(
-                f"{self.files[0]} is not a raster, or is damaged or cut short: {root_cause(error)}"
-            ) from error
-
-    def read(self, window: sf.Window) -> sf.Array:
-        from rasterio import Env
-        from rasterio.errors import RasterioError
-
-        self.blocks.check((window.top, window.left, window.bottom, window.right))
-        ranges = (window.top, window.bottom), (window.left, window.right)
-        block = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
-        try:
-            with self.handle() as dataset, Env(**_STRICT):
-                if len(set(dataset.dtypes)) == 1:
-                    dataset.read(window=ranges, out=block)
-                else:
-                    for index, band in enumerate(block, start=1):
-                        dataset.read(index, window=ranges, out=band)
-                if self.masked:
-                    block[dataset.read_masks(window=ranges) == 0] = np.nan
-                    block[block == np.array(dataset.nodatavals, block.dtype)[:, None, None]] = (
-                        np.nan
-                    )
-        except RasterioError as error:
-            raise sf.InputError(
-                f"{self.files[0]} is damaged or cut short in {window}: {root_cause(error)}"
-            ) from error
-        return block
 
 
 class GdalReader(sf.Reader):
@@ -95,37 +27,30 @@ class GdalReader(sf.Reader):
     fallback = True
 
     def accepts(self, path: Path) -> bool:
-        return not path.is_dir() or (path / "hdr.adf").exists()  # an ArcInfo grid is a folder
+        return not path.is_dir() or (path / "hdr.adf").exists()  # An ArcInfo grid is a folder.
 
     def open(self, path: Path) -> sf.Source:
+        if is_tiff(path):
+            return _tiff(path)
         source = GdalSource(path)
-        if source.driver == "ENVI":  # a data file with an unusual suffix
+        if source.driver == "ENVI":  # It is a data file with an unusual suffix.
             return EnviReader().open(path)
-        if source.driver == "GTiff":
-            return _tiff(source)
-        if source.driver == "EHdr":
-            _check_length(source)
         if source.driver in _PICTURES:
             return _picture(source, _PICTURES[source.driver](path))
-        return source
+        return with_exact_nodata(source)
 
 
-def _check_length(source: GdalSource) -> None:
-    """GDAL reads what is missing from an ESRI cube as zeros."""
-    spec, path = source.spec, source.files[0]
-    bits = math.log2(spec.white_level + 1) if spec.white_level else 8 * spec.dtype.itemsize
-    if (size := path.stat().st_size) < (needed := int(math.prod(spec.shape) * bits // 8)):
-        raise sf.InputError(
-            f"{path} is truncated: it has {size:,} bytes of {needed:,}; copy it again"
-        )
-
-
-def _tiff(source: GdalSource) -> sf.Source:
-    pages, fields, xmp = inspect_tiff(source.files[0])
-    source.spec = with_camera_band(_with_tags(source.spec, fields), xmp)
-    if len(pages) == 1:
-        return _pixels_of(source, pages[0])
-    stack = sf.StackSource([_page(source, page) for page in pages])
+def _tiff(path: Path) -> sf.Source:
+    pages, fields, camera_fields = inspect_tiff(path)
+    first = GdalSource(path, _as_stored(pages[0]))
+    first.spec = first.spec.replace(**fields)
+    if not first.is_ours:
+        first.spec = with_camera_band(_with_tags(first.spec, camera_fields))
+    images = [_pixels_of(first, pages[0], image) for image in range(pages[0].images)]
+    images += [_pixels_of(_later_page(first, page), page) for page in pages[1:]]
+    if len(images) == 1:
+        return images[0]
+    stack = sf.StackSource(images)
     names = [page.name for page in pages]
     if len(set(names)) == len(names) == len(stack.spec.bands):
         bands = zip(stack.spec.bands, names, strict=True)
@@ -135,26 +60,38 @@ def _tiff(source: GdalSource) -> sf.Source:
     return stack
 
 
-def _page(first: GdalSource, page: TiffPage) -> sf.Source:
-    source = copy.copy(first)
-    source.name = f"GTIFF_DIR:off:{page.offset}:{first.name}"
-    with source.open_handle() as dataset:
-        own = read_spec(dataset)
-    dtype = own.float_dtype if source.masked else own.dtype
-    source.spec = first.spec.replace(bands=own.bands, dtype=dtype)
-    return _pixels_of(source, page)
+def _as_stored(page: TiffPage) -> str:
+    """The prefix that keeps GDAL from turning inks or L*a*b* into a rough RGBA."""
+    return "GTIFF_RAW:" if page.photometric in (tiff_colours.CMYK, tiff_colours.CIELAB) else ""
 
 
-def _pixels_of(described: GdalSource, page: TiffPage) -> sf.Source:
-    is_direct = page.ordinary and not described.masked
-    source = TiffSource(described, page.index_in_file, page.block_shape) if is_direct else described
-    return _spooled(source) if page.sequential else source
+def _later_page(first: GdalSource, page: TiffPage) -> GdalSource:
+    """It has bands, a type and gaps of its own, and shares the rest with the first page."""
+    source = GdalSource(first.files[0], f"{_as_stored(page)}GTIFF_DIR:off:{page.offset}:")
+    own = {name: getattr(source.spec, name) for name in ("bands", "dtype", "nodata", "full_scale")}
+    source.spec = first.spec.replace(**own)
+    return source
+
+
+def _pixels_of(described: GdalSource, page: TiffPage, image: int = 0) -> sf.Source:
+    source: sf.Source = described
+    if page.is_ordinary and not described.is_masked:
+        source = TiffSource(described, page.index_in_file, page.block_shape, image)
+    elif image:
+        raise sf.InputError("a stack without pages cannot have a mask; save it as OME-TIFF")
+    if page.is_streamed and source is not described:
+        source = SpooledSource(source, streamed_lines)
+    elif page.is_sequential:
+        source = _spooled(source)
+    if described.is_ours:
+        return source
+    return tiff_colours.as_values(with_exact_nodata(source), page.photometric)
 
 
 def _picture(source: GdalSource, fields: dict[str, Any]) -> sf.Source:
     spec = _with_tags(source.spec, fields)
     # Aerial photographs are often false colour, whatever the format calls its channels.
-    if source.colours[:3] == ("red", "green", "blue") and spec.transform is None:
+    if source.colours[:3] == RGB and spec.transform is None:
         bands = zip(spec.bands, source.colours, strict=True)
         spec = spec.replace(
             bands=tuple(dataclasses.replace(b, name=b.name or colour) for b, colour in bands)
@@ -164,7 +101,7 @@ def _picture(source: GdalSource, fields: dict[str, Any]) -> sf.Source:
 
 
 def _with_tags(spec: sf.RasterSpec, fields: dict[str, Any]) -> sf.RasterSpec:
-    if spec.transform is not None:  # a camera's tags outlive orthorectification
+    if spec.transform is not None:  # A camera's tags outlive orthorectification.
         fields = fields | {"capture": spec.capture}
     return spec.replace(**fields)
 

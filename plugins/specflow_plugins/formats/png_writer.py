@@ -59,8 +59,7 @@ class _Preview(sf.Sink):
 
 def _for_screens(spec: sf.RasterSpec, block: sf.Array) -> tuple[sf.RasterSpec, sf.Array]:
     """A wide gamut bands in 8 bits, and looks dull wherever its profile is ignored."""
-    has_codes = spec.dtype in (np.uint8, np.uint16) and not spec.is_scaled
-    if not (spec.icc_profile and has_codes and len(spec.bands) == 3):
+    if not (spec.icc_profile and len(spec.bands) == 3):
         return spec, block
-    values = np.where(spec.missing(block), np.float32("nan"), to_srgb(block, spec.icc_profile))
-    return spec.derive(quantity="rgb", white_level=255.0), values
+    values = np.where(spec.missing(block), spec.decode(block), to_srgb(spec, block))
+    return spec.derive(quantity="rgb", dtype=values.dtype, white_level=255.0), values

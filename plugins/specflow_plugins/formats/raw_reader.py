@@ -9,9 +9,12 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.formats.spool import SpooledSource
+from specflow_plugins.formats.tiff_credits import read_credits
+from specflow_plugins.formats.tiff_tags import TIFF_ERRORS
 
 _SUFFIXES = {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc"}
 _SUFFIXES |= {".mef", ".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"}
+_SATURATED = 65535
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # the Exif code for each of LibRaw's flips
 
 
@@ -44,7 +47,9 @@ class _RawImage(sf.Source):
             quantity="linear",
             history=(),
             capture="frame",
-            white_level=65535.0,
+            white_level=float(_SATURATED),
+            tone="linear",
+            credits=_credits(path),
             orientation=_ORIENTATIONS[sizes.flip & 7],
         )
         self.block_shape = sizes.height, sizes.width
@@ -82,9 +87,46 @@ class _RawImage(sf.Source):
                 user_wb=[1, 1, 1, 1],
                 user_flip=0,
             )
-        block = np.atleast_3d(pixels).transpose(2, 0, 1)
-        if block.shape != self.spec.shape:
-            raise sf.InputError(
-                f"{self.files[0]} has no square grid of pixels; convert it to a linear TIFF"
-            )
+            block = np.atleast_3d(pixels).transpose(2, 0, 1)
+            if block.shape != self.spec.shape:
+                raise sf.InputError(
+                    f"{self.files[0]} has no square grid of pixels; convert it to a linear TIFF"
+                )
+            _mark_clipped(raw, block)
         return block[:, window.rows, window.columns]
+
+
+def _mark_clipped(raw: Any, block: sf.Array) -> None:
+    """Saturate each value that draws on a clipped photosite.
+
+    LibRaw leaves one lower where black levels differ, or the camera clips below the file's limit.
+    """
+    from scipy.ndimage import binary_dilation
+
+    counts, blacks = raw.raw_image_visible, raw.black_level_per_channel
+    stated = zip(raw.camera_white_level_per_channel or [0] * 4, blacks, strict=True)
+    limits = [own if black < own < raw.white_level else raw.white_level for own, black in stated]
+    if counts.max() < min(limits):
+        return
+    if counts.ndim == 3 or len(block) == 1:  # Each pixel has every colour.
+        for index, band in enumerate(block):
+            band[np.atleast_3d(counts)[..., index] >= limits[index]] = _SATURATED
+        return
+    filters = raw.raw_colors_visible
+    is_clipped = counts >= np.array(limits, counts.dtype)[filters]
+    for band, own_filters in zip(block, ([0], [1, 3], [2]), strict=True):
+        is_own = np.isin(filters, own_filters)
+        # A photosite of another colour takes this one from its eight neighbours.
+        is_near = binary_dilation(is_clipped & is_own, np.ones((3, 3), bool))
+        band[np.where(is_own, is_clipped, is_near)] = _SATURATED
+
+
+def _credits(path: Path) -> sf.Credits | None:
+    """Most raw formats are TIFFs within."""
+    import tifffile
+
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            return read_credits(tiff.pages.first)
+    except TIFF_ERRORS:
+        return None

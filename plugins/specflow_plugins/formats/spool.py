@@ -5,6 +5,7 @@ import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable, Iterator
 from io import FileIO
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,17 @@ from specflow_plugins.formats.flat_file import FlatLayout
 _STRIP_BYTES = 4 * 2**20
 
 
+Lines = Callable[[Any], Iterator[sf.Array]]
+"""Gives a source's pixels from top to bottom, in blocks of its full width."""
+
+
+def read_lines(source: sf.Source) -> Iterator[sf.Array]:
+    spec, block_height = source.spec, source.block_shape[0]
+    blocks = max(1, _STRIP_BYTES // (block_height * spec.width * spec.pixel_bytes))
+    decoder = copy.copy(source)  # Its handle, with the decoder's buffers, goes when it does.
+    return map(decoder.read, spec.window.split((blocks * block_height, spec.width)))
+
+
 class _Spool:
     """A temporary file that lasts as long as this object."""
 
@@ -24,11 +36,11 @@ class _Spool:
         self.lock = threading.Lock()
         self.path: Path | None = None
 
-    def filled_from(self, source: sf.Source) -> Path:
+    def filled_from(self, source: sf.Source, lines: Lines) -> Path:
         with self.lock:
             if self.path is None:
                 try:
-                    self.path = self._write(source)
+                    self.path = self._write(lines(source))
                 except OSError as error:
                     raise sf.WriteError(
                         f"cannot unpack {source.files[0]} into {tempfile.gettempdir()}: "
@@ -36,15 +48,12 @@ class _Spool:
                     ) from error
             return self.path
 
-    def _write(self, source: sf.Source) -> Path:
+    def _write(self, blocks: Iterator[sf.Array]) -> Path:
         descriptor, name = tempfile.mkstemp(".bil", "specflow-")
         weakref.finalize(self, Path(name).unlink, missing_ok=True)
-        spec, block_height = source.spec, source.block_shape[0]
-        blocks = max(1, _STRIP_BYTES // (block_height * spec.width * spec.pixel_bytes))
-        decoder = copy.copy(source)  # whose handle, with the decoder's buffers, goes when it does
         with os.fdopen(descriptor, "wb") as file:
-            for strip in spec.window.split((blocks * block_height, spec.width)):
-                for line in decoder.read(strip).transpose(1, 0, 2):
+            for block in blocks:
+                for line in block.transpose(1, 0, 2):
                     file.write(np.ascontiguousarray(line).data)
         return Path(name)
 
@@ -52,13 +61,14 @@ class _Spool:
 class SpooledSource(sf.FileSource):
     """A source that is read from top to bottom once in each process, when first needed."""
 
-    def __init__(self, sequential: sf.Source) -> None:
-        self.sequential = sequential
+    def __init__(self, sequential: sf.Source, lines: Lines = read_lines) -> None:
+        self.sequential, self.lines = sequential, lines
         self.spec, self.files = sequential.spec, sequential.files
         self.block_shape = 1, self.spec.width
 
     def open_handle(self) -> FileIO:
-        return FileIO(vars(self).setdefault("_spool", _Spool()).filled_from(self.sequential))
+        spool = vars(self).setdefault("_spool", _Spool())
+        return FileIO(spool.filled_from(self.sequential, self.lines))
 
     def read(self, window: sf.Window) -> sf.Array:
         with self.handle() as file:

@@ -13,18 +13,19 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.formats.flat_file import FlatLayout
+from specflow_plugins.formats.tiff_seal import TileChecksums
 
-DEFLATE = 8, 32946
+LZW, DEFLATE, ZSTD = 5, (8, 32946), 50000
 
-_NONE, _LZW, _ZSTD = 1, 5, 50000
-_GREY, _RGB, _PALETTE = 1, 2, 3
+_NONE = 1
+_YCBCR = 6
 _CACHED_BYTES = 2**18
 
 
 def is_ordinary(page: Any) -> bool:
     return bool(
-        page.compression in (_NONE, _LZW, *DEFLATE, _ZSTD)
-        and page.photometric in (_GREY, _RGB, _PALETTE)
+        page.compression in (_NONE, LZW, *DEFLATE, ZSTD)
+        and page.photometric != _YCBCR
         and page.dtype is not None
         and page.dtype.name != "float16"
         and (page.bitspersample, page.fillorder, page.imagedepth) == (8 * page.dtype.itemsize, 1, 1)
@@ -37,10 +38,10 @@ def stored_shape(page: Any) -> tuple[int, int]:
     return min(page.rowsperstrip, page.imagelength), page.imagewidth
 
 
-def block_shape(page: Any) -> tuple[int, int]:
-    """What must be read whole: a block, or a line of one that is not compressed."""
+def block_shape(page: Any, is_sealed: bool) -> tuple[int, int]:
+    """What must be read whole: a block, or a line of one with no compression and no checksum."""
     height, width = stored_shape(page)
-    return 1 if page.compression == _NONE else height, width
+    return 1 if page.compression == _NONE and not is_sealed else height, width
 
 
 @dataclass
@@ -48,8 +49,17 @@ class _Handle:
     tiff: Any
     page: Any
     file: FileIO
+    checksums: TileChecksums
     is_flat: bool
     """The pixels lie uncompressed in one run."""
+
+    def decoded(self, index: int) -> Any:
+        """A block as (y, x, band)."""
+        self.file.seek(offset := self.page.dataoffsets[index])
+        data = self.file.read(self.page.databytecounts[index])
+        if self.checksums:
+            self.checksums.check(offset, data)
+        return self.page.decode(data, index)[0][0]
 
     def close(self) -> None:
         self.tiff.close()
@@ -57,13 +67,18 @@ class _Handle:
 
 
 class TiffSource(sf.FileSource):
-    """One page of a TIFF, as `described` by GDAL."""
+    """One page of a TIFF, as `described` by GDAL.
 
-    def __init__(self, described: sf.Source, page: int, block: tuple[int, int]) -> None:
+    Some stacks have a single page, and their other images follow its pixels: `image` picks one.
+    """
+
+    def __init__(
+        self, described: sf.Source, page: int, block: tuple[int, int], image: int = 0
+    ) -> None:
         self.spec, self.files = described.spec, described.files
         self.block_shape = block
         self.path: Path = self.files[0].absolute()
-        self.page = page
+        self.page, self.image = page, image
         self.sparse = self.spec.nodata or 0
 
     def open_handle(self) -> _Handle:
@@ -72,7 +87,7 @@ class TiffSource(sf.FileSource):
         tiff = tifffile.TiffFile(self.path)
         page = tiff.pages[self.page].aspage()
         is_flat = page.is_final and not page.is_tiled and all(page.databytecounts)
-        return _Handle(tiff, page, FileIO(self.path), is_flat)
+        return _Handle(tiff, page, FileIO(self.path), TileChecksums(self.path), is_flat)
 
     def read(self, window: sf.Window) -> sf.Array:
         try:
@@ -90,7 +105,9 @@ class TiffSource(sf.FileSource):
     def _layout(self, page: Any, shape: tuple[int, int, int], block: int) -> FlatLayout:
         dtype = page.dtype.newbyteorder(page.parent.byteorder)
         interleave = "bip" if page.shaped[-1] > 1 else "bsq"
-        return FlatLayout(shape, dtype, interleave, page.dataoffsets[block])
+        return FlatLayout(
+            shape, dtype, interleave, page.dataoffsets[block] + self.image * page.nbytes
+        )
 
     def _read_blocks(self, handle: _Handle, window: sf.Window) -> sf.Array:
         page, spec = handle.page, self.spec
@@ -99,7 +116,7 @@ class TiffSource(sf.FileSource):
         down, across = -(-spec.height // height), -(-spec.width // width)
         rows = range(window.top // height, -(-window.bottom // height))
         columns = range(window.left // width, -(-window.right // width))
-        is_raw = page.compression == _NONE and page.predictor == 1
+        is_raw = page.compression == _NONE and page.predictor == 1 and not handle.checksums
         result = np.empty((len(spec.bands), *window.shape), spec.dtype)
         for row, column, plane in product(rows, columns, range(planes)):
             index = (plane * down + row) * across + column
@@ -114,9 +131,7 @@ class TiffSource(sf.FileSource):
                     handle.file, wanted
                 )
             else:
-                handle.file.seek(page.dataoffsets[index])
-                decoded = page.decode(handle.file.read(page.databytecounts[index]), index)[0][0]
-                _transpose(decoded[wanted.rows, wanted.columns], target)
+                _transpose(handle.decoded(index)[wanted.rows, wanted.columns], target)
         return result
 
 

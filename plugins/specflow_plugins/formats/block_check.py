@@ -1,6 +1,6 @@
-"""Checks the deflate blocks that GDAL is about to decode.
+"""Tests the checksums of the TIFF blocks that GDAL is about to decode.
 
-GDAL takes a damaged block that inflates to enough bytes as sound, and returns wrong pixels.
+GDAL takes a damaged block that decodes to enough bytes as sound, and returns wrong pixels.
 """
 
 from __future__ import annotations
@@ -10,18 +10,20 @@ import math
 import uuid
 import zlib
 from collections.abc import Iterable
-from itertools import product
+from itertools import accumulate, product
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.formats.tiff_blocks import DEFLATE, stored_shape
+from specflow_plugins.formats.tiff_blocks import DEFLATE, ZSTD, stored_shape
+from specflow_plugins.formats.tiff_seal import TileChecksums
+from specflow_plugins.formats.tiff_strips import inflated_pieces
+from specflow_plugins.formats.tiff_tags import is_tiff
 from specflow_plugins.formats.tiff_tiles import fast_zlib
 
-_MAGIC = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
-_STEP = 2**16  # of compressed bytes, which inflate a thousandfold at most
+_ZSTD_HAS_CHECKSUM = 0b100
 _REACH = 4  # pixels that a resampling kernel draws on, to each side
 
 Box = tuple[float, float, float, float]
@@ -32,7 +34,7 @@ EVERYWHERE = 0.0, 0.0, 2.0**31, 2.0**31
 class Placement(NamedTuple):
     """Part of another raster within a VRT. Where nothing is known, both boxes are `EVERYWHERE`."""
 
-    member: DeflateCheck
+    member: BlockCheck
     taken: Box
     placed: Box
     resamples: bool
@@ -50,7 +52,7 @@ class Placement(NamedTuple):
         return top, left, bottom, right
 
 
-class DeflateCheck:
+class BlockCheck:
     """A raster's own files and its members. Each block is checked once in each process."""
 
     def __init__(
@@ -68,7 +70,7 @@ class DeflateCheck:
                 for page in _pages(path, self._opening):
                     if resampled or not page.is_overview:
                         page.check(path, box, self.shape)
-            except (ValueError, LookupError, (fast_zlib() or zlib).error) as error:
+            except (ValueError, LookupError, RuntimeError, (fast_zlib() or zlib).error) as error:
                 raise sf.InputError(f"{path} is damaged or cut short: {error}") from error
         overlaps = (self._edges[:, :2] < box[2:]) & (self._edges[:, 2:] > box[:2])
         for index in np.flatnonzero(overlaps.all(axis=1)):
@@ -81,6 +83,8 @@ class _Page(NamedTuple):
 
     shape: tuple[int, int]
     block_shape: tuple[int, int]
+    compression: int
+    checksums: TileChecksums
     most_bytes: int
     is_overview: bool
     offsets: sf.Array
@@ -95,36 +99,37 @@ class _Page(NamedTuple):
             with path.open("rb") as file:
                 for block in product(*map(range, lengths.shape)):
                     if length := int(lengths[block]):
-                        file.seek(offsets[block])
-                        _inflate(file, length, self.most_bytes)
+                        self._check_block(file, int(offsets[block]), length)
                         lengths[block] = 0
+
+    def _check_block(self, file: BinaryIO, offset: int, length: int) -> None:
+        import imagecodecs
+
+        file.seek(offset)
+        if self.compression in DEFLATE:
+            sizes = accumulate(map(len, inflated_pieces(file, length)))
+            if any(size > self.most_bytes for size in sizes):
+                raise ValueError("a deflate block does not end where it should")
+        elif self.compression != ZSTD:
+            self.checksums.check(offset, file.read(length))
+        elif (frame := file.read(length))[4] & _ZSTD_HAS_CHECKSUM:
+            imagecodecs.zstd_decode(frame, out=self.most_bytes)
 
 
 @functools.lru_cache(1024)
 def _pages(path: Path, opening: uuid.UUID) -> list[_Page]:
-    """The deflated pages of a TIFF. Kept here, since a cluster's tasks each get a new source."""
+    """The pages that may have checksums. Kept here: a cluster's tasks each get a new source."""
     import tifffile
 
-    with path.open("rb") as file:
-        if file.read(4) not in _MAGIC:
-            return []
-    found = []
+    if not is_tiff(path):
+        return []
+    found, checksums = [], TileChecksums(path)
     with tifffile.TiffFile(path) as tiff:
         for page in (each.aspage() for each in tiff.pages):
-            if page.compression in DEFLATE:
+            if page.compression in (*DEFLATE, ZSTD) or checksums:
                 shape, block = (page.imagelength, page.imagewidth), stored_shape(page)
                 grid = -1, -(-shape[0] // block[0]), -(-shape[1] // block[1])
                 places = np.reshape([page.dataoffsets, page.databytecounts], (2, *grid))
-                most = 16 * math.prod(page.chunks)
-                found.append(_Page(shape, block, most, page.is_reduced, *places))
+                coding = page.compression, checksums, 16 * math.prod(page.chunks)
+                found.append(_Page(shape, block, *coding, page.is_reduced, *places))
     return found
-
-
-def _inflate(file: BinaryIO, length: int, most: int) -> None:
-    inflater, size = (fast_zlib() or zlib).decompressobj(), 0
-    for done in range(0, length, _STEP):
-        size += len(inflater.decompress(file.read(min(_STEP, length - done))))
-        if inflater.eof or size > most:
-            break
-    if not inflater.eof:
-        raise ValueError("a deflate block does not end where it should")

@@ -1,0 +1,259 @@
+"""A spec as GDAL's metadata. What has a standard place goes there, and wins when it is read."""
+
+import base64
+import dataclasses
+import functools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.formats.gdal import open_dataset
+
+# Our own items lie in the default domain, the only one that GDAL's tools carry into a copy.
+_ANNOTATIONS, _STORAGE, _GRID, _CRS = (
+    f"SPECFLOW_{name}" for name in ("METADATA", "STORAGE", "GRID", "CRS")
+)
+_NANOMETRES = {"nm": 1, "nanometer": 1, "nanometre": 1, "um": 1e3, "micrometer": 1e3, "micron": 1e3}
+_MOST_GCPS = 10922  # in a GeoTIFF's tag
+
+
+def read_spec(dataset: Any) -> sf.RasterSpec:
+    """Everything that a dataset says of itself. A band tagged as alpha is data like any other."""
+    if any("complex" in dtype for dtype in dataset.dtypes):
+        raise sf.InputError("complex pixels are not supported")
+    details = zip(
+        dataset.indexes, dataset.descriptions, dataset.scales, dataset.offsets, strict=True
+    )
+    profile = dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE")
+    dtype, largest_code = np.result_type(*dataset.dtypes), _largest_code(dataset)
+    spec = sf.RasterSpec(
+        bands=tuple(_read_band(dataset, *each) for each in details),
+        height=dataset.height,
+        width=dataset.width,
+        dtype=np.dtype(np.float32) if dtype == np.float16 else dtype,
+        nodata=dataset.nodata,
+        crs=dataset.crs.to_wkt() if dataset.crs else dataset.get_tag_item(_CRS),
+        transform=None if dataset.transform.is_identity else dataset.transform,
+        icc_profile=base64.b64decode(profile) if profile else None,
+        white_level=largest_code,
+        full_scale=largest_code,
+    )
+    spec = _with_own_metadata(spec, dataset)
+    return spec.replace(
+        gcps=_read_gcps(dataset) or spec.gcps,
+        rpcs=_read_rpcs(dataset),
+        classes=spec.classes and _with_standard_legend(spec.classes, dataset),
+    )
+
+
+def own_metadata(dataset: Any) -> str | None:
+    """The annotations of a file that specflow wrote. Version 0.1 gave them a domain."""
+    text: str | None = dataset.get_tag_item(_ANNOTATIONS)
+    return text or dataset.get_tag_item("metadata", "SPECFLOW")
+
+
+def _with_own_metadata(spec: sf.RasterSpec, dataset: Any) -> sf.RasterSpec:
+    """Another program may have carried our items over to other values, or to another grid."""
+    if dataset.get_tag_item(_STORAGE) not in (None, _storage(spec)):
+        return spec.replace(history=None)
+    spec = spec.with_annotations(own_metadata(dataset))
+    if dataset.get_tag_item(_GRID) in (None, _grid(spec)):
+        return spec
+    is_resampled = spec.transform is not None and spec.capture != "ortho"
+    return spec.replace(gcps=None, capture=None if is_resampled else spec.capture)
+
+
+def _storage(spec: sf.RasterSpec) -> str:
+    scales, offsets = np.sum([(band.scale, band.offset) for band in spec.bands], axis=0) + 0.0
+    return f"{len(spec.bands)} {spec.dtype} {scales:.6g} {offsets:.6g}"
+
+
+def _grid(spec: sf.RasterSpec) -> str:
+    terms = () if spec.transform is None or spec.transform.is_identity else spec.transform[:6]
+    return " ".join(f"{number + 0.0:.12g}" for number in (spec.width, spec.height, *terms))
+
+
+def _number(text: str | None, factor: float | None) -> float | None:
+    try:
+        value = round(float(text or "") * (factor or 0), 9)
+    except ValueError:
+        return None
+    return value if 0 < value < float("inf") else None
+
+
+def _read_band(
+    dataset: Any, index: int, description: str | None, scale: float, offset: float
+) -> sf.Band:
+    tags, imagery = dataset.tags(index), dataset.tags(index, ns="IMAGERY")
+    unit = _NANOMETRES.get(tags.get("wavelength_units", "").lower().removesuffix("s"))
+    wavelength = _number(tags.get("wavelength"), unit)
+    wavelength = wavelength or _number(imagery.get("CENTRAL_WAVELENGTH_UM"), 1e3)
+    fwhm = _number(imagery.get("FWHM_UM"), 1e3)
+    # A description that only repeats the wavelength is there for GIS legends, and is not a name.
+    name = None if wavelength and description == f"{wavelength:g} nm" else description
+    return sf.Band(name or None, wavelength, fwhm, scale, offset, tags.get("bbl") == "0")
+
+
+def _largest_code(dataset: Any) -> float | None:
+    """That of counts with fewer bits than their type, as in a 12-bit TIFF."""
+    bits = _number(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS"), 1)
+    is_counts = dataset.dtypes[0].startswith("uint") and dataset.scales[0] == 1
+    return 2**bits - 1 if bits and bits <= 32 and is_counts else None
+
+
+def _read_gcps(dataset: Any) -> sf.GroundControl | None:
+    given, crs = dataset.gcps
+    points = tuple(sf.ControlPoint(p.row, p.col, p.x, p.y, p.z or 0.0) for p in given)
+    wkt = crs.to_wkt() if crs else None
+    return sf.GroundControl(points, wkt) if points else None
+
+
+def _read_rpcs(dataset: Any) -> sf.RationalPolynomials | None:
+    try:
+        terms = dataset.rpcs.to_dict() if dataset.rpcs else None
+    except (LookupError, ValueError) as error:
+        raise sf.InputError(f"its RPCs are incomplete ({error}); export it again") from error
+    if terms is None:
+        return None
+    for name, value in terms.items():
+        if isinstance(value, list):
+            terms[name] = tuple(value)
+        elif name.startswith("err_") and value == -1:  # not known
+            terms[name] = None
+    return sf.RationalPolynomials(**terms)
+
+
+def _with_standard_legend(
+    classes: tuple[sf.Category, ...], dataset: Any
+) -> tuple[sf.Category, ...]:
+    """The classes with the colours and names that a GIS shows, which it may have edited."""
+    colours = dataset.colormap(1) if dataset.colorinterp[0].name == "palette" else {}
+    names = _sidecar_names(Path(f"{dataset.name}.aux.xml"))
+    edited = []
+    for category in classes:
+        name = names.get(category.value)
+        is_renamed = name and name != _printable(category.name).strip()
+        colour = colours.get(category.value, category.colour)[:3]
+        edited.append(sf.Category(category.value, name if is_renamed else category.name, colour))
+    return tuple(edited)
+
+
+def _sidecar_names(path: Path) -> dict[int, str]:
+    from defusedxml import ElementTree
+
+    try:
+        categories = ElementTree.parse(path).iterfind("PAMRasterBand[@band='1']/CategoryNames/*")
+    except (OSError, ElementTree.ParseError, ValueError):
+        return {}
+    return {value: (each.text or "").strip() for value, each in enumerate(categories)}
+
+
+def _printable(name: str | None) -> str:
+    return "".join(filter(str.isprintable, name or ""))
+
+
+def geotiff_of_one_pixel(spec: sf.RasterSpec) -> bytes:
+    """A file whose tags hold all of the spec that GDAL has a place for."""
+    from rasterio.io import MemoryFile
+
+    size = {"width": 1, "height": 1, "count": len(spec.bands), "dtype": spec.dtype}
+    with MemoryFile() as memory:
+        with open_dataset(
+            memory.name, "w", driver="GTiff", photometric="minisblack", nodata=spec.nodata, **size
+        ) as dataset:
+            _write_place(dataset, spec)
+            _write_bands(dataset, spec)
+            _write_own_metadata(dataset, spec)
+        return bytes(memory.getbuffer())
+
+
+def _write_place(dataset: Any, spec: sf.RasterSpec) -> None:
+    from rasterio.control import GroundControlPoint
+    from rasterio.crs import CRS
+    from rasterio.rpc import RPC
+
+    if spec.gcps and _has_tag_for_gcps(spec):
+        points = [GroundControlPoint(*dataclasses.astuple(each)) for each in spec.gcps.points]
+        dataset.gcps = points, CRS.from_wkt(spec.gcps.crs) if spec.gcps.crs else CRS()
+    elif spec.crs:
+        dataset.crs = spec.crs
+    if spec.transform is not None:
+        dataset.transform = spec.transform
+    if spec.rpcs:
+        dataset.rpcs = RPC(**dataclasses.asdict(spec.rpcs))
+
+
+def _has_tag_for_gcps(spec: sf.RasterSpec) -> bool:
+    """A GeoTIFF holds either a transform or GCPs, and one CRS."""
+    if not spec.gcps or spec.transform is not None or len(spec.gcps.points) > _MOST_GCPS:
+        return False
+    return not spec.gcps.crs or _fits_geokeys(spec.gcps.crs)
+
+
+def _write_bands(dataset: Any, spec: sf.RasterSpec) -> None:
+    if spec.is_scaled:
+        dataset.scales = [band.scale for band in spec.bands]
+        dataset.offsets = [band.offset for band in spec.bands]
+    for index, band in enumerate(spec.bands, start=1):
+        if band.name or band.wavelength:
+            dataset.set_band_description(index, band.label(index - 1))
+        if band.wavelength:
+            dataset.update_tags(
+                index, wavelength=repr(band.wavelength), wavelength_units="Nanometers"
+            )
+            dataset.update_tags(
+                index, ns="IMAGERY", CENTRAL_WAVELENGTH_UM=f"{band.wavelength / 1e3:.12g}"
+            )
+        if band.fwhm:
+            dataset.update_tags(index, ns="IMAGERY", FWHM_UM=f"{band.fwhm / 1e3:.12g}")
+        if band.bad:
+            dataset.update_tags(index, bbl="0")
+    dataset.update_tags(1, **{f"CLASS_{c.value}": c.name for c in spec.classes if c.name})
+
+
+def _write_own_metadata(dataset: Any, spec: sf.RasterSpec) -> None:
+    """What has a tag of its own is left out, so that an edit of that tag leaves nothing stale."""
+    gcps = None if _has_tag_for_gcps(spec) else spec.gcps
+    untagged = spec.replace(gcps=gcps, rpcs=None, credits=None, resolution=None)
+    items = {_ANNOTATIONS: untagged.annotations(), _STORAGE: _storage(spec), _GRID: _grid(spec)}
+    if spec.crs and (_has_tag_for_gcps(spec) or not _fits_geokeys(spec.crs)):
+        items[_CRS] = spec.crs
+    dataset.update_tags(**items)
+
+
+@functools.lru_cache(16)
+def _fits_geokeys(crs: str) -> bool:
+    """GeoTIFF's keys cannot state every CRS, such as an Equal Earth projection."""
+    from rasterio import Affine, Env
+    from rasterio.io import MemoryFile
+
+    profile = {"width": 1, "height": 1, "count": 1, "dtype": "uint8", "transform": Affine.scale(2)}
+    with Env(GDAL_PAM_ENABLED=False), MemoryFile() as memory:
+        open_dataset(memory.name, "w", driver="GTiff", crs=crs, **profile).close()
+        with memory.open() as dataset:
+            return bool(dataset.crs == crs)
+
+
+def palette(spec: sf.RasterSpec) -> sf.Array | None:
+    """A class map's colours as a TIFF holds them."""
+    if not spec.classes or len(spec.bands) > 1 or spec.dtype not in (np.uint8, np.uint16):
+        return None
+    colours = np.zeros((3, np.iinfo(spec.dtype).max + 1), np.uint16)
+    for category in spec.classes:
+        colours[:, category.value] = np.multiply(category.colour, 257)
+    return colours
+
+
+def sidecar_text(spec: sf.RasterSpec) -> str | None:
+    """The `.aux.xml` from which GDAL and QGIS take class names, and a CRS that has no GeoKeys."""
+    from xml.sax.saxutils import escape
+
+    text = f"<SRS>{escape(spec.crs)}</SRS>\n" if spec.crs and not _fits_geokeys(spec.crs) else ""
+    names = {category.value: category.name for category in spec.classes if category.name}
+    if names and 0 <= min(names) <= max(names) < 2**16:
+        shown = (escape(_printable(names.get(value))) for value in range(max(names) + 1))
+        listed = "".join(f"<Category>{name}</Category>\n" for name in shown)
+        text += f'<PAMRasterBand band="1"><CategoryNames>\n{listed}</CategoryNames></PAMRasterBand>'
+    return f"<PAMDataset>{text}</PAMDataset>\n" if text else None

@@ -1,0 +1,111 @@
+"""Pixels read through GDAL."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.formats.block_check import BlockCheck
+from specflow_plugins.formats.gdal import open_dataset, root_cause
+from specflow_plugins.formats.gdal_metadata import own_metadata, read_spec
+from specflow_plugins.formats.lengths import check_length
+from specflow_plugins.formats.vrt import inspect_vrt, is_vrt
+
+# Otherwise GDAL fills in what it cannot decode, and says nothing.
+_STRICT = {
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
+    "VRT_NUM_THREADS": 1,  # Its own threads race for the pixels where resampled sources meet.
+}
+# Some drivers leave these out of a dataset's list of files.
+_SIDECARS = ".aux.xml", ".ovr", ".msk"
+_PARTS = {"ILWIS": (".mp#", ".grf", ".csy"), "MRF": (".idx", ".ppg", ".pjg", ".til", ".lrc")}
+
+
+class GdalSource(sf.FileSource):
+    """The dataset at `path`. A `prefix` in GDAL's syntax picks a part of it, such as a page."""
+
+    def __init__(self, path: Path, prefix: str = "") -> None:
+        self.name = prefix + str(path.absolute())
+        self.files, blocks = inspect_vrt(path) if is_vrt(path) else ((path,), None)
+        with self.open_handle() as dataset:
+            _require_bands(path, dataset)
+            self.driver = dataset.driver
+            self.colours = tuple(colour.name for colour in dataset.colorinterp)
+            self.spec = read_spec(dataset)
+            self.block_shape = dataset.block_shapes[0]
+            self.files = _with_sidecars(self.files, dataset)
+            self.is_ours = bool(own_metadata(dataset))
+            self.is_masked = _needs_masks(dataset)
+        check_length(path, self.driver, self.spec)
+        self.blocks = blocks or BlockCheck(self.spec.window.shape, self.files)
+        if self.is_masked:
+            floats = {"dtype": self.spec.float_dtype, "nodata": math.nan}
+            self.spec = self.spec.replace(full_scale=self.spec.largest_code, **floats)
+
+    def open_handle(self) -> Any:
+        from rasterio.errors import RasterioError
+
+        try:
+            return open_dataset(self.name)
+        except RasterioError as error:
+            raise sf.InputError(
+                f"{self.files[0]} is not a raster, or is damaged or cut short: {root_cause(error)}"
+            ) from error
+
+    def read(self, window: sf.Window) -> sf.Array:
+        from rasterio import Env
+        from rasterio.errors import RasterioError
+
+        self.blocks.check((window.top, window.left, window.bottom, window.right))
+        ranges = (window.top, window.bottom), (window.left, window.right)
+        block = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
+        try:
+            with self.handle() as dataset, Env(**_STRICT):
+                if len(set(dataset.dtypes)) == 1:
+                    dataset.read(window=ranges, out=block)
+                else:
+                    for index, band in enumerate(block, start=1):
+                        dataset.read(index, window=ranges, out=band)
+                if self.is_masked:
+                    # Where there is a mask band, GDAL no longer looks at the nodata values.
+                    markers = np.array(dataset.nodatavals, block.dtype)[:, None, None]
+                    block[(dataset.read_masks(window=ranges) == 0) | (block == markers)] = np.nan
+        except RasterioError as error:
+            raise sf.InputError(
+                f"{self.files[0]} is damaged or cut short in {window}: {root_cause(error)}"
+            ) from error
+        return block
+
+
+def _require_bands(path: Path, dataset: Any) -> None:
+    if dataset.count:
+        return
+    if not (inside := dataset.subdatasets):
+        raise sf.InputError(f"{path} has no bands")
+    raise sf.InputError(
+        f"{path} holds several rasters ({', '.join(inside[:5])}); "
+        f"copy one out with `rio convert '{inside[0]}' part.tif`"
+    )
+
+
+def _with_sidecars(known: tuple[Path, ...], dataset: Any) -> tuple[Path, ...]:
+    """Every file behind a dataset, each once and the first one first."""
+    path = known[0]
+    others = [*map(Path, dataset.files), *(Path(f"{path}{end}") for end in _SIDECARS)]
+    others += map(path.with_suffix, _PARTS.get(dataset.driver, ()))
+    files: dict[Path, Path] = {}
+    for file in (*known, *filter(Path.exists, others)):
+        files.setdefault(file.absolute(), file)
+    return tuple(files.values())
+
+
+def _needs_masks(dataset: Any) -> bool:
+    """Whether the gaps are other than one nodata value can say. Alpha is data, not a mask."""
+    from rasterio.enums import MaskFlags
+
+    plain = [MaskFlags.all_valid], [MaskFlags.nodata], [MaskFlags.per_dataset, MaskFlags.alpha]
+    has_mask = any(flags not in plain for flags in dataset.mask_flag_enums)
+    return has_mask or len(set(map(str, dataset.nodatavals))) > 1

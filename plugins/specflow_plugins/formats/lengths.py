@@ -1,0 +1,52 @@
+"""Refuses the cut files whose missing pixels GDAL would read as zeros."""
+
+import math
+from pathlib import Path
+
+import specflow as sf
+
+_PCIDSK_BLOCK = 512
+_PCRASTER_HEADER = 256
+
+
+def require_length(path: Path, needed: int) -> None:
+    if (size := path.stat().st_size) < needed:
+        raise sf.InputError(
+            f"{path} is truncated: it has {size:,} bytes of {needed:,}; copy it again"
+        )
+
+
+def check_length(path: Path, driver: str, spec: sf.RasterSpec) -> None:
+    """`spec` is that of the stored pixels."""
+    bits = math.log2(spec.full_scale + 1) if spec.full_scale else 8 * spec.dtype.itemsize
+    pixel_bytes = int(math.prod(spec.shape) * bits // 8)
+    if driver == "EHdr":
+        require_length(path, pixel_bytes)
+    elif driver == "PCRaster":
+        require_length(path, _PCRASTER_HEADER + pixel_bytes)
+    elif driver == "PCIDSK":
+        _check_pcidsk_length(path)
+    elif driver == "netCDF":
+        check_netcdf_length(path)
+
+
+def _check_pcidsk_length(path: Path) -> None:
+    """The header gives the first block of the pixels, counted from 1, and how many they fill."""
+    with path.open("rb") as file:
+        header = file.read(_PCIDSK_BLOCK)
+    start, count = header[304:320].strip(), header[320:336].strip()
+    if start.isdigit() and count.isdigit():
+        require_length(path, (int(start) - 1 + int(count)) * _PCIDSK_BLOCK)
+
+
+def check_netcdf_length(path: Path) -> None:
+    """Only the classic format needs this, since the HDF5 library checks a file's length itself."""
+    with path.open("rb") as file:
+        if file.read(4) not in (b"CDF\1", b"CDF\2"):
+            return
+    from scipy.io import netcdf_file
+
+    try:
+        netcdf_file(path, mmap=True).close()
+    except (ValueError, LookupError) as error:
+        raise sf.InputError(f"{path} is truncated or damaged; copy it again") from error

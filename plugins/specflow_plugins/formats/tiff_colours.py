@@ -1,0 +1,51 @@
+"""TIFFs whose codes are not plain values: WhiteIsZero, and L*a*b*."""
+
+import dataclasses
+from functools import partial
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.formats.pictures import INKS
+from specflow_plugins.formats.recoded import RecodedSource
+
+WHITE_IS_ZERO, CMYK, CIELAB, ICCLAB, ITULAB = 0, 5, 8, 9, 10
+
+_D50 = sf.Viewing("D50", "2", (0.9642, 1.0, 0.8249))  # as ICC and Photoshop take L*a*b* to be
+
+
+def as_values(source: sf.Source, photometric: int) -> sf.Source:
+    """The source with the values that its codes stand for."""
+    spec = source.spec
+    if photometric == WHITE_IS_ZERO and spec.largest_code and spec.dtype.kind != "i":
+        top = int(spec.largest_code)
+        inverted = spec.replace(nodata=None if spec.nodata is None else top - spec.nodata)
+        return RecodedSource(source, inverted, partial(np.subtract, top))
+    if photometric in (CIELAB, ICCLAB, ITULAB):
+        if photometric == ITULAB or spec.largest_code not in (255, 65535):
+            raise sf.InputError("only 8- and 16-bit CIELAB and ICCLAB are read; save it as one")
+        lab = _named(spec, ("L*", "a*", "b*")).derive(quantity="lab", viewing=_D50, tone=None)
+        return RecodedSource(source, lab, partial(_lab, spec, photometric))
+    if photometric == CMYK and len(spec.bands) >= len(INKS):
+        source.spec = _named(spec, INKS)
+    return source
+
+
+def _named(spec: sf.RasterSpec, names: tuple[str, ...]) -> sf.RasterSpec:
+    pairs = zip(spec.bands, names, strict=False)
+    named = tuple(dataclasses.replace(band, name=name) for band, name in pairs)
+    return spec.replace(bands=named + spec.bands[len(names) :])
+
+
+def _lab(spec: sf.RasterSpec, photometric: int, block: sf.Array) -> sf.Array:
+    values = spec.decode(block)
+    lightness, opponents = values[0], values[1:3]
+    step = 1 if spec.largest_code == 255 else 256
+    if photometric == CIELAB:  # a* and b* are signed, whatever the file's sample format says
+        lightness *= 100 / (256 * step - 1)
+        opponents[opponents >= 128 * step] -= 256 * step
+    else:
+        lightness *= 100 / (255 * step)
+        opponents -= 128 * step
+    opponents /= step
+    return values
