@@ -44,8 +44,7 @@ def to_xarray(recipe: Recipe, resources: Resources) -> xarray.DataArray:
     import xarray
 
     spec = recipe.spec
-    decode = spec.is_scaled or (spec.nodata is not None and not spec.classes)
-    decode |= spec.saturation_code is not None
+    decode = spec.needs_decoding
     spec = spec.decoded() if decode else spec
     variables, attributes = cf_metadata(spec)
     coordinates: dict[str, Any] = {name: tuple(each) for name, each in variables.items()}

@@ -170,7 +170,7 @@ class Raster:
         return to_xarray(self.settle(settings), settings)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self.read(), dtype)
+        return np.asarray(self.read(decode=self.spec.needs_decoding), dtype)
 
     def _repr_html_(self) -> str:
         from specflow.api.notebook import raster_html

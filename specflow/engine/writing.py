@@ -194,5 +194,5 @@ class _Job:
 
 def stored_as(recipe: Recipe, options: WriteOptions, measure: Callable[[], Array]) -> Recipe:
     """The recipe with the last step that `--dtype` asks for."""
-    last = options.dtype and choose_storage(recipe.spec, options.dtype, options.scale, measure)
+    last = choose_storage(recipe.spec, options.dtype, options.scale, measure)
     return recipe.then(last, recorded=False) if last else recipe

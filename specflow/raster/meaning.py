@@ -158,6 +158,14 @@ class Signature:
         named = [index for index, band in enumerate(self.bands) if band.name == "class"]
         return named if named and self.quantity != "class" else list(range(len(self.bands)))
 
+    def require_values(self, stage: str) -> None:
+        """Refuse to do arithmetic on labels."""
+        if self.classes:
+            raise InputError(
+                f"{stage} would change the labels of a class map; run it before `predict`, or "
+                "tidy the map with `majority`"
+            )
+
     def require_linear(self, user: str) -> None:
         """Refuse values that are known to have been through a tone curve."""
         if self.tone == "encoded":

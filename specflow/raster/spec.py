@@ -129,6 +129,12 @@ class RasterSpec(Signature):
         return any(band.scale != 1 or band.offset != 0 for band in self.bands)
 
     @property
+    def needs_decoding(self) -> bool:
+        """Whether arithmetic on the stored values would be wrong. Labels are taken as stored."""
+        has_nodata = self.nodata is not None and not self.classes
+        return self.is_scaled or has_nodata or self.saturation_code is not None
+
+    @property
     def largest_code(self) -> float | None:
         """The value that a tone curve or an ICC profile takes as 1, such as 4095 for 12 bits.
 

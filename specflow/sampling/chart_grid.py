@@ -142,7 +142,9 @@ def saturated_patches(image: Raster, grid: ChartGrid, fraction: float) -> Array:
         reach = np.linalg.norm(outline - np.roll(outline, 1, axis=0), axis=1).min() / 8**0.5
         square = window_around(outline.mean(axis=0) + np.array([[-reach], [reach]]))
         square = _limited(square, len(spec.bands)).intersect(image.spec.window)
-        behind = image.recipe.windows(square, halo=False)[0]
+        behind = square
+        for link in reversed(image.recipe.links):
+            behind = link.step.reads(behind) if link.step.reads else behind
         pixels = source.read(behind, decode=True).reshape(len(spec.bands), -1)
         peak = np.fmax.reduce(pixels, axis=1)
         return np.array([(pixels >= level).mean(axis=1), peak, (peak == pixels.T).mean(axis=0)])

@@ -31,6 +31,8 @@ def valid_cells(block: Array, spec: RasterSpec) -> Array | None:
     has_marker = spec.nodata is not None and not np.isnan(spec.nodata)
     if has_marker or (block.dtype.kind == "f" and np.isnan(block.min())):
         missing = spec.missing(block)
+        if spec.marks_saturation and missing.any():  # a clipped cell is no gap in the image
+            missing &= ~spec.saturated(block)
         return ~missing if missing.any() else None
     return None
 

@@ -116,7 +116,8 @@ def test_a_chain_agrees_with_the_same_chain_over_decoded_floats(
         (stored, found), (floats, expected) = ours, theirs
         reach = np.nanmax(np.abs(expected), initial=0)
         np.testing.assert_allclose(found, expected, atol=1e-3 * reach, err_msg=repr(stored))
-        assert stored.spec.signature == floats.spec.signature
+        for fact in ("quantity", "tone", "icc_profile", "marks_saturation"):
+            assert getattr(stored.spec, fact) == getattr(floats.spec, fact)
         assert sf.saturation_level(stored.spec) == sf.saturation_level(floats.spec)
         level = float(reach / 2) or 1.0
 

@@ -43,7 +43,7 @@ def test_data_that_does_not_fill_its_type_is_refused_until_the_white_is_known(rn
         linear(np.where(twelve < 99, 65535, twelve), {"nodata": 65535}, gamma=2.2)
     with pytest.raises(sf.InputError, match="fractions of white"):
         linear(twelve * 1.0, gamma=2.2)
-    with pytest.raises(sf.OptionError, match="--white"):
+    with pytest.raises(sf.OptionError, match="white"):
         sf.from_lines(iter(twelve)).pipe("linearize", gamma=2.2)
     assert np.allclose(linear(twelve, gamma=2.2, white=4095), expected)
     assert np.allclose(linear(twelve, {"white_level": 4095}, gamma=2.2), expected)

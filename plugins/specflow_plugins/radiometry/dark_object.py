@@ -131,6 +131,7 @@ class DarkObject(sf.Stage):
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         require_values(spec, self.name)
         if self.haze is not None:
+            spec.refuse_repeat(self.record())
             haze = per_band(self.haze, spec, "--haze")
             return Correction(spec, haze, by_band(1)).step(spec.derive())
         if spec.live:

@@ -86,9 +86,9 @@ def measured_curves(table: BandTable, spec: sf.RasterSpec) -> list[Curve]:
     recorded = BandTable(table_rows[:, others], labels, table.files).rows(spec, "--curve")
     if (np.diff(recorded, axis=0) <= 0).any():
         raise sf.InputError("--curve must rise with the light; leave out repeated or clipped rows")
-    if recorded.max() <= 1 and spec.dtype.kind != "f" and not spec.is_scaled:
+    if recorded.max() <= 1 and spec.largest_code:
         raise sf.InputError(
-            f"--curve stops at 1; give the values as the {spec.dtype} image has them"
+            f"--curve stops at 1; give the values as the image has them, to {spec.largest_code:g}"
         )
     return [partial(_through, column, light) for column in recorded.T[: len(others)]]
 
