@@ -18,6 +18,7 @@ from specflow.commands.catalogue import command_names, find_command
 from specflow.commands.command import Command
 from specflow.commands.train import Train
 from specflow.errors import OptionError, SpecflowError, SpecflowWarning
+from specflow.interrupts import signals_as_interrupts
 from specflow.keywords import at_command_line
 from specflow.options import Options
 from specflow.registry.discovery import registry
@@ -155,7 +156,7 @@ def _show_warnings() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    with warnings.catch_warnings(), at_command_line():
+    with signals_as_interrupts(), warnings.catch_warnings(), at_command_line():
         _show_warnings()
         try:
             own, chain = split_chain(sys.argv[1:] if arguments is None else arguments)

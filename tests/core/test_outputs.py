@@ -189,3 +189,16 @@ def test_counts_are_of_valid_pixels_each_once(tmp_path, rng, chunk):
         "mask: pixels were masked": expected,
         "mask (2): pixels were masked": (0, expected[1] - expected[0]),
     }
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_overwrite_spares_a_zarr_group_with_the_users_arrays(cli, raster, version):
+    import zarr
+
+    for _ in range(2):
+        cli(f"run in.tif -o ours.zarr --overviews --zarr-format {version} --overwrite")
+    for name in ("ours.zarr", "theirs.zarr"):
+        group = zarr.open_group(name, zarr_format=version, use_consolidated=False)
+        group.create_array("notes", data=np.ones(5))
+        assert "will not replace it" in cli(f"run in.tif -o {name} --overwrite", status=2).err
+        assert Path(name, "notes").exists()

@@ -234,3 +234,12 @@ def test_landsat_goes_to_a_map_and_a_table_in_three_commands(cli, gis, data, mon
     assert found["label"] == gis.read(polygons)["label"]
     assert sum(found["pixels"]) == sf.load_model("m.npz").card.samples
     assert np.equal(found["label"], found["species"]).sum() >= 25
+
+
+def test_overwrite_spares_a_geopackage_with_the_users_layers(cli, gis, crowns):
+    for _ in range(2):
+        cli(f"{LABEL} crowns.gpkg -o ours.gpkg --overwrite")
+    for name in ("ours.gpkg", "theirs.gpkg"):
+        gis.write(name, crowns, layer="notes", tree=np.arange(40))
+        assert "did not write" in cli(f"{LABEL} crowns.gpkg -o {name} --overwrite", status=2).err
+        assert "notes" in pyogrio.list_layers(name)[:, 0]

@@ -13,9 +13,9 @@ from specflow_plugins.formats.zarr_layout import (
     BLOSC_HEADER,
     CHECKSUMS,
     CODEC,
+    DIMENSIONS,
     RECORD,
     array_path,
-    is_zarr,
     metadata_files,
 )
 
@@ -47,7 +47,20 @@ class ZarrWriter(sf.Writer):
         return _Zarr(spec, name, shape, levels, self.zarr_format)
 
     def recognises(self, path: Path) -> bool:
-        return is_zarr(path) or (path.is_dir() and not any(path.iterdir()))
+        return path.is_dir() and (_is_own_store(path) or not any(path.iterdir()))
+
+
+def _is_own_store(path: Path) -> bool:
+    """Whether specflow wrote this store, and nobody has added anything to it since."""
+    import zarr
+
+    try:
+        attributes = zarr.open_array(path / array_path(0), mode="r").attrs
+    except (KeyError, OSError, ValueError):
+        return False
+    own = {"data", "overviews", *DIMENSIONS, *str(attributes.get("coordinates", "")).split()}
+    own |= {".zgroup", ".zattrs", ".zmetadata", "zarr.json", ".DS_Store"}
+    return "specflow" in attributes and {member.name for member in path.iterdir()} <= own
 
 
 @dataclass

@@ -97,6 +97,7 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
         images = (file for _, raster, _ in scenes for file in raster.files)
         inputs = (*features.files, *self.named_files(), *images)
         sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
+        table.require_own_output(self.output)
         found.outlines.require_overlap([(name, raster.spec) for name, raster, _ in scenes])
         for scene in scenes:
             found.add_scene(*scene)

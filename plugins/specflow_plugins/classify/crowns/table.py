@@ -25,6 +25,23 @@ _SPATIAL_FUNCTIONS = ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY")
 Column: TypeAlias = "np.ma.MaskedArray[Any, Any]"  # quoted, because np.ma loads on first use
 
 
+def require_own_output(path: Path) -> None:
+    """Refuse to replace a GeoPackage that holds anything but one labelled layer."""
+    if path.suffix.lower() != ".gpkg" or not path.is_file() or not path.stat().st_size:
+        return
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            layers = [name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")]
+            names = _column_names(database, layers[0]) if len(layers) == 1 else []
+    except sqlite3.Error:
+        names = []
+    if not {"pixels", "reason"} <= {name.removeprefix("predicted_") for name in names}:
+        raise sf.OutputExistsError(
+            f"{path} holds something that `label` did not write, so --overwrite will not replace "
+            "it; name another output"
+        )
+
+
 def write_features(features: sf.Features, columns: Mapping[str, Column], path: Path) -> list[str]:
     """Write `features` and `columns`, masked cells as NULL. Returns the names the columns got.
 
