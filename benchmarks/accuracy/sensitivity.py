@@ -13,7 +13,7 @@ from scipy.io import loadmat
 
 import specflow as sf
 from benchmarks.harness import data_folder
-from specflow_plugins.sensors import search
+from specflow_plugins.sensors import model_selection
 from specflow_plugins.sensors.problem import Problem, design_matrix
 
 GRID = np.arange(400.0, 701, 2)
@@ -95,7 +95,7 @@ def table1(seeds=3):
                 values = responses(curves, snr, "constant", seed)
                 for truth, channel in zip(curves, values.T, strict=True):
                     problem = Problem.of(GRID, design, channel, len(channel))
-                    fits = search.fourier_candidates(problem, None, None)
+                    fits = model_selection.fourier_candidates(problem, None, None)
                     unit = problem.unit * (GRID[1] - GRID[0])  # the responses are plain sums
                     errors = [np.sum((fit.curve * unit - truth) ** 2) for fit in fits]
                     best = fits[np.argmin(errors)]

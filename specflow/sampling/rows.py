@@ -126,10 +126,12 @@ def sample_rows(scenes: SceneOptions, options: RowOptions, field: str | None) ->
     if first.notes:
         legend = first.notes.legend if len(sheets) == 1 else ()
         samples = samples.replace(legend=legend, provenance=first.notes.provenance)
-    return _thinned(samples.replace(groups=None) if labelling.random_pixels else samples, labelling)
+    return _subsampled(
+        samples.replace(groups=None) if labelling.random_pixels else samples, labelling
+    )
 
 
-def _thinned(samples: Samples, options: LabelOptions) -> Samples:
+def _subsampled(samples: Samples, options: LabelOptions) -> Samples:
     """The rows that have a class, and of each class no more than were asked for."""
     if samples.labels is not None and options.unlabelled:
         blank = np.isin(samples.labels.astype(str), list(map(str, options.unlabelled)))
@@ -198,7 +200,9 @@ def _columns(sheet: Sheet, field: str | None, group_by: str | None) -> dict[str,
         is_text = bool(sheet.notes and sheet.notes.text_labels)
         columns["labels"] = identifiers(table, column, is_text=is_text)
     grouping = (
-        role_column(table, group_by) if group_by else _free(table, ["sample group", "group"], taken)
+        role_column(table, group_by)
+        if group_by
+        else _unused_column(table, ["sample group", "group"], taken)
     )
     if grouping is not None:
         columns["groups"] = groups = identifiers(table, grouping)
@@ -207,18 +211,18 @@ def _columns(sheet: Sheet, field: str | None, group_by: str | None) -> dict[str,
             raise InputError(f"{table.where(row, grouping)}: the row has no group; give it one")
     if naming := name_columns(table, taken):
         columns["names"] = np.array(table.text(naming[0]))
-    place = [c for axis in "xy" if (c := _free(table, [axis], taken)) is not None]
+    place = [c for axis in "xy" if (c := _unused_column(table, [axis], taken)) is not None]
     if len(place) == 2 and all(map(table.is_numeric, place)):
         columns["positions"] = table.numbers(place, gaps=True)
-    spread = [table.find(VARIANCE + table.header[c]) for c in sheet.bands if table.header]
-    if spread and None not in spread:
-        columns["variance"] = table.numbers(column for column in spread if column is not None)
+    variances = [table.find(VARIANCE + table.header[c]) for c in sheet.bands if table.header]
+    if variances and None not in variances:
+        columns["variance"] = table.numbers(column for column in variances if column is not None)
     if sheet.targets:
         columns["targets"] = read_spectra(table.path).values
     return columns
 
 
-def _free(table: Table, names: Sequence[str], taken: Sequence[int]) -> int | None:
+def _unused_column(table: Table, names: Sequence[str], taken: Sequence[int]) -> int | None:
     found = (table.find(name) for name in names)
     return next((column for column in found if column is not None and column not in taken), None)
 
@@ -231,13 +235,13 @@ def _joined(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
 
 
 def _paired(sheets: Sequence[Sheet], spectra: SpectralTable) -> Array:
-    namings = [
+    names = [
         [sheet.table.text(c) for c in name_columns(sheet.table, [*sheet.bands, *sheet.targets])]
         for sheet in sheets
     ]
-    if len(sheets) > 1 and not any(namings) and sum(len(s.table) for s in sheets) == len(spectra):
+    if len(sheets) > 1 and not any(names) and sum(len(s.table) for s in sheets) == len(spectra):
         return np.arange(len(spectra))
-    found = (pair(s.table.path, n, s.values, spectra) for s, n in zip(sheets, namings, strict=True))
+    found = (pair(s.table.path, n, s.values, spectra) for s, n in zip(sheets, names, strict=True))
     return np.concatenate(list(found))
 
 

@@ -114,9 +114,11 @@ def write_samples(
     check_table_target(target, overwrite=overwrite, inputs=samples.files)
     x, y = (None, None) if samples.positions is None else samples.positions.T
     known = {"name": samples.names, "group": samples.groups, "x": x, "y": y}
-    books = {heading: column for heading, column in known.items() if column is not None}
+    present = {heading: column for heading, column in known.items() if column is not None}
     columns = [] if samples.labels is None else [(field, samples.labels)]
-    columns += zip(distinct_headings(books, dict(columns), "sample"), books.values(), strict=True)
+    columns += zip(
+        distinct_headings(present, dict(columns), "sample"), present.values(), strict=True
+    )
     bands = distinct_headings(samples.signature.band_labels, [*dict(columns), "group"], "band")
     columns += zip(bands, samples.values.T, strict=True)
     if samples.variance is not None:

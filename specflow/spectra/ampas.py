@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from specflow.errors import InputError
-from specflow.spectra.stored import Stored
+from specflow.spectra.stored import RawSpectra
 
 
-def read_ampas(path: Path, text: str) -> Stored:
+def read_ampas(path: Path, text: str) -> RawSpectra:
     try:
         spectral = json.loads(text)["spectral_data"]
         names, rows = spectral["index"]["main"], spectral["data"]["main"]
@@ -23,4 +23,4 @@ def read_ampas(path: Path, text: str) -> Stored:
             "a value for each, by wavelength, in spectral_data.data.main"
         ) from None
     order = np.argsort(wavelengths)
-    return Stored(wavelengths[order], values[order].T, [str(name) for name in names])
+    return RawSpectra(wavelengths[order], values[order].T, [str(name) for name in names])

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from specflow.arrays import Array
 from specflow.errors import InputError
-from specflow.spectra.stored import Stored
+from specflow.spectra.stored import ROUNDING_NM, RawSpectra
 from specflow.tables.cells import parse_number
 from specflow.tables.layout import split_words
 from specflow.tables.table import Table
@@ -24,33 +25,22 @@ def is_cgats(text: str) -> bool:
     return bool(_MARKER.search(text, 0, 2**20))
 
 
-def read_cgats(path: Path, text: str) -> Stored:
+def read_cgats(path: Path, text: str) -> RawSpectra:
     """The spectra of the file's first table, in the order of their ids if those are numbers."""
     keywords, table = _parse(path, text)
     fields = table.header or ()
-    found = {c: match for c, field in enumerate(fields) if (match := _SPECTRAL.fullmatch(field))}
-    scale = _keyword(keywords, "SPECTRAL_NORM")
-    if found:
-        wavelengths = np.array([float(match[1] or match[2]) for match in found.values()])
-        columns = list(found)
-    else:  # the standard's own form: each value follows its wavelength
-        columns = [c for c, field in enumerate(fields) if field in ("SPECTRAL_PCT", "SPECTRAL_DEC")]
-        if not columns or any(fields[column - 1] != "SPECTRAL_NM" for column in columns):
-            raise InputError(
-                f"{path} holds no spectra, only {' '.join(fields):.100}; "
-                "use a file that was measured and saved with spectral data"
-            )
-        stated = table.numbers(column - 1 for column in columns)
-        if (stated != stated[0]).any():
-            raise InputError(
-                f"{path} has samples at different wavelengths; export them on one grid"
-            )
-        wavelengths, scale = stated[0], 100 if fields[columns[0]] == "SPECTRAL_PCT" else 1
+    matches = {c: match for c, field in enumerate(fields) if (match := _SPECTRAL.fullmatch(field))}
+    if matches:
+        columns, scale = list(matches), _keyword(keywords, "SPECTRAL_NORM")
+        wavelengths = np.array([float(match[1] or match[2]) for match in matches.values()])
+    else:
+        columns, wavelengths = _paired_columns(table, fields)
+        scale = 100 if fields[columns[0]] == "SPECTRAL_PCT" else 1
     # Argyll rounds the wavelengths in its field names, and states the true range apart.
     first, last = (_keyword(keywords, f"SPECTRAL_{end}_NM") for end in ("START", "END"))
     if first and last:
         exact = np.linspace(first, last, len(columns))
-        wavelengths = exact if np.abs(exact - wavelengths).max() <= 0.51 else wavelengths
+        wavelengths = exact if np.abs(exact - wavelengths).max() <= ROUNDING_NM else wavelengths
     naming = [table.text(fields.index(field)) for field in _NAME_FIELDS if field in fields]
     naming = [names for names in naming if len(set(names)) > 1 or len(table) == 1]
     order = list(range(len(table)))
@@ -59,8 +49,23 @@ def read_cgats(path: Path, text: str) -> Stored:
     naming = [[names[row] for row in order] for names in naming]
     names, ids = naming[0] if naming else None, naming[-1] if len(naming) > 1 else None
     values = table.numbers(columns)[order]
-    # Some writers state a norm of 1 over percent; the values then decide.
-    return Stored(wavelengths, values, names, ids, None if scale == 1 < values.max() else scale)
+    if scale == 1 and values.max() > 1:  # some writers state a norm of 1 for values in percent
+        scale = None
+    return RawSpectra(wavelengths, values, names, ids, scale)
+
+
+def _paired_columns(table: Table, fields: tuple[str, ...]) -> tuple[list[int], Array]:
+    """The columns and wavelengths of the standard's form, in which each value follows its own."""
+    columns = [c for c, field in enumerate(fields) if field in ("SPECTRAL_PCT", "SPECTRAL_DEC")]
+    if not columns or any(fields[column - 1] != "SPECTRAL_NM" for column in columns):
+        raise InputError(
+            f"{table.path} holds no spectra, only {' '.join(fields):.100}; "
+            "use a file that was measured and saved with spectral data"
+        )
+    stated = table.numbers(column - 1 for column in columns)
+    if (stated != stated[0]).any():
+        raise InputError(f"{table.path} has samples at different wavelengths; export one grid")
+    return columns, stated[0]
 
 
 def _keyword(keywords: dict[str, str], name: str) -> float | None:

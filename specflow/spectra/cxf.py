@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from specflow.errors import InputError
-from specflow.spectra.stored import Stored
+from specflow.spectra.stored import RawSpectra
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -18,7 +18,7 @@ MOST_CHARACTERS = 64 * 2**20
 _KINDS = ("ReflectanceSpectrum", "TransmittanceSpectrum", "EmissiveSpectrum")
 
 
-def read_cxf(path: Path, text: str) -> Stored:
+def read_cxf(path: Path, text: str) -> RawSpectra:
     """The spectra of a file's objects. Where one has several (M0, M1, M2), each is named apart."""
     root = _parse(path, text)
     ranges = {
@@ -50,7 +50,7 @@ def read_cxf(path: Path, text: str) -> Stored:
         raise InputError(f"{path} has spectra at different wavelengths; export them on one grid")
     ((start, step, count),) = grids
     with np.errstate(all="ignore"):
-        return Stored(start + step * np.arange(count), np.array(spectra), names, ids)
+        return RawSpectra(start + step * np.arange(count), np.array(spectra), names, ids)
 
 
 def _parse(path: Path, text: str) -> Element:

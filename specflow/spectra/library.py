@@ -7,7 +7,7 @@ import numpy as np
 
 from specflow import limits
 from specflow.errors import InputError, MissingFileError
-from specflow.spectra.stored import Stored
+from specflow.spectra.stored import RawSpectra
 from specflow.tables.envi_header import EnviHeader, read_envi_header
 
 LIBRARY_SUFFIXES = (".hdr", ".sli", ".slb")
@@ -26,7 +26,7 @@ def library_header(path: Path) -> EnviHeader:
     raise MissingFileError(f"{path} needs its header, {path.stem}.hdr, beside it")
 
 
-def read_library(path: Path) -> Stored:
+def read_library(path: Path) -> RawSpectra:
     header = library_header(path)
     bands, count, length = header.shape
     if not header.is_library or bands != 1:
@@ -47,7 +47,7 @@ def read_library(path: Path) -> Stored:
     if good := header.numbers("bbl", length):
         values[:, np.equal(good, 0)] = np.nan
     centres = header.wavelengths(length)[0]
-    return Stored(
+    return RawSpectra(
         None if None in centres else np.array(centres),
         values,
         header.items("spectra names", count),

@@ -16,7 +16,7 @@ from specflow.spectra.ampas import read_ampas
 from specflow.spectra.cgats import is_cgats, read_cgats
 from specflow.spectra.cxf import read_cxf
 from specflow.spectra.library import LIBRARY_SUFFIXES, library_header, read_library
-from specflow.spectra.stored import Stored
+from specflow.spectra.stored import RawSpectra
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import spectra_in
 from specflow.tables.delimited import (
@@ -76,7 +76,7 @@ def read_spectra(
     return found.checked(file, given, stated.spectra_scale, reflectance=reflectance)
 
 
-def _parse(path: Path, header: bool | None) -> Stored | Table:
+def _parse(path: Path, header: bool | None) -> RawSpectra | Table:
     if path.suffix.lower() in LIBRARY_SUFFIXES:
         return read_library(path)
     if path.suffix.lower() == ".asd":

@@ -20,6 +20,7 @@ from specflow.spectra.reading import read_spectra
 from specflow.spectra.table import SpectralTable, interpolation_matrix
 
 _MOST_STEPS = 4000
+# A band counts as missed below the first share of its area, and as whole above the second.
 _NO_BAND, _WHOLE_BAND = 1e-3, 0.99
 
 
@@ -66,8 +67,8 @@ class Sensor:
         values, kept = self.responses.values[picked], tuple(labels[index] for index in picked)
         return replace(self, responses=replace(self.responses, values=values, names=kept, ids=None))
 
-    def _cells(self) -> tuple[Array, Array]:
-        """Narrow cells that cover the curves: their centres, and each band's response in them."""
+    def _integration_steps(self) -> tuple[Array, Array]:
+        """The centres of narrow steps in wavelength, and the area of each band within each."""
         known = self.responses.wavelengths
         steps = min(int(np.ptp(known)) + 2, _MOST_STEPS)
         edges = np.union1d(known, np.linspace(known.min(), known.max(), steps))
@@ -87,7 +88,7 @@ class Sensor:
         )
 
     def _own_bands(self) -> tuple[Band, ...]:
-        centres, areas = self._cells()
+        centres, areas = self._integration_steps()
         heights = self.responses.at(centres).values
         names = self.responses.names or (None,) * len(areas)
         bands: list[Band] = []
@@ -112,15 +113,15 @@ class Sensor:
         `light` and `balanced` are by default the sensor's own.
         """
         lights = self.lights if light is None and self.lights else (light,)
-        evenly = self.balanced if balanced is None else balanced
-        return np.vstack([self._weights(wavelengths, each, evenly) for each in lights])
+        balanced = self.balanced if balanced is None else balanced
+        return np.vstack([self._weights(wavelengths, each, balanced) for each in lights])
 
     def _weights(self, wavelengths: Any, light: SpectralTable | None, balanced: bool) -> Array:
-        centres, areas = self._cells()
+        centres, areas = self._integration_steps()
         low, high = np.min(wavelengths), np.max(wavelengths)
         covered = lit = (centres >= low) & (centres <= high)
-        power, both = np.ones(len(centres)), f"the spectra ({low:g}-{high:g} nm)"
-        spectra = both
+        power = np.ones(len(centres))
+        spectra = both = f"the spectra ({low:g}-{high:g} nm)"
         if light is not None:
             first, last = max(low, light.wavelengths.min()), min(high, light.wavelengths.max())
             if first > last:
@@ -129,21 +130,21 @@ class Sensor:
                 both = f"the spectra and the light ({first:g}-{last:g} nm)"
             lit = (centres >= first) & (centres <= last)
             power[lit] = light.at(centres[lit]).values[0]
-        seen = areas * lit * power
+        weighted = areas * lit * power
         for index, (band, area) in enumerate(zip(self._own_bands(), areas, strict=True)):
-            span, what = f"the band {band.label(index)} of {self.name}", both
-            share, unlit_share = area @ lit / area.sum(), area @ covered / area.sum()
-            if not unlit_share > _NO_BAND:
-                raise InputError(f"{spectra} do not reach {span}")
+            name, covering = f"the band {band.label(index)} of {self.name}", both
+            share, share_of_spectra = area @ lit / area.sum(), area @ covered / area.sum()
+            if not share_of_spectra > _NO_BAND:
+                raise InputError(f"{spectra} do not reach {name}")
             if not share > _NO_BAND:
                 if not balanced:
-                    raise InputError(f"{both} do not reach {span}; use a light that does, or none")
-                # White divides the light's power out, so only its slope within the band is lost.
-                notify(f"the light's wavelengths do not reach {span}; it is taken as flat there")
-                seen[index], share, what = area * covered, unlit_share, spectra
+                    raise InputError(f"{both} do not reach {name}; use a light that does, or none")
+                # Dividing by white cancels the light's power; only its slope in the band is lost.
+                notify(f"the light's wavelengths do not reach {name}; it is taken as flat there")
+                weighted[index], share, covering = area * covered, share_of_spectra, spectra
             if share < _WHOLE_BAND:
-                notify(f"{what} cover only {share:.0%} of {span}")
-        weights = seen[:, covered] @ interpolation_matrix(wavelengths, centres[covered])
+                notify(f"{covering} cover only {share:.0%} of {name}")
+        weights = weighted[:, covered] @ interpolation_matrix(wavelengths, centres[covered])
         white = weights.sum(axis=1, keepdims=True)
         if not (white.min() if balanced else white.max()) > 0:
             raise InputError(f"the light has no power in a band of {self.name}; choose another")

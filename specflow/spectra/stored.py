@@ -14,7 +14,7 @@ from specflow.spectra.table import SpectralTable
 
 _BRIGHTEST = 1.5  # fluorescence and gloss take a reflectance past 1, but seldom past this
 _DARK, _WHITEST = 0.3, 1.1
-_SAME_WAVELENGTH = 0.51  # nm; some files round their wavelengths to whole numbers
+ROUNDING_NM = 0.51  # some files round their wavelengths to whole numbers
 _FAR_BELOW_ZERO, _MOST_NOISE = -0.5, 0.1
 _GAP_MARKER = re.compile(r"-9[9.]{2,}|-32768|.*e\+\d+")
 
@@ -31,7 +31,7 @@ class NoWavelengthsError(InputError):
 
 
 @dataclass(frozen=True)
-class Stored:
+class RawSpectra:
     """What a reader found: values (spectra, wavelengths), with NaN for gaps."""
 
     wavelengths: Array | None
@@ -54,15 +54,14 @@ class Stored:
             raise InputError(f"{path} holds no spectra")
         gaps = ~np.isfinite(values)
         self._refuse_any(path, gaps, wavelengths, "has no value", "fill it in, or remove it")
-        scale = scale or (self.scale or scale_or_refuse(path, values) if reflectance else 1)
+        if scale is None:
+            scale = (self.scale or scale_or_refuse(path, values)) if reflectance else 1
         values = values if scale == 1 else (values / scale).round(15)
         if reflectance:
             self._check_negatives(path, values, wavelengths, scale)
         if (np.diff(wavelengths) < 0).all():
             wavelengths, values = wavelengths[::-1], values[:, ::-1]
-        names, ids = (
-            tuple(each) if each and any(each) else None for each in (self.names, self.ids)
-        )
+        names, ids = (tuple(x) if x and any(x) else None for x in (self.names, self.ids))
         files = (path, self.companion) if self.companion else (path,)
         return SpectralTable(wavelengths, np.ascontiguousarray(values), names, files, ids)
 
@@ -77,9 +76,7 @@ class Stored:
             raise InputError(f"{path} has {count} values a spectrum, but {len(found)} wavelengths")
         if len(odd := found[~(np.isfinite(found) & (found > 0))]):
             raise InputError(f"{path} has the wavelength {odd[0]:g}; each must be above zero")
-        if given is not None and (
-            len(given) != count or np.abs(np.sort(given) - np.sort(found)).max() > _SAME_WAVELENGTH
-        ):
+        if given is not None and not _same_wavelengths(given, found):
             raise InputError(
                 f"{path} states its own wavelengths ({count}, {found.min():g}-{found.max():g} nm), "
                 "and those given differ; leave them out"
@@ -98,12 +95,8 @@ class Stored:
         if not is_low.any():
             return
         low = {f"{value * scale:.10g}" for value in values[is_low]}
-        is_one_whole_number = len(low) == 1 and "." not in min(low)
-        if (
-            is_one_whole_number
-            or any(map(_GAP_MARKER.fullmatch, low))
-            or is_low.mean() > _MOST_NOISE
-        ):
+        has_marker = (len(low) == 1 and "." not in min(low)) or any(map(_GAP_MARKER.fullmatch, low))
+        if has_marker or is_low.mean() > _MOST_NOISE:
             remedy = "remove it, or the wavelength, if that marks a gap"
             self._refuse_any(path, is_low, nm, "is far below zero", remedy)
         noisy = nm[is_low.any(axis=0)]
@@ -119,13 +112,17 @@ class Stored:
             raise InputError(f"{path}: spectrum {name} {problem} at {nm[column]:g} nm; {remedy}")
 
 
+def _same_wavelengths(ours: Array, theirs: Array) -> bool:
+    return len(ours) == len(theirs) and np.allclose(np.sort(ours), np.sort(theirs), 0, ROUNDING_NM)
+
+
 def evident_scale(values: Array) -> float | None:
     """1 for fractions and 100 for percent, where the values leave no doubt."""
     peaks = values.max(axis=1)
     if peaks.max() <= 2 * _BRIGHTEST and (values > _BRIGHTEST).mean() <= 0.01:
-        # Nothing dark, and a sample brighter than white throughout: these may be blacks in percent.
-        is_odd = values.min() > _DARK and np.median(values, axis=1).max() > _WHITEST
-        return None if is_odd else 1
+        # Fractions would have some dark value, and no spectrum brighter than white throughout.
+        may_be_blacks = values.min() > _DARK and np.median(values, axis=1).max() > _WHITEST
+        return None if may_be_blacks else 1
     is_bright = peaks.max() > 5 and np.median(peaks) > _BRIGHTEST
     if is_bright and (values > _BRIGHTEST).mean() > 0.2 and (values > 150).mean() <= 0.01:
         return 100

@@ -7,7 +7,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
-from specflow.spectra.stored import NoWavelengthsError, Stored
+from specflow.spectra.stored import NoWavelengthsError, RawSpectra
 from specflow.tables import headings
 from specflow.tables.cells import is_missing
 from specflow.tables.table import Table
@@ -17,7 +17,7 @@ _RAW_SIGNAL = re.compile(r"\b(?:dn\b|counts\b|(?:ir)?rad\.|(?:ir)?radiance\b|abs
 _PERCENT = re.compile(r"%|\bpercent(?:age)?\b", re.I)
 
 
-def spectra_in(table: Table, given: Array | None, *, reflectance: bool) -> Stored:
+def spectra_in(table: Table, given: Array | None, *, reflectance: bool) -> RawSpectra:
     """The spectra of a table. `given` are the wavelengths that the user stated, if any."""
     header = table.header or ()
     numeric = [column for column in range(table.width) if table.holds_numbers(column)]
@@ -28,11 +28,9 @@ def spectra_in(table: Table, given: Array | None, *, reflectance: bool) -> Store
     across = headings.spectrum_columns(header)
     if len(across) > 1:
         return _in_rows(table, list(across), np.array(list(across.values())))
-    down = next(
-        (column for column in numeric[:2] if _lists_wavelengths(table, column, numeric)), None
-    )
-    if down is not None:
-        return _in_columns(table, down, numeric, reflectance)
+    for column in numeric[:2]:
+        if _lists_wavelengths(table, column, numeric):
+            return _in_columns(table, column, numeric, reflectance)
     return _without_wavelengths(table, numeric, given)
 
 
@@ -69,7 +67,7 @@ def stated_scale(table: Table, columns: Sequence[int]) -> float | None:
     return 100 if table.header and all(_PERCENT.search(table.header[c]) for c in columns) else None
 
 
-def _in_columns(table: Table, axis: int, numeric: Sequence[int], reflectance: bool) -> Stored:
+def _in_columns(table: Table, axis: int, numeric: Sequence[int], reflectance: bool) -> RawSpectra:
     header = table.header or ("",) * table.width
     wavelengths = table.numbers([axis])[:, 0]
     columns = []
@@ -87,7 +85,7 @@ def _in_columns(table: Table, axis: int, numeric: Sequence[int], reflectance: bo
     scale = None
     if reflectance and columns:
         columns, scale = _reflectance_columns(table, columns)
-    return Stored(
+    return RawSpectra(
         headings.in_nanometres(wavelengths, header[axis]),
         table.numbers(columns, gaps=True).T,
         [header[column].removesuffix(" (%)") for column in columns],
@@ -128,16 +126,16 @@ def name_columns(table: Table, taken: Sequence[int]) -> list[int]:
     return headed or [column for column in free[:1] if not table.holds_numbers(column)]
 
 
-def _in_rows(table: Table, columns: Sequence[int], wavelengths: Array | None) -> Stored:
+def _in_rows(table: Table, columns: Sequence[int], wavelengths: Array | None) -> RawSpectra:
     naming = name_columns(table, columns)
     if not naming and columns[0] > 0 and table.header and table.header[0]:
         naming = [0] if all(map(str.isdecimal, table.text(0))) else []
     names, ids = (table.text(naming[i]) if i < len(naming) else None for i in range(2))
     values = table.numbers(columns, gaps=True)
-    return Stored(wavelengths, values, names, ids, stated_scale(table, columns))
+    return RawSpectra(wavelengths, values, names, ids, stated_scale(table, columns))
 
 
-def _without_wavelengths(table: Table, numeric: Sequence[int], given: Array | None) -> Stored:
+def _without_wavelengths(table: Table, numeric: Sequence[int], given: Array | None) -> RawSpectra:
     naming = name_columns(table, [])
     columns = [c for c in numeric if c not in naming and not (c == 0 and table.is_count(c))]
     shape = f"{len(table)} rows of {len(columns)} numbers"
@@ -154,4 +152,4 @@ def _without_wavelengths(table: Table, numeric: Sequence[int], given: Array | No
         )
     if by_row:
         return _in_rows(table, columns, None)
-    return Stored(None, values.T, [table.header[c] for c in columns] if table.header else None)
+    return RawSpectra(None, values.T, [table.header[c] for c in columns] if table.header else None)

@@ -94,7 +94,7 @@ class Layout:
 
     @property
     def fit(self) -> int:
-        """How many rows this separator gives the body's length."""
+        """How many rows have as many cells as those of the body."""
         return sum(map(self._fits, self.rows)) if self.width > 1 else 0
 
     def _fits(self, row: Row) -> bool:
@@ -105,7 +105,7 @@ class Layout:
         return max(map(extent, self.body))
 
     @property
-    def explains_commas(self) -> bool:
+    def has_decimal_commas(self) -> bool:
         """Whether the body has commas, and all of them lie within numbers."""
         cells = [cell for row in self.body[-3:] for cell in row if "," in cell]
         return self.width > 1 and bool(cells) and all(map(is_number, cells))
@@ -123,7 +123,8 @@ class Layout:
         """The first row below any titles."""
         usual = int(np.median([_filled(row) for row in self.body]))
         first = next((i for i, row in enumerate(self.rows) if not self._is_title(row, usual)), 0)
-        # Settings above a narrow table are as wide as it is; its header is the last row of words.
+        # Settings such as "Gain,2" can be as wide as the table, so the last row of words above the
+        # numbers is taken for the header.
         for index in range(first, len(self.rows) - 1):
             row = self.rows[index]
             cells = [row[place] for place in self.numeric if place < len(row)]
@@ -157,18 +158,18 @@ def find_layout(lines: Sequence[str], separator: str | None = None) -> Layout:
     unquoted = _QUOTED.sub("", "\n".join(head))
     marked = [Layout.of(head, each) for each in _SEPARATORS if each in unquoted]
     spaced = Layout.of(head, SPACES)
+    # A comma is no separator if another one leaves all commas within numbers.
     if marked and marked[-1].separator == ",":
         rivals = [*marked[:-1], *[spaced] * (spaced.fit >= marked[-1].fit)]
-        if any(rival.explains_commas for rival in rivals):
+        if any(rival.has_decimal_commas for rival in rivals):
             marked.pop()
     best = max(marked, key=lambda layout: layout.fit, default=None)
     spaces_fit = spaced.fit if spaced.numeric or spaced.fit == len(spaced.rows) else 0
-    if (
-        best
-        and best.fit
-        and (2 * best.fit >= spaces_fit or len(best.numeric) >= len(spaced.numeric))
-    ):
-        return best
+    if best and best.fit:
+        # White space wins only if it suits far more rows, and finds more columns of numbers.
+        spaces_win = spaces_fit > 2 * best.fit and len(spaced.numeric) > len(best.numeric)
+        if not spaces_win:
+            return best
     return spaced if spaces_fit else Layout.of(head, "\t")
 
 
@@ -185,7 +186,7 @@ def is_header(first: Row, below: Sequence[Row]) -> bool:
         return True
     over_numbers = [p for p in words if not any(is_text(row[p]) for row in below)]
     has_corner = not first[0] and all(row[0] for row in below)
-    # One odd cell among numbers in no order is a fault in the first row of data.
+    # Words above numbers suggest a header; but one word among unordered numbers is a typing error.
     is_ordered = abs(np.sign(np.diff(numbers)).sum()) >= 0.9 * (len(numbers) - 1)
     if len(over_numbers) >= len(numbers) or ((over_numbers or has_corner) and is_ordered):
         return True
@@ -197,7 +198,6 @@ def is_header(first: Row, below: Sequence[Row]) -> bool:
         return False
     # Counts can rise as wavelengths do, but not evenly, and the rows below are then of their size.
     is_apart = len(data) > 0 and data.max() < min(numbers.min(), 150)
-    is_convincing = len(numbers) > 3 or numbers.min() >= 350
-    return (is_apart and is_convincing) or (
-        len(numbers) >= 5 and headings.is_evenly_spaced(numbers)
-    )
+    if is_apart and (len(numbers) > 3 or numbers.min() >= 350):
+        return True
+    return len(numbers) >= 5 and headings.is_evenly_spaced(numbers)

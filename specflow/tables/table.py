@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -90,8 +91,8 @@ class Table:
 
     def holds_numbers(self, column: int) -> bool:
         """Whether a column is meant for numbers, though a cell here and there may be mistyped."""
-        cells = self._sample[column]
-        numbers, words = sum(map(is_number, cells)), sum(map(is_text, cells))
+        parsed = list(map(parse_number, self._sample[column]))
+        words, numbers = parsed.count(None), sum(not math.isnan(n.value) for n in parsed if n)
         return numbers >= words if numbers + words else any(map(is_number, self.columns[column]))
 
     def is_numeric(self, column: int) -> bool:

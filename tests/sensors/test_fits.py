@@ -13,7 +13,11 @@ from specflow_plugins.sensors import evidence, fits
 from specflow_plugins.sensors.problem import Problem
 
 GRID = np.linspace(400, 700, 31)
-FORMS = [{"order": 4, "turns": (13,)}, {"gain": 1e-7, "turns": ()}, {"gain": 1e-7, "turns": (13,)}]
+FORMS = [
+    {"order": 4, "extrema": (13,)},
+    {"gain": 1e-7, "extrema": ()},
+    {"gain": 1e-7, "extrema": (13,)},
+]
 
 
 def random_problem(seed, count=24):

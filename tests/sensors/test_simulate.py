@@ -146,7 +146,7 @@ def test_mistakes_are_named(chart, nikon):
         sf.simulate(chart.values, sensor=nikon)
     with pytest.raises(sf.OptionError, match="`gamma` is one number or 3"):
         sf.simulate(chart, sensor=nikon, gamma=(1, 2))
-    with pytest.raises(sf.OptionError, match="--exposure"):
+    with pytest.raises(sf.OptionError, match="`exposure`"):
         sf.simulate(np.ones((61, 2, 2), np.uint16), wavelengths="400:700:5", sensor=nikon, bits=8)
 
 

@@ -14,12 +14,13 @@ from specflow_plugins.sensors.problem import Shot
 FEWEST_PATCHES = 8
 _FEWEST_COLOURS = 5
 _FULL_SCALES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
-_HARMLESS, _DOUBTFUL, _HOPELESS = 0.02, 0.1, 0.3  # misfit, as a share of the responses' spread
+# A misfit is the RMS residual over the standard deviation of the responses.
+_MISFIT_OK, _MISFIT_NOTED, _MISFIT_REFUSED = 0.02, 0.1, 0.3
 _MOST_OUTLIERS = 6
 _ANYWAY = "(--trust-chart goes on regardless)"
 
 
-def _some(names: Sequence[str]) -> str:
+def _first_names(names: Sequence[str]) -> str:
     return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
 
 
@@ -35,7 +36,7 @@ def without_saturated(shot: Shot, white_level: float | None) -> Shot:
     clipped = np.asarray(at_top.any(axis=1))
     if not clipped.any():
         return shot
-    names = _some(shot.names[clipped].tolist())
+    names = _first_names(shot.names[clipped].tolist())
     if (~clipped).sum() < FEWEST_PATCHES:
         raise sf.InputError(
             f"{clipped.sum()} of the {len(clipped)} patches are saturated ({names}), which leaves "
@@ -65,8 +66,10 @@ def require_enough(count: int) -> None:
 
 
 def require_colours(shots: Sequence[Shot]) -> None:
-    sizes = np.linalg.svd(np.vstack([s.design / s.design.max() for s in shots]), compute_uv=False)
-    if (sizes > 3e-3 * sizes[0]).sum() < _FEWEST_COLOURS:
+    singular = np.linalg.svd(
+        np.vstack([s.design / s.design.max() for s in shots]), compute_uv=False
+    )
+    if (singular > 3e-3 * singular[0]).sum() < _FEWEST_COLOURS:
         raise sf.InputError(
             "too few patches differ in colour to tell wavelengths apart; use a chart with many "
             "hues, under a light with a broad spectrum"
@@ -89,26 +92,26 @@ def _misfit(design: sf.Array, values: sf.Array) -> float:
 
 def _outliers(shot: Shot, misfit: float) -> list[str]:
     """A few rows without which the rest fit several times better, if there are such."""
-    rest, names, culprits = shot, list[str](), list[str]()
+    rest, names, outliers = shot, list[str](), list[str]()
     last = misfit
     for _ in range(min((len(shot.names) - 12) // 2, _MOST_OUTLIERS)):
         suspects = np.argsort(-(_residuals(rest.design, rest.values) ** 2).sum(axis=1))[:5]
-        trials = [rest.take(np.arange(len(rest.names)) != row) for row in suspects]
-        misfits = [_misfit(each.design, each.values) for each in trials]
+        without = [rest.take(np.arange(len(rest.names)) != row) for row in suspects]
+        misfits = [_misfit(each.design, each.values) for each in without]
         best = int(np.argmin(misfits))
         names.append(str(rest.names[suspects[best]]))
         if misfits[best] < min(misfit / 4, last / 2):
-            culprits = names.copy()
-        rest, last = trials[best], misfits[best]
-        if culprits and last < _HARMLESS:
+            outliers = names.copy()
+        rest, last = without[best], misfits[best]
+        if outliers and last < _MISFIT_OK:
             break
-    return culprits
+    return outliers
 
 
 def require_consistent(shot: Shot) -> None:
     """Refuse responses that no sensor could have given, naming the likeliest cause."""
     design, values = shot.design, shot.values
-    if (misfit := _misfit(design, values)) < _HARMLESS:
+    if (misfit := _misfit(design, values)) < _MISFIT_OK:
         return
     if _misfit(design, np.maximum(values / values.max(), 0) ** 2.2) < misfit / 2:
         raise sf.InputError(
@@ -119,25 +122,25 @@ def require_consistent(shot: Shot) -> None:
         raise sf.InputError(
             f"the responses hold an offset; subtract the black level or the flare {_ANYWAY}"
         )
-    if culprits := _outliers(shot, misfit):
+    if outliers := _outliers(shot, misfit):
         raise sf.InputError(
-            f"the responses of {_some(culprits)} do not match their spectra: these rows are "
+            f"the responses of {_first_names(outliers)} do not match their spectra: these rows are "
             f"swapped, saturated or glossy; correct them, or --exclude them {_ANYWAY}"
         )
     message = f"the responses do not match the spectra (the best curves miss by {misfit:.0%})"
     remedy = "check the order of the rows, and that the values are linear and evenly lit"
-    if misfit > _HOPELESS:
+    if misfit > _MISFIT_REFUSED:
         raise sf.InputError(f"{message}; {remedy} {_ANYWAY}")
-    if misfit > _DOUBTFUL:
+    if misfit > _MISFIT_NOTED:
         sf.notify(f"{message}; {remedy}")
 
 
 def require_one_sensor(shots: Sequence[Shot], fitted: Sequence[sf.Array]) -> None:
     """Refuse shots that each make sense alone, but that no one set of curves explains."""
     pairs = zip(shots, fitted, strict=True)
-    errors = [(ours - shot.values) / shot.values.std(axis=0) for shot, ours in pairs]
+    errors = [(predicted - shot.values) / shot.values.std(axis=0) for shot, predicted in pairs]
     joint = np.sqrt(np.mean(np.vstack(errors) ** 2))
-    if joint > _HARMLESS and joint > 4 * max(_misfit(s.design, s.values) for s in shots):
+    if joint > _MISFIT_OK and joint > 4 * max(_misfit(s.design, s.values) for s in shots):
         raise sf.InputError(
             f"no one sensor explains the responses under all {len(shots)} lights (the curves miss "
             f"by {joint:.0%}); check the number and the order of --illuminant {_ANYWAY}"

@@ -9,11 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.sensors.common import band_colour
-from specflow_plugins.sensors.search import peaks_of
+from specflow_plugins.sensors.model_selection import peaks_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def band_colour(wavelength: float | None) -> tuple[float, ...]:
+    """A dark colour that suggests a wavelength."""
+    stops = (400, 460, 500, 540, 575, 605, 700, 850)
+    red = (0.45, 0.1, 0.0, 0.15, 0.8, 0.85, 0.6, 0.3)
+    green = (0.15, 0.3, 0.6, 0.6, 0.65, 0.15, 0.1, 0.25)
+    blue = (0.7, 0.85, 0.65, 0.15, 0.0, 0.1, 0.25, 0.25)
+    return tuple(float(np.interp(wavelength or 850, stops, part)) for part in (red, green, blue))
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,8 @@ class Curves:
     """A response is this times the integral, over nm, of light x reflectance x curve."""
     method: str
     choices: tuple[dict[str, Any], ...]
-    """What was chosen for each channel."""
-    seen: sf.Array
+    """The order or gain that was chosen for each channel."""
+    observed: sf.Array
     """(patches, channels): the responses that were used."""
     fitted: sf.Array
     output: Path | None = None
@@ -47,42 +55,38 @@ class Curves:
 
     def _channels(self) -> dict[str, dict[str, Any]]:
         norm = np.linalg.norm
+        misfits = norm(self.fitted - self.observed, axis=0) / norm(self.observed, axis=0)
         return {
             name: {
                 "peaks": self.wavelengths[peaks_of(self.values[index])[0]].tolist(),
                 "width": band.fwhm,
                 "uncertainty": float(norm(self.deviation[index]) / norm(self.values[index])),
-                "misfit": float(
-                    norm((self.fitted - self.seen)[:, index]) / norm(self.seen[:, index])
-                ),
+                "misfit": float(misfits[index]),
                 **self.choices[index],
+                "curve": self.values[index].tolist(),
+                "deviation": self.deviation[index].tolist(),
             }
             for index, (name, band) in enumerate(zip(self.names, self.sensor.bands, strict=True))
         }
 
     def figures(self) -> dict[str, Any]:
-        channels = self._channels()
-        for channel, curve, deviation in zip(
-            channels.values(), self.values, self.deviation, strict=True
-        ):
-            channel |= {"curve": curve.tolist(), "deviation": deviation.tolist()}
         return {
             "output": self.output and str(self.output),
             "method": self.method,
-            "patches": len(self.seen),
+            "patches": len(self.observed),
             "scale": self.scale,
             "wavelengths": self.wavelengths.tolist(),
-            "channels": channels,
+            "channels": self._channels(),
         }
 
     def __str__(self) -> str:
         span = f"{self.wavelengths[0]:g}-{self.wavelengths[-1]:g} nm"
         start = f"Wrote {self.output}:" if self.output else "Estimated"
-        lead = f"{start} curves over {span} from {len(self.seen)} patches, by {self.method}"
+        lead = f"{start} curves over {span} from {len(self.observed)} patches, by {self.method}"
         header = ["channel", "peaks (nm)", "width (nm)", "uncertainty", "misfit", *self.choices[0]]
         rows = []
         for name, channel in self._channels().items():
-            peaks, width, uncertainty, misfit, *chosen = channel.values()
+            peaks, width, uncertainty, misfit, *chosen, _, _ = channel.values()
             rows.append([name, peaks, round(width), f"{uncertainty:.0%}", f"{misfit:.2%}", *chosen])
         caveat = "\n  A single fit's uncertainty is that of the noise alone, and so too low."
         return f"{lead}\n{sf.Grid(header, rows)}{caveat if self.choices[0] else ''}"
@@ -99,10 +103,12 @@ class Curves:
             low, high = np.maximum(curve - margin, 0), curve + margin
             left.fill_between(self.wavelengths, low, high, color=colour, alpha=0.15, linewidth=0)
             left.plot(self.wavelengths, curve, color=colour, label=name)
-            seen = self.seen[:, index]
-            errors = 100 * (self.fitted[:, index] - seen) / seen.max()
-            right.plot(seen / seen.max(), errors, ".", color=colour)
+            observed = self.observed[:, index]
+            errors = 100 * (self.fitted[:, index] - observed) / observed.max()
+            right.plot(observed / observed.max(), errors, ".", color=colour)
         left.set(title="Sensitivity, with two standard deviations", xlabel="nm", ylim=(0, None))
         left.legend(ncols=1 + len(self.names) // 9)
         right.axhline(0, color="0.6", linewidth=0.8)
-        right.set(title="The patches", xlabel="response", ylabel="fitted - seen, % of the highest")
+        right.set(
+            title="The patches", xlabel="response", ylabel="fitted - observed, % of the highest"
+        )

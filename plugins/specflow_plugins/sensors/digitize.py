@@ -1,16 +1,19 @@
 """The `digitize` stage."""
 
 import functools
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveFloat
 
 import specflow as sf
-from specflow_plugins.sensors.common import NOISE_POWERS, Noise
 
 _NODATA = 65535
 _PER_BAND = "One number, or one for each band."
+
+Noise = Literal["proportional", "shot", "constant"]
+NOISE_POWERS: dict[Noise, float] = {"proportional": 1, "shot": 0.5, "constant": 0}
+"""The power of the signal with which the noise's standard deviation grows."""
 
 Positives = Annotated[tuple[PositiveFloat, ...], BeforeValidator(sf.as_items)]
 

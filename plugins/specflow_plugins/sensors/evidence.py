@@ -9,7 +9,7 @@ import numpy as np
 import specflow as sf
 from specflow_plugins.sensors.problem import Problem, minimise
 
-# Widths and lengths are shares of the range: 40 nm is 0.13 of the visible one.
+# Widths and lengths are fractions of the range of wavelengths; 0.13 of the visible is 40 nm.
 _WIDTHS = {0.04: 0.1, 0.13: 1.0, 0.23: 1.0}  # with their prior odds
 _FLOORS = (0.05, 0.2)
 _LENGTHS = (0.07, 0.14, 0.28)
@@ -41,24 +41,21 @@ def log_evidence(
 
     The evidence is up to a constant, with the prior's variance integrated out.
     """
-    seen = problem.design * envelope
-    sizes, axes = np.linalg.eigh(seen @ kernel @ seen.T)
-    ratios = _NOISE_RATIOS * sizes[-1]
-    variances = np.maximum(sizes, 0) + ratios[:, None]
-    misfit = ((problem.responses @ axes) ** 2 / variances).sum(axis=1)
-    misfit += problem.unexplained / ratios
-    volume = np.log(variances).sum(axis=1) + (problem.count - len(sizes)) * np.log(ratios)
-    return -(problem.count * np.log(misfit) + volume) / 2, ratios, misfit / problem.count
+    design = problem.design * envelope
+    eigenvalues, eigenvectors = np.linalg.eigh(design @ kernel @ design.T)
+    ratios = _NOISE_RATIOS * eigenvalues[-1]
+    variances = np.maximum(eigenvalues, 0) + ratios[:, None]
+    misfit = ((problem.responses @ eigenvectors) ** 2 / variances).sum(axis=1)
+    misfit += problem.residual_floor / ratios
+    log_det = np.log(variances).sum(axis=1) + (problem.count - len(eigenvalues)) * np.log(ratios)
+    return -(problem.count * np.log(misfit) + log_det) / 2, ratios, misfit / problem.count
 
 
-def plain_evidence(problem: Problem) -> float:
-    """The log evidence under flat envelopes alone, in the responses' own units.
-
-    It tells which model of the noise suits them.
-    """
+def noise_model_evidence(problem: Problem) -> float:
+    """The log evidence under flat envelopes, in the responses' units, to compare noise models."""
     flat = np.ones(len(problem.grid))
     scores = [log_evidence(problem, flat, _matern(problem.grid, each))[0] for each in _LENGTHS]
-    return float(np.logaddexp.reduce(np.ravel(scores)) - problem.count * np.log(problem.length))
+    return float(np.logaddexp.reduce(np.ravel(scores)) - problem.count * np.log(problem.norm))
 
 
 def average(problem: Problem) -> tuple[sf.Array, sf.Array]:
@@ -71,14 +68,14 @@ def average(problem: Problem) -> tuple[sf.Array, sf.Array]:
     # Evenly spaced draws stand for the thousands of candidates, and need no random numbers.
     draws = np.searchsorted(weights, weights[-1] * (np.arange(_DRAWS) + 0.5) / _DRAWS)
     drawn, repeats = np.unique(draws, return_counts=True)
-    curves, spreads = [], []
+    curves, marginals = [], []
     for index in zip(*np.unravel_index(drawn, scores.shape), strict=True):
         envelope, kernel = envelopes[index[0]], kernels[index[1]]
-        curve, spread = _posterior(problem, kernel * np.outer(envelope, envelope), ratios[index])
+        curve, marginal = _posterior(problem, kernel * np.outer(envelope, envelope), ratios[index])
         curves.append(curve)
-        spreads.append(spread * variances[index])
+        marginals.append(marginal * variances[index])
     mean = np.average(curves, axis=0, weights=repeats)
-    variance = np.average(spreads + (curves - mean) ** 2, axis=0, weights=repeats)
+    variance = np.average(marginals + (curves - mean) ** 2, axis=0, weights=repeats)
     return mean, np.sqrt(variance)
 
 
@@ -87,11 +84,11 @@ def _posterior(problem: Problem, prior: sf.Array, ratio: float) -> tuple[sf.Arra
     cross = problem.design @ prior
     gain = np.linalg.solve(cross @ problem.design.T + ratio * np.eye(len(cross)), cross)
     mean, covariance = problem.responses @ gain, prior - cross.T @ gain
-    spread = np.maximum(np.diag(covariance), 1e-12)
-    size = np.sqrt(spread)
+    marginal = np.maximum(np.diag(covariance), 1e-12)
+    size = np.sqrt(marginal)
     correlation = (covariance + covariance.T) / (2 * np.outer(size, size))
     # The dual has only bounds, and needs no inverse of a covariance that is nearly singular.
     scale = np.abs(mean / size).max()
     found = minimise(correlation + 1e-8 * np.eye(len(mean)), mean / size / scale, None)
-    push = size * scale * (correlation @ found[0]) if found else 0
-    return np.maximum(mean + push, 0), spread
+    correction = size * scale * (correlation @ found[0]) if found else 0
+    return np.maximum(mean + correction, 0), marginal

@@ -9,7 +9,7 @@ import numpy as np
 
 import specflow as sf
 
-_DARKEST = 0.01  # of the brightest response: below this, noise no longer falls with the signal
+_NOISE_FLOOR = 0.01  # of the brightest response: below this, noise no longer falls with the signal
 _RANK_TOLERANCE = 1e-9
 
 
@@ -46,57 +46,63 @@ class Problem:
     grid: sf.Array
     design: sf.Array
     responses: sf.Array
-    unexplained: float
+    residual_floor: float
     """The sum of squares that no curve can explain."""
     count: int
     """Independent observations."""
-    length: float
+    norm: float
     """The norm that the responses had."""
     unit: float
 
     @classmethod
     def of(cls, grid: sf.Array, design: sf.Array, responses: sf.Array, count: int) -> Problem:
-        left, sizes, right = np.linalg.svd(design, full_matrices=False)
-        kept, length = sizes > _RANK_TOLERANCE * sizes[0], float(np.linalg.norm(responses))
-        seen = responses @ left[:, kept] / length
-        rest = float(np.sum((responses / length - left[:, kept] @ seen) ** 2))
-        reduced = sizes[kept, None] * right[kept] / sizes[0]
-        return cls(grid, reduced, seen, rest, count, length, length / float(sizes[0]))
+        left, singular, right = np.linalg.svd(design, full_matrices=False)
+        kept, norm = singular > _RANK_TOLERANCE * singular[0], float(np.linalg.norm(responses))
+        observed = responses @ left[:, kept] / norm
+        rest = float(np.sum((responses / norm - left[:, kept] @ observed) ** 2))
+        reduced = singular[kept, None] * right[kept] / singular[0]
+        return cls(grid, reduced, observed, rest, count, norm, norm / float(singular[0]))
 
     def squared_error(self, curve: sf.Array) -> float:
-        return float(np.sum((self.design @ curve - self.responses) ** 2)) + self.unexplained
+        return float(np.sum((self.design @ curve - self.responses) ** 2)) + self.residual_floor
 
 
-def gains(shots: Sequence[Shot], channel: int, curve: sf.Array) -> list[float]:
-    """For each shot, the factor that brings a curve's responses nearest to those seen."""
+def _gains(shots: Sequence[Shot], channel: int, curve: sf.Array) -> list[float]:
+    """For each shot, the factor that brings a curve's responses nearest to the observed ones."""
     pairs = ((shot.design @ curve, shot.values[:, channel]) for shot in shots)
-    return [float(ours @ seen / max(ours @ ours, 1e-300)) for ours, seen in pairs]
+    return [float(fitted @ observed / max(fitted @ fitted, 1e-300)) for fitted, observed in pairs]
+
+
+def fitted_responses(shots: Sequence[Shot], curves: sf.Array) -> list[sf.Array]:
+    """What the curves give for each shot, with the best gains for the shots after the first."""
+    factors = np.transpose([_gains(shots, channel, curve) for channel, curve in enumerate(curves)])
+    factors[0] = 1
+    return [shot.design @ curves.T * factor for shot, factor in zip(shots, factors, strict=True)]
 
 
 def channel_problem(
     shots: Sequence[Shot], channel: int, grid: sf.Array, noise_power: float
 ) -> Problem:
-    """The problem of a channel, with each row divided by the size of its noise.
+    """The problem of a channel, with each row divided by its noise.
 
-    Shots after the first have a gain of their own, which is not known. Such a shot says only that
-    the curve's responses are parallel to its own: their part across these must be zero.
+    Each shot after the first has an unknown gain, so it only fixes the direction of the vector of
+    responses. Its rows require the component at right angles to that direction to be zero.
     """
     designs, targets = [], []
     for shot in shots:
-        seen = shot.values[:, channel]
-        size = np.hypot(seen / seen.max(), _DARKEST) ** noise_power
-        size /= np.exp(np.log(size).mean())  # so that the evidence of two noise models compares
-        designs.append(shot.design / size[:, None])
-        targets.append(seen / size)
+        observed = shot.values[:, channel]
+        noise = np.hypot(observed / observed.max(), _NOISE_FLOOR) ** noise_power
+        noise /= np.exp(np.log(noise).mean())  # a common scale makes noise models comparable
+        designs.append(shot.design / noise[:, None])
+        targets.append(observed / noise)
     if len(shots) > 1:
         from scipy.optimize import nnls
 
         pilot = nnls(designs[0], targets[0], maxiter=100 * len(grid))[0]
-        for index, gain in list(enumerate(gains(shots, channel, pilot)))[1:]:
+        brightest = [shot.values[:, channel].max() for shot in shots]
+        for index, gain in list(enumerate(_gains(shots, channel, pilot)))[1:]:
             along = targets[index] / np.linalg.norm(targets[index])
-            weight = (
-                gain * shots[0].values[:, channel].max() / shots[index].values[:, channel].max()
-            )
+            weight = gain * brightest[0] / brightest[index]
             designs[index] = weight * (designs[index] - np.outer(along, along @ designs[index]))
             targets[index] = np.zeros(len(along))
     responses = np.concatenate(targets)

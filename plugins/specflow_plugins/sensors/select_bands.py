@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,12 +14,12 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow_plugins.sensors.common import Sources, as_spectra, given_for, is_in_memory
+from specflow_plugins.sensors.inputs import Sources, as_spectra, is_in_memory, options_for
 from specflow_plugins.sensors.selection import Candidate, Selection
 from specflow_plugins.sensors.separability import (
     Bands,
+    ForwardSelection,
     Round,
-    Search,
     is_lognormal,
     jeffries_matusita,
     overlaps,
@@ -30,6 +31,9 @@ _MOST_TRAINED_ON = 2000
 _COST = 10.0
 _TIE_FOLDS = 3
 
+Accuracy = Callable[..., float | None]
+"""The cross-validated accuracy with some added bands: one set for all folds, or one for each."""
+
 
 def _as_range(value: Any) -> Any:
     ends = re.split(r"[-:,]", value) if isinstance(value, str) else value
@@ -39,7 +43,7 @@ def _as_range(value: Any) -> Any:
 
 
 class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions):
-    """Find the bands that would best help a sensor to tell classes apart.
+    """Find the bands that would best help a sensor to tell classes mean_term.
 
     Bands are added one at a time, by the mean Jeffries-Matusita distance between the classes.
     Their worth is the cross-validated accuracy of a support vector classifier, which also decides
@@ -103,38 +107,23 @@ class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptio
             sf.notify("there are too few groups to hold any out, so there is no accuracy")
         if folds and (lone := np.sum(samples.groups_per_class == 1)):
             sf.notify(f"{lone} of the classes have one polygon or group, and so count as errors")
-        fold_choices = [_best_of(self._rounds(search, samples, seen)) for seen, _ in folds]
+        fold_choices = [_best_of(self._rounds(search, samples, training)) for training, _ in folds]
         accuracy = _cross_validation(search, folds)
-        candidates = []
-        for number, each in enumerate(rounds):
-            before = accuracy([chosen[:number]] * len(folds))
-            ranked = np.argsort(each.scores)[: np.isfinite(each.scores).sum()].tolist()
-            for index in list(dict.fromkeys([*each.leaders, *ranked]))[: self.candidates]:
-                after = accuracy([(*chosen[:number], index)] * len(folds))
-                gain = None if after is None or before is None else after - before
-                distance = float(jeffries_matusita(each.scores[index]))
-                low, high = search.edges[index].tolist()
-                candidates.append(Candidate(number + 1, low, high, distance, after, gain))
-
-        def edges_of(bands: Bands) -> tuple[tuple[float, float], ...]:
-            return tuple((low, high) for low, high in search.edges[list(bands)].tolist())
-
         means = [values[search.labels == label].mean(axis=0) for label in samples.class_labels]
+        class_names = tuple(each.label for each in samples.classes)
         selection = Selection(
-            bands=edges_of(chosen),
-            sensor=self._extended(edges_of(chosen)),
-            candidates=tuple(candidates),
-            rivals=tuple(edges_of(each.leaders[1:]) for each in rounds),
+            bands=search.edges_of(chosen),
+            sensor=self._extended(search.edges_of(chosen)),
+            candidates=tuple(self._candidates(search, rounds, accuracy)),
+            rivals=tuple(search.edges_of(each.best[1:]) for each in rounds),
             distance_before=search.distance_before(),
             log=search.is_log,
-            accuracy_before=accuracy([()] * len(folds)),
-            accuracy=accuracy(fold_choices),
-            fold_bands=tuple(map(edges_of, fold_choices)),
+            accuracy_before=accuracy(()),
+            accuracy=accuracy(*fold_choices),
+            fold_bands=tuple(map(search.edges_of, fold_choices)),
             edges=search.edges,
             distances=jeffries_matusita(np.array([each.scores for each in rounds])),
-            class_means=sf.SpectralTable(
-                nm, np.array(means), tuple(c.label for c in samples.classes)
-            ),
+            class_means=sf.SpectralTable(nm, np.array(means), class_names),
             output=self.output,
         )
         if self.output:
@@ -142,17 +131,34 @@ class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptio
         self.save_plot(selection.plot)
         return selection
 
-    def _rounds(self, search: Search, samples: sf.Samples, rows: sf.Array) -> list[Round]:
+    def _candidates(
+        self, search: ForwardSelection, rounds: list[Round], accuracy: Accuracy
+    ) -> Iterator[Candidate]:
+        """The best few bands of each round, with the accuracy that each adds."""
+        for number, each in enumerate(rounds):
+            earlier = _best_of(rounds[:number])
+            before = accuracy(earlier)
+            ranked = np.argsort(each.scores)[: np.isfinite(each.scores).sum()].tolist()
+            for index in list(dict.fromkeys([*each.best, *ranked]))[: self.candidates]:
+                after = accuracy((*earlier, index))
+                gain = None if after is None or before is None else after - before
+                distance = float(jeffries_matusita(each.scores[index]))
+                low, high = search.edges[index].tolist()
+                yield Candidate(number + 1, low, high, distance, after, gain)
+
+    def _rounds(self, search: ForwardSelection, samples: sf.Samples, rows: sf.Array) -> list[Round]:
         """The choice by `rows` alone, with ties settled by cross-validation within them."""
         within = sf.make_folds(samples.take(rows), _TIE_FOLDS)
-        accuracy = _cross_validation(search, [(rows[seen], rows[held]) for seen, held in within])
-        return search.rounds(self.count, rows, lambda bands: accuracy([bands] * len(within)) or 0)
+        accuracy = _cross_validation(
+            search, [(rows[training], rows[held]) for training, held in within]
+        )
+        return search.rounds(self.count, rows, lambda bands: accuracy(bands) or 0)
 
     def _samples(self) -> sf.Samples:
         if not (self.inputs and is_in_memory(first := self.inputs[0])):
             if self.labels is None and self.field is None:
                 raise sf.OptionError("give the classes: --field for a table, --labels for a cube")
-            options = given_for(self, sf.SampleOptions, ("sensor", "illuminant", "snr"))
+            options = options_for(sf.SampleOptions, self, ("sensor", "illuminant", "snr"))
             if isinstance(self.labels, np.ndarray):
                 options["labels"] = sf.from_array(self.labels)
             return sf.SampleOptions(**options).gather()
@@ -166,7 +172,7 @@ class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptio
         groups = getattr(first, "groups", None)
         return sf.Samples(values=spectra.values, signature=signature, labels=labels, groups=groups)
 
-    def _search(self, nm: sf.Array, values: sf.Array, samples: sf.Samples) -> Search:
+    def _search(self, nm: sf.Array, values: sf.Array, samples: sf.Samples) -> ForwardSelection:
         sizes = np.bincount(samples.class_indices)
         if not 2 <= len(sizes) <= _MOST_CLASSES:
             raise sf.InputError(
@@ -181,12 +187,12 @@ class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptio
         edges = self._edges(nm)
         weights = _flat_bands(edges.tolist()).weights(nm, self.illuminant)
         noise = 0.0 if self.snr is None else 10 ** (-self.snr / 20)
-        seen = values @ np.vstack([base, weights]).T
-        if self.log and seen.min() <= 0:
+        responses = values @ np.vstack([base, weights]).T
+        if self.log and responses.min() <= 0:
             raise sf.OptionError("--log needs responses above 0, and some are not; leave it out")
-        is_log = is_lognormal(seen) if self.log is None else self.log
-        own, new = np.hsplit(np.log(seen) if is_log else seen, [len(base)])
-        return Search(own, new, np.asarray(samples.labels), edges, noise, is_log)
+        is_log = is_lognormal(responses) if self.log is None else self.log
+        own, new = np.hsplit(np.log(responses) if is_log else responses, [len(base)])
+        return ForwardSelection(own, new, np.asarray(samples.labels), edges, noise, is_log)
 
     def _edges(self, nm: sf.Array) -> sf.Array:
         """The candidates: within the range, the spectra and the light, and not in a gap."""
@@ -200,9 +206,8 @@ class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptio
         lows = self.step * np.arange(first, np.floor(last) + 1)
         edges = np.column_stack([lows, lows + self.width]).round(6)
         nearest = np.abs(edges.mean(axis=1, keepdims=True) - nm).min(axis=1)
-        usable = nearest <= max(
-            self.width / 2, np.median(np.diff(np.sort(nm))) if len(nm) > 1 else 0
-        )
+        spacing = np.median(np.diff(np.sort(nm))) if len(nm) > 1 else 0
+        usable = nearest <= max(self.width / 2, spacing)
         is_clear = bool(self.sensor and (self.range is None if self.clear is None else self.clear))
         for band in self.sensor.bands if self.sensor and is_clear else ():
             centre, half = band.wavelength or 0, (band.fwhm or 0) / 2
@@ -220,19 +225,21 @@ class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptio
         added = _flat_bands(edges)
         if not self.sensor:
             return added
-        tables = self.sensor.responses, added.responses
-        ends = tables[0].wavelengths.min() - 1e-3, tables[0].wavelengths.max() + 1e-3
-        grid = np.unique(np.concatenate([*(t.wavelengths for t in tables), ends]).round(6))
-        curves = [
-            table.values
-            @ sf.interpolation_matrix(table.wavelengths, grid).T
-            * ((grid >= table.wavelengths.min()) & (grid <= table.wavelengths.max()))
-            for table in tables
-        ]
+        old, new = self.sensor.responses, added.responses
+        ends = old.wavelengths.min() - 1e-3, old.wavelengths.max() + 1e-3
+        grid = np.unique(np.concatenate([old.wavelengths, new.wavelengths, ends]).round(6))
+        old_curves, new_curves = _zero_padded(old, grid), _zero_padded(new, grid)
         own = (band.label(index) for index, band in enumerate(self.sensor.bands))
-        names = (*own, *(added.responses.names or ()))
-        values = np.vstack([curves[0] / curves[0].max(), curves[1]]).round(6)
+        names = (*own, *(new.names or ()))
+        values = np.vstack([old_curves / old_curves.max(), new_curves]).round(6)
         return sf.Sensor(f"{self.sensor.name} extended", sf.SpectralTable(grid, values, names))
+
+
+def _zero_padded(curves: sf.SpectralTable, grid: sf.Array) -> sf.Array:
+    """The curves on a wider grid, as zero beyond their own wavelengths."""
+    nm = curves.wavelengths
+    is_within = (grid >= nm.min()) & (grid <= nm.max())
+    return np.asarray(curves.values @ sf.interpolation_matrix(nm, grid).T * is_within)
 
 
 def _flat_bands(edges: Any) -> sf.Sensor:
@@ -240,34 +247,32 @@ def _flat_bands(edges: Any) -> sf.Sensor:
 
 
 def _best_of(rounds: list[Round]) -> Bands:
-    return tuple(each.leaders[0] for each in rounds)
+    return tuple(each.best[0] for each in rounds)
 
 
-def _cross_validation(
-    search: Search, folds: list[sf.Fold]
-) -> Callable[[list[Bands]], float | None]:
-    """A function from the bands that each fold adds to the share of samples classed rightly."""
+def _cross_validation(search: ForwardSelection, folds: list[sf.Fold]) -> Accuracy:
     rng, labels = np.random.default_rng(0), search.labels
-    trained_on = [np.sort(rng.permutation(seen)[:_MOST_TRAINED_ON]) for seen, _ in folds]
+    trained_on = [np.sort(rng.permutation(training)[:_MOST_TRAINED_ON]) for training, _ in folds]
 
     @functools.cache
-    def right(fold: int, bands: Bands) -> int:
-        seen, unseen, values = trained_on[fold], folds[fold][1], search.values(bands)
+    def count_correct(fold: int, bands: Bands) -> int:
+        training, held_out, values = trained_on[fold], folds[fold][1], search.values(bands)
         if search.noise:
             normal = np.random.default_rng(1).standard_normal(values.shape[::-1]).T
             values = values + search.noise * normal * (1 if search.is_log else values)
-        kinds, sizes = np.unique(labels[seen], return_counts=True)
+        kinds, sizes = np.unique(labels[training], return_counts=True)
         if not values.size or len(kinds) == 1:
-            return int(np.sum(labels[unseen] == kinds[sizes.argmax()]))
+            return int(np.sum(labels[held_out] == kinds[sizes.argmax()]))
         # Fixed settings: tuning them for each candidate would take a hundred times as long.
         settings = {"kernel": "mahalanobis", "C": _COST, "gamma": 0.5 / values.shape[1]}
-        model = sf.train("svm", values[seen], labels[seen], calibrate=False, **settings)
-        return int(np.sum(model.predict(values[unseen]) == labels[unseen]))
+        model = sf.train("svm", values[training], labels[training], calibrate=False, **settings)
+        return int(np.sum(model.predict(values[held_out]) == labels[held_out]))
 
-    def accuracy(choices: list[Bands]) -> float | None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", sf.SpecflowWarning)  # of single folds, so of no use
-            counts = sf.parallel_map(lambda task: right(*task), enumerate(choices))
-        return sum(counts) / sum(len(unseen) for _, unseen in folds) if folds else None
+    def accuracy(*choices: Bands) -> float | None:
+        tasks = zip(range(len(folds)), itertools.cycle(choices))
+        # Notes about the training of a single fold are of no use to the user.
+        with warnings.catch_warnings(action="ignore", category=sf.SpecflowWarning):
+            counts = sf.parallel_map(lambda task: count_correct(*task), tasks)
+        return sum(counts) / sum(len(held_out) for _, held_out in folds) if folds else None
 
     return accuracy

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.sensors.common import band_colour
+from specflow_plugins.sensors.curves import band_colour
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,7 +19,7 @@ Edges = tuple[float, float]
 
 @dataclass(frozen=True)
 class Candidate:
-    """A band that was considered in a round, beside the existing bands and those added before."""
+    """A band that was tried beside the existing bands and those added in earlier rounds."""
 
     round: int
     low: float
@@ -61,11 +61,10 @@ class Selection:
         return self.accuracy - self.accuracy_before
 
     def figures(self) -> dict[str, Any]:
-        plain = ("bands", "rivals", "log", "distance_before", "accuracy_before", "accuracy", "gain")
+        names = ("bands", "rivals", "log", "distance_before", "accuracy_before", "accuracy", "gain")
         return {
             "output": self.output and str(self.output),
-            **{name: getattr(self, name) for name in plain},
-            "fold_bands": self.fold_bands,
+            **{name: getattr(self, name) for name in (*names, "fold_bands")},
             "candidates": [asdict(each) for each in self.candidates],
         }
 

@@ -10,18 +10,18 @@ import numpy as np
 from pydantic import BeforeValidator, NonNegativeInt
 
 import specflow as sf
-from specflow_plugins.sensors import checks, evidence, search
-from specflow_plugins.sensors.common import (
-    NOISE_POWERS,
-    Lights,
-    Noise,
-    Sources,
-    given_for,
-    is_in_memory,
-)
+from specflow_plugins.sensors import checks, evidence, model_selection
 from specflow_plugins.sensors.curves import Curves
+from specflow_plugins.sensors.digitize import NOISE_POWERS, Noise
 from specflow_plugins.sensors.fits import Criterion, Fit
-from specflow_plugins.sensors.problem import Problem, Shot, channel_problem, design_matrix, gains
+from specflow_plugins.sensors.inputs import Lights, Sources, is_in_memory, options_for
+from specflow_plugins.sensors.problem import (
+    Problem,
+    Shot,
+    channel_problem,
+    design_matrix,
+    fitted_responses,
+)
 
 _STEPS = (2, 5, 10, 20, 50, 100)
 _USUAL_POINTS, _FEWEST_POINTS, _MOST_POINTS = 256, 8, 512
@@ -120,14 +120,14 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
         if self.peak_prior and len(self.peak_prior) != len(names):
             raise sf.OptionError(f"--peak-prior needs a number for each of {', '.join(names)}")
         noise, problems = self._problems(shots, grid, method)
-        found = [
-            self._estimate(method, each, index, names[index]) for index, each in enumerate(problems)
+        estimates = [
+            self._estimate(method, problem, channel, names[channel])
+            for channel, problem in enumerate(problems)
         ]
+        shapes, deviations, choices = zip(*estimates, strict=True)
         units = np.array([[problem.unit] for problem in problems])
-        values, deviation = (units * np.array([each[part] for each in found]) for part in (0, 1))
-        factors = np.transpose([gains(shots, index, curve) for index, curve in enumerate(values)])
-        factors[0], scale = 1, float(values.max())
-        fitted = [s.design @ values.T * f for s, f in zip(shots, factors, strict=True)]
+        values, deviation = units * shapes, units * deviations
+        fitted, scale = fitted_responses(shots, values), float(values.max())
         if len(shots) > 1 and not self.trust_chart:
             checks.require_one_sensor(shots, fitted)
         if not parts[0].signature.band_names:
@@ -140,8 +140,8 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
             names=names,
             scale=scale,
             method=f"{method}{criterion}, with {noise} noise",
-            choices=tuple(each[2] for each in found),
-            seen=np.vstack([shot.values for shot in shots]),
+            choices=choices,
+            observed=np.vstack([shot.values for shot in shots]),
             fitted=np.vstack(fitted),
             output=self.output,
         )
@@ -209,12 +209,13 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
         first = inputs[0]
         own = ["inputs", "illuminant", "wavelengths", *sf.SpectraOptions.model_fields]
         if is_in_memory(first):
-            samples = self._from_array(first)
-        elif sf.is_table(first):
-            own += ["exclude", "trust_chart"]
-            samples = sf.sample(inputs, **given_for(self, sf.SampleOptions, own))
-        else:
-            return sf.sample(inputs, **given_for(self, sf.SampleOptions, own))
+            return self._without_excluded(self._from_array(first))
+        if not sf.is_table(first):
+            return sf.sample(inputs, **options_for(sf.SampleOptions, self, own))
+        options = options_for(sf.SampleOptions, self, [*own, "exclude", "trust_chart"])
+        return self._without_excluded(sf.sample(inputs, **options))
+
+    def _without_excluded(self, samples: sf.Samples) -> sf.Samples:
         numbers = np.array([f"row {number + 1}" for number in range(len(samples))])
         names = numbers if samples.names is None else samples.names.astype(str)
         known = np.char.lower(names)
@@ -289,16 +290,16 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
             for noise, power in NOISE_POWERS.items()
             if fixed in (None, noise)
         ]
-        return max(choices, key=lambda choice: sum(map(evidence.plain_evidence, choice[1])))
+        return max(choices, key=lambda choice: sum(map(evidence.noise_model_evidence, choice[1])))
 
     def _estimate(self, method: str, problem: Problem, channel: int, name: str) -> Estimate:
         if method == "average":
             return *evidence.average(problem), {}
         peaks = self.peaks[channel % len(self.peaks)] if self.peaks else None
         if method == "fourier":
-            fits = search.fourier_candidates(problem, peaks, self.order)
+            fits = model_selection.fourier_candidates(problem, peaks, self.order)
         else:
-            fits = search.tikhonov_candidates(problem, peaks, self.gain)
+            fits = model_selection.tikhonov_candidates(problem, peaks, self.gain)
         if not fits:
             raise sf.InputError(
                 f"no {method} curve of that shape fits {name}; ask for fewer --peaks"
@@ -306,9 +307,9 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
 
         def score(fit: Fit) -> float:
             peak = problem.grid[fit.curve.argmax()]
-            surprise = peak - self.peak_prior[channel] if self.peak_prior else 0
-            return fit.score(self._criterion(method)) + (surprise / self.peak_prior_width) ** 2
+            offset = peak - self.peak_prior[channel] if self.peak_prior else 0
+            return fit.score(self._criterion(method)) + (offset / self.peak_prior_width) ** 2
 
         best = min(fits, key=score)
         setting = {"order": best.order} if method == "fourier" else {"gain": best.gain}
-        return best.curve, best.deviation, {**setting, "freedom": best.freedom}
+        return best.curve, best.deviation, {**setting, "freedom": best.dof}

@@ -1,4 +1,4 @@
-"""How well bands tell classes apart: the Jeffries-Matusita distance, and a search that uses it."""
+"""The Jeffries-Matusita distance between classes, and the forward selection of bands by it."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -38,11 +38,11 @@ def log_overlap(
         blocks = covariance[sets[:, :, None], sets[:, None, :]]
         classes.append((own.mean(axis=0)[sets], blocks, np.linalg.slogdet(blocks)[1]))
     total, pairs = np.full(len(sets), -np.inf), list(itertools.combinations(classes, 2))
-    for (mean, first, first_volume), (other_mean, second, second_volume) in pairs:
+    for (mean, first, first_log_det), (other_mean, second, second_log_det) in pairs:
         gap, pooled = mean - other_mean, (first + second) / 2
-        apart = (gap * np.linalg.solve(pooled, gap[..., None])[..., 0]).sum(axis=1) / 8
-        unlike = np.linalg.slogdet(pooled)[1] / 2 - (first_volume + second_volume) / 4
-        total = np.logaddexp(total, -apart - unlike)
+        mean_term = (gap * np.linalg.solve(pooled, gap[..., None])[..., 0]).sum(axis=1) / 8
+        covariance_term = np.linalg.slogdet(pooled)[1] / 2 - (first_log_det + second_log_det) / 4
+        total = np.logaddexp(total, -mean_term - covariance_term)
     return np.asarray(total - np.log(max(len(pairs), 1)))
 
 
@@ -66,13 +66,13 @@ class Round:
 
     scores: sf.Array
     """Each candidate's `log_overlap`; NaN if it overlaps a band already added."""
-    leaders: Bands
-    """The band chosen, then any elsewhere in the spectrum that the distance cannot tell from it."""
+    best: Bands
+    """The chosen band, then bands elsewhere in the spectrum that tie with it by distance."""
 
 
 @dataclass(frozen=True)
-class Search:
-    """Labelled samples as the existing bands and the candidates see them."""
+class ForwardSelection:
+    """Adds bands one at a time, given the samples' responses in existing and candidate bands."""
 
     base: sf.Array
     candidates: sf.Array
@@ -90,12 +90,14 @@ class Search:
         if not self.base.size:
             return 0.0
         first, last = self.base[:, :-1], self.base[:, -1:]
-        return float(
-            jeffries_matusita(log_overlap(first, last, self.labels, self.noise, self.is_log))[0]
-        )
+        overlap = log_overlap(first, last, self.labels, self.noise, self.is_log)
+        return float(jeffries_matusita(overlap)[0])
 
-    def rounds(self, count: int, rows: sf.Array, worth: Callable[[Bands], float]) -> list[Round]:
-        """Add the best band `count` times, judging by `rows`. The higher `worth` settles a tie."""
+    def edges_of(self, bands: Bands) -> tuple[tuple[float, float], ...]:
+        return tuple((low, high) for low, high in self.edges[list(bands)].tolist())
+
+    def rounds(self, count: int, rows: sf.Array, accuracy: Callable[[Bands], float]) -> list[Round]:
+        """Add the best band `count` times, judging by `rows`. `accuracy` settles a tie."""
         chosen: Bands = ()
         rounds, taken = [], np.zeros(len(self.edges), bool)
         while len(chosen) < count:
@@ -106,24 +108,24 @@ class Search:
             base, labels = self.values(chosen)[rows], self.labels[rows]
             scores = log_overlap(base, self.candidates[rows], labels, self.noise, self.is_log)
             scores[taken] = np.nan
-            leaders = self._leaders(scores, len(labels) / len(np.unique(labels)))
-            if len(leaders) > 1:
-                worths = {each: worth((*chosen, each)) for each in leaders}
-                leaders.sort(key=worths.__getitem__, reverse=True)
-            rounds.append(Round(scores, tuple(leaders)))
-            chosen += (leaders[0],)
-            taken |= overlaps(self.edges, *self.edges[leaders[0]])
+            best = self._tied_for_best(scores, len(labels) / len(np.unique(labels)))
+            if len(best) > 1:
+                accuracies = {each: accuracy((*chosen, each)) for each in best}
+                best.sort(key=accuracies.__getitem__, reverse=True)
+            rounds.append(Round(scores, tuple(best)))
+            chosen += (best[0],)
+            taken |= overlaps(self.edges, *self.edges[best[0]])
         return rounds
 
-    def _leaders(self, scores: sf.Array, class_size: float) -> list[int]:
+    def _tied_for_best(self, scores: sf.Array, class_size: float) -> list[int]:
         """The best of each separate stretch of candidates within a standard error of the best."""
-        best = np.nanmin(scores)
+        least = np.nanmin(scores)
         # Between two classes of n samples, the Bhattacharyya distance B has a variance near B / n.
-        close = np.flatnonzero(scores <= best + np.sqrt(abs(best) / class_size))
+        close = np.flatnonzero(scores <= least + np.sqrt(abs(least) / class_size))
         is_apart = (np.diff(close) > 1) & (self.edges[close[1:], 0] >= self.edges[close[:-1], 1])
         stretches = np.split(close, np.flatnonzero(is_apart) + 1)
-        leaders = [int(each[scores[each].argmin()]) for each in stretches]
-        return sorted(leaders, key=scores.__getitem__)[:_MOST_RIVALS]
+        best = [int(each[scores[each].argmin()]) for each in stretches]
+        return sorted(best, key=scores.__getitem__)[:_MOST_RIVALS]
 
 
 def overlaps(edges: sf.Array, low: float, high: float) -> sf.Array:

@@ -13,15 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.sensors.common import (
-    Lights,
-    Sources,
-    as_spectra,
-    band_colour,
-    given_for,
-    is_in_memory,
-)
+from specflow_plugins.sensors.curves import band_colour
 from specflow_plugins.sensors.digitize import Digitize, DigitizeOptions
+from specflow_plugins.sensors.inputs import Lights, Sources, as_spectra, is_in_memory, options_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -63,9 +57,8 @@ class Simulation:
         if self.output:
             size = f"{len(self.samples):,} spectra in {', '.join(labels)}"
             return f"Wrote {self.output}: simulated responses of {self.sensor.name} to {size}"
-        names = (
-            range(1, len(self.samples) + 1) if self.samples.names is None else self.samples.names
-        )
+        numbers = range(1, len(self.samples) + 1)
+        names = numbers if self.samples.names is None else self.samples.names
         rows = self.values.astype(int) if self.raster.spec.dtype.kind == "u" else self.values
         cells = [[name, *row] for name, row in zip(names, rows.tolist(), strict=True)]
         return str(sf.Grid(["name", *labels], cells))
@@ -92,8 +85,8 @@ class Simulation:
         above.axvspan(nm[0], nm[-1], color="0.95", zorder=0, label="covered by the spectra")
         above.set(title=self.sensor.name, ylabel="relative response or power")
         above.legend(loc="upper left", bbox_to_anchor=(1, 1))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", sf.SpecflowWarning)  # planning has said it
+        # Any note about these weights was given when the simulation was planned.
+        with warnings.catch_warnings(action="ignore", category=sf.SpecflowWarning):
             weights = self.sensor.weights(nm, balanced=True)
         for place in np.linspace(0, 1, _SPECTRA_DRAWN, endpoint=False) + 0.5 / _SPECTRA_DRAWN:
             pixel = sf.Window(int(place * spec.height), int(place * spec.width), 1, 1)
@@ -161,12 +154,8 @@ class Simulate(
             )
         raster = source.pipe("resample-spectra", sensor=sensor)
         recording, spec = self.values_for(DigitizeOptions), source.spec
-        if (
-            self.bits
-            and spec.dtype.kind != "f"
-            and not spec.is_scaled
-            and "exposure" not in recording
-        ):
+        holds_counts = spec.dtype.kind != "f" and not spec.is_scaled
+        if self.bits and holds_counts and "exposure" not in recording:
             if not spec.white_level:
                 raise sf.OptionError(
                     "--bits needs to know full scale, and the cube holds whole numbers; give the "
@@ -180,7 +169,7 @@ class Simulate(
     def _of_cube(self, sensor: sf.Sensor) -> Simulation:
         if self.field:
             raise sf.OptionError("--field names a column of a table, and the input is an image")
-        cube = sf.open(self.inputs, **given_for(self, sf.OpenOptions, ("sensor", "bands")))
+        cube = sf.open(self.inputs, **options_for(sf.OpenOptions, self, ("sensor", "bands")))
         result = self._plan(cube, sensor)
         self.check_outputs(result.raster.files, is_table=False)
         if self.output is None:

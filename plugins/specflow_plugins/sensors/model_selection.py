@@ -1,4 +1,4 @@
-"""The automatic search for gains, peaks and order."""
+"""Model selection: the candidate fits over gains, orders and positions of peaks."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.sensors.fits import Fit, Turns, fit
+from specflow_plugins.sensors.fits import Extrema, Fit, fit
 from specflow_plugins.sensors.problem import Problem
 
 GAINS = (10 ** np.arange(-15, -3.9, 0.5)).tolist()
 HIGHEST_ORDER = 20
-_REACH = 20.0  # nm: how far a peak is moved, and how near two are that count as one
-_PRONOUNCED = 0.1
-_PERSISTENT = 0.6
-_STIFF = 2.0  # times the least GCV
+_PEAK_TOLERANCE = 20.0  # nm; a peak is moved this far, and two this near count as one
+_PROMINENCE = 0.1
+_PERSISTENT = 0.6  # the share of the smooth fits that must have a peak
+_OVERSMOOTHED = 2.0  # a fit is too smooth beyond this multiple of the least GCV
 _MOST_MOVES = 10
 
 
-def peaks_of(curve: sf.Array, prominence: float = _PRONOUNCED) -> tuple[sf.Array, sf.Array]:
+def peaks_of(curve: sf.Array, prominence: float = _PROMINENCE) -> tuple[sf.Array, sf.Array]:
     """The peaks that stand out by a share of the highest, ends included, and by how much."""
     from scipy.signal import find_peaks
 
@@ -28,38 +28,39 @@ def peaks_of(curve: sf.Array, prominence: float = _PRONOUNCED) -> tuple[sf.Array
     return places - 1, found["prominences"]
 
 
-def gain_path(problem: Problem) -> list[Fit]:
+def regularisation_path(problem: Problem) -> list[Fit]:
     """Non-negative Tikhonov fits, from one that oscillates to one that is all but straight."""
     return [found for gain in GAINS if (found := fit(problem, gain=gain))]
 
 
 def smooth_fits(path: Sequence[Fit]) -> list[Fit]:
-    """The fits past the oscillating cluster, and before those too stiff to follow the data."""
+    """The fits that neither oscillate nor are too smooth to follow the data."""
     scores = np.array([each.score("gcv") for each in path])
-    # GCV now and then prefers a wild fit, which FPEVap never does.
-    cautious = int(np.argmin([each.score("fpevap") for each in path]))
-    path = path[: max(int(np.flatnonzero(scores <= _STIFF * scores.min())[-1]), cautious, 3) + 1]
-    bends = np.log(
+    # GCV sometimes prefers an oscillating fit, so the choice of FPEVap is always kept as well.
+    best_fpevap = int(np.argmin([each.score("fpevap") for each in path]))
+    last_close = int(np.flatnonzero(scores <= _OVERSMOOTHED * scores.min())[-1])
+    path = path[: max(last_close, best_fpevap, 3) + 1]
+    roughness = np.log(
         [np.abs(np.diff(each.curve, 2)).sum() / each.curve.max() + 1e-9 for each in path]
     )
-    # The best split in two clusters that are each a run of gains.
+    # Cut the path into a rough and a smooth cluster, with the least variance within them.
     spreads = [
-        cut * bends[:cut].var() + (len(bends) - cut) * bends[cut:].var()
-        for cut in range(1, len(bends))
+        cut * roughness[:cut].var() + (len(roughness) - cut) * roughness[cut:].var()
+        for cut in range(1, len(roughness))
     ]
     start = int(np.argmin(spreads)) + 1
     return list(path[min(start, len(path) - 4) :][-6:])
 
 
-def persistent_turns(path: Sequence[Fit], grid: sf.Array, count: int | None) -> Turns:
+def persistent_extrema(path: Sequence[Fit], grid: sf.Array, count: int | None) -> Extrema:
     """The peaks that most smooth fits share, or the `count` that most do, and troughs between."""
     curves = [each.curve / each.curve.max() for each in smooth_fits(path)]
     votes, support = np.zeros((2, len(grid)))
     for curve in curves:
         places, heights = peaks_of(curve, 0.0)
         for place, height in zip(places, heights, strict=True):
-            votes[np.abs(grid - grid[place]) <= _REACH] += height >= _PRONOUNCED
-            support += height * np.exp(-(((grid - grid[place]) / _REACH) ** 2))
+            votes[np.abs(grid - grid[place]) <= _PEAK_TOLERANCE] += height >= _PROMINENCE
+            support += height * np.exp(-(((grid - grid[place]) / _PEAK_TOLERANCE) ** 2))
     mean = np.mean(curves, axis=0)
     support += 1e-3 * mean  # a peak that is asked for but never seen goes where the curve is high
     peaks: list[int] = []
@@ -68,35 +69,38 @@ def persistent_turns(path: Sequence[Fit], grid: sf.Array, count: int | None) -> 
         if peaks and not count and votes[place] < _PERSISTENT * len(curves):
             break
         peaks.append(place)
-        support[np.abs(grid - grid[place]) <= max(2 * _REACH, 1.5 * (grid[1] - grid[0]))] = -np.inf
+        support[
+            np.abs(grid - grid[place]) <= max(2 * _PEAK_TOLERANCE, 1.5 * (grid[1] - grid[0]))
+        ] = -np.inf
     if count and len(peaks) < count:
         raise sf.OptionError(f"{count} --peaks do not fit in {grid[0]:g}-{grid[-1]:g} nm")
-    troughs = [
-        a + 1 + int(np.argmin(mean[a + 1 : b])) for a, b in itertools.pairwise(sorted(peaks))
-    ]
+    between = itertools.pairwise(sorted(peaks))
+    troughs = [left + 1 + int(np.argmin(mean[left + 1 : right])) for left, right in between]
     return tuple(sorted(peaks + troughs))
 
 
 def _has_its_peaks(found: Fit) -> bool:
-    """The constraints alone would let a curve be flat, or lose a peak."""
+    """Whether a fit has every peak that was asked for; the constraints also allow flat parts."""
     curve = found.curve
     is_flat = np.ptp(curve) <= 1e-3 * curve.max()
-    return not is_flat and len(peaks_of(curve, 1e-6)[0]) == len(found.turns[::2])
+    return not is_flat and len(peaks_of(curve, 1e-6)[0]) == len(found.extrema[::2])
 
 
-def _moved_turns(solve: Callable[[Turns], Fit | None], start: Turns, grid: sf.Array) -> list[Fit]:
-    """Fits with each turn moved in its turn, peaks first, from where the error is least so far."""
-    reach = int(_REACH / (grid[1] - grid[0]) + 1e-9)
-    moves = np.unique(np.linspace(-reach, reach, 2 * min(reach, _MOST_MOVES) + 1).round())
-    tried: dict[Turns, Fit | None] = {}
+def _refine_extrema(
+    solve: Callable[[Extrema], Fit | None], start: Extrema, grid: sf.Array
+) -> list[Fit]:
+    """Fits from a coordinate search that moves each peak, and then each trough, near `start`."""
+    steps = int(_PEAK_TOLERANCE / (grid[1] - grid[0]) + 1e-9)
+    moves = np.unique(np.linspace(-steps, steps, 2 * min(steps, _MOST_MOVES) + 1).round())
+    tried: dict[Extrema, Fit | None] = {}
     best, fits = start, list[Fit]()
     for index in (*range(0, len(start), 2), *range(1, len(start), 2)):
         for move in moves.astype(int).tolist():
-            turns = (*best[:index], start[index] + move, *best[index + 1 :])
-            if turns not in tried and (np.diff([-1, *turns, len(grid)]) > 0).all():
-                tried[turns] = solve(turns)
+            extrema = (*best[:index], start[index] + move, *best[index + 1 :])
+            if extrema not in tried and (np.diff([-1, *extrema, len(grid)]) > 0).all():
+                tried[extrema] = solve(extrema)
         fits = [each for each in tried.values() if each]
-        best = min(fits, key=lambda each: each.squared_error).turns if fits else best
+        best = min(fits, key=lambda each: each.squared_error).extrema if fits else best
     return [each for each in fits if _has_its_peaks(each)]
 
 
@@ -108,22 +112,22 @@ def fourier_candidates(problem: Problem, peaks: int | None, order: int | None) -
     orders = [order] if order else range(2, highest + 1)
     if peaks == 0:
         return [found for each in orders if (found := fit(problem, order=each))]
-    start = persistent_turns(gain_path(problem), problem.grid, peaks)
+    start = persistent_extrema(regularisation_path(problem), problem.grid, peaks)
     solvers = (partial(fit, problem, order=each) for each in orders)
-    return [found for solve in solvers for found in _moved_turns(solve, start, problem.grid)]
+    return [found for solve in solvers for found in _refine_extrema(solve, start, problem.grid)]
 
 
 def tikhonov_candidates(problem: Problem, peaks: int | None, gain: float | None) -> list[Fit]:
     """Fits at the gains past the oscillating ones. Any `peaks` are placed at a middling gain."""
-    path = gain_path(problem)
+    path = regularisation_path(problem)
     smooth = [each.gain or 0 for each in smooth_fits(path)]
     if not (peaks or gain):
         return [each for each in path if (each.gain or 0) >= smooth[0]]
-    gains, turns = [gain] if gain else GAINS[GAINS.index(smooth[0]) :], Turns()
+    gains, extrema = [gain] if gain else GAINS[GAINS.index(smooth[0]) :], Extrema()
     if peaks:
-        turns = persistent_turns(path, problem.grid, peaks)
+        extrema = persistent_extrema(path, problem.grid, peaks)
         solve = partial(fit, problem, gain=gain or smooth[len(smooth) // 2])
-        placed = _moved_turns(solve, turns, problem.grid)
-        turns = min(placed, key=lambda each: each.squared_error).turns if placed else turns
-    fits = [found for each in gains if (found := fit(problem, turns, gain=each))]
+        placed = _refine_extrema(solve, extrema, problem.grid)
+        extrema = min(placed, key=lambda each: each.squared_error).extrema if placed else extrema
+    fits = [found for each in gains if (found := fit(problem, extrema, gain=each))]
     return [each for each in fits if not peaks or _has_its_peaks(each)]
