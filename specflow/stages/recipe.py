@@ -129,6 +129,18 @@ def cut(block: Array, covered: Window, wanted: Window) -> Array:
     return block[..., part.rows, part.columns]
 
 
+def _inheriting_labels(given: RasterSpec, output: RasterSpec) -> RasterSpec:
+    """`output`, with each new band marked: it may come from an input band that saw labels."""
+    unmarked = {(band.name, band.wavelength) for band in given.bands if not band.saw_labels}
+    bands = (
+        band
+        if (band.name, band.wavelength) in unmarked
+        else dataclasses.replace(band, saw_labels=True)
+        for band in output.bands
+    )
+    return output.replace(bands=tuple(bands))
+
+
 @dataclass(frozen=True)
 class Recipe:
     """A source and a chain of planned stages."""
@@ -163,6 +175,8 @@ class Recipe:
                 f"{stage.name} needs a first pass over the whole image, and a live stream cannot "
                 "be replayed; write the stream to a file, and run the stage on that"
             )
+        if given.saw_labels:
+            step = dataclasses.replace(step, spec=_inheriting_labels(given, step.spec))
         if recorded and not (step.neutral and given.history is None):
             history = (*self._history(), record_of(stage, given, step, self.source))
             step = dataclasses.replace(step, spec=step.spec.replace(history=history))

@@ -33,6 +33,16 @@ def test_a_band_that_saw_the_labels_is_known_under_any_name(cli, rng, stored):
         assert "accuracy" in cli(f"{stacked} ! bands --drop a").out
 
 
+def test_what_is_made_from_a_band_that_saw_the_labels_saw_them_too(rng):
+    x, labels = rng.normal(size=(40, 2)), np.arange(40) % 2
+    svm, image = sf.train("svm", x, labels, kernel="linear", C=1), sf.from_array(x.T[:, None])
+    odds = image.pipe("predict", model=svm, layers="confidence,margin")
+    components = sf.train("kpca", x, kernel="linear", components=1, bands="confidence,margin")
+    assert odds.pipe("predict", model=components).spec.saw_labels == (True,)
+    assert all(odds.pipe("local-mean").spec.saw_labels or [False])
+    assert not image.pipe("local-mean").spec.saw_labels
+
+
 def test_kpca_needs_no_labels(cli, tmp_path, rng):
     image = (rng.normal(size=(1, 40, 50)) + rng.normal(0, 0.1, (3, 40, 50))).astype(np.float32)
     image[:, :10] = np.nan
