@@ -34,10 +34,6 @@ class FeatureMap(Frozen):
     """Keep the level, up to this, as one more feature (its cube root, after the curve)."""
 
     @classmethod
-    def identity(cls, bands: int) -> FeatureMap:
-        return cls(shift=np.zeros(bands), scale=np.ones(bands))
-
-    @classmethod
     def fit(
         cls,
         values: Array,

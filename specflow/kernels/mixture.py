@@ -110,6 +110,10 @@ class Mixture(Frozen):
     def factors(self) -> list[Factor]:
         return [factor for term in self.terms for factor in term.factors]
 
+    def uses(self, need: str) -> bool:
+        """Whether any of the kernels has this `metric` or `domain`."""
+        return any(need in (f.definition.metric, f.definition.domain) for f in self.factors)
+
     def order(self, features: int) -> int:
         """The highest order of conditional definiteness among the kernels."""
         return max((factor.order(features) for factor in self.factors), default=0)

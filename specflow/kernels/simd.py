@@ -193,7 +193,7 @@ def narrowed(typing: Any, vector: Any) -> Any:
 
 @register_jitable
 def aligned(rows: int, lanes: int) -> Any:
-    """Zeroed float64 rows that start on cache lines: a vector across two loads half as fast."""
+    """Zeroed float64 rows that start on cache lines: a load that spans two lines is slower."""
     raw = np.zeros(rows * lanes + 8)
     skip = np.intp(-np.intp(raw.ctypes.data) % 64 // 8)
     return raw[skip : skip + rows * lanes].reshape(rows, lanes)

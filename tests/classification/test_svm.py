@@ -14,7 +14,7 @@ from specflow.testing import check_estimator
 from specflow_plugins.classify.svm import Svm
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
 from specflow_plugins.classify.svm.search import GridSearch
-from specflow_plugins.classify.svm.solver import cross_validate_costs, fit_gram
+from specflow_plugins.classify.svm.solver import fit_gram, fold_decisions
 
 FIXED = {"C": 10, "gamma": 0.3}
 
@@ -65,7 +65,8 @@ def test_cross_validation_over_costs_is_libsvms(rng):
     gram, everyone = sf.Mixture.of("gaussian", 0.3).gram(values), np.arange(len(labels))
     folds = [(np.setdiff1d(everyone, test), test) for test in np.split(everyone, 3)]
     costs = [100, 0.3, 10]
-    for cost, found in zip(costs, cross_validate_costs(gram, labels, folds, costs), strict=True):
+    decisions = np.concatenate([fold_decisions(gram, labels, fold, costs) for fold in folds], 2)
+    for cost, found in zip(costs, (sf.pair_winners(each, 4) for each in decisions), strict=True):
         fitted = (SVC(C=cost, gamma=0.3).fit(values[train], labels[train]) for train, _ in folds)
         expected = [svc.predict(values[f[1]]) for svc, f in zip(fitted, folds, strict=True)]
         assert np.sum(found != np.concatenate(expected)) <= 1

@@ -38,7 +38,7 @@ def test_the_fused_finish_matches_the_formula(components, values, pixels, logist
     x, same = rng.normal(size=(components, pixels)), np.eye(components)
     x[:, 0] *= 1000 if logistic else 1
     model = sf.KernelRegressor(
-        features=sf.FeatureMap.identity(components),
+        features=sf.FeatureMap(shift=np.zeros(components), scale=np.ones(components)),
         expansion=sf.Expansion.of(sf.Mixture.of("linear"), same, same),
         basis=basis,
         offset=offset,

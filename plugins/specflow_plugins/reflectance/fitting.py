@@ -163,8 +163,7 @@ class Configuration:
     @property
     def wants_weights(self) -> bool:
         """Whether a kernel has a width for each band, and these are still to be chosen."""
-        metrics = (factor.definition.metric for factor in self.mixture.factors)
-        return "bands" in metrics and not self.band_weights
+        return self.mixture.uses("bands") and not self.band_weights
 
     @property
     def is_linear(self) -> bool:

@@ -5,7 +5,7 @@ from itertools import product
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 import specflow as sf
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet, Trend
@@ -22,13 +22,7 @@ _FEWEST_SAMPLES = 4
 _SELECTION_SAMPLES, _SELECTION_ROWS = 800, 2400
 
 
-def _positive(values: tuple[float, ...]) -> tuple[float, ...]:
-    if not values or min(values) <= 0:
-        raise ValueError("give one or more numbers above 0")
-    return values
-
-
-_Positive = Annotated[sf.Numbers, AfterValidator(_positive)]
+_Positive = Annotated[tuple[PositiveFloat, ...], BeforeValidator(sf.as_items), Field(min_length=1)]
 
 
 class KernelRidge(sf.Estimator):

@@ -78,7 +78,7 @@ class BankOptions(sf.Options):
         has_few = len(samples.signature.bands) <= _FEW_BANDS
         text = self.kernel or _USUAL_KERNELS + ("+mahalanobis" if has_few else "")
         terms = sf.parse_kernel(text).terms
-        needs = [_needed_view(term.factors) for term in terms]
+        needs = [_needed_view(sf.Mixture(terms=(term,))) for term in terms]
         wanted = self._offers(needs, groups)
         if (count := len(wanted) * len(self.gamma or [None])) > _MOST_KERNELS:
             raise sf.OptionError(
@@ -157,9 +157,8 @@ def _term(text: str, index: int, gamma: float) -> sf.Mixture:
     return sf.Mixture(terms=(term.model_copy(update={"weight": 1.0}),))
 
 
-def _needed_view(factors: Any) -> View | None:
+def _needed_view(kernel: sf.Mixture) -> View | None:
     """The view that a product of kernels must have, if their definitions say."""
-    kernels = [factor.definition for factor in factors]
-    if any(kernel.domain == "unit" for kernel in kernels):
+    if kernel.uses("unit"):
         return "unit"
-    return "whitened" if any(kernel.metric == "covariance" for kernel in kernels) else None
+    return "whitened" if kernel.uses("covariance") else None

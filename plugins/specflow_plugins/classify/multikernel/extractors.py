@@ -1,13 +1,12 @@
 """The `kpca` and `kda` estimators, whose models turn pixels into features."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 import specflow as sf
 from specflow_plugins.classify.multikernel.bank import require_order
-from specflow_plugins.classify.multikernel.scores import KernelScores
+from specflow_plugins.classify.multikernel.scores import ShowsScores
 from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.tuning import subsample
 
@@ -16,16 +15,8 @@ _KEPT_VARIANCE, _USUAL_COMPONENTS = 0.99, 32
 _FLAT = 1e-10  # Eigenvalues below this share of the first are rounding error.
 
 
-class Extractor(sf.KernelRegressor):
+class Extractor(ShowsScores, sf.KernelRegressor):
     """Projections on some directions in a kernel's feature space."""
-
-    findings: KernelScores | None = None
-
-    def details(self) -> dict[str, Any]:
-        return (self.findings.details() if self.findings else {}) | super().details()
-
-    def sections(self) -> list[sf.Section]:
-        return self.findings.sections() if self.findings else []
 
 
 class _CentreOptions(sf.Options):

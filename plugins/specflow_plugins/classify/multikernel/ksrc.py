@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import specflow as sf
-from specflow_plugins.classify.multikernel.scores import KernelScores
+from specflow_plugins.classify.multikernel.scores import ShowsScores
 from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
 from specflow_plugins.classify.tuning import subsample
@@ -18,7 +18,7 @@ _MOST_ATOMS = 10_000
 _BLOCK = 256  # The atoms in one expansion, whose coefficients take the square of this.
 
 
-class SparseClassifier(sf.Model):
+class SparseClassifier(ShowsScores):
     """Codes a pixel with few atoms. The class whose part leaves the least residual wins."""
 
     features: ViewMap
@@ -30,7 +30,6 @@ class SparseClassifier(sf.Model):
     boosts: sf.FloatArray
     """A factor on each class's gain."""
     sparsity: Annotated[float, Field(gt=0, lt=1)]
-    findings: KernelScores
 
     @model_validator(mode="after")
     def _check_atoms(self) -> Self:
@@ -86,10 +85,7 @@ class SparseClassifier(sf.Model):
         return np.asarray(gains.max(axis=0, keepdims=True) / np.where(total > 0, total, 1))
 
     def details(self) -> dict[str, Any]:
-        return self.findings.details() | {"sparsity": self.sparsity, "atoms": len(self.atoms)}
-
-    def sections(self) -> list[sf.Section]:
-        return self.findings.sections()
+        return super().details() | {"sparsity": self.sparsity, "atoms": len(self.atoms)}
 
 
 class Ksrc(MultiKernelEstimator):

@@ -2,30 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+
+import numpy as np
 
 import specflow as sf
-from specflow_plugins.classify.multikernel.scores import KernelScores
+from specflow_plugins.classify.multikernel.scores import ShowsScores
 from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
 from specflow_plugins.classify.svm.gram import Gram
-from specflow_plugins.classify.svm.solver import COSTS, cross_validate_costs, fit_gram
+from specflow_plugins.classify.svm.solver import fit_gram, fold_decisions
 
+_COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)  # The kernels' values are scaled to about 1.
 # For progress: at about this many samples, the final fit takes as long as the search.
 _EVEN_SPLIT = 50_000
 
 
-class CombinedClassifier(sf.KernelClassifier):
+class CombinedClassifier(ShowsScores, sf.KernelClassifier):
     """An SVM that remembers how its kernel was found."""
 
     features: ViewMap
-    findings: KernelScores
-
-    def details(self) -> dict[str, Any]:
-        return self.findings.details() | super().details()
-
-    def sections(self) -> list[sf.Section]:
-        return self.findings.sections()
 
 
 class Mkl(MultiKernelEstimator):
@@ -41,7 +36,7 @@ class Mkl(MultiKernelEstimator):
 
     @property
     def settings(self) -> Sequence[float]:
-        return [self.C] if self.C else COSTS
+        return [self.C] if self.C else _COSTS
 
     @property
     def lp_cost(self) -> float:
@@ -49,7 +44,8 @@ class Mkl(MultiKernelEstimator):
 
     def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
         weights = self.class_factors(classes)
-        return cross_validate_costs(gram, classes, [fold], self.settings, weights)[:, fold[1]]
+        decisions = fold_decisions(gram, classes, fold, self.settings, weights)
+        return np.array([sf.pair_winners(each, len(weights)) for each in decisions])
 
     def fit(self, samples: sf.Samples) -> CombinedClassifier:
         with sf.progress_share(_EVEN_SPLIT / (_EVEN_SPLIT + len(samples))):

@@ -27,11 +27,6 @@ class KernelScores(sf.Frozen):
         """The share of each kernel that is in use."""
         return {each.name: each.weight for each in self.kernels if each.weight}
 
-    def details(self) -> dict[str, Any]:
-        if len(weights := self.weights) == 1:
-            return {"method": self.choice.name, "kernel": next(iter(weights))}
-        return {"method": self.choice.name, "weights": weights}
-
     def sections(self) -> list[sf.Section]:
         parts: list[str | sf.Facts | sf.Grid | sf.Plot] = []
         if self.choice.score is not None:
@@ -53,3 +48,19 @@ class KernelScores(sf.Frozen):
         if scored.score is None or self.choice.score is None:
             return [None, None]
         return [f"{scored.score:.1%}", f"{100 * (self.choice.score - scored.score):+.1f}"]
+
+
+class ShowsScores(sf.Model):
+    """A model that keeps how its kernel was found, if it was searched for."""
+
+    findings: KernelScores | None = None
+
+    def details(self) -> dict[str, Any]:
+        if not self.findings:
+            return super().details()
+        weights = self.findings.weights
+        kernels = {"kernel": next(iter(weights))} if len(weights) == 1 else {"weights": weights}
+        return {"method": self.findings.choice.name, **kernels, **super().details()}
+
+    def sections(self) -> list[sf.Section]:
+        return self.findings.sections() if self.findings else []

@@ -26,7 +26,7 @@ class Design:
         return self.mixture(1.0) != self.mixture(2.0)
 
     def uses(self, metric: str) -> bool:
-        return any(factor.definition.metric == metric for factor in self.mixture().factors)
+        return self.mixture().uses(metric)
 
 
 class FeatureSpace:

@@ -12,9 +12,6 @@ import numpy as np
 
 import specflow as sf
 
-COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)
-"""A grid that suits kernels whose values are about 1."""
-
 MOST_VECTORS = 4000
 
 GramPart = Callable[[sf.Array, sf.Array], sf.Array]
@@ -173,18 +170,3 @@ def fold_decisions(
         else:
             pairs.append(np.full((len(costs), len(test)), np.inf if has_first else -np.inf))
     return np.stack(pairs, axis=1)
-
-
-def cross_validate_costs(
-    gram: sf.Array,
-    classes: sf.Array,
-    folds: Sequence[sf.Fold],
-    costs: Sequence[float] = COSTS,
-    weights: sf.Array | None = None,
-) -> sf.Array:
-    """The class (costs, n) that each sample gets while it is held out; -1 if it never is."""
-    predicted, count = np.full((len(costs), len(classes)), -1), int(classes.max()) + 1
-    for fold in folds:
-        decisions = fold_decisions(gram, classes, fold, costs, weights)
-        predicted[:, fold[1]] = [sf.pair_winners(each, count) for each in decisions]
-    return predicted
