@@ -30,7 +30,9 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
         "Map the whole input, and estimate its accuracy and each class's true area (in hectares, "
         "or without a CRS in pixels). The labels must be random points.",
     )
-    trust_input: bool = option(False, "Do not compare stages and wavelengths with the model's.")
+    trust_input: bool = option(
+        False, "Take the input to be what the model learned from, unchecked."
+    )
     report: Path | None = option(None, "Also write an HTML report.", metavar="FILE.html")
     overwrite: bool = option(False, "Replace an existing report.")
 

@@ -8,7 +8,7 @@ from specflow.raster.meaning import Band
 from specflow.tables import headings
 from specflow.tables.table import Table
 
-_BOOKKEEPING = re.compile(
+_NOT_A_BAND = re.compile(
     r"|.*(?:[ _.-](?:id|no|nr|number|index|code|sd|std|stdev|var|variance|err|error|x|y))"
     r"|(?:id|sd|std|var|variance|unnamed|x|y|num|n)[ _.:(-].*"
     r"|(?:[fo]|uu?|object|sample|patch|tree|crown|plot|stand|point|poly|polygon|class)?id"
@@ -22,7 +22,7 @@ _BAND_WORD = re.compile(
     r"[rgb]\d?|re|red|green|blue|nir\d?|ir|uv|swir\d?|rededge\d?|coastal|yellow|pan"
     r"|(?:band|b|ch|channel|c|pc|f)\d+"
 )
-_UNNAMED = re.compile(r"band \d+|\d{1,2}")
+_UNNAMED = re.compile(r"|band \d+|\d{1,2}")
 
 
 def band_columns(
@@ -50,9 +50,8 @@ def band_columns(
             )
         return {c: Band(name, bands[c].wavelength) for c, name in zip(bands, names, strict=True)}
     unused = [c for c in free if c not in bands and _may_be_band(table, c)]
-    if unused or any(
-        b.name and not _BAND_WORD.fullmatch(headings.key(b.name)) for b in bands.values()
-    ):
+    titles = [headings.key(band.name) for band in bands.values() if band.name]
+    if unused or not all(map(_BAND_WORD.fullmatch, titles)):
         notify(
             f"the bands of {table.path} are taken to be {_listed(table, list(bands))}"
             f"{f', and not {_listed(table, unused)}' if unused else ''}; --bands picks others"
@@ -61,23 +60,22 @@ def band_columns(
 
 
 def evident_bands(table: Table, free: Sequence[int]) -> dict[int, Band]:
-    """Among `free`, the columns headed by wavelengths; or else numbers that keep no books."""
+    """Among `free`, the columns headed by wavelengths; or else numbers that are not ids."""
     header = table.header or ("",) * table.width
     centres = headings.heading_wavelengths(header)
     spectral = {column: Band(None, centres[column]) for column in free if column in centres}
     others = [column for column in free if column not in centres and _may_be_band(table, column)]
     if len(spectral) > len(others):
         return spectral
-    return {
-        column: spectral.get(column)
-        or Band(None if _UNNAMED.fullmatch(header[column]) else header[column] or None)
-        for column in sorted([*spectral, *others])
-        if column > 0 or not table.is_count(column)
-    }
+    named = {c: Band(None if _UNNAMED.fullmatch(header[c]) else header[c]) for c in others}
+    bands = dict(sorted((spectral | named).items()))
+    if 0 in bands and table.is_count(0):  # the first column only numbers the rows
+        del bands[0]
+    return bands
 
 
 def _may_be_band(table: Table, column: int) -> bool:
-    if table.header and _BOOKKEEPING.fullmatch(table.header[column].lower()):
+    if table.header and _NOT_A_BAND.fullmatch(table.header[column].lower()):
         return False
     if table.header and _BAND_WORD.fullmatch(headings.key(table.header[column])):
         return True  # text in it is a fault to report, not a reason to leave a band out

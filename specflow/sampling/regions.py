@@ -21,7 +21,7 @@ from specflow.threads import parallel_map
 
 _SIDE = 512
 _LATTICE = 32  # pixels between the points that are reprojected; the rest are interpolated
-_NUDGE = 1e-6  # a centre on the edge between two labels must not fall by rounding
+_NUDGE = 1e-6  # so that rounding does not decide the label of a centre that lies on an edge
 
 
 class _Survey(NamedTuple):
@@ -102,24 +102,28 @@ class Regions:
         return _Survey(labels, sizes, *(edge.copy() for edge in edges))
 
     def _join(self, surveys: dict[tuple[int, int], _Survey]) -> None:
+        """Number the regions, each of which is the parts that meet at the tiles' edges."""
         if not surveys:
             raise InputError(f"{self.name} holds only nodata where it lies on the image")
         ends = np.cumsum([0, *(len(survey.labels) for survey in surveys.values())])
         first = dict(zip(surveys, ends, strict=False))
         links = [np.empty((2, 0), np.int64)]
         for (row, column), survey in surveys.items():
-            below, beside = (row + 1, column), (row, column + 1)
-            for tile, ours, side in ((below, survey.bottom, "top"), (beside, survey.right, "left")):
-                if tile in surveys:
-                    theirs = getattr(surveys[tile], side)
-                    pairs = np.array([ours + first[row, column], theirs + first[tile]])
-                    links.append(pairs[:, ours >= 0])
+            seams = []
+            if (below := (row + 1, column)) in surveys:
+                seams.append((survey.bottom, first[below] + surveys[below].top))
+            if (beside := (row, column + 1)) in surveys:
+                seams.append((survey.right, first[beside] + surveys[beside].left))
+            for ours, theirs in seams:
+                links.append(np.array([first[row, column] + ours, theirs])[:, ours >= 0])
         region = connected_components(ends[-1], *np.hstack(links))
         self.of_part = dict(zip(surveys, np.split(region, ends[1:-1]), strict=True))
         labels = np.concatenate([survey.labels for survey in surveys.values()])
         self.labels = np.empty(region.max() + 1, np.int64)
         self.labels[region] = labels
-        sizes = np.concatenate([survey.sizes for survey in surveys.values()])
+        self._note_background(labels, np.concatenate([each.sizes for each in surveys.values()]))
+
+    def _note_background(self, labels: Array, sizes: Array) -> None:
         share = sizes[labels == 0].sum() / sizes.sum()
         if share > 1 / 3 and all(each.value for each in self.spec.classes):
             notify(

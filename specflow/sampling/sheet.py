@@ -14,7 +14,7 @@ from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.options import flag
-from specflow.raster.meaning import Quantity, Signature, bands_at
+from specflow.raster.meaning import Band, Quantity, Signature, bands_at
 from specflow.raster.source import ArraySource
 from specflow.raster.spec import RasterSpec
 from specflow.sampling.columns import band_columns, evident_bands
@@ -78,22 +78,41 @@ def read_sheet(
     taken = [role_column(table, role) for role in roles]
     notes = read_notes(table)
     targets = _target_columns(table, taken, notes, is_reference=is_reference)
-    if notes and (not names or all(table.find(name) is not None for name in names)):
-        noted = dict(zip(map(table.index, notes.columns), notes.signature.bands, strict=True))
-        picked = band_columns(table, names, [*taken, *targets]) if names else noted
-        bands = {c: noted.get(c, band) for c, band in picked.items() if c not in taken}
-    else:
-        bands = band_columns(table, names, [*taken, *targets])
-    meaning = notes.signature if notes else Signature(())
-    if notes and meaning.object_means is None:  # release 0.1 kept this among the provenance
-        meaning = dataclasses.replace(meaning, object_means=notes.provenance.get("crown_means"))
-    signature = dataclasses.replace(meaning, bands=tuple(bands.values()))
+    bands = _bands(table, names, taken, list(targets), notes)
+    signature = dataclasses.replace(_noted_meaning(notes), bands=tuple(bands.values()))
+    if notes and len(bands) != len(notes.columns):
+        signature = dataclasses.replace(signature, left_out=())
     files = (path, notes_path(path)) if notes else (path,)
     values = table.numbers(bands, gaps=True)
     sheet = Sheet(table, values, signature, list(bands), targets, notes, files)
-    return (
-        sheet if notes else _as_fractions(sheet, options, scale or stated_scale(table, list(bands)))
-    )
+    if notes:
+        return sheet
+    return _as_fractions(sheet, options, scale or stated_scale(table, list(bands)))
+
+
+def _bands(
+    table: Table,
+    names: Sequence[str] | None,
+    roles: Sequence[int],
+    targets: Sequence[int],
+    notes: Notes | None,
+) -> dict[int, Band]:
+    """The columns that are bands, as the notes describe them unless --bands renames them."""
+    renames = any(table.find(name) is None for name in names or ())
+    if renames or not notes:
+        return band_columns(table, names, [*roles, *targets])
+    noted = dict(zip(map(table.index, notes.columns), notes.signature.bands, strict=True))
+    picked = band_columns(table, names, [*roles, *targets]) if names else noted
+    return {column: noted.get(column, picked[column]) for column in picked if column not in roles}
+
+
+def _noted_meaning(notes: Notes | None) -> Signature:
+    if notes is None:
+        return Signature(())
+    if notes.signature.object_means is None:  # release 0.1 kept this among the provenance
+        means = notes.provenance.get("crown_means")
+        return dataclasses.replace(notes.signature, object_means=means)
+    return notes.signature
 
 
 def role_column(table: Table, role: str) -> int:
@@ -130,14 +149,10 @@ def _as_fractions(sheet: Sheet, options: Overrides, scale: float | None) -> Shee
     if not sheet.signature.wavelengths or not complete.size:
         return sheet
     if options.quantity == "reflectance" or (scale and not options.quantity):
-        return dataclasses.replace(
-            sheet, values=values / (scale or scale_or_refuse(path, complete))
-        )
-    if (
-        not options.quantity
-        and values.shape[1] >= _SPECTRUM_BANDS
-        and evident_scale(complete) == 100
-    ):
+        fractions = values / (scale or scale_or_refuse(path, complete))
+        return dataclasses.replace(sheet, values=fractions)
+    are_spectra = values.shape[1] >= _SPECTRUM_BANDS
+    if are_spectra and not options.quantity and evident_scale(complete) == 100:
         raise InputError(
             f"{path} may hold reflectance in percent (up to {complete.max():g}); give --quantity "
             "reflectance to read it as fractions, or radiance or counts to keep its values"

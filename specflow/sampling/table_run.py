@@ -1,5 +1,6 @@
 """Stages run on the rows of a table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from specflow.sampling.sample_file import (
     distinct_headings,
     write_columns,
 )
-from specflow.sampling.sheet import as_raster, compute, read_sheet
+from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet
 from specflow.stages.tallies import Tallies, pop_emptiness
 
 
@@ -59,16 +60,8 @@ def run_on_table(
     table, spec = sheet.table, raster.spec
     inputs = (*sheet.files, *raster.files, *filter(None, [options.pipeline]))
     check_table_target(output, overwrite=overwrite, inputs=inputs)
-    header = table.header or [table.title(column) for column in range(table.width)]
     links = raster.recipe.links
-    unused = links[0].step.unused_bands if links else ()
-    used = [column for index, column in enumerate(sheet.bands) if index not in unused]
-    replaced = {*used, *(table.find(VARIANCE + header[column]) for column in used)}
-    kept: list[tuple[str, Any]] = [
-        (header[c], table.numbers([c], gaps=True)[:, 0] if table.has_commas(c) else table.text(c))
-        for c in range(table.width)
-        if c not in replaced
-    ]
+    kept = _kept_columns(sheet, links[0].step.unused_bands if links else ())
     names = distinct_headings(spec.signature.band_labels, dict(kept), "result")
     all_names = [heading for heading, _ in kept] + names
     if dry_run:
@@ -80,6 +73,22 @@ def run_on_table(
     columns = [*kept, *zip(names, _results(stored.T, spec), strict=True)]
     write_columns(output, columns, notes, overwrite=overwrite)
     return TableResult(output, len(table), all_names, tallies)
+
+
+def _kept_columns(sheet: Sheet, unused_bands: Sequence[int]) -> list[tuple[str, Any]]:
+    """The heading and cells of each column that the result does not replace."""
+    table = sheet.table
+    header = table.header or [table.title(column) for column in range(table.width)]
+    used = [column for index, column in enumerate(sheet.bands) if index not in unused_bands]
+    variances = [table.find(VARIANCE + header[column]) for column in used]
+
+    def cells(column: int) -> Any:
+        if table.has_commas(column):  # the output has decimal points
+            return table.numbers([column], gaps=True)[:, 0]
+        return table.text(column)
+
+    kept = sorted(set(range(table.width)) - {*used, *variances})
+    return [(header[column], cells(column)) for column in kept]
 
 
 def _results(stored: Array, spec: RasterSpec) -> list[Array]:
