@@ -25,8 +25,7 @@ class Align(sf.Stage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        if spec.classes:
-            raise sf.InputError("align would blend the classes of a map; align before `! predict`")
+        spec.require_values(self.name)
         if self.transform.files:
             spec.refuse_repeat(self.record())
         exposures, extent = self._exposures(spec), spec.window

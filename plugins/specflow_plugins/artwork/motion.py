@@ -24,10 +24,10 @@ _BASES = {
 }
 _TILES_A_SIDE = 6
 _WIDE_SIDE = 2048
-_AGREEMENT = 2.0  # pixels
+_INLIER_DISTANCE = 2.0  # pixels
 _FEWEST_TILES, _ENOUGH_TILES = 4, 12
-_SETTLED = 0.01  # pixels
-_SLACK = 8  # pixels read about a tile, so that it is read once however the estimate moves
+_TOLERANCE = 0.01  # pixels
+_SEARCH_MARGIN = 8  # pixels read around a tile, so that it is read only once
 
 
 class Fit(NamedTuple):
@@ -42,7 +42,7 @@ def find_motion(reference: sf.Raster, other: sf.Raster, motion: Motion | None) -
     for factor in _BINNINGS:
         if min(*reference.spec.window.shape, *other.spec.window.shape) < factor * SMALLEST_SIDE:
             break
-        if fit := _find(Reduced(reference, factor), Reduced(other, factor), motion):
+        if fit := _match_tiles(Reduced(reference, factor), Reduced(other, factor), motion):
             linear, corner = fit.matrix[:, :2], np.full(2, (factor - 1) / 2)
             offset = factor * fit.matrix[:, 2] + corner - linear @ corner
             fits.append(Fit(np.column_stack([linear, offset]), factor * fit.residual, fit.tiles))
@@ -51,14 +51,14 @@ def find_motion(reference: sf.Raster, other: sf.Raster, motion: Motion | None) -
     return min(fits, key=lambda fit: fit.residual / fit.tiles, default=None)
 
 
-def _find(reference: Reduced, other: Reduced, motion: Motion | None) -> Fit | None:
+def _match_tiles(reference: Reduced, other: Reduced, motion: Motion | None) -> Fit | None:
     shared = reference.extent.intersect(other.extent)
-    windows = _spread(shared)
+    windows = _tile_windows(shared)
     tiles = sf.parallel_map(reference.read, windows)
 
     def starting_from(guess: sf.Array) -> Fit | None:
-        matrix = _rough(other, windows, tiles, guess)
-        return None if matrix is None else _refined(other, windows, tiles, matrix, motion)
+        matrix = _coarse_similarity(other, windows, tiles, guess)
+        return None if matrix is None else _refine(other, windows, tiles, matrix, motion)
 
     near = starting_from(np.zeros(2))
     if near and near.tiles >= _ENOUGH_TILES:
@@ -71,7 +71,7 @@ def _find(reference: Reduced, other: Reduced, motion: Motion | None) -> Fit | No
     return max(filter(None, (near, far)), key=lambda fit: fit.tiles, default=None)
 
 
-def _spread(extent: sf.Window) -> list[sf.Window]:
+def _tile_windows(extent: sf.Window) -> list[sf.Window]:
     # A slight turn moves the corners of a large image further, so its tiles are larger.
     largest = np.clip(max(extent.shape) // 48, 128, 384)
     side = int(np.clip(min(extent.shape) // 4, 48, largest))
@@ -82,7 +82,7 @@ def _spread(extent: sf.Window) -> list[sf.Window]:
     return [sf.Window(top, left, side, side) for top in tops.tolist() for left in lefts.tolist()]
 
 
-def _rough(
+def _coarse_similarity(
     other: Reduced, windows: list[sf.Window], tiles: list[sf.Array], guess: sf.Array
 ) -> sf.Array | None:
     """The similarity on which the most tiles agree, to about a pixel."""
@@ -99,7 +99,7 @@ def _rough(
     first, second = np.triu_indices(len(places), 1)
     slopes = (shifts[first] - shifts[second]) / (places[first] - places[second])
     proposed = shifts[first, None] + slopes[:, None] * (places - places[first, None])
-    agree = (np.abs(proposed - shifts) < _AGREEMENT) & (np.abs(slopes[:, None]) < 0.2)
+    agree = (np.abs(proposed - shifts) < _INLIER_DISTANCE) & (np.abs(slopes[:, None]) < 0.2)
     if not agree.size or (best := agree[agree.sum(axis=1).argmax()]).sum() < _FEWEST_TILES:
         return None
     slope, shift = np.polyfit(places[best], shifts[best], 1)
@@ -108,7 +108,7 @@ def _rough(
     )
 
 
-def _refined(
+def _refine(
     other: Reduced,
     windows: list[sf.Window],
     tiles: list[sf.Array],
@@ -120,13 +120,13 @@ def _refined(
 
     def follow(index: int) -> Match | None:
         window, fixed, own = windows[index], detail(tiles[index]), matrix.copy()
-        behind = window_behind(matrix, window.grow(_SLACK), extent)
+        behind = window_behind(matrix, window.grow(_SEARCH_MARGIN), extent)
         block, total = other.read(behind), np.zeros(2)
         for _ in range(12):
             match = fine_shift(fixed, detail(warp(block, behind, own, window, extent)))
-            if match is None or np.abs(total := total + match.shift).max() > _SLACK - 1:
+            if match is None or np.abs(total := total + match.shift).max() > _SEARCH_MARGIN - 1:
                 return None
-            if np.linalg.norm(match.shift) < _SETTLED:
+            if np.linalg.norm(match.shift) < _TOLERANCE:
                 place = match.place + np.array([window.left, window.top])
                 return Match(place, matrix @ (*(place + total), 1) - place, match.certainty)
             own[:, 2] = matrix @ (*total, 1)
@@ -136,13 +136,13 @@ def _refined(
     if len(matches) < _FEWEST_TILES:
         return None
     if motion:
-        return _fit(matches, motion)
-    # Two more parameters extrapolate worse, so they have to earn their place.
-    simple, full = _fit(matches, "similarity"), _fit(matches, "affine")
+        return _robust_fit(matches, motion)
+    # An affine fit extrapolates worse, so it is chosen only if it halves the residual.
+    simple, full = _robust_fit(matches, "similarity"), _robust_fit(matches, "affine")
     return full if len(matches) >= 8 and full.residual < simple.residual / 2 else simple
 
 
-def _fit(matches: list[Match], motion: Motion) -> Fit:
+def _robust_fit(matches: list[Match], motion: Motion) -> Fit:
     """Least squares in which tiles far from the rest, such as a moved glint, lose their weight."""
     places, shifts, certainty = map(np.array, zip(*matches, strict=True))
     bases = _BASES[motion]

@@ -60,11 +60,11 @@ class Render(sf.Stage):
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         source = self._source(spec)
         output = spec.derive(dtype=np.float32, viewing=source.viewing, sensor=None)
-        scratch = len(spec.bands) * (spec.float_dtype.itemsize + 1) + 96
         if self.space == "xyz" or self.space == "lab":
             output, apply = self._colorimetric(source, spec, output)
         else:
             output, apply = self._encoded(source, spec, output, SPACES[self.space])
+        scratch = len(spec.bands) * (spec.float_dtype.itemsize + 1) + 96
         return sf.Step(output, apply, scratch=scratch, stored=True)
 
     def _source(self, spec: sf.RasterSpec) -> ColourInput:
@@ -73,9 +73,9 @@ class Render(sf.Stage):
             if spec.viewing is None and self.illuminant is None:
                 raise sf.InputError("render: the input does not name its light; give --illuminant")
             viewing = spec.viewing or self._viewing("2")
-            return self._relit(colour_input.from_colorimetry(spec, viewing))
+            return self._adapted(colour_input.from_colorimetry(spec, viewing))
         if len(spec.bands) == 3 and profile:
-            return self._relit(colour_input.from_rgb(spec, profile))
+            return self._adapted(colour_input.from_rgb(spec, profile))
         if self.input_space:
             raise sf.OptionError(f"render: --input-space needs 3 bands, not {len(spec.bands)}")
         if spec.wavelengths and len(spec.bands) > 3:
@@ -90,8 +90,8 @@ class Render(sf.Stage):
         assert self.illuminant is not None
         return sf.xyz_weights((360, 780), self.illuminant, self.observer or observer)[1]
 
-    def _relit(self, source: ColourInput) -> ColourInput:
-        """Three numbers do not tell how a colour looks under another light; they can be adapted."""
+    def _adapted(self, source: ColourInput) -> ColourInput:
+        """The colours under --illuminant, which for three bands can only be estimated."""
         given = source.viewing
         if self.observer not in (None, given.observer):
             raise sf.OptionError(

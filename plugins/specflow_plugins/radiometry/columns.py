@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.radiometry.correction import Correction, first_pass_step, require_values
+from specflow_plugins.radiometry.correction import Correction, first_pass_step
 from specflow_plugins.radiometry.references import require_detectors
 
-_WILD = 4  # standard deviations
+_CLIP_SIGMAS = 4  # standard deviations
 
 _Sums = dict[int, sf.Array]
 """By a block's first column: the count, the sum and the sum of squares, as (3, bands, width)."""
@@ -21,7 +21,7 @@ class Columns(NamedTuple):
     cells: sf.Array
     mean: sf.Array
     deviation: sf.Array
-    """Measured only with `tame`."""
+    """Measured only with `sigma_clip`."""
 
 
 class ColumnPass(sf.FirstPass[_Sums]):
@@ -33,22 +33,22 @@ def column_step(
     stage: str,
     terms: Callable[[Columns], tuple[sf.Array, sf.Array]],
     *,
-    tame: bool = False,
+    sigma_clip: bool = False,
 ) -> sf.Step:
     """A correction whose dark level and gain, each (bands, width), follow from the columns.
 
-    With `tame`, cells far from the rest of their column, such as a glint or a roof, are left out.
+    With `sigma_clip`, a column's outliers, such as a glint or a roof, are left out.
     """
-    require_values(spec, stage)
+    spec.require_values(stage)
     require_detectors(spec, stage)
     if spec.width < 3:
         raise sf.InputError(f"{stage} compares columns, and needs an image at least 3 pixels wide")
 
     def measure(block: sf.Array, window: sf.Window) -> _Sums:
         values = spec.decode(block, np.float64 if spec.is_scaled else None)
-        sums = _sums(values, np.isfinite(values), tame)
-        if tame:
-            _leave_out_wild(values, sums)
+        sums = _sums(values, np.isfinite(values), sigma_clip)
+        if sigma_clip:
+            _sigma_clip(values, sums)
         return {window.left: sums}
 
     def combine(total: _Sums, more: _Sums) -> _Sums:
@@ -75,7 +75,7 @@ def minus(sums: _Sums, amounts: sf.Array) -> _Sums:
 
 
 def _sums(values: sf.Array, used: sf.Array, with_squares: bool) -> sf.Array:
-    """Of the cells that are `used`, along the second axis."""
+    """The count, sum and sum of squares of the cells that are `used`, down each column."""
     count = np.full(values[:, 0].shape, values.shape[1])
     if not used.all():
         values, count = np.where(used, values, 0), used.sum(axis=1)
@@ -85,15 +85,18 @@ def _sums(values: sf.Array, used: sf.Array, with_squares: bool) -> sf.Array:
     return np.array([count, values.sum(axis=1), np.einsum("by...,by...->b...", values, values)])
 
 
-def _leave_out_wild(values: sf.Array, sums: sf.Array) -> None:
-    """The limits are each column's own, so they move with its gain and offset."""
+def _sigma_clip(values: sf.Array, sums: sf.Array) -> None:
+    """Measures again, without their outliers, the columns that have any.
+
+    The limits are each column's own, so they move with its gain and offset.
+    """
     _, mean, deviation = _statistics(sums)
-    limit = _WILD * deviation + 1e-6 * np.abs(mean)
+    limit = _CLIP_SIGMAS * deviation + 1e-6 * np.abs(mean)
     reach = np.fmax(np.fmax.reduce(values, axis=1) - mean, mean - np.fmin.reduce(values, axis=1))
     bands, columns = np.nonzero(reach > limit)
     cells = values[bands, :, columns]
-    is_tame = np.abs(cells - mean[bands, columns, None]) <= limit[bands, columns, None]
-    sums[:, bands, columns] = _sums(cells, is_tame, with_squares=True)
+    is_inlier = np.abs(cells - mean[bands, columns, None]) <= limit[bands, columns, None]
+    sums[:, bands, columns] = _sums(cells, is_inlier, with_squares=True)
 
 
 def _statistics(sums: sf.Array) -> Columns:

@@ -31,15 +31,9 @@ def by_band(values: Any) -> sf.Array:
     return np.asarray(values, np.float64).reshape(-1, 1, 1)
 
 
-def require_values(spec: sf.RasterSpec, stage: str) -> None:
-    """Refuse to do arithmetic on labels."""
-    if spec.classes:
-        raise sf.InputError(f"{stage} cannot correct a class map; run it before `predict`")
-
-
 def require_uncorrected(spec: sf.RasterSpec, stage: str, *corrected: str) -> None:
     """Refuse input that is one of the `corrected` quantities, or not proportional to light."""
-    require_values(spec, stage)
+    spec.require_values(stage)
     if spec.quantity in corrected:
         raise sf.InputError(
             f"{stage}: the input is {spec.quantity} already, and would be corrected twice; drop "
@@ -89,22 +83,25 @@ class Correction:
         needs_decoding = spec.is_scaled or spec.saturation_code is not None
         values = spec.decode(block) if needs_decoding else block
         result = _corrected(values, dark, gain, spec.float_dtype)
-        faults = {_DEAD: np.isnan(gain), _SATURATED: self._saturated(values)}
-        faults = {label: mask for label, mask in faults.items() if mask.any()}
         if not needs_decoding and spec.nodata is not None and not np.isnan(spec.nodata):
             np.copyto(result, np.nan, where=spec.missing(block))
+        dead = self._among_present(np.isnan(gain), block)
+        saturated = self._among_present(self._saturated(values), block)
+        if saturated.any():
+            np.copyto(result, spec.SATURATED, where=saturated)
         # Every block reports both counts, so that their shares are of the whole image.
-        flags = dict.fromkeys((_DEAD, _SATURATED), np.zeros((len(block), 1, 1), bool))
-        if faults:
-            present = ~spec.missing(block)
-            flags |= {label: mask & present for label, mask in faults.items()}
-        if _SATURATED in faults:
-            np.copyto(result, spec.SATURATED, where=flags[_SATURATED])
+        flags = {_DEAD: dead, _SATURATED: saturated}
         if self.repair:
-            faulty = np.zeros(block.shape, bool) | flags[_DEAD] | flags[_SATURATED]
+            faulty = np.zeros(block.shape, bool) | dead | saturated
             _interpolate(result, faulty, _REPAIR_REACH)
             flags["cells were repaired"] = faulty & ~np.isnan(result)
         return sf.Flagged(result, flags)
+
+    def _among_present(self, faulty: sf.Array, block: sf.Array) -> sf.Array:
+        """The faulty cells that are not nodata. Most blocks have none, and need no full mask."""
+        if not faulty.any():
+            return np.zeros((len(block), 1, 1), bool)
+        return np.asarray(faulty & ~self.spec.missing(block))
 
     def _saturated(self, values: sf.Array) -> sf.Array:
         if self.saturation is None or values.max() < self.saturation:

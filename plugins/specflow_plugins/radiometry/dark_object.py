@@ -14,7 +14,6 @@ from specflow_plugins.radiometry.correction import (
     Correction,
     by_band,
     first_pass_step,
-    require_values,
 )
 
 _MOST_KEPT = 2**21
@@ -26,7 +25,7 @@ _DEVIATIONS = 4
 
 
 @dataclass
-class _Least:
+class _Smallest:
     """Values (bands, n) among which are the least so far, and how many valid ones were seen."""
 
     parts: list[sf.Array]
@@ -34,7 +33,7 @@ class _Least:
     seen: sf.Array
 
 
-class _Ranking:
+class _Percentile:
     """Finds a low percentile of each band, from one value for each square of `side` pixels."""
 
     def __init__(self, spec: sf.RasterSpec, percentile: float, side: int) -> None:
@@ -43,32 +42,32 @@ class _Ranking:
         # Ranking every n-th row bounds the memory, however long the strip.
         self.stride = max(math.ceil(self.share * rows * columns * len(spec.bands) / _MOST_KEPT), 1)
         self.keep = int(self.share * math.ceil(rows / self.stride) * columns) + 1
-        # Enough values at or below this have been found. It saves work, and changes no result.
-        self.bar = np.full((len(spec.bands), 1), np.inf, np.float32)
+        # Values above this cannot be among the smallest, so skipping them changes no result.
+        self.threshold = np.full((len(spec.bands), 1), np.inf, np.float32)
 
-    def measure(self, squares: sf.Array, window: sf.Window) -> _Least:
+    def measure(self, squares: sf.Array, window: sf.Window) -> _Smallest:
         first = -(window.top // self.side) % self.stride
         values = squares[:, first :: self.stride].reshape(len(squares), -1)
         seen = np.full(len(values), values.shape[1])
         if not (valid := np.isfinite(values)).all():
             values = np.where(valid, values, np.nan)
             seen = np.array([np.count_nonzero(row) for row in valid])
-        places = np.flatnonzero(values <= self.bar)
+        places = np.flatnonzero(values <= self.threshold)
         bands = places // max(values.shape[1], 1)
         ranks = np.arange(len(places)) - np.searchsorted(bands, np.arange(len(values)))[bands]
         candidates = np.full((len(values), ranks.max(initial=-1) + 1), np.inf, values.dtype)
         candidates[bands, ranks] = values.take(places)
-        least = _least(candidates, self.keep)
-        return _Least([least], least.shape[1], seen)
+        least = _smallest(candidates, self.keep)
+        return _Smallest([least], least.shape[1], seen)
 
-    def combine(self, total: _Least, more: _Least) -> _Least:
+    def combine(self, total: _Smallest, more: _Smallest) -> _Smallest:
         parts, held = total.parts + more.parts, total.held + more.held
         if held > 2 * self.keep:
-            parts, held = [_least(np.hstack(parts), self.keep)], self.keep
-            self.bar = np.minimum(self.bar, parts[0].max(axis=1, keepdims=True))
-        return _Least(parts, held, total.seen + more.seen)
+            parts, held = [_smallest(np.hstack(parts), self.keep)], self.keep
+            self.threshold = np.minimum(self.threshold, parts[0].max(axis=1, keepdims=True))
+        return _Smallest(parts, held, total.seen + more.seen)
 
-    def finish(self, found: _Least) -> sf.Array:
+    def finish(self, found: _Smallest) -> sf.Array:
         """NaN for a band that had no valid value."""
         ranks = (self.share * np.maximum(found.seen - 1, 0)).astype(int)
         ranked = np.sort(np.hstack(found.parts), axis=1)[np.arange(len(ranks)), ranks]
@@ -76,11 +75,11 @@ class _Ranking:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _HazePass(sf.FirstPass[list[_Least]]):
+class _HazePass(sf.FirstPass[list[_Smallest]]):
     """Saves `cross-track` or `destripe` a pass: it measures the hazy columns for them."""
 
     spec: sf.RasterSpec
-    haze: Callable[[list[_Least]], sf.Array]
+    haze: Callable[[list[_Smallest]], sf.Array]
 
     def shared_with(self, following: sf.FirstPass[Any]) -> sf.FirstPass[Any] | None:
         if not isinstance(following, ColumnPass):
@@ -129,34 +128,40 @@ class DarkObject(sf.Stage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        spec.require_values(self.name)
         if self.haze is not None:
             spec.refuse_repeat(self.record())
             haze = per_band(self.haze, spec, "--haze")
             return Correction(spec, haze, by_band(1)).step(spec.derive())
         if spec.live:
             raise sf.OptionError("dark-object cannot look ahead in a live stream; give --haze")
-        # The first pass has blocks of a multiple of 16 pixels, so no square lies across two.
-        side, room = 1 if self.average is None else self.average, min(spec.height, spec.width)
-        if side not in (1, 2, 4, 8, 16) or side > room:
-            raise sf.OptionError("dark-object: --average is 1, 2, 4, 8 or 16, within the image")
-        allows_for_noise = self.percentile is None and self.average is None and room >= _SIDE
-        percentile = _PERCENTILE if self.percentile is None else self.percentile
-        sides = [side, _SIDE, _SIDE] if allows_for_noise else [side]
-        rankings = [_Ranking(spec, percentile, each) for each in sides]
+        return first_pass_step(spec.derive(), self._first_pass(spec))
 
-        def measure(block: sf.Array, window: sf.Window) -> list[_Least]:
+    def _first_pass(self, spec: sf.RasterSpec) -> _HazePass:
+        # The first pass has blocks of a multiple of 16 pixels, so no square lies across two.
+        side = 1 if self.average is None else self.average
+        shorter_side = min(spec.height, spec.width)
+        if side not in (1, 2, 4, 8, 16) or side > shorter_side:
+            raise sf.OptionError("dark-object: --average is 1, 2, 4, 8 or 16, within the image")
+        is_default = self.percentile is None and self.average is None
+        allows_for_noise = is_default and shorter_side >= _SIDE
+        percentile = _PERCENTILE if self.percentile is None else self.percentile
+        # Of the pixels, and to allow for noise also of the squares' means and deviations.
+        sides = [side, _SIDE, _SIDE] if allows_for_noise else [side]
+        percentiles = [_Percentile(spec, percentile, each) for each in sides]
+
+        def measure(block: sf.Array, window: sf.Window) -> list[_Smallest]:
             values = spec.decode(block)
             layers = [values if side == 1 else _means_and_deviations(values, side)[0]]
             if allows_for_noise:
                 layers.extend(_means_and_deviations(values, _SIDE))
-            return [r.measure(layer, window) for r, layer in zip(rankings, layers, strict=True)]
+            return [r.measure(layer, window) for r, layer in zip(percentiles, layers, strict=True)]
 
-        def combine(total: list[_Least], more: list[_Least]) -> list[_Least]:
-            return list(map(_Ranking.combine, rankings, total, more))
+        def combine(total: list[_Smallest], more: list[_Smallest]) -> list[_Smallest]:
+            return list(map(_Percentile.combine, percentiles, total, more))
 
-        def haze_in(found: list[_Least]) -> sf.Array:
-            haze, *squares = map(_Ranking.finish, rankings, found)
+        def haze_in(found: list[_Smallest]) -> sf.Array:
+            haze, *squares = map(_Percentile.finish, percentiles, found)
             if np.isnan(haze).all():
                 raise sf.InputError("dark-object found no valid pixel to take for black")
             if allows_for_noise:
@@ -164,7 +169,7 @@ class DarkObject(sf.Stage):
                 haze = haze + np.fmax(np.minimum(darkest - haze, _DEVIATIONS * noise), 0)
             return haze
 
-        def finish(found: list[_Least]) -> Correction:
+        def finish(found: list[_Smallest]) -> Correction:
             if not (haze := haze_in(found)).any():
                 sf.notify(
                     "dark-object found black to be 0 in every band, and changed nothing; if 0 "
@@ -172,14 +177,13 @@ class DarkObject(sf.Stage):
                 )
             return Correction(spec, by_band(haze), by_band(1))
 
-        first_pass = _HazePass(measure, combine, finish, per_capture=True, spec=spec, haze=haze_in)
-        return first_pass_step(spec.derive(), first_pass)
+        return _HazePass(measure, combine, finish, per_capture=True, spec=spec, haze=haze_in)
 
 
 def _means_and_deviations(values: sf.Array, side: int) -> tuple[sf.Array, sf.Array]:
-    """Each (bands, rows, columns), of the whole squares, whose side is a power of two.
+    """The mean and deviation (bands, rows, columns) of whole squares; `side` is a power of two.
 
-    NaN for a square that has any.
+    A square that holds any nodata gives NaN.
     """
     bands, rows, columns = len(values), values.shape[1] // side, values.shape[2] // side
     strips = values[:, : rows * side, : columns * side].reshape(bands, rows, side, columns * side)
@@ -194,7 +198,7 @@ def _means_and_deviations(values: sf.Array, side: int) -> tuple[sf.Array, sf.Arr
         return corners + mean, np.sqrt(abs(square - mean * mean))
 
 
-def _least(values: sf.Array, count: int) -> sf.Array:
+def _smallest(values: sf.Array, count: int) -> sf.Array:
     if values.shape[1] <= count:
         return values.copy()
     return np.partition(values, count - 1, axis=1)[:, :count].copy()

@@ -51,7 +51,7 @@ class Destripe(sf.Stage):
             dark = np.zeros_like(mean) if self.mode == "gain" else columns.mean - mean / gain
             return dark, np.where(columns.deviation < _STUCK * deviation, np.nan, gain)
 
-        return column_step(spec, self.name, terms, tame=True)
+        return column_step(spec, self.name, terms, sigma_clip=True)
 
 
 def _trend(values: sf.Array, radii: tuple[int, ...]) -> sf.Array:
@@ -69,8 +69,8 @@ def _trend(values: sf.Array, radii: tuple[int, ...]) -> sf.Array:
     medians[seen] = ndimage.median_filter(values[seen], side, mode="mirror")
     # On a slope the median is the column's own value, so the scatter is taken from the steps.
     scatter = np.median(np.abs(np.diff(values[seen])))
-    tamed = np.where(np.abs(values - medians) <= _OUTLIER * scatter, values, medians)
-    fits = [_local_lines(tamed, seen, radius) for radius in radii]
+    despiked = np.where(np.abs(values - medians) <= _OUTLIER * scatter, values, medians)
+    fits = [_local_lines(despiked, seen, radius) for radius in radii]
     line, _ = min(fits, key=lambda fit: fit[1])
     return line
 

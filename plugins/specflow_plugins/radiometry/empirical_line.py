@@ -84,6 +84,10 @@ class EmpiricalLine(sf.Stage):
             return _fit(spec, values, self._known(spec, len(values))).step(output)
         if spec.live:
             raise sf.OptionError("empirical-line cannot look ahead in a stream; give --measured")
+        return first_pass_step(output, self._first_pass(spec))
+
+    def _first_pass(self, spec: sf.RasterSpec) -> sf.FirstPass[sf.Array]:
+        """Sums the valid cells, the values and the saturated cells of each target and band."""
         locate, known = self._squares(spec) if self.at else self._polygons(spec)
         level = self.saturation or sf.saturation_level(spec) or np.inf
 
@@ -106,7 +110,7 @@ class EmpiricalLine(sf.Stage):
                     raise sf.InputError(f"empirical-line: target {fault.argmax() + 1} {words}")
             return _fit(spec, total / np.where(count, count, np.nan), known)
 
-        return first_pass_step(output, sf.FirstPass(measure, np.add, finish, per_capture=True))
+        return sf.FirstPass(measure, np.add, finish, per_capture=True)
 
     def _squares(self, spec: sf.RasterSpec) -> tuple[_Locate, sf.Array]:
         centres = np.reshape(self.at or (), (-1, 2)).tolist()

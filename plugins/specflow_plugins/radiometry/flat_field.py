@@ -96,7 +96,7 @@ class FlatField(sf.Stage):
 
         def field(given: ByDetector, flag: str) -> Field:
             if images := images_in(given):
-                given = tuple(_in_the_scenes_tones(each, spec, flag) for each in images)
+                given = tuple(_linearized_like_scene(each, spec, flag) for each in images)
             level = self.saturation or spec.white_level
             return per_detector(
                 given, spec, flag, lines=lines, origin=self.origin, saturation=level
@@ -109,7 +109,14 @@ class FlatField(sf.Stage):
         least = self.dead_below * _typical_response(white, darks[-1], spec)
         level = self.saturation or sf.saturation_level(spec)
         correction = Correction(
-            spec, scale, least, white, *darks, formula=_terms, saturation=level, repair=self.repair
+            spec,
+            scale,
+            least,
+            white,
+            *darks,
+            formula=_dark_and_gain,
+            saturation=level,
+            repair=self.repair,
         )
         return correction.step(spec.derive(quantity="reflectance"))
 
@@ -136,7 +143,9 @@ class FlatField(sf.Stage):
         return np.asarray(longer / per_band(scene, spec, "--integration-time", positive=True))
 
 
-def _terms(scale: sf.Array, least: sf.Array, white: sf.Array, *darks: sf.Array) -> list[sf.Array]:
+def _dark_and_gain(
+    scale: sf.Array, least: sf.Array, white: sf.Array, *darks: sf.Array
+) -> list[sf.Array]:
     response = white - darks[-1]
     gain = scale / response
     if (dead := (response <= least) | np.isnan(darks[0])).any():
@@ -163,15 +172,15 @@ def _typical_response(white: Field, dark: Field, spec: sf.RasterSpec) -> sf.Arra
     return by_band(np.fmax(medians, 0))
 
 
-def _in_the_scenes_tones(reference: sf.Raster, spec: sf.RasterSpec, flag: str) -> sf.Raster:
-    """A reference after the `linearize` that the scene has had: a ratio needs like values."""
+def _linearized_like_scene(reference: sf.Raster, spec: sf.RasterSpec, flag: str) -> sf.Raster:
+    """The reference after the scene's `linearize`, since both must have the same tone curve."""
 
     def tones(of: sf.RasterSpec) -> list[Any]:
         return [record for record in of.history or () if record.name in _TONE_STAGES]
 
     wanted, done = tones(spec), tones(reference.spec)
     if not done and [record.name for record in wanted] == ["linearize"]:
-        # The scene has shown how much of its type it uses, which a dark frame cannot.
+        # A dark frame is too dim for linearize's check of the bit depth, which the scene passed.
         white = sf.saturation_level(reference.spec)
         with suppress(sf.UsageError):  # a history names a file of curves without its folder
             reference = reference.pipe("linearize", **{"white": white} | wanted[0].options)

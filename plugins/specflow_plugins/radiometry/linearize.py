@@ -17,7 +17,6 @@ from specflow_plugins.radiometry.coefficients import (
     is_table_file,
     per_band,
 )
-from specflow_plugins.radiometry.correction import require_values
 from specflow_plugins.radiometry.tone_curves import Curve
 
 _FOURTEEN_BITS, _SIXTEEN_BITS = 2**14 - 1, 2**16 - 1
@@ -73,7 +72,7 @@ class Linearize(sf.Stage):
     scale: ByBand = sf.option(1.0, "A factor on the result, given like --gamma.", metavar="NUMBERS")
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        spec.require_values(self.name)
         if self.gamma is not None and self.curve is not None:
             raise sf.OptionError("linearize: --gamma and --curve are two curves; give one")
         is_straight = self.gamma is not None and np.all(per_band(self.gamma, spec, "--gamma") == 1)

@@ -108,28 +108,19 @@ class _Placed:
                 saturated += (values >= self.saturation).sum(axis=1, keepdims=True)
                 values[~sound] = 0
             total += values.sum(axis=1, dtype=np.float64, keepdims=True)
-        # The mean of the unsaturated lines is too low, unless those left out were the fewer.
+        # Leaving out saturated lines lowers the mean, so it is used only if they are a minority.
         return np.asarray(total / np.where(count > saturated, count, np.nan))
 
 
 def _band_order(bands: Sequence[sf.Band], spec: sf.RasterSpec, flag: str) -> list[int]:
-    """For each of the scene's bands, the reference's: by name, by wavelength, or in turn."""
-    theirs, in_turn = sf.Signature(tuple(bands)), list(range(len(bands)))
+    """For each of the scene's bands, the reference's: by name, wavelength or position."""
+    theirs = sf.Signature(tuple(bands))
     if theirs.band_names and spec.band_names:
         known, wanted = ([n.lower() for n in side.band_labels] for side in (theirs, spec))
         if len(set(known)) == len(known) and set(wanted) <= set(known):
             return [known.index(each) for each in wanted]
     if theirs.wavelengths and spec.wavelengths:
-        centres, ours = np.array(theirs.wavelengths), np.array(spec.wavelengths)
-        if len(centres) == len(ours) and np.abs(centres - ours).max() <= _SAME_WAVELENGTH:
-            return in_turn
-        order = [int(np.abs(centres - nm).argmin()) for nm in ours]
-        if len(apart := np.flatnonzero(np.abs(centres[order] - ours) > _SAME_WAVELENGTH)):
-            raise sf.InputError(
-                f"{flag} has no band at the scene's {ours[apart[0]]:g} nm (its nearest is "
-                f"{centres[order[apart[0]]]:g} nm); take it with the scene's camera settings"
-            )
-        return order
+        return _nearest_bands(np.array(theirs.wavelengths), np.array(spec.wavelengths), flag)
     if len(bands) == 1 and flag.endswith("dark"):  # one sensor behind several filters
         return [0] * len(spec.bands)
     if any(record.name == "bands" for record in spec.history or ()):
@@ -142,7 +133,20 @@ def _band_order(bands: Sequence[sf.Band], spec: sf.RasterSpec, flag: str) -> lis
             f"{flag} has {len(bands)} bands, but the scene has {len(spec.bands)}; for stacked "
             "inputs, list a file for each, with commas between"
         )
-    return in_turn
+    return list(range(len(bands)))
+
+
+def _nearest_bands(centres: sf.Array, wanted: sf.Array, flag: str) -> list[int]:
+    """For each wanted wavelength, the band among `centres` that has it."""
+    if len(centres) == len(wanted) and np.abs(centres - wanted).max() <= _SAME_WAVELENGTH:
+        return list(range(len(centres)))
+    order = [int(np.abs(centres - nm).argmin()) for nm in wanted]
+    if len(apart := np.flatnonzero(np.abs(centres[order] - wanted) > _SAME_WAVELENGTH)):
+        raise sf.InputError(
+            f"{flag} has no band at the scene's {wanted[apart[0]]:g} nm (its nearest is "
+            f"{centres[order[apart[0]]]:g} nm); take it with the scene's camera settings"
+        )
+    return order
 
 
 def _start(
@@ -163,11 +167,7 @@ def _start(
             + ("" if lines else f" and {spec.height} high")
             + "; take it with the scene's camera settings"
         )
-    if origin is None and spec.transform and reference.transform:
-        between = ~reference.transform @ spec.transform
-        origin = round(between.c), round(between.f)
-        expected = 1, 0, origin[0], 0, 1, between.f if lines else origin[1]
-        origin = origin if np.allclose(tuple(between)[:6], expected, rtol=0, atol=1e-3) else None
+    origin = origin or _origin_on_map(reference, spec, lines)
     if origin is None or (len(origin) == 1 and reference.height > height):
         raise sf.InputError(
             f"{name} ({size}) is larger than the scene; say where the scene starts in it, with "
@@ -180,3 +180,15 @@ def _start(
             "check --origin"
         )
     return top, left
+
+
+def _origin_on_map(
+    reference: sf.RasterSpec, spec: sf.RasterSpec, lines: bool
+) -> tuple[int, int] | None:
+    """The scene's first column and row in the reference, if their grids differ by whole pixels."""
+    if not (spec.transform and reference.transform):
+        return None
+    between = ~reference.transform @ spec.transform
+    column, row = round(between.c), round(between.f)
+    shift = 1, 0, column, 0, 1, between.f if lines else row
+    return (column, row) if np.allclose(tuple(between)[:6], shift, rtol=0, atol=1e-3) else None

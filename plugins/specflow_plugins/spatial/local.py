@@ -12,7 +12,6 @@ from specflow_plugins.spatial.selection import (
     BAND_LIST_HELP,
     Words,
     band_indices,
-    require_values,
     with_features,
 )
 
@@ -33,7 +32,7 @@ class _LocalFeature(sf.Stage):
     keep: bool = sf.option(True, "Keep the input's bands, before the new ones.")
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        spec.require_values(self.name)
         chosen = self._chosen(spec)
         side = 2 * self.radius + 1
         bands, labels = spec.signature.bands, spec.band_labels

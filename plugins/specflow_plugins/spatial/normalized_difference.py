@@ -3,7 +3,7 @@
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.spatial.selection import Words, require_values, with_features
+from specflow_plugins.spatial.selection import Words, with_features
 
 _VEGETATION = ("nir", "red")
 
@@ -23,7 +23,7 @@ class NormalizedDifference(sf.Stage):
     keep: bool = sf.option(False, "Keep the input's bands, before the index.")
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        spec.require_values(self.name)
         pair = [spec.band_index(band) for band in self.bands]
         if pair[0] == pair[1]:
             raise sf.OptionError(f"{self.name}: both --bands are {spec.band_labels[pair[0]]}")

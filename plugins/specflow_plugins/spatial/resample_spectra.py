@@ -3,7 +3,6 @@
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.spatial.selection import require_values
 
 _SIGMAS_A_FWHM = 2 * np.sqrt(2 * np.log(2))
 _GAUSSIAN_STEPS = np.linspace(-4, 4, 161)  # in standard deviations
@@ -37,7 +36,7 @@ class ResampleSpectra(sf.Stage):
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         if bool(self.wavelengths) == bool(self.sensor) or (self.sensor and self.fwhm):
             raise sf.OptionError(f"{self.name}: give --wavelengths (and --fwhm), or else --sensor")
-        require_values(spec, self.name)
+        spec.require_values(self.name)
         if spec.quantity == "features":
             raise sf.InputError(f"{self.name} needs a spectrum; run it before adding features")
         good = [index for index, band in enumerate(spec.bands) if not band.bad]

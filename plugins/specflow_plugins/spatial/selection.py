@@ -57,12 +57,3 @@ def with_features(spec: sf.RasterSpec, added: Sequence[sf.Band], stage: str) -> 
         if band.name and band.name.lower() in taken:
             raise sf.OptionError(f"{stage}: the input already has a band called {band.name!r}")
     return spec.derive(bands=(*spec.signature.bands, *added), quantity="features", viewing=None)
-
-
-def require_values(spec: sf.RasterSpec, stage: str) -> None:
-    """Refuse to do arithmetic on labels."""
-    if spec.classes:
-        raise sf.InputError(
-            f"{stage} would blend the labels of a class map; run it before `predict`, or use "
-            "`majority`"
-        )

@@ -4,7 +4,6 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS, local_moment
-from specflow_plugins.spatial.selection import require_values
 
 _SIGMAS = 4
 
@@ -28,7 +27,7 @@ class Smooth(sf.Stage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        spec.require_values(self.name)
         output = spec.decoded()
         radius = self.radius or (int(_SIGMAS * self.sigma + 0.5) if self.sigma else 1)
         distances = np.arange(-radius, radius + 1) / (self.sigma or np.inf)

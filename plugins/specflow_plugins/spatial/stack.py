@@ -6,7 +6,7 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.spatial.regridding import Regridded, Resampling
-from specflow_plugins.spatial.selection import require_values, with_features
+from specflow_plugins.spatial.selection import with_features
 
 
 class Stack(sf.Stage):
@@ -28,7 +28,7 @@ class Stack(sf.Stage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        require_values(spec, self.name)
+        spec.require_values(self.name)
         own = self.layer.spec
         count = len(own.bands)
         unnamed = ["layer"] if count == 1 else [f"layer{n + 1}" for n in range(count)]
