@@ -10,7 +10,7 @@ from specflow.raster.spec import RasterSpec
 from specflow.sampling.coverage import to_map
 from specflow.sampling.features import reproject, same_crs
 from specflow.sampling.placing import unit_lengths
-from specflow.sampling.quota import Candidates, stretches
+from specflow.sampling.quota import Candidates, run_lengths
 from specflow.sampling.regions import connected_components
 
 _SLICES = 5
@@ -57,7 +57,7 @@ class Places:
 
 def _boxes(owners: Array, points: Array) -> tuple[Array, Array]:
     """For each sample, the low and the high corner of the box around its object's samples."""
-    starts, counts = stretches(owners)
+    starts, counts = run_lengths(owners)
     low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
     return np.repeat(low, counts, axis=0), np.repeat(high, counts, axis=0)
 

@@ -17,14 +17,14 @@ def scramble(numbers: Array, seed: int) -> Array:
     return np.asarray(splitmix64(mixed) >> np.uint64(32), np.int64)
 
 
-def stretches(keys: Array) -> tuple[Array, Array]:
-    """Where each stretch of equal keys starts, and its length."""
+def run_lengths(keys: Array) -> tuple[Array, Array]:
+    """Where each run of equal keys starts, and its length."""
     starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]][: len(keys)])
     return starts, np.diff(starts, append=len(keys))
 
 
 def _ranks(sorted_keys: Array) -> Array:
-    counts = stretches(sorted_keys)[1]
+    counts = run_lengths(sorted_keys)[1]
     return joined_ranges(np.zeros_like(counts), counts)
 
 

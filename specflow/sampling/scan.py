@@ -14,7 +14,7 @@ from specflow.engine.progress import progress_meter
 from specflow.engine.settings import Resources
 from specflow.raster.window import Window
 from specflow.sampling.placing import Cover, ObjectOptions
-from specflow.sampling.quota import scramble, stretches
+from specflow.sampling.quota import run_lengths, scramble
 from specflow.threads import for_each_in_order
 
 T = TypeVar("T")
@@ -85,7 +85,7 @@ class ObjectScan:
         sums = np.zeros((self.cover.count, width))
 
         def work(pixels: Pixels) -> tuple[Array, Array]:
-            starts = stretches(pixels.owners)[0]
+            starts = run_lengths(pixels.owners)[0]
             return pixels.owners[starts], np.add.reduceat(function(pixels), starts, 1, np.float64)
 
         def add(result: tuple[Array, Array]) -> None:
@@ -182,7 +182,7 @@ class ObjectScan:
             keys = np.concatenate([held, result[1]])
             is_open = unread[keys >> 32] > 0
             held, keys = keys[is_open], np.sort(keys[~is_open])
-            starts, counts = stretches(keys >> 32)
+            starts, counts = run_lengths(keys >> 32)
             lit = np.maximum(np.ceil(counts * share - 1e-9).astype(np.int64), 1)
             darkest[keys[starts] >> 32] = keys[starts + counts - lit] & (2**32 - 1)
 
@@ -191,5 +191,5 @@ class ObjectScan:
 
 
 def _tally(owners: Array) -> tuple[Array, Array]:
-    starts, counts = stretches(owners)
+    starts, counts = run_lengths(owners)
     return owners[starts], counts
