@@ -76,6 +76,11 @@ class Sink(ABC):
         return ()
 
     @property
+    def written(self) -> RasterSpec:
+        """What the finished output holds, as the run reports it."""
+        return self.spec
+
+    @property
     def size(self) -> int:
         """About how many bytes the output takes before compression."""
         pixels = sum(self.extent(level).pixels for level in range(self.levels))

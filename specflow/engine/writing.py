@@ -124,7 +124,7 @@ class _Job:
         started, staging = time.monotonic(), self.staging
         self._check()
         if self.options.dry_run:
-            return RunResult(self.target, self.sink.spec, self.plan, self.sink.size)
+            return RunResult(self.target, self.sink.written, self.plan, self.sink.size)
         # This comes before the journal, whose memory grows with the size that a file declares.
         if not staging.has_work:
             staging.check_space(1)
@@ -146,7 +146,7 @@ class _Job:
             raise
         seconds, sink = time.monotonic() - started, self.sink
         return RunResult(
-            self.target, sink.spec, self.plan, sink.size, seconds, self.resumed, journal.tallies
+            self.target, sink.written, self.plan, sink.size, seconds, self.resumed, journal.tallies
         )
 
     def _resume(self, journal: Journal) -> None:

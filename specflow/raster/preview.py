@@ -10,6 +10,7 @@ from specflow.raster.spec import RasterSpec
 
 _COLOURS = {"red": 640, "green": 550, "blue": 460}
 _ORIENTATION_TAG = 274
+_CREDITS = {"Author": "creator", "Copyright": "rights", "Description": "description"}
 
 
 def preview_bands(spec: RasterSpec) -> list[int]:
@@ -58,11 +59,16 @@ def _brightness(spec: RasterSpec, values: Array) -> Array:
 
 
 def preview_png(spec: RasterSpec, block: Array) -> bytes:
-    """`preview_pixels` as a PNG file, upright and with the raster's colour profile."""
-    from PIL import Image, ImageOps
+    """`preview_pixels` as a PNG file, upright, with its colour profile, creator and rights."""
+    from PIL import Image, ImageOps, PngImagePlugin
 
     image = Image.fromarray(preview_pixels(spec, block))
     image.getexif()[_ORIENTATION_TAG] = spec.orientation
     profile = spec.icc_profile if len(block) == 3 else None
-    ImageOps.exif_transpose(image).save(file := io.BytesIO(), "png", icc_profile=profile)
+    texts = PngImagePlugin.PngInfo()
+    for keyword, name in _CREDITS.items():
+        if text := getattr(spec.credits, name, None):
+            texts.add_text(keyword, text)
+    upright = ImageOps.exif_transpose(image)
+    upright.save(file := io.BytesIO(), "png", icc_profile=profile, pnginfo=texts)
     return file.getvalue()

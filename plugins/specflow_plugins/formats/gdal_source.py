@@ -39,7 +39,7 @@ class GdalSource(sf.FileSource):
             self.files = _with_sidecars(self.files, dataset)
             self.is_ours = bool(own_metadata(dataset))
             self.is_masked = _needs_masks(dataset)
-        check_length(path, self.driver, self.spec)
+        check_length(self.files, self.driver, self.spec)
         self.blocks = blocks or BlockCheck(self.spec.window.shape, self.files)
         if self.is_masked:
             floats = {"dtype": self.spec.float_dtype, "nodata": math.nan}
@@ -70,9 +70,8 @@ class GdalSource(sf.FileSource):
                     for index, band in enumerate(block, start=1):
                         dataset.read(index, window=ranges, out=band)
                 if self.is_masked:
-                    # Where there is a mask band, GDAL no longer looks at the nodata values.
-                    markers = np.array(dataset.nodatavals, block.dtype)[:, None, None]
-                    block[(dataset.read_masks(window=ranges) == 0) | (block == markers)] = np.nan
+                    block[dataset.read_masks(window=ranges) == 0] = np.nan
+                    block[block == _markers_beside_masks(dataset, block.dtype)] = np.nan
         except RasterioError as error:
             raise sf.InputError(
                 f"{self.files[0]} is damaged or cut short in {window}: {root_cause(error)}"
@@ -109,3 +108,12 @@ def _needs_masks(dataset: Any) -> bool:
     plain = [MaskFlags.all_valid], [MaskFlags.nodata], [MaskFlags.per_dataset, MaskFlags.alpha]
     has_mask = any(flags not in plain for flags in dataset.mask_flag_enums)
     return has_mask or len(set(map(str, dataset.nodatavals))) > 1
+
+
+def _markers_beside_masks(dataset: Any, dtype: np.dtype[Any]) -> sf.Array:
+    """The nodata value of each band that also has a mask band, since GDAL then ignores it."""
+    from rasterio.enums import MaskFlags
+
+    bands = zip(dataset.nodatavals, dataset.mask_flag_enums, strict=True)
+    markers = [None if MaskFlags.nodata in flags else marker for marker, flags in bands]
+    return np.array(markers, dtype)[:, None, None]

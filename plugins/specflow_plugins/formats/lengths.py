@@ -16,8 +16,9 @@ def require_length(path: Path, needed: int) -> None:
         )
 
 
-def check_length(path: Path, driver: str, spec: sf.RasterSpec) -> None:
+def check_length(files: tuple[Path, ...], driver: str, spec: sf.RasterSpec) -> None:
     """`spec` is that of the stored pixels."""
+    path = files[0]
     bits = math.log2(spec.full_scale + 1) if spec.full_scale else 8 * spec.dtype.itemsize
     pixel_bytes = int(math.prod(spec.shape) * bits // 8)
     if driver == "EHdr":
@@ -26,6 +27,9 @@ def check_length(path: Path, driver: str, spec: sf.RasterSpec) -> None:
         require_length(path, _PCRASTER_HEADER + pixel_bytes)
     elif driver == "PCIDSK":
         _check_pcidsk_length(path)
+        for channel in files:
+            if channel.suffix[1:].isdigit():  # It holds one band, with no header.
+                require_length(channel, pixel_bytes // len(spec.bands))
     elif driver == "netCDF":
         check_netcdf_length(path)
 

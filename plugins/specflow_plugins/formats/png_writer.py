@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.formats.pictures import to_srgb
+from specflow_plugins.formats.pictures import RGB, to_srgb
+from specflow_plugins.formats.tiff_credits import for_the_public
 
 
 class PngWriter(sf.Writer):
@@ -35,6 +36,17 @@ class _Preview(sf.Sink):
     step: int = 1
 
     @property
+    def _shape(self) -> tuple[int, int]:
+        return math.ceil(self.spec.height / self.step), math.ceil(self.spec.width / self.step)
+
+    @property
+    def written(self) -> sf.RasterSpec:
+        is_turned = self.spec.orientation > 4  # The picture is written upright.
+        height, width = self._shape[::-1] if is_turned else self._shape
+        bands = sf.bands_named((*RGB, "alpha"))
+        return sf.RasterSpec(bands=bands, height=height, width=width, dtype=np.dtype(np.uint8))
+
+    @property
     def size(self) -> int:
         return self.spec.window.pixels // self.step**2 * (3 * self.spec.dtype.itemsize + 4)
 
@@ -48,12 +60,12 @@ class _Preview(sf.Sink):
 
     def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
         spec, count = self.spec, len(sf.preview_bands(self.spec))
-        shape = math.ceil(spec.height / self.step), math.ceil(spec.width / self.step)
-        reduced = np.empty((count, *shape), spec.dtype)
+        reduced = np.empty((count, *self._shape), spec.dtype)
         for (placed,) in chunks.values():
             window = sf.Window(*placed.note)
             pixels = np.frombuffer(placed.load(folder), spec.dtype)
             reduced[:, window.rows, window.columns] = pixels.reshape(count, *window.shape)
+        spec = spec.replace(credits=spec.credits and for_the_public(spec.credits))
         (folder / self.name).write_bytes(sf.preview_png(*_for_screens(spec, reduced)))
 
 

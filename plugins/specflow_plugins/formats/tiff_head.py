@@ -81,7 +81,7 @@ class TiffLayout(sf.Sink):
             "dtype": spec.dtype,
             "tile": self.chunk_shape,
             # Only with a codec's name does tifffile accept tiles of no length.
-            "compression": "deflate" if compression == "none" else compression,
+            "compression": compression if compression in ("zstd", "jpeg") else "adobe_deflate",
             "predictor": self.codec.predictor,
             "metadata": None,
             "software": f"specflow {sf.__version__}",
