@@ -9,6 +9,7 @@ from specflow.cli.parameters import given_values, parameters_of
 from specflow.errors import OptionError
 from specflow.registry.discovery import registry
 from specflow.stages.calls import StageCall
+from specflow.stages.stage import PassFiles
 
 HELP_FLAGS = ["-h", "--help"]
 
@@ -28,7 +29,12 @@ def split_chain(words: Sequence[str]) -> tuple[list[str], list[list[str]]]:
 
 def stage_command(name: str) -> click.Command:
     stage = registry.stages[name]
-    return click.Command(name, params=parameters_of(stage), help=inspect.getdoc(stage))
+    parameters = parameters_of(stage, PassFiles)
+    for each in parameters[len(parameters_of(stage)) :]:
+        # Only a plan shows whether a stage makes a first pass, so `run --help` explains these.
+        assert isinstance(each, click.Option)
+        each.hidden = True
+    return click.Command(name, params=parameters, help=inspect.getdoc(stage))
 
 
 def parse_stage(words: Sequence[str]) -> StageCall:
@@ -37,7 +43,9 @@ def parse_stage(words: Sequence[str]) -> StageCall:
     command = stage_command(name)
     try:
         context = command.make_context(f"! {name}", flags, help_option_names=HELP_FLAGS)
-        return StageCall(name, given_values(context.params, registry.stages[name]))
+        declarations = PassFiles, registry.stages[name]
+        given = [given_values(context.params, each) for each in declarations]
+        return StageCall(name, given[0] | given[1])
     except click.UsageError as error:
         raise OptionError(
             f"{name}: {error.format_message()} `specflow run ! {name} --help` lists its options; "

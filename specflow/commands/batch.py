@@ -115,14 +115,18 @@ def run_batch(
         _protect_inputs(scenes, outputs)
     ledger = folder / _LEDGER
     finished = set(ledger.read_bytes().split()) if ledger.exists() else set()
+    saved_passes: set[Path] = set()
 
     def attempt(scene: Scene, output: Path) -> RunResult | None:
         raster = scene.open()
-
+        saves = [path for link in raster.recipe.links if (path := link.stage.pass_files.save)]
+        for path in saved_passes.intersection(saves):
+            raise OptionError(f"another scene has --save {path}; put {{name}} in it")
+        saved_passes.update(saves)
         job = job_fingerprint(raster.recipe, writer, options)
 
         def entry() -> bytes:
-            return digest(job, file_stamp(output)).encode()
+            return digest(job, [file_stamp(path) for path in (output, *saves)]).encode()
 
         if output.exists() and entry() in finished:
             return None

@@ -28,6 +28,9 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
     Stages follow `!`, each with its own --help. The output's suffix picks the format. After an
     interruption, the same command goes on where it stopped. The input `-` is raw lines on
     standard input, as a live stream.
+
+    A stage that makes a first pass takes --save FILE, to keep what it finds, and --load FILE, to
+    use that on another image or a live stream.
     """
 
     name = "run"

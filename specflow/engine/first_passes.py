@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,28 +14,39 @@ from specflow.engine.runners import Runner
 from specflow.errors import UsageError, plugin_errors
 from specflow.raster.window import Window
 from specflow.stages.recipe import Link, Recipe
+from specflow.stages.saved_passes import save_pass
 from specflow.stages.stage import FirstPass
 from specflow.stages.statistic_file import read_statistic, write_statistic
 
 T = TypeVar("T")
 
 
-def run_first_passes(recipe: Recipe, runner: Runner, cache: Path | None = None) -> Recipe:
-    """The recipe with every first pass done. A resumed job finds their results in `cache`."""
+def run_first_passes(
+    recipe: Recipe, runner: Runner, cache: Path | None = None, *, overwrite: bool = False
+) -> Recipe:
+    """The recipe with every first pass done. A resumed job finds their results in `cache`.
+
+    `overwrite` applies to the files of `--save`.
+    """
     links = list(recipe.links)
     statistics: list[Any] = []  # more than one is left by a pass that two stages share
     for position, link in enumerate(links):
         if not isinstance(first_pass := link.step.apply, FirstPass):
             continue
+        upstream, path = replace(recipe, links=tuple(links[:position])), link.stage.pass_files.save
         with plugin_errors(f"the stage {link.stage.name} failed in its first pass"):
             if not statistics:
-                upstream = replace(recipe, links=tuple(links[:position]))
                 gather = partial(_gather, upstream, links[position:], first_pass, runner)
                 statistics = cached(cache and cache / f"{position}.npz", gather, type(link.stage))
-            statistic = statistics.pop(0)
-            links[position] = replace(
-                link, step=replace(link.step, apply=first_pass.finish(statistic))
+            found = statistics.pop(0)
+            # A statistic is saved only if `finish` accepts it, and as it was before that.
+            finished = replace(
+                link.step, apply=first_pass.finish(deepcopy(found) if path else found)
             )
+        links[position] = replace(link, step=finished)
+        if path:
+            origin = upstream.fingerprint()
+            save_pass(path, link.stage, link.given, link.step, found, origin, overwrite=overwrite)
     return replace(recipe, links=tuple(links))
 
 

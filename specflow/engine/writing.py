@@ -161,7 +161,7 @@ class _Job:
     def _prepare(self) -> Recipe:
         """The recipe with every first pass done, and with the step that `--dtype` asks for."""
         cache = self.staging.passes
-        recipe = run_first_passes(self.recipe, self.runner, cache)
+        recipe = run_first_passes(self.recipe, self.runner, cache, overwrite=self.options.overwrite)
         measure = partial(value_range, recipe.spec)
         gather = partial(gather_statistic, recipe, measure, np.fmin, self.runner, "range of values")
         return stored_as(recipe, self.options, partial(cached, cache / "range.npz", gather, Writer))

@@ -187,7 +187,7 @@ def _check_stages(trained: Signature, given: Signature) -> None:
             raise InputError(
                 f"`! {one.name}` measures its whole input, and this is not the image and extent "
                 "that it measured in training, so its result means something else; run it on "
-                "that image and crop or mask afterwards, or pass --trust-input"
+                "that image with --save FILE, and here with --load FILE, or pass --trust-input"
             )
 
 

@@ -21,6 +21,7 @@ from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.stages.records import record_of
+from specflow.stages.saved_passes import check_save, load_pass
 from specflow.stages.stage import FirstPass, Flagged, Stage, Step
 from specflow.stages.tallies import (
     Tallies,
@@ -162,23 +163,30 @@ class Recipe:
     def files(self) -> tuple[Path, ...]:
         """Every file that the result depends on."""
         options = [value for link in self.links for _, value in link.stage]
-        return self.source.files + files_in(options)
+        loaded = [link.stage.pass_files.load for link in self.links]
+        return self.source.files + files_in([options, loaded])
 
     def then(self, stage: Stage, *, recorded: bool = True) -> Recipe:
         """This recipe with one more stage, which is checked now."""
-        given = self.spec
+        given, save, load = self.spec, stage.pass_files.save, stage.pass_files.load
         stamps = {**_stamps(_files_read_by(stage)), **self.stamps}
         with plugin_errors(f"the stage {stage.name} failed to plan"):
-            step = stage.plan(given)
+            step, fitted_to = load_pass(load, stage, given) if load else (stage.plan(given), None)
+        if save:
+            check_save(save, stage, step)
         if given.live and isinstance(step.apply, FirstPass):
             raise UsageError(
                 f"{stage.name} needs a first pass over the whole image, and a live stream cannot "
-                "be replayed; write the stream to a file, and run the stage on that"
+                "be replayed; run the stage on a file with --save, and here with --load"
             )
         if given.saw_labels:
             step = dataclasses.replace(step, spec=_inheriting_labels(given, step.spec))
         if recorded and not (step.neutral and given.history is None):
-            history = (*self._history(), record_of(stage, given, step, self.source))
+            record = record_of(stage, given, step, self.source)
+            if load:
+                options = record.options | {"load": load.name}
+                record = dataclasses.replace(record, options=options, fitted_to=fitted_to)
+            history = (*self._history(), record)
             step = dataclasses.replace(step, spec=step.spec.replace(history=history))
         earlier = sum(link.stage.name == stage.name for link in self.links)
         label = f"{stage.name} ({earlier + 1})" if earlier else stage.name
@@ -193,7 +201,8 @@ class Recipe:
     def fingerprint(self) -> str:
         """Text that changes with the inputs, the options or the code behind any of them."""
         stages = [link.stage for link in self.links]
-        return job_digest(__version__, self.source, stages, list(self.stamps.values()))
+        loaded = [stage.pass_files.load for stage in stages]
+        return job_digest(__version__, self.source, stages, loaded, list(self.stamps.values()))
 
     def require_unchanged(self) -> None:
         """Refuse a result that may mix two versions of an input."""
@@ -281,7 +290,7 @@ class Recipe:
 
 def _files_read_by(stage: Stage) -> list[Path]:
     """The files and rasters that a stage's options name. A model is in memory, and is not one."""
-    values = [value for _, value in stage]
+    values = [stage.pass_files.load, *(value for _, value in stage)]
     items = [item for v in values for item in (v if isinstance(v, list | tuple) else [v])]
     named = [item for item in items if isinstance(item, Path | str)]
     # Unlike the method of `Path`, this function accepts text that is too long for a file's name.

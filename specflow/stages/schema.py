@@ -4,7 +4,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from specflow.field_kinds import alternatives
 from specflow.registry.discovery import registry
-from specflow.stages.stage import Stage
+from specflow.stages.stage import PassFiles, Stage
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number"}
 _PLACEHOLDER = {"type": "string", "pattern": r"\{.+\}"}
@@ -27,7 +27,7 @@ def _values(annotation: Any) -> list[dict[str, Any]]:
 def _stage_schema(stage: type[Stage]) -> dict[str, Any]:
     properties: dict[str, Any] = {"name": {"description": stage.summary()}}
     required = []
-    for name, field in stage.model_fields.items():
+    for name, field in (PassFiles.model_fields | stage.model_fields).items():
         spellings = dict.fromkeys([name, name.replace("_", "-")])
         forms = [*_values(field.annotation), _PLACEHOLDER]
         for spelling in spellings:

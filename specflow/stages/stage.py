@@ -5,13 +5,15 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
+from pydantic import model_validator
 
 from specflow.arrays import Array
 from specflow.identity import describe, digest
-from specflow.options import Options, hint
+from specflow.options import InputFile, Options, hint, option
 from specflow.raster.meaning import StageRecord
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
@@ -52,6 +54,8 @@ class FirstPass(Generic[T]):
 
     Otherwise it defines the values, and a model accepts only the image that training measured.
     """
+    per_column: bool = False
+    """The statistic is of each column, so `--load` takes it only for an image of the same width."""
 
     def shared_with(self, following: FirstPass[Any]) -> FirstPass[Any] | None:
         """In a subclass: one pass over this stage's input that serves the next stage too.
@@ -94,8 +98,34 @@ class Step:
     """The input's bands that have no part in the result. A run on a table keeps those columns."""
 
 
+class PassFiles(Options):
+    """The options that every stage with a first pass takes."""
+
+    save: Path | None = option(None, "Write what the first pass finds to this file.")
+    load: InputFile | None = option(None, "Use a file that --save wrote, and make no first pass.")
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        if self.save and self.load:
+            raise ValueError("--save and --load exclude each other; give one")
+        return self
+
+
 class Stage(Options):
     """A step in a pipeline. Subclasses set `name`, declare options as fields and write `plan`."""
+
+    _pass_files: PassFiles
+
+    def __init__(self, /, **values: Any) -> None:
+        # A stage may have a `save` or a `load` of its own.
+        names = (PassFiles.model_fields.keys() & values.keys()) - type(self).model_fields.keys()
+        pass_files = PassFiles(**{name: values.pop(name) for name in names})
+        super().__init__(**values)
+        self._pass_files = pass_files
+
+    @property
+    def pass_files(self) -> PassFiles:
+        return self._pass_files
 
     @abstractmethod
     def plan(self, spec: RasterSpec) -> Step:

@@ -61,7 +61,7 @@ def column_step(
             dark, gain = terms(columns)
         return Correction(spec, dark[:, None], gain[:, None])
 
-    first_pass = ColumnPass(measure, combine, finish, per_capture=True)
+    first_pass = ColumnPass(measure, combine, finish, per_capture=True, per_column=True)
     return first_pass_step(spec.derive(), first_pass)
 
 
