@@ -70,10 +70,12 @@ def read_spectra(
     file = Path(path).expanduser()
     stated = SpectraOptions(spectra_wavelengths=wavelengths, spectra_scale=scale)
     given = in_nanometres(stated.spectra_wavelengths) if stated.spectra_wavelengths else None
-    found = _parse(file, None)
+    found, white = _parse(file, None), stated.spectra_scale
     if isinstance(found, Table):
         found = spectra_in(found, given, reflectance=reflectance)
-    return found.checked(file, given, stated.spectra_scale, reflectance=reflectance)
+        if found.scale == 1 and white == 100:  # cells such as 12% were read as fractions already
+            white = 1
+    return found.checked(file, given, white, reflectance=reflectance)
 
 
 def _parse(path: Path, header: bool | None) -> RawSpectra | Table:

@@ -24,7 +24,9 @@ class ArrowColumn(Sequence[str]):
     def __iter__(self) -> Iterator[str]:
         encoded = self._cells.dictionary_encode().combine_chunks()
         distinct = np.array(encoded.dictionary.to_pylist(), object)
-        return iter(distinct[np.from_dlpack(encoded.indices)].tolist())
+        # Unlike to_numpy, DLPack never makes Arrow import pandas.
+        indices: Array = np.from_dlpack(encoded.indices)
+        return iter(list(distinct[indices]))
 
     def may_hold(self, character: str) -> bool:
         """A quick test of the raw bytes, which include those of rows that were sliced off."""

@@ -139,14 +139,20 @@ class Layout:
         if not any(map(is_text, row)):
             return False
         if self.separator == SPACES:
-            is_setting = any(cell.endswith("=") for cell in row)
-            return is_setting or len(row) - (row[0] == "#") != self.width
+            if any(cell.endswith("=") for cell in row):
+                return True
+            return len(row) - (row[0] == "#") != self.width and not self._has_spaced_name(row)
         if len(row) < self._body_extent:
             # A row with a name and several numbers is data with a cell too few.
             return row[0].startswith("#") or sum(map(is_number, row)) < 2
         lacks_only_corner = not row[0] and all(row[1:])
         is_sparse = _filled(row) <= usual / 2 or _filled(row) < min(2, self._body_extent, usual)
         return (is_sparse and not lacks_only_corner) or (self.width == 1 and row[0][:1] == "#")
+
+    def _has_spaced_name(self, row: Row) -> bool:
+        """Whether a row is data whose name has spaces in it, and so too many cells."""
+        count = len(self.numeric)
+        return row[0][0] != "#" and 1 < count < self.width and all(map(is_number, row[-count:]))
 
 
 def find_layout(lines: Sequence[str], separator: str | None = None) -> Layout:

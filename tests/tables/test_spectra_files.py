@@ -226,6 +226,7 @@ def test_real_field_files_without_reflectance_as_text(data, name, cause):
 
 def test_the_scale_can_be_stated(read):
     assert_right(read(in_rows(NM, VALUES * 4), scale=4))
+    assert_right(read(FILES["rows with signs"], scale="percent"))
     assert read(in_rows(NM), scale="percent").values.max() == 0.009
     assert read(in_rows([f"{nm}nm (%)" for nm in NM])).values.max() == 0.009
     assert read(in_rows(NM, PERCENT), reflectance=False).values.max() == 90
