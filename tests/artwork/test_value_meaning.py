@@ -175,3 +175,38 @@ def test_align_refuses_the_registered_files_in_another_order(cli, tmp_path, rng,
     aligned = sf.open("o.tif").read()[:, 8:-8, 8:-8]
     np.testing.assert_allclose(aligned[3:], aligned[:3], atol=2e-3)
     assert "already" in cli(f"run o.tif -o again.tif {align}", status=2).err
+
+
+def test_a_curve_that_was_undone_is_not_undone_again():
+    grey = sf.from_array(np.full((3, 8, 8), 32768, np.uint16)).pipe("linearize", curve="srgb")
+    lab = grey.pipe("render", input_space="srgb", space="lab").read()
+    np.testing.assert_allclose(lab[0], MID_GREY, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("stage", "options"),
+    [
+        ("smooth", {}),
+        ("resample-spectra", {"wavelengths": "400:700:20"}),
+        ("radiance", {"gain": 1}),
+        ("dark-object", {"haze": 9}),
+    ],
+)
+def test_counts_do_not_pass_for_reflectance_as_floats(stage, options):
+    counts = sf.from_array(np.full((31, 8, 8), 900, np.uint16), wavelengths="400:700:10")
+    floats = counts.pipe(stage, **options)
+    with pytest.raises(sf.InputError, match="flat-field"):
+        floats.pipe("render").read()
+    lab = floats.pipe("normalize", at="4,4", radius=2).pipe("render", space="lab")
+    np.testing.assert_allclose(lab.read()[0], 100, atol=0.01)
+
+
+def test_a_glint_outlasts_a_mosaic(tmp_path):
+    for tile in range(2):
+        counts = np.full((3, 16, 16), 20000, np.uint16)
+        counts[GLINT] = 65535
+        place = {"crs": "EPSG:3067", "transform": (1, 0, 16 * tile, 0, -1, 16)}
+        reflectance = sf.from_array(counts, **place).pipe("flat-field", white=50000)
+        reflectance.write(tmp_path / f"{tile}.tif", dtype="uint16")
+    mosaic = sf.open(tmp_path / "?.tif", mosaic=True)
+    assert mosaic.spec.saturated(mosaic.read()).sum() == 6

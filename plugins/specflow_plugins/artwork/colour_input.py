@@ -35,10 +35,24 @@ def from_spectra(spec: sf.RasterSpec, light: sf.SpectralTable | str, observer: s
     # Nodata in a band that the eye does not see leaves the colour known.
     visible = weights.any(axis=0)
     used = np.compress(visible, good).tolist()
-    if len(used) == len(spec.bands):
-        return ColourInput(spec.decode, weights, viewing)
     subset = spec.replace(bands=tuple(spec.bands[index] for index in used))
-    return ColourInput(lambda block: subset.decode(block[used]), weights[:, visible], viewing)
+    is_stated = spec.quantity == "reflectance" and spec.largest_code is None
+
+    def reflectance(block: sf.Array) -> sf.Array:
+        values = subset.decode(block if len(used) == len(block) else block[used])
+        if not is_stated:  # one band is enough to tell counts from fractions
+            _require_fractions(values[len(used) // 2], "put `! flat-field` or `! normalize` first")
+        return values
+
+    return ColourInput(reflectance, weights[:, visible], viewing)
+
+
+def _require_fractions(values: sf.Array, remedy: str) -> None:
+    if _HIGHEST_FRACTION < (brightest := np.fmax.reduce(values, None, initial=0)) < np.inf:
+        raise sf.InputError(
+            f"render takes these values as fractions of white, but they reach {brightest:g}; "
+            + remedy
+        )
 
 
 def from_colorimetry(spec: sf.RasterSpec, viewing: sf.Viewing) -> ColourInput:
@@ -61,11 +75,8 @@ def from_rgb(spec: sf.RasterSpec, profile: bytes) -> ColourInput:
     def through_profile(block: sf.Array) -> sf.Array:
         rgb = spec.decode(block)[order].reshape(3, -1) / top
         valid = np.isfinite(rgb).all(axis=0)
-        if top == 1 and (brightest := rgb.max(initial=0, where=valid)) > _HIGHEST_FRACTION:
-            raise sf.InputError(
-                f"render takes floats as fractions of white, but these reach {brightest:g}; put "
-                "the value of white before the first `!`, as in `--full-scale 65535`"
-            )
+        if top == 1:
+            _require_fractions(rgb, "give the value of white, as in `--full-scale 65535`")
         return np.where(valid, to_xyz(np.where(valid, rgb, 0)), np.nan).reshape(block.shape)
 
     has_codes = spec.dtype in (np.uint8, np.uint16) and not spec.is_scaled

@@ -1,5 +1,6 @@
 """The `render` stage."""
 
+import dataclasses
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,7 +11,14 @@ from specflow_plugins.artwork import colour_input
 from specflow_plugins.artwork.colour_input import ColourInput
 from specflow_plugins.artwork.encoding import NODATA, Encoder
 from specflow_plugins.artwork.icc import profile_of
-from specflow_plugins.artwork.spaces import SPACES, Adaptation, Space, SpaceName, adaptation_matrix
+from specflow_plugins.artwork.spaces import (
+    SPACES,
+    Adaptation,
+    Space,
+    SpaceName,
+    ToneCurve,
+    adaptation_matrix,
+)
 
 _SPELLINGS = {
     "adobe-rgb": ("adobe", "adobergb", "adobergb1998"),
@@ -68,7 +76,7 @@ class Render(sf.Stage):
         return sf.Step(output, apply, scratch=scratch, stored=True)
 
     def _source(self, spec: sf.RasterSpec) -> ColourInput:
-        profile = profile_of(SPACES[self.input_space]) if self.input_space else spec.icc_profile
+        profile = self._input_profile(spec)
         if len(spec.bands) == 3 and spec.quantity in ("xyz", "lab") and not self.input_space:
             if spec.viewing is None and self.illuminant is None:
                 raise sf.InputError("render: the input does not name its light; give --illuminant")
@@ -85,6 +93,14 @@ class Render(sf.Stage):
             "values put `! predict` first, for spectra give --wavelengths, for RGB without an "
             "ICC profile give --input-space, and drop an alpha band with `! bands`"
         )
+
+    def _input_profile(self, spec: sf.RasterSpec) -> bytes | None:
+        if self.input_space is None:
+            return spec.icc_profile
+        space = SPACES[self.input_space]
+        if spec.quantity == "linear":  # its curve has been undone, and only the primaries remain
+            space = dataclasses.replace(space, curve=ToneCurve(1.0))
+        return profile_of(space)
 
     def _viewing(self, observer: str) -> sf.Viewing:
         assert self.illuminant is not None

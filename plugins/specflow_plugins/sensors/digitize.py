@@ -54,8 +54,7 @@ class Digitize(DigitizeOptions, sf.Stage):
     name = "digitize"
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        if spec.classes:
-            raise sf.InputError("digitize needs values, and a class map has none")
+        spec.require_values(self.name)
         if "noise" in self.model_fields_set and self.snr is None:
             raise sf.OptionError("--noise says how the noise grows; give its level with --snr")
         exposure, gamma, black = (self._by_band(o, spec) for o in ("exposure", "gamma", "black"))

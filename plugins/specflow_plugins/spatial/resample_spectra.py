@@ -50,7 +50,9 @@ class ResampleSpectra(sf.Stage):
             bands, weights = self.sensor.bands, self.sensor.weights(given)
         else:
             bands, weights = self._on_grid(given)
-        output = spec.derive(bands=bands, sensor=self.sensor.name if self.sensor else None)
+        output = spec.decoded().replace(
+            bands=bands, sensor=self.sensor.name if self.sensor else None, icc_profile=None
+        )
         made, drawn_on = np.nonzero(weights)
         used, drawn_on = np.unique(drawn_on, return_inverse=True)
         factors = weights[made, used[drawn_on]].astype(output.dtype)
