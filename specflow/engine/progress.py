@@ -15,21 +15,21 @@ _TICK = 0.25
 
 @contextmanager
 def progress_meter(
-    label: str, total: float | None, *, shown: bool, done: float = 0, in_pixels: bool = True
+    label: str, total: float | None, *, shown: bool, done: int = 0, in_pixels: bool = True
 ) -> Iterator[Callable[[float], None]]:
     """Yield a function to call with each count of finished pixels, or of other work."""
     if not shown:
         yield lambda amount: None
         return
     started = logged = time.monotonic()
-    before = done
+    finished: float = done
 
     def status(amount: float) -> str:
-        nonlocal done
-        done += amount
+        nonlocal finished
+        finished += amount
         elapsed = max(time.monotonic() - started, 1e-6)
-        rate = (done - before) / elapsed
-        left = f", {format_seconds(max(total - done, 0) / rate)} left" if total and rate else ""
+        rate = (finished - done) / elapsed
+        left = f", {format_seconds(max(total - finished, 0) / rate)} left" if total and rate else ""
         pace = f"{rate / 1e6:.3g} Mpx/s" if in_pixels else f"{format_seconds(elapsed)} so far"
         return pace + left
 
@@ -38,7 +38,7 @@ def progress_meter(
         text = status(amount)
         if time.monotonic() - logged > _LOG_INTERVAL:
             logged = time.monotonic()
-            share = f"{done / total:.0%}, " if total else ""
+            share = f"{finished / total:.0%}, " if total else ""
             print(f"{label}: {share}{text}", file=sys.stderr, flush=True)
 
     if not sys.stderr.isatty():

@@ -20,6 +20,8 @@ _BLACK = 1e-6  # A sample below this share of the brightest has no signal.
 _NOISE_SHARE = 0.5
 _FEWEST_SAMPLES = 4
 _SELECTION_SAMPLES, _SELECTION_ROWS = 800, 2400
+# For progress: at about this many rows, the final fit takes as long as the search.
+_EVEN_SPLIT = 5000
 
 
 _Positive = Annotated[tuple[PositiveFloat, ...], BeforeValidator(sf.as_items), Field(min_length=1)]
@@ -235,7 +237,8 @@ class KernelRidge(sf.Estimator):
         if len(candidates) == 1 and (given := self._fully_given(config)):
             return given, {}
         search = self._search(samples, training, truth)
-        tuned = sf.parallel_map(lambda candidate: search.tune(*candidate), candidates, share=0.9)
+        share = _EVEN_SPLIT / (_EVEN_SPLIT + len(samples) * training.copies)
+        tuned = sf.parallel_map(lambda candidate: search.tune(*candidate), candidates, share=share)
         trials = [trial for finalists in tuned for trial in finalists]
         best = best_of(trials) if self.select_by else safest_of(trials, *samples.values.shape)
         if math.isinf(best.score):

@@ -128,10 +128,13 @@ class RidgePath:
         """
         trend, to_orthonormal = _orthonormal(sf.monomials(powers, rows.T).T)
         across, normal = np.zeros((trend.shape[1], unit.shape[1])), np.zeros((unit.shape[1],) * 2)
-        for part in _blocks(len(rows), len(centres)):
+
+        def accumulate(part: slice) -> None:
             values = mixture.gram(rows[part], centres) @ unit if known is None else known[part]
-            across += trend[part].T @ values
-            normal += values.T @ values
+            across[:] += trend[part].T @ values
+            normal[:] += values.T @ values
+
+        sf.parallel_map(accumulate, _blocks(len(rows), len(centres)), workers=1, share=0.7)
         eigenvalues, vectors = np.linalg.eigh(normal - across.T @ across)
         solved = unit @ vectors, across @ vectors, np.maximum(eigenvalues, 0)
         at_rows = None if known is None else known @ vectors
