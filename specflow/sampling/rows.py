@@ -12,6 +12,7 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
+from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import as_items, flag, locate, option
 from specflow.raster.meaning import Signature, bands_at
@@ -171,22 +172,14 @@ def _in_order_of(first: Sheet, sheet: Sheet) -> Sheet:
     """A sheet with its bands in the order of the first, whose kind it must be."""
     ours, theirs = ([n.lower() for n in s.signature.band_labels] for s in (first, sheet))
     sides = f"{first.table.path} and {sheet.table.path}"
-    if sorted(ours) != sorted(theirs) or list(first.targets.values()) != list(
-        sheet.targets.values()
-    ):
+    same_targets = list(first.targets.values()) == list(sheet.targets.values())
+    if sorted(ours) != sorted(theirs) or not same_targets:
         raise InputError(
             f"{sides} have different columns ({', '.join(ours):.100}; {', '.join(theirs):.100}); "
             "pick the bands that they share with --bands"
         )
-    if first.notes and sheet.notes:
-        stages = (
-            [(r.name, r.key) for r in s.signature.history or () if r.key] for s in (first, sheet)
-        )
-        if next(stages) != next(stages):
-            raise InputError(f"{sides} were sampled after different stages; sample both alike")
-    if ours == theirs:
-        return sheet
-    order = [theirs.index(name) for name in ours]
+    named = [(str(each.table.path), each.signature) for each in (first, sheet)]
+    _, (_, order) = shared_bands(named, keep_bad=True)
     bands = [sheet.bands[index] for index in order] if sheet.bands else ()
     return dataclasses.replace(sheet, values=sheet.values[:, order], bands=bands)
 
