@@ -87,7 +87,10 @@ def read_sheet(
     sheet = Sheet(table, values, signature, list(bands), targets, notes, files)
     if notes:
         return sheet
-    return _as_fractions(sheet, options, scale or stated_scale(table, list(bands)))
+    stated = stated_scale(table, list(bands))
+    if stated == 1 and scale == 100:  # cells such as 12% were read as fractions already
+        scale = None
+    return _as_fractions(sheet, options, scale or stated)
 
 
 def _bands(

@@ -136,6 +136,17 @@ def test_long_runs_of_one_thing_are_refused(tmp_path, unit, start):
         sf.read_spectra(tmp_path / "t.txt")
 
 
+def test_a_long_table_is_read_exactly_and_its_faults_are_placed(tmp_path):
+    repeats = 150_000
+    rows = "0,1234567890123;007;pine\n-2,5;008;ash\n" * repeats
+    (tmp_path / "t.csv").write_text(f"Survey\na;id;name\n{rows}1;x;oak\n")
+    table = sf.read_table(tmp_path / "t.csv")
+    assert table.numbers([0])[:, 0].tolist() == [0.1234567890123, -2.5] * repeats + [1]
+    assert table.text(1) == ["007", "008"] * repeats + ["x"]
+    with pytest.raises(sf.InputError, match="line 300003, column 'id': 'x' is not a number"):
+        table.numbers([1])
+
+
 def test_written_text_is_no_formula(tmp_path):
     sf.write_table(tmp_path / "t.csv", ["=a", "b"], [["@SUM(1)", -1.5], ["x;=1", None]])
     with (tmp_path / "t.csv").open(newline="") as file:

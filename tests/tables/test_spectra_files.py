@@ -172,6 +172,11 @@ def test_readings_are_not_sampled_as_reflectance(tmp_path):
         np.testing.assert_allclose(sf.sample(tmp_path / "leaf.sed").values, VALUES[:1])
 
 
+def test_cells_with_percent_signs_are_scaled_once(tmp_path):
+    (tmp_path / "s.csv").write_text(FILES["rows with signs"])
+    np.testing.assert_allclose(sf.sample(tmp_path / "s.csv", spectra_scale=100).values, VALUES)
+
+
 def test_readings_alone_are_refused_until_divided(read):
     with pytest.raises(sf.InputError, match=r"holds no reflectance.*divide the target"):
         read("Wvl\tDN (Ref.)\tDN (Target)\n" + down(*READINGS[:2]), scale=100)
