@@ -29,11 +29,13 @@ def band_order(trained: Signature, given: Signature, *, trust: bool = False) -> 
     if trained.quantity and given.quantity and trained.quantity != given.quantity:
         remedy = "convert the input, or train on the same quantity"
         raise _refusal("quantity", trained.quantity, given.quantity, remedy)
-    if trained.tone == "linear":
-        given.require_linear("the model")
-    if trained.tone == "encoded" and given.tone == "linear":
-        remedy = "give pictures like those that it learned from, or train on linear values"
-        raise _refusal("tone curve", "encoded", "linear", remedy)
+    if trained.tone and given.tone and trained.tone != given.tone:
+        remedy = (
+            "give a file saved like those it learned from, or train on one saved like this (for "
+            "colour, with `! linearize` first for both); if the file is wrong, give "
+            f"--tone {trained.tone}"
+        )
+        raise _refusal("tone curve", trained.tone, given.tone, remedy)
     if trained.object_means and given.object_means is False:
         remedy = (
             "apply it to polygons with `specflow label`, or train one without --crown-means "

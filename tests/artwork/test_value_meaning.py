@@ -108,7 +108,14 @@ def test_encoded_values_do_not_enter_a_model_of_linear_light(cli, model, rng):
     refusal = cli("run encoded.tif -o x.tif ! predict --model m.npz", status=2).err
     assert "linearize" in refusal
     assert "--tone linear" in refusal
-    cli("run encoded.tif -o x.tif ! linearize ! predict --model m.npz")
+    linear = sf.open("encoded.tif").pipe("linearize")
+    values = linear.read().reshape(3, -1).T
+    target = sf.Signature(sf.bands_named("XYZ"), "xyz")
+    samples = sf.Samples(
+        values=values, signature=linear.spec.signature, targets=values, target=target
+    )
+    sf.train("color-matrix", samples, terms="linear").save("n.npz")
+    cli("run encoded.tif -o x.tif ! linearize ! predict --model n.npz")
     np.testing.assert_allclose(sf.open("x.tif").read(), light, atol=2e-3)
     cli("run encoded.tif --tone linear -o y.tif ! predict --model m.npz")
 
