@@ -30,11 +30,23 @@ _TOLD_BY_REPR = bytes | complex | range | np.generic | np.dtype | enum.Enum | da
 
 
 @runtime_checkable
-class Identified(Protocol):
-    """An option's value that stands for data: a raster, a model."""
+class Named(Protocol):
+    """An option's value that a history shows by its name: a sensor, a model."""
+
+    name: str
+
+
+@runtime_checkable
+class FromFiles(Protocol):
+    """An option's value that was read from files, which no output may replace."""
 
     @property
     def files(self) -> tuple[Path, ...]: ...
+
+
+@runtime_checkable
+class Identified(FromFiles, Protocol):
+    """An option's value that stands for data: a raster, a model."""
 
     def fingerprint(self) -> str: ...
 
@@ -96,7 +108,8 @@ def objects_in(value: Any, *, strict: bool = False) -> Iterator[Any]:
     elif isinstance(value, np.ndarray):
         if strict and (value.dtype.hasobject or type(value) is not np.ndarray):
             raise UnknownIdentity("the array's bytes do not tell all of it")
-    elif isinstance(value, type | FunctionType):
+    elif isinstance(value, type | FunctionType) and "<" not in value.__qualname__:
+        # Lambdas and local functions share their names, so they go by `repr`, which has an address.
         yield from [value] if strict else ()
     elif isinstance(value, Identified):
         yield value
@@ -169,7 +182,7 @@ def files_in(value: Any) -> tuple[Path, ...]:
         return (value,)
     if isinstance(value, list | tuple):
         return tuple(path for item in value for path in files_in(item))
-    return tuple(getattr(value, "files", ()))
+    return tuple(value.files) if isinstance(value, FromFiles) else ()
 
 
 def describe(value: Any) -> Any:
@@ -180,4 +193,4 @@ def describe(value: Any) -> Any:
         return [describe(item) for item in value]
     if files := files_in(value):
         return files[0].name
-    return getattr(value, "name", None) or type(value).__name__
+    return (isinstance(value, Named) and value.name) or type(value).__name__

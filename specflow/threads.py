@@ -18,13 +18,19 @@ R = TypeVar("R")
 
 _BATCH = 1024
 
-_worker = threading.local()
+
+class _Worker(threading.local):
+    stopping: threading.Event | None = None
+    """On a pool's thread, the event that asks its tasks to end."""
+
+
+_worker = _Worker()
 _blas_lock = threading.Lock()
 
 
 def available_cores() -> int:
     """The cores that this process may use; one inside a worker, whose siblings have the rest."""
-    if hasattr(_worker, "stopping"):
+    if _worker.stopping:
         return 1
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
@@ -32,7 +38,7 @@ def available_cores() -> int:
 
 def stop_if_asked() -> None:
     """End this task if its job has failed or was interrupted. Long loops call it as they go."""
-    if hasattr(_worker, "stopping") and _worker.stopping.is_set():
+    if _worker.stopping and _worker.stopping.is_set():
         raise CancelledError
 
 
@@ -89,12 +95,12 @@ def for_each_in_order(
         while batch := list(islice(remaining, _BATCH)):
             graph: dict[Any, Any] = {}
             for index, item in enumerate(batch):
-                room = [("consume", index - ahead)] if index >= ahead else []
+                has_room = [("consume", index - ahead)] if index >= ahead else []
                 turn = [("consume", index - 1)] if index else []
-                graph["work", index] = (partial(begin, item), *room)
+                graph["work", index] = (partial(begin, item), *has_room)
                 graph["consume", index] = (end, ("work", index), *turn)
-            # Dask starts the newest task first, so the oldest would run last, and alone. Told of
-            # a thread for every task that can be ready, it leaves the order to the pool's queue.
+            # Left to itself, Dask starts the newest task first. If it believes that there is a
+            # thread for every ready task, it submits them all, and the pool runs them in order.
             get_async(pool.submit, ahead + 1, graph, ("consume", len(batch) - 1), chunksize=1)
 
 

@@ -43,7 +43,9 @@ def raster_html(raster: Raster) -> str:
 def _preview(raster: Raster) -> str:
     """The middle of the image: showing a raster must not start the whole job."""
     spec = raster.spec
-    if spec.live or any(isinstance(link.step.apply, FirstPass) for link in raster.recipe.links):
+    if spec.live or any(
+        isinstance(planned.step.apply, FirstPass) for planned in raster.recipe.stages
+    ):
         return "<p>There is no preview before the whole input is read.</p>"
     side = min(_PREVIEW_SIDE, int((_PREVIEW_BYTES / raster.recipe.widest_pixel) ** 0.5))
     window = Window((spec.height - side) // 2, (spec.width - side) // 2, side, side)

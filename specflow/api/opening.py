@@ -111,7 +111,7 @@ class _Computed(Source):
 
     def __init__(self, raster: Raster) -> None:
         self.raster, self.spec, self.files = raster, raster.spec, raster.files
-        self.recipe = raster.settled
+        self.recipe = raster.prepare()
 
     def read(self, window: Window) -> Array:
         return self.recipe.compute(window)
@@ -121,7 +121,7 @@ class _Computed(Source):
 
 
 def _as_source(raster: Raster) -> Source:
-    return _Computed(raster) if raster.recipe.links else raster.recipe.source
+    return _Computed(raster) if raster.recipe.stages else raster.recipe.source
 
 
 def open_source(path: Path) -> Source:

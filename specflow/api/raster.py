@@ -39,7 +39,7 @@ class Raster:
 
     def __init__(self, source: Source | Recipe) -> None:
         self.recipe = source if isinstance(source, Recipe) else Recipe(source)
-        self._settled: Recipe | None = None
+        self._prepared: Recipe | None = None
 
     @property
     def spec(self) -> RasterSpec:
@@ -135,39 +135,34 @@ class Raster:
             window = Window(*window)
             if window.intersect(self.spec.window) != window:
                 raise OptionError(f"{window} is not within the raster's {self.spec.window}")
-            block = self.settle(Resources(**resources) if resources else None).compute(window)
+            block = self.prepare(Resources(**resources) if resources else None).compute(window)
             block = block if block.flags.owndata else block.copy()
         return self.spec.decode(block) if decode else block
 
-    @property
-    def settled(self) -> Recipe:
-        """`settle`, with the default resources."""
-        return self.settle()
-
-    def settle(self, resources: Resources | None = None) -> Recipe:
+    def prepare(self, resources: Resources | None = None) -> Recipe:
         """The recipe with its first passes done, once, from which any window can be made."""
         if self.spec.live:
             raise OptionError("a live stream cannot be replayed; `write` it, and open the result")
-        if not any(isinstance(link.step.apply, FirstPass) for link in self.recipe.links):
+        if not any(isinstance(planned.step.apply, FirstPass) for planned in self.recipe.stages):
             return self.recipe
-        if self._settled is None:
+        if self._prepared is None:
             with runner_for(resources or Resources()) as runner:
-                self._settled = run_first_passes(self.recipe, runner)
-        return self._settled
+                self._prepared = run_first_passes(self.recipe, runner)
+        return self._prepared
 
     def to_dask(self, chunk: int | None = None, **resources: Any) -> dask.array.Array:
         """The stored values as a lazy Dask array. First passes run now."""
         from specflow.api.interop import to_dask
 
         settings = Resources(chunk=chunk, **resources)
-        return to_dask(self.settle(settings), settings)
+        return to_dask(self.prepare(settings), settings)
 
     def to_xarray(self, chunk: int | None = None, **resources: Any) -> xarray.DataArray:
         """The decoded values as a lazy, georeferenced `DataArray`; a class map keeps its labels."""
         from specflow.api.interop import to_xarray
 
         settings = Resources(chunk=chunk, **resources)
-        return to_xarray(self.settle(settings), settings)
+        return to_xarray(self.prepare(settings), settings)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.read(decode=self.spec.needs_decoding), dtype)
@@ -179,7 +174,7 @@ class Raster:
 
     def __repr__(self) -> str:
         origin = self.recipe.source.files[0].name if self.recipe.source.files else "memory"
-        stages = "".join(f" ! {link.stage.name}" for link in self.recipe.links)
+        stages = "".join(f" ! {planned.stage.name}" for planned in self.recipe.stages)
         bands, height, width = self.spec.shape
         shape = f"({bands}, {'live' if self.spec.live else height}, {width})"
         return f"<Raster {shape} {self.spec.dtype}: {origin}{stages}>"

@@ -119,7 +119,9 @@ def run_batch(
 
     def attempt(scene: Scene, output: Path) -> RunResult | None:
         raster = scene.open()
-        saves = [path for link in raster.recipe.links if (path := link.stage.pass_files.save)]
+        saves = [
+            path for planned in raster.recipe.stages if (path := planned.stage.pass_files.save)
+        ]
         for path in saved_passes.intersection(saves):
             raise OptionError(f"another scene has --save {path}; put {{name}} in it")
         saved_passes.update(saves)

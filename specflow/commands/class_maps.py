@@ -102,7 +102,7 @@ def mapped_areas(
     total = np.zeros(len(classes))
     for number, raster in enumerate(scenes):
         side = min(math.isqrt(_WINDOW_VALUES // len(raster.spec.bands)), 512)
-        raster.settled  # noqa: B018 - first passes run once, before the threads start
+        raster.prepare()  # first passes run once, before the threads start
         windows = raster.spec.window.split((side, side))
         total += sum(parallel_map(partial(areas, raster, scenes[:number]), windows))
     return {each.label: float(area) for each, area in zip(classes, total, strict=True)}

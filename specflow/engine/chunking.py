@@ -84,7 +84,7 @@ def results_in_waiting(recipe: Recipe) -> Overhead:
 
 def _sides(recipe: Recipe, chunk_shape: Callable[[int], Shape]) -> list[int]:
     """From the best side, by halves, down to the smallest."""
-    least = _HALOS_IN_A_CHUNK * sum(link.step.halo for link in recipe.links)
+    least = _HALOS_IN_A_CHUNK * sum(planned.step.halo for planned in recipe.stages)
     side = _LARGEST_SIDE
     while side > max(_SMALLEST_SIDE, least) and side**2 * recipe.widest_pixel > _CHUNK_BYTES:
         side //= 2
@@ -115,7 +115,7 @@ def _best_task(recipe: Recipe, chunk: Shape) -> Shape:
     across_block = math.ceil(block_width / chunk[1])
     wanted = min(_TASK_BYTES // (chunk[0] * chunk[1] * recipe.widest_pixel), _MOST_CHUNKS_ACROSS)
     blocks = max(1, wanted // across_block)
-    if block_height > 1 and any(link.step.halo for link in recipe.links):
+    if block_height > 1 and any(planned.step.halo for planned in recipe.stages):
         # A halo reaches into the blocks all around, which are then decoded for its sake.
         rows, blocks = _BLOCKS_IN_A_HALO * rows, max(blocks, _BLOCKS_IN_A_HALO)
     return rows, min(blocks * across_block, math.ceil(recipe.spec.width / chunk[1]))

@@ -13,7 +13,7 @@ from specflow.engine.passes import gather_statistic
 from specflow.engine.runners import Runner
 from specflow.errors import UsageError, plugin_errors
 from specflow.raster.window import Window
-from specflow.stages.recipe import Link, Recipe
+from specflow.stages.recipe import PlannedStage, Recipe
 from specflow.stages.saved_passes import save_pass
 from specflow.stages.stage import FirstPass
 from specflow.stages.statistic_file import read_statistic, write_statistic
@@ -28,44 +28,51 @@ def run_first_passes(
 
     `overwrite` applies to the files of `--save`.
     """
-    links = list(recipe.links)
+    stages = list(recipe.stages)
     statistics: list[Any] = []  # more than one is left by a pass that two stages share
-    for position, link in enumerate(links):
-        if not isinstance(first_pass := link.step.apply, FirstPass):
+    for position, planned in enumerate(stages):
+        if not isinstance(first_pass := planned.step.apply, FirstPass):
             continue
-        upstream, path = replace(recipe, links=tuple(links[:position])), link.stage.pass_files.save
-        with plugin_errors(f"the stage {link.stage.name} failed in its first pass"):
+        upstream, path = (
+            replace(recipe, stages=tuple(stages[:position])),
+            planned.stage.pass_files.save,
+        )
+        with plugin_errors(f"the stage {planned.stage.name} failed in its first pass"):
             if not statistics:
-                gather = partial(_gather, upstream, links[position:], first_pass, runner)
-                statistics = cached(cache and cache / f"{position}.npz", gather, type(link.stage))
+                gather = partial(_gather, upstream, stages[position:], first_pass, runner)
+                statistics = cached(
+                    cache and cache / f"{position}.npz", gather, type(planned.stage)
+                )
             found = statistics.pop(0)
             # A statistic is saved only if `finish` accepts it, and as it was before that.
             finished = replace(
-                link.step, apply=first_pass.finish(deepcopy(found) if path else found)
+                planned.step, apply=first_pass.finish(deepcopy(found) if path else found)
             )
-        links[position] = replace(link, step=finished)
+        stages[position] = replace(planned, step=finished)
         if path:
             origin = upstream.fingerprint()
-            save_pass(path, link.stage, link.given, link.step, found, origin, overwrite=overwrite)
-    return replace(recipe, links=tuple(links))
+            save_pass(
+                path, planned.stage, planned.given, planned.step, found, origin, overwrite=overwrite
+            )
+    return replace(recipe, stages=tuple(stages))
 
 
 def _gather(
-    upstream: Recipe, links: list[Link], first_pass: FirstPass[Any], runner: Runner
+    upstream: Recipe, stages: list[PlannedStage], first_pass: FirstPass[Any], runner: Runner
 ) -> list[Any]:
-    """The statistic of the first of `links`, and that of the second if they can share a pass."""
-    link = links[0]
-    following = links[1].step.apply if len(links) > 1 else None
+    """The statistic of the first of `stages`, and that of the second if they can share a pass."""
+    planned = stages[0]
+    following = stages[1].step.apply if len(stages) > 1 else None
     shared = first_pass.shared_with(following) if isinstance(following, FirstPass) else None
     chosen = shared or first_pass
 
     def measure(block: Array, window: Window) -> Any:
-        return chosen.measure(link.admit(block), window)
+        return chosen.measure(planned.prepare_input(block), window)
 
     # The following stage's statistic may depend on the grid, so a shared pass takes that stage's.
-    pixel_bytes = link.step.spec.pixel_bytes if shared else 0
+    pixel_bytes = planned.step.spec.pixel_bytes if shared else 0
     found = gather_statistic(
-        upstream, measure, chosen.combine, runner, link.stage.name, chosen.enough, pixel_bytes
+        upstream, measure, chosen.combine, runner, planned.stage.name, chosen.enough, pixel_bytes
     )
     return list(shared.finish(found)) if shared else [found]
 

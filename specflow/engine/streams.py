@@ -93,7 +93,7 @@ class _Lines(Gatherer):
                 self.held.lines[:, row] = block[:, line]
             self.received += 1
             while self.received == self.held.covered.bottom:
-                yield self._strip(Recipe(self.held, self.recipe.links))
+                yield self._strip(Recipe(self.held, self.recipe.stages))
                 self._open_buffer(self.held)
 
     def _strip(self, recipe: Recipe) -> Strip:
@@ -116,7 +116,7 @@ class _Frames(Gatherer):
 
     def add(self, block: Array) -> Iterator[Strip]:
         # Copied, because a camera's driver may fill the same buffer again.
-        frame = Recipe(ArraySource(block.copy(), self.recipe.source.spec), self.recipe.links)
+        frame = Recipe(ArraySource(block.copy(), self.recipe.source.spec), self.recipe.stages)
         done, (height, width) = 0, frame.spec.window.shape
         while done < height:
             rows = min(height - done, self.strip.top + self.rows - self.strip.bottom)

@@ -102,7 +102,7 @@ class Patches:
 
 def measure_patches(image: Raster, grid: ChartGrid, fraction: float) -> Patches:
     bands = len(image.spec.bands)
-    image.settled  # noqa: B018  (any first pass runs once, not on each thread)
+    image.prepare()  # first passes run once, before the threads start
 
     def measure(patch: tuple[Array, Array]) -> Array:
         place, outline = patch
@@ -143,8 +143,8 @@ def saturated_patches(image: Raster, grid: ChartGrid, fraction: float) -> Array:
         square = window_around(outline.mean(axis=0) + np.array([[-reach], [reach]]))
         square = _limited(square, len(spec.bands)).intersect(image.spec.window)
         behind = square
-        for link in reversed(image.recipe.links):
-            behind = link.step.reads(behind) if link.step.reads else behind
+        for planned in reversed(image.recipe.stages):
+            behind = planned.step.reads(behind) if planned.step.reads else behind
         pixels = source.read(behind, decode=True).reshape(len(spec.bands), -1)
         peak = np.fmax.reduce(pixels, axis=1)
         return np.array([(pixels >= level).mean(axis=1), peak, (peak == pixels.T).mean(axis=0)])

@@ -48,7 +48,7 @@ class Regions:
         self.name = raster.files[0].name if raster.files else "the label raster"
         if len(raster.spec.bands) > 1:
             raise InputError(f"{self.name} has {len(raster.spec.bands)} bands; labels have one")
-        self.recipe, self.spec = raster.settled, raster.spec
+        self.recipe, self.spec = raster.prepare(), raster.spec
         self.options, self.unlabelled = options, unlabelled
         tiles = sorted({tile for scene in scenes for tile in self.on(*scene).tiles()})
         if not tiles:

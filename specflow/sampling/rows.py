@@ -256,7 +256,7 @@ def _samples(
     columns["values"], raster = staged(raw)
     if snr is not None:
         columns["variance"] = raw**2 * 10 ** (-snr / 10)
-    if "variance" in columns and raster.recipe.links:
+    if "variance" in columns and raster.recipe.stages:
         # Each band's noise passes through the stages on its own, and the effects add up.
         steps = (np.sqrt(np.abs(columns["variance"])) * unit for unit in np.eye(raw.shape[1]))
         effects = ((staged(raw + step)[0] - columns["values"]) ** 2 for step in steps)

@@ -50,7 +50,7 @@ class ObjectScan:
         title: str = "",
     ) -> None:
         resources = Resources(**options.values_for(Resources))
-        self.recipe = raster.settle(resources)
+        self.recipe = raster.prepare(resources)
         self.cover, self.order, self.title = cover, list(order), title
         self.covered, self.valid, self.used = np.zeros((3, cover.count), np.int64)
         self._blocks, self._workers = self._plan(resources)

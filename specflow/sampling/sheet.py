@@ -174,12 +174,12 @@ def as_raster(values: Array, signature: Signature, options: SceneOptions) -> Ras
         facts.pop("sensor", None)
     source = Overrides(**facts).applied_to(ArraySource(values.T[..., None], spec))
     raster = options.piped(Raster(source))
-    for link in raster.recipe.links:
-        step = link.step
+    for planned in raster.recipe.stages:
+        step = planned.step
         moves = step.reads or step.spec.shape[1:] != spec.shape[1:]
         if step.halo or moves or isinstance(step.apply, FirstPass):
             raise OptionError(
-                f"{link.stage.name} needs the pixels around each pixel, and the rows of a table "
+                f"{planned.stage.name} needs the pixels around each pixel, and the rows of a table "
                 "have none; run it on the image, before sampling"
             )
     return raster

@@ -60,8 +60,8 @@ def run_on_table(
     table, spec = sheet.table, raster.spec
     inputs = (*sheet.files, *raster.files, *filter(None, [options.pipeline]))
     check_table_target(output, overwrite=overwrite, inputs=inputs)
-    links = raster.recipe.links
-    kept = _kept_columns(sheet, links[0].step.unused_bands if links else ())
+    stages = raster.recipe.stages
+    kept = _kept_columns(sheet, stages[0].step.unused_bands if stages else ())
     names = distinct_headings(spec.signature.band_labels, dict(kept), "result")
     all_names = [heading for heading, _ in kept] + names
     if dry_run:

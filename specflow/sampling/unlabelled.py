@@ -26,7 +26,7 @@ def sample_evenly(scenes: Sequence[Scene]) -> Samples:
     parts = []
     for raster, order in zip(rasters, orders, strict=True):
         tops, lefts = (_starts(side) for side in raster.spec.window.shape)
-        raster.settled  # noqa: B018  (first passes run once, before the threads start)
+        raster.prepare()  # first passes run once, before the threads start
         parts += [row[order] for row in parallel_map(partial(_row, raster, lefts), tops)]
     values = np.hstack(parts).T
     if not len(valid := values[np.isfinite(values).all(axis=1)]):

@@ -43,8 +43,8 @@ class Computed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Link:
-    """One stage in a recipe: what goes in, and its plan."""
+class PlannedStage:
+    """A stage in a recipe, with the spec of its input and the step that it planned for that."""
 
     stage: Stage
     given: RasterSpec
@@ -80,7 +80,7 @@ class Link:
         share = Window(top, left, row(window.bottom) - top, column(window.right) - left)
         return share.intersect(needed)
 
-    def admit(self, block: Array) -> Array:
+    def prepare_input(self, block: Array) -> Array:
         """A stored block in the form that the step asked for."""
         return np.ascontiguousarray(block) if self.step.stored else self.given.decode(block)
 
@@ -92,7 +92,7 @@ class Link:
         covered = window if step.reads else self.needs(window)
         with plugin_errors(f"the stage {self.stage.name} failed on {window}"):
             with np.errstate(divide="ignore", invalid="ignore"):
-                result = step.apply(self.admit(block), covered)
+                result = step.apply(self.prepare_input(block), covered)
             values, flags = result if isinstance(result, Flagged) else (result, {})
             values = _as_declared(values, step.spec, covered)
         if step.if_empty:
@@ -147,7 +147,7 @@ class Recipe:
     """A source and a chain of planned stages."""
 
     source: Source
-    links: tuple[Link, ...] = ()
+    stages: tuple[PlannedStage, ...] = ()
     stamps: Mapping[Path, str] = field(default_factory=dict)
     """The state of each input file when it entered the recipe."""
 
@@ -157,13 +157,13 @@ class Recipe:
 
     @property
     def spec(self) -> RasterSpec:
-        return self.links[-1].step.spec if self.links else self.source.spec
+        return self.stages[-1].step.spec if self.stages else self.source.spec
 
     @property
     def files(self) -> tuple[Path, ...]:
         """Every file that the result depends on."""
-        options = [value for link in self.links for _, value in link.stage]
-        loaded = [link.stage.pass_files.load for link in self.links]
+        options = [value for planned in self.stages for _, value in planned.stage]
+        loaded = [planned.stage.pass_files.load for planned in self.stages]
         return self.source.files + files_in([options, loaded])
 
     def then(self, stage: Stage, *, recorded: bool = True) -> Recipe:
@@ -188,21 +188,20 @@ class Recipe:
                 record = dataclasses.replace(record, options=options, fitted_to=fitted_to)
             history = (*self._history(), record)
             step = dataclasses.replace(step, spec=step.spec.replace(history=history))
-        earlier = sum(link.stage.name == stage.name for link in self.links)
+        earlier = sum(planned.stage.name == stage.name for planned in self.stages)
         label = f"{stage.name} ({earlier + 1})" if earlier else stage.name
-        return Recipe(self.source, (*self.links, Link(stage, given, step, label)), stamps)
+        return Recipe(self.source, (*self.stages, PlannedStage(stage, given, step, label)), stamps)
 
     def _history(self) -> tuple[StageRecord, ...]:
         """The history so far. If the source has none, it holds the crops and masks since."""
         if self.spec.history is not None:
             return self.spec.history
-        return tuple(record_of(x.stage, x.given, x.step, self.source) for x in self.links)
+        return tuple(record_of(x.stage, x.given, x.step, self.source) for x in self.stages)
 
     def fingerprint(self) -> str:
         """Text that changes with the inputs, the options or the code behind any of them."""
-        stages = [link.stage for link in self.links]
-        loaded = [stage.pass_files.load for stage in stages]
-        return job_digest(__version__, self.source, stages, loaded, list(self.stamps.values()))
+        stages = [(planned.stage, planned.stage.pass_files.load) for planned in self.stages]
+        return job_digest(__version__, self.source, stages, list(self.stamps.values()))
 
     def require_unchanged(self) -> None:
         """Refuse a result that may mix two versions of an input."""
@@ -216,21 +215,21 @@ class Recipe:
     def ended(self, source: Source) -> Recipe:
         """A live recipe over `source`, which has the height that the stream turned out to have."""
         recipe = Recipe(source)
-        for link in self.links:
-            if not (height := link.output_height(recipe.spec.height)):
+        for planned in self.stages:
+            if not (height := planned.output_height(recipe.spec.height)):
                 raise InputError(
-                    f"the stream ended before the first line that {link.stage.name} keeps"
+                    f"the stream ended before the first line that {planned.stage.name} keeps"
                 )
-            step = dataclasses.replace(link.step, spec=link.step.spec.replace(height=height))
-            shortened = dataclasses.replace(link, given=recipe.spec, step=step)
-            recipe = Recipe(source, (*recipe.links, shortened))
+            step = dataclasses.replace(planned.step, spec=planned.step.spec.replace(height=height))
+            shortened = dataclasses.replace(planned, given=recipe.spec, step=step)
+            recipe = Recipe(source, (*recipe.stages, shortened))
         return recipe
 
     def windows(self, window: Window) -> list[Window]:
         """The window of the source, then of each stage's output, behind a window of the result."""
         windows = [window]
-        for link in reversed(self.links):
-            windows.insert(0, link.needs(windows[0]))
+        for planned in reversed(self.stages):
+            windows.insert(0, planned.needs(windows[0]))
         return windows
 
     def chunks(self, windows: Sequence[Window]) -> Iterator[Computed]:
@@ -260,22 +259,22 @@ class Recipe:
 
     def _run_stages(self, block: Array, window: Window) -> Computed:
         """Run the stages on `block`, which is what the source holds behind `window`."""
-        if self.links and not block.flags.owndata:
+        if self.stages and not block.flags.owndata:
             block = block.copy()  # it may be the user's own array, or shared with the next chunk
-        made, own = self.windows(window)[1:], [window] if self.links else []
-        for link in reversed(self.links[1:]):
-            own.insert(0, link.share_of_input(own[0]))
+        made, own = self.windows(window)[1:], [window] if self.stages else []
+        for planned in reversed(self.stages[1:]):
+            own.insert(0, planned.share_of_input(own[0]))
         tallies: Tallies = {}
-        for link, link_window, own_window in zip(self.links, made, own, strict=True):
-            block = link.run(block, link_window, own_window, tallies)
+        for planned, made_window, own_window in zip(self.stages, made, own, strict=True):
+            block = planned.run(block, made_window, own_window, tallies)
         return Computed(window, block, tallies)
 
     def working_bytes(self, window: Window) -> int:
         """The most memory that making `window` takes at any one stage."""
         windows = self.windows(window)
         peak = window.pixels * self.spec.pixel_bytes
-        for link, needed in zip(self.links, windows, strict=False):
-            given, step = link.given, link.step
+        for planned, needed in zip(self.stages, windows, strict=False):
+            given, step = planned.given, planned.step
             decoded = 0 if step.stored else len(given.bands) * (given.float_dtype.itemsize + 1)
             # A second copy of the output stands for NumPy's temporaries.
             per_pixel = given.pixel_bytes + decoded + step.scratch + 2 * step.spec.pixel_bytes
@@ -285,7 +284,8 @@ class Recipe:
     @property
     def widest_pixel(self) -> int:
         """The bytes of a pixel where it is largest."""
-        return max([self.source.spec.pixel_bytes, *(x.step.spec.pixel_bytes for x in self.links)])
+        specs = [self.source.spec, *(planned.step.spec for planned in self.stages)]
+        return max(spec.pixel_bytes for spec in specs)
 
 
 def _files_read_by(stage: Stage) -> list[Path]:

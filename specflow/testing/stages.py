@@ -51,17 +51,17 @@ def check_stage(stage: Stage, raster: Raster | None = None, *, fills_nodata: boo
 
 
 def _planned(stage: Stage, image: Array, spec: RasterSpec) -> Recipe:
-    return Raster(ArraySource(image, spec)).pipe(stage).settled
+    return Raster(ArraySource(image, spec)).pipe(stage).prepare()
 
 
 def _check_one_block(recipe: Recipe, image: Array) -> None:
-    (link,), spec = recipe.links, recipe.spec
-    name, needed = link.stage.name, link.needs(spec.window)
-    block = link.admit(image[:, needed.rows, needed.columns].copy())
+    (planned,), spec = recipe.stages, recipe.spec
+    name, needed = planned.stage.name, planned.needs(spec.window)
+    block = planned.prepare_input(image[:, needed.rows, needed.columns].copy())
     before = block.copy()
-    assert not isinstance(link.step.apply, FirstPass)
+    assert not isinstance(planned.step.apply, FirstPass)
     with np.errstate(all="ignore"):
-        result = link.step.apply(block, spec.window if link.step.reads else needed)
+        result = planned.step.apply(block, spec.window if planned.step.reads else needed)
     values = result.block if isinstance(result, Flagged) else result
     require(same(block, before), f"{name} changed its input block; work on a copy")
     require(
@@ -73,16 +73,16 @@ def _check_one_block(recipe: Recipe, image: Array) -> None:
 
 def _check_transform(recipe: Recipe, before: RasterSpec) -> None:
     """On a new grid, each corner pixel must lie about where the pixels that it reads lay."""
-    (link,), after = recipe.links, recipe.spec
+    (planned,), after = recipe.stages, recipe.spec
     is_comparable = before.transform and after.transform and before.crs == after.crs
     is_same_grid = (before.window, before.transform) == (after.window, after.transform)
-    if is_same_grid or not (is_comparable and link.step.reads):
+    if is_same_grid or not (is_comparable and planned.step.reads):
         return
     assert before.transform is not None
     slip = 1 + max(before.height, before.width) / 20  # Registration moves pixels on purpose.
     for row, column in product((0, after.height - 1), (0, after.width - 1)):
         x, y = ~before.transform @ after.transform @ (column + 0.5, row + 0.5)
-        read = link.needs(Window(row, column, 1, 1))
+        read = planned.needs(Window(row, column, 1, 1))
         x, y = np.clip(x, 0, before.width), np.clip(y, 0, before.height)
         require(
             not read.pixels
@@ -90,7 +90,7 @@ def _check_transform(recipe: Recipe, before: RasterSpec) -> None:
                 read.rows.start - slip <= y <= read.rows.stop + slip
                 and read.columns.start - slip <= x <= read.columns.stop + slip
             ),
-            f"{link.stage.name} changes the grid, but its transform puts pixels far from where "
+            f"{planned.stage.name} changes the grid, but its transform puts pixels far from where "
             "they were read; scale or shift the `transform` in the Step's spec to match",
         )
 
@@ -111,7 +111,7 @@ def _check_nodata(stage: Stage, image: Array, spec: RasterSpec, fills_nodata: bo
         same(results[0], results[-1]),
         f"{stage.name} takes the nodata marker for a value; {remedy}",
     )
-    if not fills_nodata and not recipe.links[0].step.reads:
+    if not fills_nodata and not recipe.stages[0].step.reads:
         require(
             np.isnan(results[0][:, missing.all(axis=0)]).any(axis=0).all(),
             f"{stage.name} gives a value to a nodata pixel; {remedy}",
