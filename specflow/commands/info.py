@@ -101,6 +101,8 @@ def _pixels(spec: RasterSpec) -> dict[str, Any]:
         "nodata": "NaN" if spec.nodata != spec.nodata else spec.nodata,
         "crs": crs,
         "transform": [n + 0.0 for n in tuple(spec.transform)[:6]] if spec.transform else None,
+        "gcps": len(spec.gcps.points) if spec.gcps else None,
+        "rpcs": True if spec.rpcs else None,
         **_meaning(spec),
         "scale": [band.scale for band in spec.bands] if spec.is_scaled else None,
         "offset": [band.offset for band in spec.bands] if spec.is_scaled else None,
@@ -111,6 +113,8 @@ def _pixels(spec: RasterSpec) -> dict[str, Any]:
         "orientation": spec.orientation if spec.orientation != 1 else None,
         "resolution": spec.resolution,
         "icc_profile": f"{len(spec.icc_profile)} bytes" if spec.icc_profile else None,
+        "creator": spec.credits and spec.credits.creator,
+        "rights": spec.credits and spec.credits.rights,
     }
 
 

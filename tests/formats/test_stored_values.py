@@ -297,3 +297,42 @@ def test_the_advice_for_a_file_of_several_rasters_works(tmp_path):
     part = str(refusal.value).split("'")[-2]
     CliRunner().invoke(main_group, ["convert", part, str(tmp_path / "part.tif")])
     assert sf.open(tmp_path / "part.tif").read().min() == 7
+
+
+def test_the_gaps_of_a_vrt_without_nodata_are_not_zeros(tmp_path):
+    tile = write_tiff(tmp_path / "a.tif", np.array([[[0, 5]]], np.uint8))
+    rasterio.shutil.copy(tile, path := tmp_path / "a.vrt", driver="VRT")
+    assert sf.open(path).spec.dtype == np.uint8
+    path.write_text(path.read_text().replace('rasterXSize="2"', 'rasterXSize="3"'))
+    np.testing.assert_array_equal(sf.open(path).read(chunk=2), [[[0, 5, np.nan]]])
+
+
+@pytest.mark.parametrize(
+    ("tag", "value"),
+    [
+        ("XResolution", (0, 0)),
+        ("ResolutionUnit", 99),
+        ("Orientation", 0),
+        ("StripByteCounts", (32, 32)),
+        ("ImageDescription", '{"shape": "unknown"'),
+    ],
+)
+def test_a_careless_tag_is_not_damage(tmp_path, tag, value):
+    image = np.arange(40, dtype=np.uint8).reshape(5, 8)
+    tifffile.imwrite(tmp_path / "a.tif", image, rowsperstrip=4, extratags=[(274, "H", 1, 1)])
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        tiff.pages.first.tags[tag].overwrite(value)
+    np.testing.assert_array_equal(sf.open(tmp_path / "a.tif").read()[0], image)
+
+
+def test_a_mask_that_gdal_added_to_a_file_of_tifffiles(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((1, 2), np.uint16))
+    with rasterio.open(tmp_path / "a.tif", "r+") as dataset:
+        dataset.write_mask(np.array([[True, False]]))
+    np.testing.assert_array_equal(sf.open(tmp_path / "a.tif").read(), [[[1, np.nan]]])
+
+
+def test_an_unknown_format_is_not_called_damaged(tmp_path):
+    (tmp_path / "a.cube").write_bytes(b"a maker's own format" * 99)
+    with pytest.raises(sf.InputError, match="not a raster in a format that specflow reads"):
+        sf.open(tmp_path / "a.cube")

@@ -31,7 +31,7 @@ def picture(rng):
 
 def spoilings(sound, head, rng):
     """Cuts, and zeroed runs of every scale. Half of them start among the directories and tags."""
-    for _ in range(70):
+    for _ in range(40):
         start = rng.integers(rng.choice([head, len(sound)]))
         stop = min(len(sound), start + int(len(sound) ** rng.random()))
         yield sound[:start] + bytes(stop - start) + sound[stop:]

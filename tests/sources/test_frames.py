@@ -85,7 +85,7 @@ def test_a_fourth_band_is_data_unless_it_is_called_alpha(tmp_path):
     Image.fromarray(pixels).save(path := tmp_path / "a.png")
     np.testing.assert_array_equal(sf.open(path).read(decode=True), np.moveaxis(pixels, -1, 0))
     masked = sf.open(path, alpha=True)
-    assert (masked.spec.band_names, masked.spec.white_level) == (("red", "green", "blue"), 255)
+    assert (masked.spec.band_names, masked.spec.full_scale) == (("red", "green", "blue"), 255)
     np.testing.assert_array_equal(masked.read()[:, 0], [[10, np.nan], [20, np.nan], [30, np.nan]])
 
 

@@ -77,6 +77,24 @@ class BlockCheck:
             placement = self.members[index]
             placement.member.check(placement.behind(box), resampled or placement.resamples)
 
+    def has_gaps(self) -> bool:
+        """Whether there are members, and pixels that none of them covers."""
+        if not self.members:
+            return False
+        import shapely
+
+        covered = shapely.union_all(shapely.box(*self._edges.round().T))
+        return not covered.covers(shapely.box(0, 0, *self.shape))
+
+    def covered(self, window: sf.Window) -> sf.Array:
+        """Which pixels of a window lie in a member."""
+        corners = self._edges.round().reshape(-1, 2, 2) - (window.top, window.left)
+        corners = corners.clip(0, window.shape).astype(int)
+        covered = np.zeros(window.shape, bool)
+        for (top, left), (bottom, right) in corners[(corners[:, 0] < corners[:, 1]).all(axis=1)]:
+            covered[top:bottom, left:right] = True
+        return covered
+
 
 class _Page(NamedTuple):
     """The arrays are (planes, rows, columns) of blocks."""

@@ -41,7 +41,9 @@ class GdalSource(sf.FileSource):
             self.is_masked = _needs_masks(dataset)
         check_length(self.files, self.driver, self.spec)
         self.blocks = blocks or BlockCheck(self.spec.window.shape, self.files)
-        if self.is_masked:
+        # GDAL fills a VRT's gaps with its nodata value, or else with zeros that look like data.
+        self.has_gaps = self.spec.nodata is None and self.blocks.has_gaps()
+        if self.is_masked or self.has_gaps:
             floats = {"dtype": self.spec.float_dtype, "nodata": math.nan}
             self.spec = self.spec.replace(full_scale=self.spec.largest_code, **floats)
 
@@ -51,9 +53,7 @@ class GdalSource(sf.FileSource):
         try:
             return open_dataset(self.name)
         except RasterioError as error:
-            raise sf.InputError(
-                f"{self.files[0]} is not a raster, or is damaged or cut short: {root_cause(error)}"
-            ) from error
+            raise sf.InputError(f"{self.files[0]} {_why_unopened(root_cause(error))}") from error
 
     def read(self, window: sf.Window) -> sf.Array:
         from rasterio import Env
@@ -76,7 +76,17 @@ class GdalSource(sf.FileSource):
             raise sf.InputError(
                 f"{self.files[0]} is damaged or cut short in {window}: {root_cause(error)}"
             ) from error
+        if self.has_gaps:
+            block[:, ~self.blocks.covered(window)] = np.nan
         return block
+
+
+def _why_unopened(message: str) -> str:
+    if "not recognized as" in message:
+        return "is not a raster in a format that specflow reads; convert it to GeoTIFF or ENVI"
+    if "missing codec" in message:
+        return "has a compression that GDAL lacks; save it with deflate or LZW"
+    return f"is damaged, cut short, or of a kind that GDAL cannot read: {message}"
 
 
 def _require_bands(path: Path, dataset: Any) -> None:

@@ -87,7 +87,7 @@ def one_band_as_srgb(spec: sf.RasterSpec, block: sf.Array) -> sf.Array:
     grey = _fractions(spec, block)
     if spec.tone == "linear" or spec.quantity == "reflectance":
         grey = np.where(grey <= 0.0031308, 12.92 * grey, 1.055 * grey ** (1 / 2.4) - 0.055)
-    return np.rint(255 * grey).astype(np.uint8).repeat(3, axis=0)
+    return np.asarray(np.rint(255 * grey), np.uint8).repeat(3, axis=0)
 
 
 def remedy_for_screens(spec: sf.RasterSpec) -> str:

@@ -64,7 +64,8 @@ def _as_block(page: Any, lines: bytearray) -> sf.Array:
     order = page.parent.byteorder if page.predictor in (1, 2) else "="
     pixels = np.frombuffer(lines, page.dtype.newbyteorder(order)).astype(page.dtype, copy=False)
     pixels = pixels.reshape(-1, page.imagewidth, page.shaped[-1])
-    return np.moveaxis(tifffile.TIFF.UNPREDICTORS[page.predictor](pixels, axis=-2), -1, 0)
+    restore = tifffile.TIFF.UNPREDICTORS[page.predictor]
+    return np.asarray(restore(pixels, axis=-2)).transpose(2, 0, 1)
 
 
 def inflated_pieces(file: BinaryIO, length: int) -> Iterator[bytes]:

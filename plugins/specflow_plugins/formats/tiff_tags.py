@@ -2,6 +2,7 @@
 
 import dataclasses
 import html
+import json
 import logging
 import math
 import re
@@ -88,13 +89,22 @@ def inspect_tiff(path: Path) -> TiffFacts:
 
 
 def _check_whole(path: Path, tiff: Any, pages: list[Any]) -> None:
-    end = max(int(np.add(page.dataoffsets, page.databytecounts).max()) for page in pages)
+    end = max(map(_end_of, pages))
     # The last page that could be read points to another if pages were lost.
     tiff.filehandle.seek(tiff.pages.next_page_offset)
     (following,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
     size = path.stat().st_size
     if end > size or following:
         raise sf.InputError(f"{path} is truncated at {size:,} bytes; copy or export it again")
+
+
+def _end_of(page: Any) -> int:
+    """Where its pixels end. Some programs count a short last strip as a full one."""
+    ends = np.add(page.dataoffsets, page.databytecounts)
+    if is_ordinary(page) and page.compression == 1 and page.shaped[0] == 1 and not page.is_tiled:
+        lines = page.imagelength - (len(ends) - 1) * page.rowsperstrip
+        ends[-1] = min(ends[-1], page.dataoffsets[-1] + lines * page.nbytes // page.imagelength)
+    return int(ends.max())
 
 
 def _images_a_page(path: Path, tiff: Any, pages: int) -> int:
@@ -104,8 +114,8 @@ def _images_a_page(path: Path, tiff: Any, pages: int) -> int:
         images = tiff.imagej_metadata.get("images", 1)
     elif tiff.is_stk:
         images = first.tags["UIC2tag"].count
-    elif tiff.is_shaped and (stated := tiff.shaped_metadata[0]).get("truncated"):
-        images = math.prod(stated["shape"]) // first.size
+    elif '"truncated": true' in (stated := first.shaped_description or ""):
+        images = math.prod(json.loads(stated)["shape"]) // first.size
     else:
         return 1
     if images <= pages * (first.samplesperpixel if tiff.is_imagej else 1):
@@ -149,9 +159,10 @@ def stated_fields(page: Any) -> dict[str, Any]:
         "orientation": int(orientation) if orientation in range(1, 9) else 1,
         "credits": read_credits(page),
     }
-    inches = _INCHES.get(int(page.resolutionunit))
-    if inches and "XResolution" in page.tags and all(page.resolution):
-        fields["resolution"] = tuple(count / inches for count in page.resolution)
+    inches = _INCHES.get(page.tags.valueof("ResolutionUnit", 2))
+    ratios = [page.tags.valueof(f"{axis}Resolution") for axis in "XY"]
+    if inches and all(isinstance(each, tuple) and all(each) for each in ratios):
+        fields["resolution"] = tuple(each[0] / each[1] / inches for each in ratios)
     return fields
 
 

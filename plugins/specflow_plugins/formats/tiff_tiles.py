@@ -61,7 +61,7 @@ class TileCodec:
         import imagecodecs
 
         if self.compression == "jpeg":
-            return np.moveaxis(imagecodecs.jpeg8_decode(data), -1, 0)
+            return np.asarray(imagecodecs.jpeg8_decode(data)).transpose(2, 0, 1)
         if self.compression != "none":
             data = getattr(imagecodecs, f"{self.compression}_decode")(data)
         if self.bits:

@@ -47,14 +47,15 @@ def inspect_vrt(path: Path) -> tuple[tuple[Path, ...], BlockCheck]:
         shape, root = _parse(member)
         placements = []
         for source, element, is_variable in _sources(member, root):
+            files[source] = None
+            inner = BlockCheck((1, 1), [])
             if _is_raw(element):
                 require_length(source, _raw_length(element, shape))
             elif is_variable:
                 check_netcdf_length(source)
             else:
-                placements.append(Placement(of_member(source, depth + 1), *_place(element)))
-                continue
-            files[source] = None
+                inner = of_member(source, depth + 1)
+            placements.append(Placement(inner, *_place(element)))
         sidecars = [file for end in _SIDECARS if (file := Path(f"{member}{end}")).is_file()]
         files.update(dict.fromkeys(sidecars))
         return BlockCheck(shape, sidecars, placements)

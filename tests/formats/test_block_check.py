@@ -125,7 +125,7 @@ def test_a_vrt_that_resamples_or_nests(tmp_path, image, rng, kind):
         with rasterio.open(member) as file, WarpedVRT(file, crs="EPSG:3067") as warped:
             rasterio.shutil.copy(warped, path, driver="VRT")
     with rasterio.open(path) as file:
-        np.testing.assert_array_equal(sf.open(path).read(), file.read())
+        np.testing.assert_array_equal(np.nan_to_num(sf.open(path).read()), file.read())
     for _ in damages(member, rng):
         with pytest.raises(sf.InputError, match=r"in\.tif is damaged"):
             sf.open(path).read()
