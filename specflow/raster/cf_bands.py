@@ -27,11 +27,12 @@ def read_bands(
     """The bands, from the coordinates along them. `written` are those that specflow recorded."""
     labels = coordinates["band"].values.tolist() if "band" in coordinates else []
     centres, widths = _wavelengths(count, coordinates)
-    recorded = _recorded(written, labels, centres) or [Band()] * count
+    unknown = Band(saw_labels=any(band.saw_labels for band in written))
+    recorded = _recorded(written, labels, centres) or [unknown] * count
     names = _by_band(attributes.get("long_name"), labels, count)
     if labels and all(isinstance(label, str) for label in labels):
         names = labels
-    elif np.array_equal(attributes.get("long_name", ()), [band.name for band in written]):
+    elif np.ravel(attributes.get("long_name", ())).tolist() == [band.name for band in written]:
         names = []
     scales = _packing(("scale", "scales", "scale_factor"), 1.0, count, coordinates, attributes)
     offsets = _packing(("offset", "offsets", "add_offset"), 0.0, count, coordinates, attributes)

@@ -43,7 +43,8 @@ class LabelledSource(Source):
         self.axes = _raster_axes(image.dimensions, self.array.shape)
         count, height, width = (1, *(self.array.shape[axis] for axis in self.axes))[-3:]
         dtype = _pixel_type(image)
-        nodata, *self.other_nodata = _nodata_values(image, dtype) or [None]
+        markers = _nodata_values(image, dtype)
+        nodata, self.other_nodata = next(iter(markers), None), markers[1:]
         # Plain bands come first, so that the limits are checked before anything is allocated.
         bands = (Band(),) * min(count, 10**6)
         spec = RasterSpec(bands=bands, height=height, width=width, dtype=dtype, nodata=nodata)
@@ -196,7 +197,8 @@ def _with_own_metadata(
 ) -> RasterSpec:
     if not own:
         return spec
-    spec = spec.with_annotations(json.dumps(own.get("annotations", own)))
+    # The annotations know bands by their position, which may have changed.
+    spec = spec.with_annotations(json.dumps(own.get("annotations", own))).replace(bands=spec.bands)
     # A profile describes its own channels, in their order.
     if own.get("icc_profile") and _identities(spec.bands) == _identities(written):
         spec = spec.replace(icc_profile=base64.b64decode(own["icc_profile"]))

@@ -14,6 +14,7 @@ from affine import Affine
 from zarr.codecs import BloscCodec, BytesCodec, ShardingCodec
 
 import specflow as sf
+from specflow.raster.source import ArraySource
 from support import CRS, TRANSFORM
 
 pytestmark = pytest.mark.filterwarnings(
@@ -69,7 +70,7 @@ def test_wavelengths_become_nanometres(value, unit):
 
 def test_an_unknown_unit_is_not_taken_for_nanometres():
     array = labelled(wavelength=("band", [3.0], {"units": "eV"}))
-    with pytest.warns(sf.SpecflowWarning, match="--wavelengths"):
+    with pytest.warns(sf.SpecflowWarning, match="give `wavelengths`"):
         plain, told = sf.from_xarray(array), sf.from_xarray(array, wavelengths=[413])
     assert (plain.spec.wavelengths, told.spec.wavelengths) == (None, (413,))
 
@@ -133,16 +134,29 @@ def test_edits_in_xarray_win_over_our_own_attribute(tmp_path, reopened):
     assert (rasterio.CRS.from_wkt(found.crs), found.credits.rights) == ("EPSG:3067", "CC0")
 
 
+def test_a_saturated_cell_is_not_decoded_as_a_value(tmp_path, reopened):
+    codes = np.array([[[5, 65534, 65535]]], np.uint16)
+    spec = sf.from_array(codes, nodata=65535).spec
+    spec = spec.replace(bands=(sf.Band(scale=1e-4),), marks_saturation=True)
+    found = reopened(through_xarray(sf.Raster(ArraySource(codes, spec)), tmp_path / "a.zarr"))
+    np.testing.assert_allclose(found.read(), [[[5e-4, np.nan, np.nan]]])
+    assert found.spec.saturated(found.read()).tolist() == [[[False, True, False]]]
+
+
 def test_flags_are_classes(reopened):
     spec = reopened(labelled({"flag_values": [5, 7], "flag_meanings": "pine birch"})).spec
     assert [(each.value, each.name) for each in spec.classes] == [(5, "pine"), (7, "birch")]
 
 
-def test_a_slice_of_a_rotated_grid_keeps_its_place(tmp_path, reopened):
+def test_a_rotated_grid_keeps_its_place_in_gdal_and_in_a_slice(tmp_path, reopened):
     transform = TRANSFORM @ Affine.rotation(30)
     raster = sf.from_array(np.ones((9, 9)), crs=CRS, transform=transform)
     ours = through_xarray(raster, tmp_path / "a.zarr")
     assert ours.rio.transform() == transform
+    with rasterio.open(tmp_path / "a.zarr") as dataset:
+        points, crs = dataset.gcps
+    assert crs == CRS
+    assert rasterio.transform.from_gcps(points).almost_equals(transform)
     assert reopened(ours[:, 3:, 2:]).spec.transform == transform @ Affine.translation(2, 3)
 
 

@@ -5,8 +5,10 @@ import json
 import math
 import struct
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import specflow as sf
 
@@ -53,7 +55,33 @@ def metadata_files(sink: sf.Sink, version: Literal[2, 3]) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Consolidated metadata")
         zarr.consolidate_metadata(files)
     ordered = sorted(files, key=lambda key: Path(key).name.startswith((".z", "zarr.json")))
-    return {key: files[key].to_bytes() for key in ordered}
+    control = _control_points(sink.spec) if version == 2 else None
+    sidecar = {"data/.zarray.aux.xml": _gdal_sidecar(control)} if control else {}
+    return sidecar | {key: files[key].to_bytes() for key in ordered}
+
+
+def _is_rotated(spec: sf.RasterSpec) -> bool:
+    return bool(spec.transform and (spec.transform.b or spec.transform.d))
+
+
+def _control_points(spec: sf.RasterSpec) -> sf.GroundControl | None:
+    """Before 3.13 GDAL reads no rotated transform from Zarr, but it warps by the corners."""
+    if not (spec.transform and _is_rotated(spec)):
+        return spec.gcps
+    corners = product((0, spec.height), (0, spec.width))
+    points = (sf.ControlPoint(y, x, *spec.transform @ (x, y)) for y, x in corners)
+    return sf.GroundControl(tuple(points), spec.crs)
+
+
+def _gdal_sidecar(control: sf.GroundControl) -> bytes:
+    root = Element("PAMDataset")
+    # This is GDAL's name for the array as it opens it, with x as the columns and y as the rows.
+    view = SubElement(root, "DerivedDataset", name="AsClassicDataset(2,1) view of /data")
+    listed = SubElement(SubElement(view, "PAMDataset"), "GCPList", Projection=control.crs or "")
+    for point in control.points:
+        place = {"Line": point.row, "Pixel": point.column, "X": point.x, "Y": point.y, "Z": point.z}
+        SubElement(listed, "GCP", {key: str(value) for key, value in place.items()})
+    return tostring(root)
 
 
 def _reduced(sink: sf.Sink, level: int) -> sf.RasterSpec:
@@ -131,7 +159,9 @@ def _zarr_attributes(spec: sf.RasterSpec, version: int) -> dict[str, Any]:
         attributes |= {"grid_mapping": "spatial_ref", "zarr_conventions": _CONVENTIONS}
         attributes["spatial:dimensions"] = DIMENSIONS[1:]
     if spec.crs:
-        attributes |= {"_CRS": {"wkt": spec.crs}, "proj:wkt2": spec.crs}
+        attributes["proj:wkt2"] = spec.crs
+    if spec.crs and not _is_rotated(spec):  # without a transform GDAL would put it at the origin
+        attributes["_CRS"] = {"wkt": spec.crs}
     if spec.transform is not None:
         attributes["spatial:transform"] = tuple(spec.transform)[:6]
     return attributes
