@@ -40,12 +40,14 @@ def main():
     polygons, points = load_samples()
     model, peer = sf.train("svm", polygons, folds=5), tuned_svc(polygons)
     pixels = sf.train("svm", polygons.replace(groups=None), folds=5)
+    scored = sf.evaluate(model, points)
+    points = scored.samples  # without the few that lie on training pixels
     print(f"{model}\nSVC: {peer.best_params_}\n")
     print("| specflow's default, scored on | Accuracy (95% interval) | Kappa |\n|---|---|---|")
     for name, figures in {
         "random pixels of the polygons": pixels.card.held_out,
         "whole polygons": model.card.held_out,
-        f"{len(points)} independent points": sf.evaluate(model, points).figures(),
+        f"{len(points)} independent points": scored.figures(),
     }.items():
         low, high = 100 * np.array(figures["accuracy_interval"])
         accuracy = f"{figures['accuracy']:.1%} ({low:.1f}-{high:.1f})"

@@ -92,7 +92,7 @@ class ColourScores:
         mean, p90 = (_FADGI.limits[name][level] for name in ("de2000_mean", "de2000_p90"))
         return (
             f"CIEDE2000 under {self.lights[0].viewing.illuminant} {verb} the colour limit of FADGI "
-            f"{_FADGI.levels[level]} (2023 edition: mean {mean:g}, 90th percentile {p90:g})."
+            f"{_FADGI.levels[level]} (2023 edition: mean ≤ {mean:g}, 90% ≤ {p90:g})."
         )
 
     def section(self, names: Array) -> Section:
@@ -165,7 +165,8 @@ def score_colours(
     options: ColourScoreOptions,
 ) -> ColourScores | None:
     """The errors of predicted spectra, or of colours against `as_colours`; None for the rest."""
-    if gives_colours(output) and (viewing := output.viewing):
+    if gives_colours(output) and output.viewing:
+        viewing = output.viewing
         if output.quantity == "xyz":
             truth, predicted = (cie.xyz_to_lab(side, viewing.white) for side in (truth, predicted))
         return ColourScores([ColourPairs(viewing, truth, predicted)])

@@ -122,6 +122,18 @@ def test_fadgi_2023_limits_the_mean_and_the_90th_percentile(mean, p90, level):
     assert STANDARDS["fadgi-2023"].level_met({"de2000_mean": mean, "de2000_p90": p90}) == level
 
 
+def test_one_quantity_is_tuned_by_its_rmse():
+    x, choices = np.linspace(-1, 1, 25)[:, None], (0.01, 1000)
+    y = np.repeat([-3.0, 0, 3], [3, 19, 3])  # a slope has the lower RMSE, a flat line the lower MAE
+
+    def held_out_rmse(sigma2):
+        model = sf.train("kernel-ridge", x, y, kernel="linear", sigma2=sigma2, folds=25)
+        return model.card.held_out["rmse"]["mean"]
+
+    chosen = sf.train("kernel-ridge", x, y, kernel="linear", sigma2=choices).model.details()
+    assert chosen["sigma2"] == pytest.approx(min(choices, key=held_out_rmse))
+
+
 def test_the_rmse_of_a_quantity_is_over_the_samples():
     x = np.linspace(0, 1, 20)[:, None]
     model = sf.train("kernel-ridge", x, x[:, 0], kernel="linear")

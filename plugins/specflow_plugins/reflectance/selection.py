@@ -92,6 +92,8 @@ class RidgeSelection:
         """Mean errors of predictions (candidates, rows, k)."""
         gaps = predicted - self._targets
         squares = np.einsum("...k,...k->...", gaps, gaps) / gaps.shape[-1]
+        if gaps.shape[-1] == 1:  # a single value has no RMSE of its own, only the samples together
+            squares = squares.mean(axis=1, keepdims=True)
         errors = {"rmse": np.sqrt(squares).mean(axis=1)}
         if self.criterion != "rmse":
             labs = np.broadcast_arrays(self.truth.lab(self._targets), self.truth.lab(predicted))
