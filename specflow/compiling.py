@@ -1,9 +1,15 @@
 """numba compilation that is lazy, cached between runs and safe to send to workers."""
 
 import functools
+import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from specflow.identity import digest
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -21,6 +27,33 @@ def with_disk_cache(compile_with: Callable[..., R]) -> R:
         return compile_with(cache=True)
     except RuntimeError:
         return compile_with(cache=False)
+
+
+def tagged(function: Callable[..., Any], *dependencies: Any) -> Callable[..., Any]:
+    """Name a function after what it is built from. numba's cache watches only its own file."""
+    function.__qualname__ = f"{function.__name__}_{digest(*dependencies)[:16]}"
+    return function
+
+
+def ingredients(function: Any, seen: list[Any], skip: tuple[Any, ...] = ()) -> Iterator[Any]:
+    """The code and constants behind a function and the helpers that it calls, which fill `seen`."""
+    from numba.extending import is_jitted
+
+    function = function.py_func if is_jitted(function) else function
+    if not inspect.isfunction(function) or function in (*skip, *seen):
+        return
+    seen.append(function)
+    code, names = function.__code__, inspect.getclosurevars(function)
+    constants = [each for each in code.co_consts if not inspect.iscode(each)]
+    yield code.co_code, code.co_names, constants, Path(code.co_filename)
+    used = [*names.globals.values(), *names.nonlocals.values()]
+    for module in filter(inspect.ismodule, used[:]):
+        if not module.__name__.startswith(("numpy", "math")):
+            used += [vars(module).get(name) for name in code.co_names]
+    for value in used:
+        if isinstance(value, int | float | tuple | np.ndarray | np.generic):
+            yield value
+        yield from ingredients(value, seen, skip)
 
 
 def jit(function: Callable[..., Any]) -> Any:
@@ -43,7 +76,7 @@ def compiled(function: Callable[P, R]) -> Callable[P, R]:
         nonlocal dispatcher
         if dispatcher is None:
             with _lock:
-                dispatcher = dispatcher or jit(function)
+                dispatcher = dispatcher or jit(tagged(function, *ingredients(function, [])))
         result: R = dispatcher(*args, **kwargs)
         return result
 

@@ -79,7 +79,7 @@ def connect(resources: Resources, progress: bool) -> Iterator[Cluster]:
     """The cluster at an address, or behind a `Client`, once its workers are known to match."""
     try:
         from distributed import Client
-        from distributed.deploy import Cluster as Deployment
+        from distributed.deploy.cluster import Cluster as Deployment
     except ImportError as error:
         raise OptionError("--scheduler needs `pip install distributed`") from error
 

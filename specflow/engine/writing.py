@@ -163,7 +163,10 @@ class _Job:
         cache = self.staging.passes
         recipe = run_first_passes(self.recipe, self.runner, cache, overwrite=self.options.overwrite)
         measure = partial(value_range, recipe.spec)
-        gather = partial(gather_statistic, recipe, measure, np.fmin, self.runner, "range of values")
+
+        def gather() -> Array:
+            return gather_statistic(recipe, measure, np.fmin, self.runner, "range of values")
+
         return stored_as(recipe, self.options, partial(cached, cache / "range.npz", gather, Writer))
 
     def _fill(self, recipe: Recipe, journal: Journal) -> None:

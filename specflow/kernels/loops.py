@@ -4,20 +4,18 @@ So the evaluator is compiled once for each precision, whatever the kernels, band
 """
 
 import functools
-import inspect
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core.errors import NumbaError
-from numba.extending import is_jitted, register_jitable
+from numba.extending import register_jitable
 
-from specflow.compiling import FLAGS, jit, with_disk_cache
+from specflow.compiling import FLAGS, ingredients, jit, tagged, with_disk_cache
 from specflow.errors import PluginError
-from specflow.identity import digest
 from specflow.kernels import simd
 from specflow.kernels.kernel import Kernel, exp, log
 from specflow.kernels.program import ADD, SET
@@ -26,10 +24,7 @@ _lock = threading.Lock()
 
 
 def _tagged(function: Callable[..., Any], *dependencies: Any) -> Callable[..., Any]:
-    """Name a function after what it is built from. numba's cache watches only its own file."""
-    tag = digest(Path(simd.__file__), simd.VECTOR_BYTES, dependencies)[:16]
-    function.__qualname__ = f"{function.__name__}_{tag}"
-    return function
+    return tagged(function, Path(simd.__file__), simd.VECTOR_BYTES, dependencies)
 
 
 def vectorised(function: Callable[..., Any]) -> Any:
@@ -37,33 +32,14 @@ def vectorised(function: Callable[..., Any]) -> Any:
     return jit(_tagged(function))
 
 
-def _ingredients(function: Any, seen: list[Any]) -> Iterator[Any]:
-    """The code and constants behind a function, and behind the helpers that it calls."""
-    function = function.py_func if is_jitted(function) else function
-    if not inspect.isfunction(function) or function in (exp, log, *seen):
-        return
-    seen.append(function)
-    code, names = function.__code__, inspect.getclosurevars(function)
-    constants = [each for each in code.co_consts if not inspect.iscode(each)]
-    yield code.co_code, code.co_names, constants, Path(code.co_filename)
-    used = [*names.globals.values(), *names.nonlocals.values()]
-    for module in filter(inspect.ismodule, used[:]):
-        if not module.__name__.startswith(("numpy", "math")):
-            used += [vars(module).get(name) for name in code.co_names]
-    for value in used:
-        if isinstance(value, int | float | tuple | np.ndarray | np.generic):
-            yield value
-        yield from _ingredients(value, seen)
-
-
 @functools.cache
 def _inlinable(function: Callable[..., Any]) -> list[Any]:
     """Let numba compile calls to a function and its plain helpers; return their ingredients."""
     functions: list[Any] = []
-    ingredients = list(_ingredients(function, functions))
+    found = list(ingredients(function, functions, skip=(exp, log)))
     for each in functions:
         register_jitable(**simd.INLINED)(each)
-    return ingredients
+    return found
 
 
 @functools.cache

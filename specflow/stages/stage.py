@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import PrivateAttr, model_validator
 
 from specflow.arrays import Array
 from specflow.identity import describe, digest
@@ -114,7 +114,7 @@ class PassFiles(Options):
 class Stage(Options):
     """A step in a pipeline. Subclasses set `name`, declare options as fields and write `plan`."""
 
-    _pass_files: PassFiles
+    _pass_files: PassFiles = PrivateAttr()
 
     def __init__(self, /, **values: Any) -> None:
         # A stage may have a `save` or a `load` of its own.

@@ -48,3 +48,21 @@ def test_a_second_run_compiles_nothing_and_an_edit_is_never_missed(tmp_path):
     assert run()[0] == pytest.approx(-2)
     (tmp_path / "helpers.py").write_text("def height():\n    return 2.718281828459045\n")
     assert run()[0] == pytest.approx(-1)
+
+
+LOOP = """
+import specflow as sf
+from helpers import GAIN
+
+@sf.compiled
+def amplify(value):
+    return GAIN * value
+"""
+
+
+def test_a_compiled_function_follows_a_constant_from_another_module(tmp_path):
+    (tmp_path / "loop.py").write_text(LOOP)
+    for gain in (2, 3):
+        (tmp_path / "helpers.py").write_text(f"GAIN = {gain}")
+        command = [sys.executable, "-B", "-c", "import loop; print(loop.amplify(1))"]
+        assert int(subprocess.check_output(command, cwd=tmp_path)) == gain
