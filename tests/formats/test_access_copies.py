@@ -58,3 +58,10 @@ def test_a_preview_reports_its_own_size_and_credits_its_maker(tmp_path, cli):
     with Image.open(tmp_path / "b.png") as preview:
         assert (preview.size, preview.info["Author"]) == ((10, 30), "Imaging department")
     assert "10 x 30 pixels, 4 bands of uint8" in finished.out + finished.err
+
+
+def test_the_advice_for_many_bands_works(tmp_path, cli):
+    sf.from_array(np.ones((5, 9, 9), np.uint8)).write(tmp_path / "a.tif")
+    assert "`! bands`" in cli("run a.tif -o b.tif --iiif", status=2).err
+    cli("run a.tif -o b.tif --iiif ! bands --select 3,2,1")
+    assert Image.open(tmp_path / "b.tif").getpixel((0, 0)) == (1, 1, 1)

@@ -2,6 +2,7 @@
 
 import copy
 
+import imagecodecs
 import numpy as np
 import pytest
 import rasterio
@@ -242,3 +243,23 @@ def test_any_spec_survives(tmp_path, bands, dtype, facts, compress, cog):
     raster.write(path := tmp_path / "any.tif", compress=compress, cog=cog, overwrite=True)
     assert sf.open(path).spec == raster.spec
     np.testing.assert_array_equal(sf.open(path).read(), image, strict=True)
+
+
+def test_a_bigtiff_keeps_exif(photograph, tmp_path, monkeypatch):
+    monkeypatch.setattr("specflow_plugins.formats.tiff_head._CLASSIC_LIMIT", 0)
+    sf.open(photograph).write(path := tmp_path / "big.tif", cog=True, compress="none")
+    assert sf.open(path).spec.credits == sf.open(photograph).spec.credits
+    with tifffile.TiffFile(path) as tiff:
+        assert tiff.is_bigtiff
+        assert tiff.pages.first.tags["ExifTag"].value["ExposureTime"] == (1, 8)
+    with rasterio.open(path) as found:
+        np.testing.assert_array_equal(found.read(), sf.open(photograph).read())
+
+
+def test_values_that_outgrow_a_pictures_bits_are_not_cut(tmp_path):
+    bright = sf.from_array(np.full((3, 4, 4), 5000, np.uint16))
+    picture = with_spec(bright, icc_profile=imagecodecs.cms_profile("srgb"), full_scale=4095.0)
+    with pytest.raises(sf.InputError, match="float32"):
+        picture.write(tmp_path / "out.tif")
+    picture.write(tmp_path / "out.tif", dtype="float32")
+    assert sf.open(tmp_path / "out.tif").read().min() == 5000
