@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -111,10 +111,10 @@ def choose_storage(
     elif scale not in (None, 1):
         raise OptionError("--scale would change the labels of a class map; leave it out")
     steps[spec.label_bands], offsets[spec.label_bands] = 1, 0
-    return Store(dtype=name, scale=steps.tolist(), offset=offsets.tolist())
+    return Store(dtype=name, scale=tuple(steps.tolist()), offset=tuple(offsets.tolist()))
 
 
-def _check_holds_labels(dtype: np.dtype[np.integer], spec: RasterSpec) -> None:
+def _check_holds_labels(dtype: np.dtype[Any], spec: RasterSpec) -> None:
     if dtype.kind == "f":
         high = 2 ** (np.finfo(dtype.name).nmant + 1)
         low = -high
@@ -127,7 +127,7 @@ def _check_holds_labels(dtype: np.dtype[np.integer], spec: RasterSpec) -> None:
 
 
 def _fitted_scale(
-    spec: RasterSpec, dtype: np.dtype[np.integer], measure: Callable[[], Array]
+    spec: RasterSpec, dtype: np.dtype[Any], measure: Callable[[], Array]
 ) -> tuple[Array | float, Array | float]:
     """The step and the offset with which `dtype` holds the values."""
     if spec.quantity == "reflectance" and dtype.itemsize == 2:

@@ -153,7 +153,7 @@ class RasterSpec(Signature):
     def signature(self) -> Signature:
         """The meaning of the decoded values."""
         bands = tuple(dataclasses.replace(band, scale=1.0, offset=0.0) for band in self.bands)
-        facts = {name: vars(self)[name] for name in Signature.__dataclass_fields__}
+        facts: dict[str, Any] = {name: vars(self)[name] for name in Signature.__dataclass_fields__}
         return Signature(**facts | {"bands": bands})
 
     def replace(self, **changes: Any) -> RasterSpec:
@@ -188,7 +188,7 @@ class RasterSpec(Signature):
         What described the old values (white level, full scale, ICC profile, classes) is dropped.
         A stage whose values keep their scale, such as a filter, uses `decoded` instead.
         """
-        fresh = {
+        fresh: dict[str, Any] = {
             "quantity": None if self.quantity == "class" else self.quantity,
             "classes": (),
             "white_level": None,
