@@ -9,7 +9,7 @@ import specflow as sf
 from specflow_plugins.radiometry.correction import Correction, first_pass_step
 from specflow_plugins.radiometry.references import require_detectors
 
-_CLIP_SIGMAS = 4  # standard deviations
+_CLIP_SIGMAS = 4
 
 _Sums = dict[int, sf.Array]
 """By a block's first column: the count, the sum and the sum of squares, as (3, bands, width)."""
@@ -92,8 +92,8 @@ def _sigma_clip(values: sf.Array, sums: sf.Array) -> None:
     """
     _, mean, deviation = _statistics(sums)
     limit = _CLIP_SIGMAS * deviation + 1e-6 * np.abs(mean)
-    reach = np.fmax(np.fmax.reduce(values, axis=1) - mean, mean - np.fmin.reduce(values, axis=1))
-    bands, columns = np.nonzero(reach > limit)
+    farthest = np.fmax(np.fmax.reduce(values, axis=1) - mean, mean - np.fmin.reduce(values, axis=1))
+    bands, columns = np.nonzero(farthest > limit)
     cells = values[bands, :, columns]
     is_inlier = np.abs(cells - mean[bands, columns, None]) <= limit[bands, columns, None]
     sums[:, bands, columns] = _sums(cells, is_inlier, with_squares=True)
