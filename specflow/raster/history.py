@@ -41,7 +41,7 @@ def merge_histories(histories: Sequence[History | None]) -> History | None:
 
 
 def _shared_records(histories: Sequence[History]) -> Iterable[StageRecord]:
-    """The records that every history has, with the options on which all agree."""
+    """The records that every history has, with "..." for the options that differ."""
     remaining = [list(history) for history in histories]
     for record in histories[0]:
         found = [_take(records, like=record) for records in remaining]
@@ -49,9 +49,8 @@ def _shared_records(histories: Sequence[History]) -> Iterable[StageRecord]:
         if len(twins) < len(histories):
             continue
         options = {
-            name: value
+            name: value if all(twin.options.get(name) == value for twin in twins) else "..."
             for name, value in record.options.items()
-            if all(twin.options.get(name) == value for twin in twins)
         }
         images = sorted({twin.fitted_to for twin in twins if twin.fitted_to})
         fitted_to = digest(images)[:16] if len(images) > 1 else record.fitted_to

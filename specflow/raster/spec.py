@@ -154,7 +154,7 @@ class RasterSpec(Signature):
         """The meaning of the decoded values."""
         bands = tuple(dataclasses.replace(band, scale=1.0, offset=0.0) for band in self.bands)
         facts: dict[str, Any] = {name: vars(self)[name] for name in Signature.__dataclass_fields__}
-        return Signature(**facts | {"bands": bands})
+        return dataclasses.replace(Signature(**facts), bands=bands)
 
     def replace(self, **changes: Any) -> RasterSpec:
         """A copy with some fields changed. GCPs and RPCs do not outlive a change of size."""
