@@ -43,6 +43,7 @@ def cf_metadata(spec: RasterSpec) -> tuple[dict[str, Variable], dict[str, Any]]:
         "bands": [dataclasses.asdict(band) for band in spec.bands],
         "icc_profile": spec.icc_profile and base64.b64encode(spec.icc_profile).decode(),
         "orientation": spec.orientation,
+        "largest_code": spec.largest_code,
         "saturation_code": spec.saturation_code,
     }
     attributes = {"specflow": json.dumps(own), **flag_attributes(spec)}

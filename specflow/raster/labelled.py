@@ -199,6 +199,8 @@ def _with_own_metadata(
         return spec
     # The annotations know bands by their position, which may have changed.
     spec = spec.with_annotations(json.dumps(own.get("annotations", own))).replace(bands=spec.bands)
+    if spec.dtype.kind == "f":  # xarray turns integers that have nodata into floats
+        spec = spec.replace(full_scale=spec.full_scale or own.get("largest_code"))
     # A profile describes its own channels, in their order.
     if own.get("icc_profile") and _identities(spec.bands) == _identities(written):
         spec = spec.replace(icc_profile=base64.b64decode(own["icc_profile"]))

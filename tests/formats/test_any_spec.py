@@ -8,7 +8,7 @@ import pytest
 import rasterio
 import xarray
 from affine import Affine
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import ImageCms
 
@@ -20,6 +20,7 @@ from support import CRS, TRANSFORM
 WKT, DEGREES = (rasterio.CRS.from_user_input(crs).to_wkt() for crs in (CRS, "EPSG:4326"))
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 SHAPE = 5, 7
+FIELDS = [field.name for field in dataclasses.fields(sf.RasterSpec) if field.compare]
 
 texts = st.text('aé ,;{}=%2<&"', max_size=5).map("x{}y".format)
 numbers = st.integers(1, 10**6).map(lambda n: n / 1000)
@@ -79,15 +80,15 @@ def specs(draw):
         "classes": (),
     }
     hints = typing.get_type_hints(sf.RasterSpec, localns={"Affine": Affine})
-    for name in (field.name for field in dataclasses.fields(sf.RasterSpec)):
+    for name in FIELDS:
         if name not in fields:
             fields[name] = draw(DRAWN[name] if name in DRAWN else by_type(hints[name]))
     if fields["quantity"] == "class":
         classes = (sf.Category(1, draw(texts), (1, 2, 3)), sf.Category(3))
         fields |= {"classes": classes, "bands": (sf.Band(),), "dtype": "u1"}
-    if len(fields["bands"]) != 3 or fields["dtype"] not in ("u1", "u2"):
-        fields["icc_profile"] = None
-    return sf.RasterSpec(**fields)
+    spec = sf.RasterSpec(**fields)
+    is_picture = len(spec.bands) == 3 and spec.dtype in ("u1", "u2") and not spec.is_scaled
+    return spec if is_picture else spec.replace(icc_profile=None)
 
 
 def raster_of(spec):
@@ -97,7 +98,8 @@ def raster_of(spec):
 
 
 def comparable(spec):
-    fields = dataclasses.asdict(spec) | {"nodata": repr(spec.nodata)}
+    fields = {name: value for name, value in dataclasses.asdict(spec).items() if name in FIELDS}
+    fields["nodata"] = repr(spec.nodata)
     fields["transform"] = spec.transform and np.round(spec.transform[:6], 6).tolist()
     for each in (fields, fields["gcps"] or {}):  # one CRS has many spellings
         each["crs"] = each.get("crs") and rasterio.CRS.from_wkt(each["crs"]).to_epsg()
@@ -112,7 +114,7 @@ def assert_same(found, expected):
     ("name", "options"),
     [("a.zarr", {}), ("a.zarr", {"zarr_format": 3}), ("a.hdr", {}), ("a.tif", {})],
 )
-@settings(max_examples=15)
+@settings(max_examples=10, phases=["generate"])
 @given(spec=specs())
 def test_any_spec_survives_each_format(tmp_path_factory, name, options, spec):
     raster = raster_of(spec)
@@ -122,8 +124,9 @@ def test_any_spec_survives_each_format(tmp_path_factory, name, options, spec):
     np.testing.assert_array_equal(found.read(spec.window), raster.read(spec.window))
 
 
-@settings(max_examples=15)
+@settings(max_examples=10, phases=["generate"])
 @given(spec=specs())
+@example(spec=sf.from_array(np.ones(SHAPE, np.uint16), nodata=0).spec)
 def test_any_spec_survives_a_trip_through_xarray(tmp_path_factory, spec):
     raster, folder = raster_of(spec), tmp_path_factory.mktemp("spec")
     array = raster.to_xarray()

@@ -6,6 +6,7 @@ from typing import Any
 
 import specflow as sf
 from specflow_plugins.formats import tiff_colours
+from specflow_plugins.formats.containers import refuse_container
 from specflow_plugins.formats.envi_reader import EnviReader
 from specflow_plugins.formats.gdal_source import GdalSource
 from specflow_plugins.formats.picture_tags import inspect_jpeg, inspect_png
@@ -32,6 +33,7 @@ class GdalReader(sf.Reader):
     def open(self, path: Path) -> sf.Source:
         if is_tiff(path):
             return _tiff(path)
+        refuse_container(path)
         source = GdalSource(path)
         if source.driver == "ENVI":  # It is a data file with an unusual suffix.
             return EnviReader().open(path)
