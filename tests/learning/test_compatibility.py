@@ -1,5 +1,6 @@
 """A model takes what it learned from, and nothing else. The images are simulated."""
 
+import dataclasses
 import zipfile
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import specflow as sf
+from specflow.raster.meaning import StageRecord
 from tests.support import CRS, TRANSFORM, Centre, write_tiff
 
 pytestmark = pytest.mark.filterwarnings("ignore::specflow.SpecflowWarning")
@@ -124,6 +126,16 @@ def test_a_mosaic_keeps_the_stages_of_tiles_that_differ_per_capture(image):
         sf.open([tiles[0], east], mosaic=True)
 
 
+def test_a_model_of_release_0_1_still_takes_the_mosaic_whose_stages_it_forgot(image):
+    tiles = [tile.pipe("radiance", integration_time=n + 1) for n, tile in enumerate(halves(image))]
+    given = sf.open(tiles, mosaic=True).pipe("smooth").spec.signature
+    smooth = given.history[-1]
+    forgetful = dataclasses.replace(given, history=(StageRecord("smooth", {}, smooth.key),))
+    assert sf.band_order(forgetful, given) == [0, 1, 2]
+    with pytest.raises(sf.InputError, match="differ in their stages"):
+        sf.band_order(dataclasses.replace(given, history=(smooth,)), given)
+
+
 def test_a_stack_keeps_the_stages_of_its_parts(image):
     plain, heights = sf.open("image.tif"), sf.open("truth.tif")
     model = trained(sf.open([plain.pipe("smooth"), heights], stack=True))
@@ -203,6 +215,21 @@ def test_bad_bands_are_left_out(image):
     assert sf.evaluate(model, flawed, **POLYGONS).figures()["accuracy"] == 1
     with pytest.raises(sf.InputError, match="marks as bad"):
         mapped(with_bad_band("other.tif", image, 2), model)
+
+
+def test_bad_bands_can_be_kept_and_are_then_scored_too(image):
+    with rasterio.open("image.tif", "r+") as dataset:
+        dataset.update_tags(2, bbl=0)
+    model = trained(sf.open("image.tif"), keep_bad_bands=True, **POLYGONS)
+    assert sf.evaluate(model, "image.tif", labels="truth.tif").samples.values.shape[1] == 3
+
+
+def test_the_remedy_for_a_table_with_too_few_groups_works(cli, rng, tmp_path):
+    rows = [f"{n % 2},1,{n // 2},{n % 2 + rng.normal(0, 0.1)}" for n in range(8)]
+    (tmp_path / "t.csv").write_text("\n".join(["kind,group,plot,red", *rows]))
+    train = "train svm t.csv --field kind --C 1 --gamma 1 --folds 2 -o m.npz --overwrite"
+    assert "--group-by for a table" in cli(train).err
+    assert "Scored on" in cli(train, "--group-by plot").out
 
 
 def test_the_bad_bands_of_a_real_scene_are_left_out(data):
