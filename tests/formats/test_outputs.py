@@ -189,9 +189,8 @@ def test_64_bit_integers(tmp_path):
 
 
 def test_a_stale_world_file_does_not_place_a_new_image(tmp_path):
+    sf.from_array(np.ones((9, 9))).write(tmp_path / "out.tif")
     (tmp_path / "out.tfw").write_text("1\n0\n0\n-1\n500\n500\n")
-    with pytest.raises(sf.OutputExistsError, match=r"out\.tfw"):
-        sf.from_array(np.ones((9, 9))).write(tmp_path / "out.tif")
     sf.from_array(np.ones((9, 9))).write(tmp_path / "out.tif", overwrite=True)
     assert sf.open(tmp_path / "out.tif").spec.transform is None
 

@@ -11,7 +11,9 @@ import pytest
 import rasterio
 import rasterio.shutil
 import tifffile
+from click.testing import CliRunner
 from PIL import Image, PngImagePlugin
+from rasterio.rio.main import main_group
 
 import specflow as sf
 from specflow_plugins.formats import tiff_tags
@@ -214,6 +216,7 @@ def test_a_stack_with_one_page(tmp_path, rng, style):
 )
 def test_huge_strips_are_streamed(tmp_path, rng, monkeypatch, compress, dtype, layout):
     monkeypatch.setattr(tiff_tags, "_LARGEST_BLOCK", 1000)
+    monkeypatch.setattr(tiff_tags, "_LARGEST_ONLY_STRIP", 1000)
     image = rng.integers(4000, size=(2, 500, 700)).astype(dtype)
     image[:, 400:] = 7
     path = write_tiff(tmp_path / "a.tif", image, compress=compress, **layout)
@@ -237,7 +240,7 @@ def test_a_huge_strip_is_not_held_in_memory(tmp_path):
 
 
 def test_a_dry_run_tells_of_a_block_that_must_be_held(tmp_path, monkeypatch, cli):
-    monkeypatch.setattr(tiff_tags, "_LARGEST_BLOCK", 1000)
+    monkeypatch.setattr(tiff_tags, "_LARGEST_ONLY_STRIP", 1000)
     tifffile.imwrite(tmp_path / "a.tif", np.ones((64, 64), np.uint16), compression="zstd")
     assert "decoded whole, on top of --memory" in cli("run a.tif -o b.tif --dry-run").err
 
@@ -286,9 +289,6 @@ def test_a_vrt_of_a_netcdf_variable(tmp_path, rng):
 
 
 def test_the_advice_for_a_file_of_several_rasters_works(tmp_path):
-    from click.testing import CliRunner
-    from rasterio.rio.main import main_group
-
     tile = write_tiff(tmp_path / "a.tif", np.full((1, 9, 9), 7, np.int16))
     for table in "one", "two":
         rasterio.shutil.copy(tile, tmp_path / "a.gpkg", raster_table=table, append_subdataset="YES")
@@ -336,3 +336,12 @@ def test_an_unknown_format_is_not_called_damaged(tmp_path):
     (tmp_path / "a.cube").write_bytes(b"a maker's own format" * 99)
     with pytest.raises(sf.InputError, match="not a raster in a format that specflow reads"):
         sf.open(tmp_path / "a.cube")
+
+
+def test_the_advice_for_a_jpeg_with_stray_bytes_works(tmp_path):
+    Image.new("L", (16, 16), 99).save(path := tmp_path / "a.jpg")
+    path.write_bytes(path.read_bytes().replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1))
+    with pytest.raises(sf.InputError, match=r"may be harmless.*rio convert"):
+        sf.open(path).read()
+    CliRunner().invoke(main_group, ["convert", str(path), str(tmp_path / "copy.tif")])
+    assert sf.open(tmp_path / "copy.tif").read().mean() == 99

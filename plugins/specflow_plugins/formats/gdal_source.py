@@ -73,9 +73,7 @@ class GdalSource(sf.FileSource):
                     block[dataset.read_masks(window=ranges) == 0] = np.nan
                     block[block == _markers_beside_masks(dataset, block.dtype)] = np.nan
         except RasterioError as error:
-            raise sf.InputError(
-                f"{self.files[0]} is damaged or cut short in {window}: {root_cause(error)}"
-            ) from error
+            raise sf.InputError(_why_unread(self.files[0], window, root_cause(error))) from error
         if self.has_gaps:
             block[:, ~self.blocks.covered(window)] = np.nan
         return block
@@ -87,6 +85,16 @@ def _why_unopened(message: str) -> str:
     if "missing codec" in message:
         return "has a compression that GDAL lacks; save it with deflate or LZW"
     return f"is damaged, cut short, or of a kind that GDAL cannot read: {message}"
+
+
+def _why_unread(path: Path, window: sf.Window, message: str) -> str:
+    # Some cameras write such flaws. libjpeg reports only the first, so damage could hide after it.
+    if "extraneous bytes" in message or "Invalid SOS" in message:
+        return (
+            f"{path} has a flaw that may be harmless ({message}); if the picture looks right, "
+            f"copy it with `rio convert {path.name} copy.tif`"
+        )
+    return f"{path} is damaged or cut short in {window}: {message}"
 
 
 def _require_bands(path: Path, dataset: Any) -> None:

@@ -24,7 +24,8 @@ TIFF_ERRORS = ValueError, LookupError, TypeError, ArithmeticError, struct.error
 
 _INCHES = {2: 1.0, 3: 1 / 2.54}
 _MAGIC = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
-_LARGEST_BLOCK = 32 * 2**20  # Several workers could not each hold a larger one.
+_LARGEST_BLOCK = 128 * 2**20  # Several workers could not each hold a larger one.
+_LARGEST_ONLY_STRIP = 32 * 2**20  # It is unpacked outside the memory plan.
 _OVERVIEW_OR_MASK = 0b101
 
 # tifffile complains on stderr of tags that only GDAL need read, such as the lowest float as nodata.
@@ -128,8 +129,9 @@ def _images_a_page(path: Path, tiff: Any, pages: int) -> int:
 
 def _page(path: Path, page: Any, images: int, *, is_sealed: bool) -> TiffPage:
     block_bytes = math.prod(page.chunks) * page.bitspersample // 8
-    is_huge = page.compression != 1 and block_bytes > _LARGEST_BLOCK and not is_sealed
     is_one_strip = not page.is_tiled and page.rowsperstrip >= page.imagelength
+    largest = _LARGEST_ONLY_STRIP if is_one_strip else _LARGEST_BLOCK
+    is_huge = page.compression != 1 and block_bytes > largest and not is_sealed
     is_streamed = is_huge and is_ordinary(page) and can_stream(page)
     # Whatever the compression, GDAL can decode a single strip of bytes a line at a time.
     is_for_gdal = is_huge and is_one_strip and page.bitspersample == 8 and not is_streamed
