@@ -98,9 +98,10 @@ def test_a_png_states_its_tone(tmp_path, chunk, tone):
     assert (spec.tone, bool(spec.icc_profile)) == (tone, chunk[0] == b"sRGB")
 
 
-def test_a_jpeg_is_not_linear(tmp_path):
-    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg")
-    assert sf.open(tmp_path / "a.jpg").spec.tone == "encoded"
+@pytest.mark.parametrize("name", ["a.jpg", "a.webp"])
+def test_a_picture_for_screens_is_not_linear(tmp_path, name):
+    Image.new("RGB", (8, 8)).save(tmp_path / name)
+    assert sf.open(tmp_path / name).spec.tone == "encoded"
 
 
 @pytest.mark.parametrize(
@@ -339,7 +340,7 @@ def test_an_unknown_format_is_not_called_damaged(tmp_path):
 
 
 def test_the_advice_for_a_jpeg_with_stray_bytes_works(tmp_path):
-    Image.new("L", (16, 16), 99).save(path := tmp_path / "a.jpg")
+    Image.new("RGB", (16, 16), (99, 99, 99)).save(path := tmp_path / "a.jpg")
     path.write_bytes(path.read_bytes().replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1))
     with pytest.raises(sf.InputError, match=r"may be harmless.*rio convert"):
         sf.open(path).read()

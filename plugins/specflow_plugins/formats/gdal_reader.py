@@ -18,6 +18,7 @@ from specflow_plugins.formats.tiff_strips import streamed_lines
 from specflow_plugins.formats.tiff_tags import TiffPage, inspect_tiff, is_tiff, with_camera_band
 
 _PICTURES = {"PNG": inspect_png, "JPEG": inspect_jpeg}
+_FOR_SCREENS = {"WEBP", "AVIF", "HEIF"}
 _WORTH_SPOOLING = 2**20
 
 
@@ -39,6 +40,8 @@ class GdalReader(sf.Reader):
             return EnviReader().open(path)
         if source.driver in _PICTURES:
             return _picture(source, _PICTURES[source.driver](path))
+        if source.driver in _FOR_SCREENS:
+            source.spec = source.spec.replace(tone="encoded")
         return with_exact_nodata(source)
 
 
