@@ -10,7 +10,7 @@ from functools import cache
 from importlib.machinery import all_suffixes
 from importlib.util import find_spec
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 
 import numpy as np
 
@@ -42,7 +42,18 @@ def code_identity(definitions: Iterable[type | FunctionType]) -> list[object]:
         if name not in packages and name not in sys.stdlib_module_names:
             packages[name], imported = _package(name, is_own=name in own)
             pending.extend(imported)
+    modules |= {helper for module in modules for helper in _helpers(module)}
     return [sys.version, sorted(names), packages, {name: _constants(name) for name in modules}]
+
+
+def _helpers(module: str) -> Iterator[str]:
+    """The user's modules that a module has imported whole."""
+    for value in vars(sys.modules[module]).values():
+        if isinstance(value, ModuleType) and value.__name__ in sys.modules:
+            is_standard = value.__name__.partition(".")[0] in sys.stdlib_module_names
+            folders = Path(vars(value).get("__file__") or "").parts
+            if not (is_standard or _LIBRARY_FOLDERS.intersection(folders)):
+                yield value.__name__
 
 
 def _require_importable(definition: type | FunctionType) -> None:

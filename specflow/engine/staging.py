@@ -70,8 +70,8 @@ class Staging:
                 raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
             if not self._is_replaceable(path, writer):
                 raise OutputExistsError(
-                    f"{path} is not a {writer.name} output and nothing else, so --overwrite "
-                    "will not replace it; remove it yourself or name another output"
+                    f"{path} is not an earlier {writer.name} output, or holds more than that, so "
+                    "--overwrite will not replace it; remove it yourself or name another output"
                 )
         for path in outputs:
             require_writable(path)

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import specflow as sf
+import support
 from support import Dilate, write_tiff
 
 PLUGIN = """
@@ -148,3 +149,20 @@ def test_an_input_rewritten_in_mid_run_is_an_error(tmp_path, path, use):
     with pytest.warns(match="starting again") if use == "write" else closing(path.open()):
         sf.open(path).write(output, chunk=16)
     np.testing.assert_array_equal(sf.open(output).read(), sf.open(path).read())
+
+
+def test_a_batch_keeps_a_finished_scene_only_for_the_same_job(cli, path):
+    Path("broken.tif").write_text("not an image")
+    write_tiff("mask.tif", np.ones((1, 64, 64), "u1"))
+    batch = "run in.tif broken.tif --each -o out --overwrite ! mask --raster mask.tif"
+    cli(batch, status=2)
+    assert "Kept" in cli(batch, status=2).out
+    write_tiff("mask.tif", np.tri(64, dtype="u1")[None])
+    assert "2,016 pixels were masked" in cli(batch, status=2).out
+
+
+def test_a_setting_changed_in_a_helper_module_makes_another_job(path, monkeypatch):
+    before = sf.open(path).pipe(Reads(file="nothing")).fingerprint()
+    assert sf.open(path).pipe(Reads(file="nothing")).fingerprint() == before
+    monkeypatch.setattr(support, "CRS", "changed")
+    assert sf.open(path).pipe(Reads(file="nothing")).fingerprint() != before
