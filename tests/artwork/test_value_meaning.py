@@ -217,3 +217,9 @@ def test_a_glint_outlasts_a_mosaic(tmp_path):
         reflectance.write(tmp_path / f"{tile}.tif", dtype="uint16")
     mosaic = sf.open(tmp_path / "?.tif", mosaic=True)
     assert mosaic.spec.saturated(mosaic.read()).sum() == 6
+
+
+def test_the_top_code_gives_no_radiance_unless_told():
+    counts = sf.from_array(np.uint8([[[100, 255]]]))
+    np.testing.assert_array_equal(counts.pipe("radiance", gain=2).read(), [[[200, np.nan]]])
+    assert counts.pipe("radiance", gain=2, saturation=256).read().max() == 510

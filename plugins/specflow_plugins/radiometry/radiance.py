@@ -51,7 +51,8 @@ class Radiance(sf.Stage):
     )
     saturation: float | None = sf.option(
         None,
-        "Cells of this value or more become nodata. By default, the file's white level.",
+        "Cells of this value or more become nodata. By default, the file's white level, or else "
+        "the top of its integer type.",
         per_capture=True,
         gt=0,
     )
@@ -73,7 +74,7 @@ class Radiance(sf.Stage):
             raise sf.OptionError("--gain must be above 0")
         dark = field(self.dark or 0.0, flag="--dark")
         offset = field(self.offset or 0.0, flag="--offset", saturation=np.inf)
-        level = self.saturation or spec.white_level
+        level = self.saturation or sf.saturation_level(spec)
         correction = Correction(
             spec, gain, dark, offset, time, formula=_terms, saturation=level, repair=self.repair
         )
