@@ -13,7 +13,7 @@ from specflow.engine.writer import Chunk, Piece, Placed, Sink
 from specflow.stages.tallies import Tallies, add_tallies
 from specflow.threads import for_each_in_order
 
-_SHARE_BYTES = 2048  # of lines that one task checks
+_TASK_BYTES = 2048  # One task checks the chunks in this much of the journal.
 
 
 class Entry(NamedTuple):
@@ -37,7 +37,7 @@ def store(folder: Path, piece: Piece, piece_checksum: int) -> Placed:
     try:
         descriptor = os.open(path, flags, 0o666)
     except FileNotFoundError:
-        # Never `folder` itself: a straggler on a cluster must not bring a published job back.
+        # `folder` itself is never made here, or a late worker could recreate it after publishing.
         for parent in reversed(Path(piece.file).parents[:-1]):
             (folder / parent).mkdir(exist_ok=True)
         descriptor = os.open(path, flags, 0o666)
@@ -98,9 +98,13 @@ class Journal(Mapping[Chunk, Sequence[Placed]]):
 
         if self.path.exists():
             with self.path.open("rb") as file:
-                shares = iter(lambda: file.readlines(_SHARE_BYTES), [])
-                for_each_in_order(self._sound, shares, keep, workers=workers, ahead=4 * workers)
+                tasks = iter(lambda: file.readlines(_TASK_BYTES), [])
+                for_each_in_order(self._sound, tasks, keep, workers=workers, ahead=4 * workers)
         fresh.replace(self.path)
+        self._trim_files(ends)
+
+    def _trim_files(self, ends: Mapping[str, int]) -> None:
+        """Cut each file at the end of its last sound piece, and delete those that have none."""
         for path in sorted(self.folder.rglob("*"), reverse=True):
             end = ends.get(path.relative_to(self.folder).as_posix())
             if end is not None:

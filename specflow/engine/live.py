@@ -202,7 +202,7 @@ def _new_store(store: Path, recorder: _Recorder) -> Iterator[None]:
 
 def _record(stream: StreamSource, recipe: Recipe, recorder: _Recorder) -> None:
     """Read the source on this thread, where its driver was opened and where Ctrl-C arrives."""
-    gatherer = stream.gatherer(recipe, recorder.sink.chunk_shape[0])
+    builder = stream.strip_builder(recipe, recorder.sink.chunk_shape[0])
     ready: list[Strip] = []
 
     def hand_over() -> None:
@@ -214,11 +214,11 @@ def _record(stream: StreamSource, recipe: Recipe, recorder: _Recorder) -> None:
         running = thread.submit(recorder.run)
         try:
             for block in stream.blocks():
-                ready.extend(gatherer.add(block))
+                ready.extend(builder.add(block))
                 hand_over()
         finally:
             try:
-                ready.extend(gatherer.end())
+                ready.extend(builder.end())
                 hand_over()
             finally:
                 recorder.put(None, running)

@@ -47,21 +47,16 @@ class RunResult:
     def __str__(self) -> str:
         spec, plan = self.spec, self.plan
         bands = f"{len(spec.bands)} band{'s' * (len(spec.bands) > 1)}"
-        what = f"{self.output}: {spec.width} x {spec.height} pixels, {bands} of {spec.dtype}"
-        height, width = plan.chunk_shape
-        if spec.live:
-            return (
-                f"Would write {self.output}: {spec.width} pixels wide, {bands} of {spec.dtype}\n"
-                f"  chunks  {width} x {height} pixels\n"
-                f"  memory  {format_bytes(plan.memory)} for pixels, with {plan.workers} at work"
-            )
+        size = f"{spec.width} pixels wide" if spec.live else f"{spec.width} x {spec.height} pixels"
+        what = f"{self.output}: {size}, {bands} of {spec.dtype}"
         if self.seconds is None:
-            return (
-                f"Would write {what}\n"
-                f"  size    {format_bytes(self.size)} before compression\n"
-                f"  chunks  {plan.chunk_count:,} of {width} x {height} pixels\n"
-                f"  memory  {format_bytes(plan.memory)} for pixels, with {plan.workers} at work"
-            )
+            chunks = f"{plan.chunk_shape[1]} x {plan.chunk_shape[0]} pixels"
+            lines = [f"Would write {what}"]
+            if not spec.live:
+                lines.append(f"  size    {format_bytes(self.size)} before compression")
+                chunks = f"{plan.chunk_count:,} of {chunks}"
+            memory = f"{format_bytes(plan.memory)} for pixels, with {plan.workers} at work"
+            return "\n".join([*lines, f"  chunks  {chunks}", f"  memory  {memory}"])
         lines = [f"Wrote {what}, in {format_seconds(self.seconds)}"]
         if self.resumed:
             lines.append(f"  resumed: {self.resumed:,} chunks were already done")

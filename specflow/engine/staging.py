@@ -148,25 +148,31 @@ class Staging:
 
         `built` is the output itself, if it was not made in this folder.
         """
-        names = self._names
-        new = {name: self.folder / name for name in names} | ({names[-1]: built} if built else {})
+        new = {name: self.folder / name for name in self._names}
+        if built:
+            new[self.sink.name] = built
         if not self._whole.exists():
             if self.target.exists():
                 flush(built or self.folder)
             self._whole.touch()
-        old = self.root / "old"
-        present = [name for name in names if os.path.lexists(self.target.with_name(name))]
-        if new[self.sink.name].exists():
-            if not old.exists() and (present != [self.sink.name] or self.target.is_dir()):
-                old.mkdir()
-            if old.exists() and not (old / ".emptied").exists():
-                for name in reversed(present):
-                    self.target.with_name(name).replace(old / name)
-                (old / ".emptied").touch()
+        if new[self.sink.name].exists():  # it moves last, so otherwise everything has moved
+            self._move_old_aside()
             for name, path in new.items():
                 if path.exists():
                     path.replace(self.target.with_name(name))
         self._job.unlink()
+
+    def _move_old_aside(self) -> None:
+        """Clear the way, unless the old output is a single file, which one move replaces."""
+        old = self.root / "old"
+        present = [name for name in self._names if os.path.lexists(self.target.with_name(name))]
+        if present != [self.sink.name] or self.target.is_dir():
+            old.mkdir(exist_ok=True)
+        # Without this marker, a second attempt would take the new companions for old ones.
+        if old.exists() and not (done := old / ".emptied").exists():
+            for name in reversed(present):
+                self.target.with_name(name).replace(old / name)
+            done.touch()
 
     def _clear(self) -> None:
         # The job's name goes first, so that a half-cleared folder is never taken for that job.

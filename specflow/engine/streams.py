@@ -38,7 +38,7 @@ class Strip(NamedTuple):
             yield Computed(window, block, sum_tallies(piece.tallies for piece in pieces))
 
 
-class Gatherer:
+class StripBuilder:
     """Takes blocks as they arrive, and gives each strip of `rows` once all its input is there."""
 
     def __init__(self, recipe: Recipe, rows: int) -> None:
@@ -54,7 +54,7 @@ class Gatherer:
 
 
 @dataclass
-class _Held(Source):
+class _LineBuffer(Source):
     """Some lines of a stream."""
 
     spec: RasterSpec
@@ -65,7 +65,7 @@ class _Held(Source):
         return cut(self.lines, self.covered, window)
 
 
-class _Lines(Gatherer):
+class _Lines(StripBuilder):
     def __init__(self, recipe: Recipe, rows: int) -> None:
         super().__init__(recipe, rows)
         self.given = recipe.source.spec
@@ -76,25 +76,26 @@ class _Lines(Gatherer):
         spec = self.recipe.spec
         return Window(self.top, 0, min(self.rows, spec.height - self.top), spec.width)
 
-    def _open_buffer(self, before: _Held | None) -> None:
+    def _open_buffer(self, before: _LineBuffer | None) -> None:
         """Room for the lines behind the next strip, with those that the last one shares."""
-        needed = Window(self.given.height, 0, 0, 0)  # a crop has had all that it wants
+        # Once a crop has all its rows, the buffer is empty and later lines are dropped.
+        needed = Window(self.given.height, 0, 0, 0)
         if self.top < self.recipe.spec.height:
             needed = self.recipe.windows(self._next_window())[0]
         covered = Window(needed.top, 0, needed.height, self.given.width)
         lines = np.empty((len(self.given.bands), *covered.shape), self.given.dtype)
-        self.held = _Held(self.given, lines, covered)
+        self.buffer = _LineBuffer(self.given, lines, covered)
         if before and (shared := covered.intersect(before.covered)).pixels:
-            self.held.read(shared)[...] = before.read(shared)
+            self.buffer.read(shared)[...] = before.read(shared)
 
     def add(self, block: Array) -> Iterator[Strip]:
         for line in range(block.shape[1]):
-            if (row := self.received - self.held.covered.top) >= 0:
-                self.held.lines[:, row] = block[:, line]
+            if (row := self.received - self.buffer.covered.top) >= 0:
+                self.buffer.lines[:, row] = block[:, line]
             self.received += 1
-            while self.received == self.held.covered.bottom:
-                yield self._strip(Recipe(self.held, self.recipe.stages))
-                self._open_buffer(self.held)
+            while self.received == self.buffer.covered.bottom:
+                yield self._strip(Recipe(self.buffer, self.recipe.stages))
+                self._open_buffer(self.buffer)
 
     def _strip(self, recipe: Recipe) -> Strip:
         strip = Strip(self.top, [(recipe, self._next_window())])
@@ -104,12 +105,14 @@ class _Lines(Gatherer):
     def end(self) -> Iterator[Strip]:
         if self.received:
             self.given = self.given.replace(height=self.received)
-            self.recipe = self.recipe.ended(_Held(self.given, self.held.lines, self.held.covered))
+            self.recipe = self.recipe.ended(
+                _LineBuffer(self.given, self.buffer.lines, self.buffer.covered)
+            )
             while self.top < self.recipe.spec.height:
                 yield self._strip(self.recipe)
 
 
-class _Frames(Gatherer):
+class _Frames(StripBuilder):
     def __init__(self, recipe: Recipe, rows: int) -> None:
         super().__init__(recipe, rows)
         self.strip = Strip(0, [])
@@ -136,12 +139,12 @@ class StreamSource(Source):
 
     def __init__(self, items: Iterator[Any], spec: RasterSpec, *, frames: bool) -> None:
         self.spec, self.frames = spec, frames
-        self._unread = [items]  # a list, so that copies of this source share its fate
+        self._unread = [items]  # Copies of this source share the list, so all see it emptied.
 
     def read(self, window: Window) -> Array:
         raise UsageError("a live stream cannot be read by window; write it to a file first")
 
-    def gatherer(self, recipe: Recipe, rows: int) -> Gatherer:
+    def strip_builder(self, recipe: Recipe, rows: int) -> StripBuilder:
         return (_Frames if self.frames else _Lines)(recipe, rows)
 
     @property
