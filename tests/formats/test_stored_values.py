@@ -342,7 +342,22 @@ def test_an_unknown_format_is_not_called_damaged(tmp_path):
 def test_the_advice_for_a_jpeg_with_stray_bytes_works(tmp_path):
     Image.new("RGB", (16, 16), (99, 99, 99)).save(path := tmp_path / "a.jpg")
     path.write_bytes(path.read_bytes().replace(b"\xff\xdb", b"\0\0\0\xff\xdb", 1))
-    with pytest.raises(sf.InputError, match=r"may be harmless.*rio convert"):
+    with pytest.raises(sf.InputError, match=r"may be harmless.*image editor"):
         sf.open(path).read()
-    CliRunner().invoke(main_group, ["convert", str(path), str(tmp_path / "copy.tif")])
-    assert sf.open(tmp_path / "copy.tif").read().mean() == 99
+    Image.open(path).save(path, quality=100)
+    assert sf.open(path).read().mean() == 99
+
+
+@pytest.mark.parametrize("marked", [(1, 2), (2,)])
+def test_the_nodata_that_a_gis_put_beside_an_envi_file(tmp_path, marked):
+    tiff = write_tiff(tmp_path / "in.tif", np.array([[[1, 2, 3]]] * 2, np.int16), nodata=3)
+    rasterio.shutil.copy(tiff, path := tmp_path / "a.img", driver="ENVI")
+    bands = (
+        f'<PAMRasterBand band="{n}"><NoDataValue>1</NoDataValue></PAMRasterBand>' for n in marked
+    )
+    (sidecar := tmp_path / "a.img.aux.xml").write_text(f"<PAMDataset>{''.join(bands)}</PAMDataset>")
+    with rasterio.open(path) as dataset:
+        np.testing.assert_array_equal(
+            np.isnan(sf.open(path).read(decode=True)), dataset.read_masks() == 0
+        )
+    assert sidecar in sf.open(path).files

@@ -1,13 +1,12 @@
 """Damage to a GeoTIFF of ours is refused or harmless, and GDAL's edits are not damage."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
 import tifffile
+from click.testing import CliRunner
+from rasterio.rio.main import main_group
 
 import specflow as sf
 from support import CRS, TRANSFORM
@@ -95,8 +94,7 @@ def test_pixels_that_gdal_changed_in_place(picture, tmp_path, compress):
     if compress == "none":  # Nothing tells this from damage.
         with pytest.raises(sf.InputError, match="copy it with `rio convert`"):
             sf.open(path).read()
-        rio = [sys.executable, "-c", "from rasterio.rio.main import main_group; main_group()"]
-        subprocess.run([*rio, "convert", path, path := tmp_path / "copy.tif"], check=True)
+        CliRunner().invoke(main_group, ["convert", str(path), str(path := tmp_path / "copy.tif")])
     np.testing.assert_array_equal(sf.open(path).read(), expected)
 
 
@@ -121,3 +119,13 @@ def test_a_cog_has_its_directories_first_and_its_smallest_level_next(rng, tmp_pa
             [2, 4],
         )
         np.testing.assert_array_equal(dataset.read(), image)
+
+
+def test_jpeg_tiles_that_gdal_changed_in_place(picture, tmp_path):
+    picture.write(path := tmp_path / "out.tif", iiif=True)
+    with rasterio.open(path, "r+") as dataset:
+        dataset.write(np.full(picture.spec.shape, 99, np.uint8))
+    with pytest.raises(sf.InputError, match="copy it with `rio convert`"):
+        sf.open(path).read()
+    CliRunner().invoke(main_group, ["convert", str(path), str(tmp_path / "copy.tif")])
+    np.testing.assert_allclose(sf.open(tmp_path / "copy.tif").read(), 99, atol=2)

@@ -6,6 +6,7 @@ from pathlib import Path
 import specflow as sf
 from specflow_plugins.formats.envi_metadata import read_spec
 from specflow_plugins.formats.flat_file import FlatLayout
+from specflow_plugins.formats.recoded import with_sidecar_nodata
 
 
 class EnviSource(sf.FileSource):
@@ -44,7 +45,8 @@ class EnviReader(sf.Reader):
 
     def open(self, path: Path) -> sf.Source:
         header = None if path.suffix.lower() == ".hdr" else header_beside(path)
-        return EnviSource(header, path) if header else EnviSource(path)
+        source = EnviSource(header, path) if header else EnviSource(path)
+        return with_sidecar_nodata(source, Path(f"{source.path}.aux.xml"))
 
     def describe(self, path: Path) -> sf.RasterSpec | None:
         if path.suffix.lower() != ".hdr":

@@ -141,13 +141,27 @@ def _with_standard_legend(
 
 
 def _sidecar_names(path: Path) -> dict[int, str]:
+    categories = _sidecar_elements(path, "PAMRasterBand[@band='1']/CategoryNames/*")
+    return {value: (each.text or "").strip() for value, each in enumerate(categories)}
+
+
+def sidecar_nodata(path: Path) -> dict[int, float]:
+    """The nodata values in an `.aux.xml`, by the band's number."""
+    bands = _sidecar_elements(path, "PAMRasterBand[@band][NoDataValue]")
+    try:
+        return {int(band.get("band")): float(band.findtext("NoDataValue")) for band in bands}
+    except ValueError as error:
+        raise sf.InputError(f"{path} is damaged ({error}); mend or remove it") from error
+
+
+def _sidecar_elements(path: Path, pattern: str) -> list[Any]:
+    """As for GDAL, an `.aux.xml` that cannot be read says nothing."""
     from defusedxml import ElementTree
 
     try:
-        categories = ElementTree.parse(path).iterfind("PAMRasterBand[@band='1']/CategoryNames/*")
+        return list(ElementTree.parse(path).iterfind(pattern))
     except (OSError, ElementTree.ParseError, ValueError):
-        return {}
-    return {value: (each.text or "").strip() for value, each in enumerate(categories)}
+        return []
 
 
 def _printable(name: str | None) -> str:

@@ -92,7 +92,7 @@ def _why_unread(path: Path, window: sf.Window, message: str) -> str:
     if "extraneous bytes" in message or "Invalid SOS" in message:
         return (
             f"{path} has a flaw that may be harmless ({message}); if the picture looks right, "
-            f"copy it with `rio convert {path.name} copy.tif`"
+            "save it again from an image editor"
         )
     return f"{path} is damaged or cut short in {window}: {message}"
 

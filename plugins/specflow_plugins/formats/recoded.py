@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import specflow as sf
+from specflow_plugins.formats.gdal_metadata import sidecar_nodata
 
 _GDAL_TOLERANCE = 4 * float(np.finfo(np.float32).eps)
 
@@ -22,6 +24,24 @@ class RecodedSource(sf.Source):
 
     def read(self, window: sf.Window) -> sf.Array:
         return self.recode(self.stored.read(window))
+
+
+def with_sidecar_nodata(source: sf.Source, sidecar: Path) -> sf.Source:
+    """The source with the nodata that a GIS wrote into an `.aux.xml`, which wins over its own."""
+    if not sidecar.is_file() or not (stated := sidecar_nodata(sidecar)):
+        return source
+    spec = source.spec
+    source.files += (sidecar,)
+    markers = [stated.get(number, spec.nodata) for number in range(1, len(spec.bands) + 1)]
+    if len(set(map(str, markers))) == 1:
+        source.spec = spec.replace(nodata=markers[0])
+        return with_exact_nodata(source)
+    floats = spec.replace(dtype=spec.float_dtype, nodata=math.nan, full_scale=spec.largest_code)
+    return RecodedSource(source, floats, partial(_masked, np.array(markers, floats.dtype)))
+
+
+def _masked(markers: sf.Array, block: sf.Array) -> sf.Array:
+    return np.where(block == markers[:, None, None], np.nan, block.astype(markers.dtype))
 
 
 def with_exact_nodata(source: sf.Source) -> sf.Source:
