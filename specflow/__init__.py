@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from specflow.api.arrays import from_array, from_xarray
 from specflow.api.as_sklearn import as_sklearn
 from specflow.api.file_order import stack_order
+from specflow.api.from_sklearn import from_sklearn
 from specflow.api.models import ModelInput, train
 from specflow.api.opening import OpenOptions, RasterInput, as_inputs
 from specflow.api.opening import open_raster as open
@@ -15,6 +16,18 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Scene, SceneOptions, StageOptions
 from specflow.api.streams import from_frames, from_lines
 from specflow.arrays import Array
+from specflow.charts.sampling import ChartOptions
+from specflow.colour.cie import (
+    LightInput,
+    Observer,
+    colour_science,
+    delta_e_2000,
+    has_colour,
+    lab_to_xyz,
+    load_light,
+    xyz_to_lab,
+    xyz_weights,
+)
 from specflow.commands.class_maps import mapped_areas
 from specflow.commands.command import Command, Message, Outcome
 from specflow.commands.evaluate import evaluate
@@ -36,24 +49,19 @@ from specflow.errors import (
     notify,
 )
 from specflow.frozen import FloatArray, Frozen, IntegerArray
+from specflow.kernels.classifier import KernelClassifier, class_probabilities
 from specflow.kernels.expansion import Expansion, monomial_powers, monomials
 from specflow.kernels.features import FeatureMap, whitening
 from specflow.kernels.kernel import Kernel, exp, log
 from specflow.kernels.mixing import mix
 from specflow.kernels.mixture import Mixture, squared_distances
 from specflow.kernels.parsing import KernelParameters, parse_kernel
+from specflow.kernels.regressor import KernelRegressor
 from specflow.kernels.voting import pair_winners
 from specflow.learning.class_names import by_class, named_numbers
 from specflow.learning.compatibility import band_order
 from specflow.learning.estimator import Estimator, Model
-from specflow.learning.evaluation import Evaluation
-from specflow.learning.folds import Fold, make_folds
-from specflow.learning.from_sklearn import from_sklearn
-from specflow.learning.kernel_classifier import KernelClassifier, class_probabilities
-from specflow.learning.kernel_regressor import KernelRegressor
-from specflow.learning.proportions import mcnemar
 from specflow.learning.samples import Samples
-from specflow.learning.subspaces import principal_axes
 from specflow.learning.trained import TrainedModel, load_model
 from specflow.limits import read_text
 from specflow.options import (
@@ -67,11 +75,12 @@ from specflow.options import (
     locate,
     option,
 )
+from specflow.pipeline.stage import FirstPass, Flagged, Stage, Step, on_valid, pixelwise
 from specflow.raster.cf import Variable, cf_metadata
 from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
 from specflow.raster.credits import Credits
 from specflow.raster.labelled import LabelledSource
-from specflow.raster.meaning import (
+from specflow.raster.metadata import (
     Band,
     Category,
     Signature,
@@ -90,35 +99,26 @@ from specflow.registry.discovery import registry as installed
 from specflow.registry.hooks import hookimpl
 from specflow.report.page import write_report
 from specflow.report.sections import Facts, Grid, Plot, Section
-from specflow.sampling.chart import ChartOptions
-from specflow.sampling.coverage import rasterize
-from specflow.sampling.features import Features, read_features, reproject
 from specflow.sampling.gather import SampleOptions, sample
-from specflow.sampling.labels import LabelOptions
-from specflow.sampling.outlines import Outlines
-from specflow.sampling.placing import ObjectOptions
 from specflow.sampling.rows import is_table
 from specflow.sampling.sample_file import write_samples
-from specflow.sampling.scan import ObjectScan, Pixels
-from specflow.spectra.cie import (
-    LightInput,
-    Observer,
-    colour_science,
-    delta_e_2000,
-    has_colour,
-    lab_to_xyz,
-    load_light,
-    xyz_to_lab,
-    xyz_weights,
-)
 from specflow.spectra.reading import SpectraInput, SpectraOptions, read_spectra, write_spectra
 from specflow.spectra.sensor import Sensor, SensorInput, load_sensor
+from specflow.spectra.subspaces import principal_axes
 from specflow.spectra.table import SpectralTable, interpolation_matrix
-from specflow.stages.stage import FirstPass, Flagged, Stage, Step, on_valid, pixelwise
 from specflow.tables.delimited import read_table, write_table
 from specflow.tables.envi_header import EnviHeader, read_envi_header
 from specflow.tables.table import Table
 from specflow.threads import parallel_map
+from specflow.validation.evaluation import Evaluation
+from specflow.validation.folds import Fold, make_folds
+from specflow.validation.proportions import mcnemar
+from specflow.vector.coverage import rasterize
+from specflow.vector.features import Features, read_features, reproject
+from specflow.vector.labels import LabelOptions
+from specflow.vector.outlines import Outlines
+from specflow.vector.placing import ObjectOptions
+from specflow.vector.scan import ObjectScan, Pixels
 from specflow.version import __version__
 from specflow.whole_files import check_target, saving
 from specflow.work_shares import progress_share

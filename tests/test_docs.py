@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from specflow.cli.reference import reference
-from specflow.stages.schema import pipeline_schema
+from specflow.pipeline.schema import pipeline_schema
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]

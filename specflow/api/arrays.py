@@ -9,7 +9,7 @@ from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError
 from specflow.raster.cf import Variable
 from specflow.raster.labelled import LabelledSource
-from specflow.raster.meaning import Band
+from specflow.raster.metadata import Band
 from specflow.raster.source import ArraySource, as_pixels
 from specflow.raster.spec import RasterSpec
 

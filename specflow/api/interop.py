@@ -10,9 +10,9 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.engine.chunking import plan_chunks
 from specflow.engine.settings import Resources
+from specflow.pipeline.recipe import Recipe
 from specflow.raster.cf import cf_metadata
 from specflow.raster.window import Window
-from specflow.stages.recipe import Recipe
 
 if TYPE_CHECKING:
     import dask.array

@@ -12,10 +12,10 @@ from specflow.arrays import Array
 from specflow.errors import OptionError
 from specflow.identity import digest
 from specflow.options import Names, option
-from specflow.raster.meaning import Band, StageRecord, bands_named
+from specflow.pipeline.stage import Stage, Step
+from specflow.raster.metadata import Band, StageRecord, bands_named
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
-from specflow.stages.stage import Stage, Step
 
 _TRIAL_SHAPE = (11, 13)
 

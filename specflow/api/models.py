@@ -6,16 +6,16 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, InstanceOf
 
+from specflow.api import training
 from specflow.errors import InputError, OptionError, notify
-from specflow.learning import training
 from specflow.learning.estimator import Estimator
-from specflow.learning.evaluation import Evaluation, ScoreOptions
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel, load_model
 from specflow.options import Names, Options, Wavelengths, locate
-from specflow.raster.meaning import Band, Signature, bands_at, bands_named
+from specflow.raster.metadata import Band, Signature, bands_at, bands_named
 from specflow.registry.discovery import registry
 from specflow.spectra.table import SpectralTable
+from specflow.validation.evaluation import Evaluation, ScoreOptions
 
 _HIGHEST_MEAN_REFLECTANCE = 2.0
 

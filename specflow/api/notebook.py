@@ -6,9 +6,9 @@ import base64
 from html import escape
 from typing import TYPE_CHECKING
 
+from specflow.pipeline.stage import FirstPass
 from specflow.raster.preview import preview_bands, preview_png
 from specflow.raster.window import Window
-from specflow.stages.stage import FirstPass
 
 if TYPE_CHECKING:
     from specflow.api.raster import Raster

@@ -9,7 +9,7 @@ from pydantic import AllowInfNan
 
 from specflow.errors import OptionError
 from specflow.options import Names, Options, Wavelengths, option, suggest
-from specflow.raster.meaning import LINEAR_QUANTITIES, Band, Quantity, Tone
+from specflow.raster.metadata import LINEAR_QUANTITIES, Band, Quantity, Tone
 from specflow.raster.source import Source
 from specflow.raster.spec import Capture, RasterSpec
 from specflow.spectra.sensor import Sensor, SensorInput

@@ -21,12 +21,12 @@ from specflow.engine.settings import Resources
 from specflow.engine.writer import writer_for
 from specflow.engine.writing import WriteOptions, write
 from specflow.errors import OptionError
+from specflow.pipeline.calls import StageCall, read_pipeline
+from specflow.pipeline.recipe import Recipe
+from specflow.pipeline.stage import FirstPass, Stage
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
-from specflow.stages.calls import StageCall, read_pipeline
-from specflow.stages.recipe import Recipe
-from specflow.stages.stage import FirstPass, Stage
 
 if TYPE_CHECKING:
     import dask.array

@@ -16,8 +16,8 @@ from specflow.api.opening import COMBINATIONS, OpenOptions, as_inputs, expanded
 from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError
 from specflow.options import InputFile, Options, flag, option
-from specflow.stages.calls import StageCall, read_pipeline
-from specflow.stages.stage import Stage
+from specflow.pipeline.calls import StageCall, read_pipeline
+from specflow.pipeline.stage import Stage
 from specflow.tables.delimited import read_table
 from specflow.tables.table import Table
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from specflow.errors import OptionError
+from specflow.pipeline.stage import Stage, Step
 from specflow.raster.grids import regridded
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
-from specflow.stages.stage import Stage, Step
 
 
 class OutOfRangeError(OptionError, IndexError):

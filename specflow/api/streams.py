@@ -15,7 +15,7 @@ from specflow.arrays import Array
 from specflow.engine.streams import StreamSource, as_block
 from specflow.errors import InputError, OptionError
 from specflow.options import Options, option
-from specflow.raster.meaning import Band
+from specflow.raster.metadata import Band
 from specflow.raster.spec import RasterSpec
 
 _LONGEST_LINE = 2**30

@@ -7,9 +7,9 @@ import click
 
 from specflow.cli.parameters import given_values, parameters_of
 from specflow.errors import OptionError
+from specflow.pipeline.calls import StageCall
+from specflow.pipeline.stage import PassFiles
 from specflow.registry.discovery import registry
-from specflow.stages.calls import StageCall
-from specflow.stages.stage import PassFiles
 
 HELP_FLAGS = ["-h", "--help"]
 

@@ -10,10 +10,10 @@ from specflow.api.scenes import SceneOptions
 from specflow.commands.catalogue import command_names, find_command
 from specflow.engine.writing import WriteOptions
 from specflow.field_kinds import default_text, flag_fields, is_switch, metavar, positional_fields
-from specflow.learning.evaluation import ScoreOptions
 from specflow.options import Options, flag, hint
 from specflow.registry.discovery import registry
 from specflow.sampling.gather import SampleOptions
+from specflow.validation.evaluation import ScoreOptions
 
 _SHARED: dict[str, type[Options]] = {
     "Inputs": SceneOptions,

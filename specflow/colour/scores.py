@@ -10,13 +10,13 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from specflow.arrays import Array
+from specflow.colour import cie
 from specflow.colour.limits import STANDARDS
 from specflow.errors import OptionError
 from specflow.options import Options, as_items, option
-from specflow.raster.meaning import Signature, Viewing
+from specflow.raster.metadata import Signature, Viewing
 from specflow.report.sections import Grid, Plot, Section
 from specflow.report.summaries import summarise
-from specflow.spectra import cie
 from specflow.spectra.table import SpectralTable
 
 if TYPE_CHECKING:

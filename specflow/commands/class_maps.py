@@ -13,7 +13,6 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Scene
 from specflow.arrays import Array
 from specflow.errors import InputError
-from specflow.learning.class_report import class_legend
 from specflow.learning.compatibility import band_order
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
@@ -21,10 +20,11 @@ from specflow.raster.preview import preview_bands, preview_pixels
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.report.sections import Plot, Section
-from specflow.sampling.coverage import to_map, to_pixels
-from specflow.sampling.features import reproject, same_crs
-from specflow.sampling.placing import unit_lengths
 from specflow.threads import parallel_map
+from specflow.validation.class_report import class_legend
+from specflow.vector.coverage import to_map, to_pixels
+from specflow.vector.features import reproject, same_crs
+from specflow.vector.placing import unit_lengths
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

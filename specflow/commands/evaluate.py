@@ -4,18 +4,17 @@ import os
 from pathlib import Path
 from typing import Any
 
-from specflow.api import models
+from specflow.api import models, training
 from specflow.api.models import ModelInput
 from specflow.api.raster import Raster
 from specflow.commands.class_maps import mapped_areas, with_preview
 from specflow.commands.command import Command
 from specflow.errors import OptionError, notify
-from specflow.learning import training
-from specflow.learning.areas import require_points
-from specflow.learning.evaluation import Evaluation, ScoreOptions
 from specflow.learning.samples import Samples
 from specflow.options import option
 from specflow.sampling.gather import SampleOptions
+from specflow.validation.areas import require_points
+from specflow.validation.evaluation import Evaluation, ScoreOptions
 from specflow.whole_files import check_target
 
 

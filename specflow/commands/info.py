@@ -11,17 +11,17 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import Inputs
 from specflow.commands.command import Command, Message, Outcome
 from specflow.errors import InputError
-from specflow.learning import overlap
 from specflow.learning.trained import load_model
 from specflow.limits import require_file
 from specflow.options import option
 from specflow.raster.combined import CombinedSource
-from specflow.raster.meaning import Signature
+from specflow.raster.metadata import Signature
 from specflow.raster.spec import RasterSpec
 from specflow.registry.discovery import registry
 from specflow.report.sections import show
 from specflow.spectra.reading import SpectraOptions, is_spectra_file, read_spectra
 from specflow.tables.envi_header import read_envi_header
+from specflow.validation import overlap
 
 _LONGEST_LIST = 16
 _MOST_FILES = 64

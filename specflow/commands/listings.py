@@ -5,8 +5,8 @@ import textwrap
 
 from specflow.commands.command import Command, Message, Outcome
 from specflow.options import option
+from specflow.pipeline.schema import pipeline_schema
 from specflow.registry.discovery import registry
-from specflow.stages.schema import pipeline_schema
 
 
 class Stages(Command):

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from specflow.api import training
 from specflow.colour.scores import ColourScoreOptions
 from specflow.commands.class_maps import with_preview
 from specflow.commands.command import Command, Message, Outcome
 from specflow.engine.progress import share_meter
 from specflow.errors import OptionError, notify
 from specflow.identity import files_in
-from specflow.learning import training
 from specflow.learning.class_names import listed
 from specflow.learning.estimator import Estimator
-from specflow.learning.evaluation import Evaluation, ScoreOptions, write_model_report
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
 from specflow.options import option
@@ -23,6 +22,7 @@ from specflow.report.sections import show
 from specflow.sampling.gather import SampleOptions
 from specflow.sampling.rows import is_table
 from specflow.sampling.unlabelled import sample_evenly
+from specflow.validation.evaluation import Evaluation, ScoreOptions, write_model_report
 from specflow.whole_files import check_target
 from specflow.work_shares import progress_share
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from specflow.engine.settings import Resources
 from specflow.errors import OptionError
 from specflow.limits import SIDE
+from specflow.pipeline.recipe import Recipe
 from specflow.raster.window import Window
-from specflow.stages.recipe import Recipe
 from specflow.threads import available_cores
 from specflow.units import format_bytes
 

@@ -12,11 +12,11 @@ from specflow.arrays import Array
 from specflow.engine.passes import gather_statistic
 from specflow.engine.runners import Runner
 from specflow.errors import UsageError, plugin_errors
+from specflow.pipeline.recipe import PlannedStage, Recipe
+from specflow.pipeline.saved_passes import save_pass
+from specflow.pipeline.stage import FirstPass
+from specflow.pipeline.statistic_file import read_statistic, write_statistic
 from specflow.raster.window import Window
-from specflow.stages.recipe import PlannedStage, Recipe
-from specflow.stages.saved_passes import save_pass
-from specflow.stages.stage import FirstPass
-from specflow.stages.statistic_file import read_statistic, write_statistic
 
 T = TypeVar("T")
 

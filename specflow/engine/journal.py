@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specflow.engine.writer import Chunk, Piece, Placed, Sink
-from specflow.stages.tallies import Tallies, add_tallies
+from specflow.pipeline.tallies import Tallies, add_tallies
 from specflow.threads import for_each_in_order
 
 _TASK_BYTES = 2048  # One task checks the chunks in this much of the journal.

@@ -27,11 +27,11 @@ from specflow.engine.writer import Chunk, Placed, Sink, Writer
 from specflow.engine.writing import Encoded, Encoder, WriteOptions, stored_as, write
 from specflow.errors import InputError, OutputExistsError, UsageError, notify
 from specflow.interrupts import signals_as_interrupts
+from specflow.pipeline.recipe import Recipe
+from specflow.pipeline.tallies import Tallies, add_tallies, pop_emptiness
 from specflow.raster.source import Source
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
-from specflow.stages.recipe import Recipe
-from specflow.stages.tallies import Tallies, add_tallies, pop_emptiness
 from specflow.whole_files import make_folder, write_errors
 
 _REFRESH_SECONDS = 0.5

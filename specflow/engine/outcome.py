@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from specflow.engine.chunking import ChunkPlan
+from specflow.pipeline.tallies import Tallies
 from specflow.raster.spec import RasterSpec
-from specflow.stages.tallies import Tallies
 from specflow.units import format_bytes, format_seconds
 
 

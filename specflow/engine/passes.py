@@ -11,8 +11,8 @@ from specflow.arrays import Array
 from specflow.engine.chunking import ChunkPlan, plan_chunks, results_in_waiting
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner
+from specflow.pipeline.recipe import Computed, Recipe
 from specflow.raster.window import Window
-from specflow.stages.recipe import Computed, Recipe
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.compiling import compiled
 from specflow.errors import OptionError
+from specflow.pipeline.stage import Flagged, Stage, Step
 from specflow.raster.spec import SATURATION_BITS, RasterSpec
 from specflow.raster.window import Window
-from specflow.stages.stage import Flagged, Stage, Step
 
 StorageType = Literal["uint8", "uint16", "int16", "uint32", "int32", "float32", "float64"]
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, UsageError
+from specflow.pipeline.recipe import Computed, Recipe, cut
+from specflow.pipeline.tallies import sum_tallies
 from specflow.raster.source import ArraySource, Source, as_pixels
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
-from specflow.stages.recipe import Computed, Recipe, cut
-from specflow.stages.tallies import sum_tallies
 
 
 class Strip(NamedTuple):

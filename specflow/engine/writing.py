@@ -26,8 +26,8 @@ from specflow.errors import InputError, plugin_errors
 from specflow.identity import job_digest
 from specflow.interrupts import signals_as_interrupts
 from specflow.options import option
-from specflow.stages.recipe import Computed, Recipe
-from specflow.stages.tallies import Tallies, pop_emptiness
+from specflow.pipeline.recipe import Computed, Recipe
+from specflow.pipeline.tallies import Tallies, pop_emptiness
 from specflow.whole_files import write_errors
 
 

@@ -9,7 +9,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.learning.samples import Samples
 from specflow.options import as_items, suggest
-from specflow.raster.meaning import Category
+from specflow.raster.metadata import Category
 
 _MOST_UNKNOWN = 200
 _SHOWN = 8

@@ -7,7 +7,7 @@ import numpy as np
 
 from specflow.errors import InputError
 from specflow.raster.history import History, as_chain, value_changes
-from specflow.raster.meaning import Band, Signature, StageRecord
+from specflow.raster.metadata import Band, Signature, StageRecord
 
 _SAME_WAVELENGTH = 0.51  # nm: some formats round to whole nanometres
 _MOST_MULTISPECTRAL_BANDS = 12

@@ -7,7 +7,7 @@ from specflow.arrays import Array
 from specflow.frozen import Frozen
 from specflow.learning.samples import Samples
 from specflow.options import Options
-from specflow.raster.meaning import Band, Signature
+from specflow.raster.metadata import Band, Signature
 from specflow.report.sections import Section
 
 

@@ -15,7 +15,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, SpecflowError
 from specflow.frozen import Frozen
 from specflow.learning.estimator import Model
-from specflow.raster.meaning import Signature
+from specflow.raster.metadata import Signature
 from specflow.registry.discovery import registry
 from specflow.whole_files import saving
 

@@ -14,7 +14,7 @@ import numpy as np
 from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError
-from specflow.raster.meaning import Band, Category, Signature, class_colour
+from specflow.raster.metadata import Band, Category, Signature, class_colour
 from specflow.report.sections import Section
 
 _PER_SAMPLE = ("values", "labels", "targets", "groups", "names", "variance", "positions")

@@ -16,7 +16,7 @@ from specflow.identity import digest
 from specflow.learning.estimator import Model
 from specflow.learning.model_file import Card, read_model, write_model
 from specflow.options import suggest
-from specflow.raster.meaning import Band, Signature, from_labels
+from specflow.raster.metadata import Band, Signature, from_labels
 from specflow.threads import available_cores, parallel_map, stop_if_asked
 
 # Larger batches leave the processor's cache; on smaller ones, threads wait for the interpreter.

@@ -12,7 +12,7 @@ import numpy as np
 
 from specflow.errors import notify
 from specflow.raster.cf import Variable
-from specflow.raster.meaning import Band
+from specflow.raster.metadata import Band
 from specflow.wavelength_units import Lengths, evident_unit, in_nanometres, spectral_unit
 
 _WAVELENGTH_NAMES = ("wavelength", "wavelengths", "wl", "wvl")

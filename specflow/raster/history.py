@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 
 from specflow.identity import digest
-from specflow.raster.meaning import StageRecord
+from specflow.raster.metadata import StageRecord
 
 History = tuple[StageRecord, ...]
 

@@ -18,7 +18,7 @@ from specflow.raster.cf import CREDITS, Variable, flag_attributes
 from specflow.raster.cf_bands import read_bands
 from specflow.raster.cf_place import read_crs, read_transform, slice_transform
 from specflow.raster.credits import Credits
-from specflow.raster.meaning import Band, Category, class_colour
+from specflow.raster.metadata import Band, Category, class_colour
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window

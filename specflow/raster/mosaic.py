@@ -17,7 +17,7 @@ from specflow.raster.combined import (
     in_one_band_order,
     name_pair,
 )
-from specflow.raster.meaning import Band
+from specflow.raster.metadata import Band
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import crs_difference

@@ -20,7 +20,7 @@ from specflow.errors import InputError, OptionError
 from specflow.options import suggest
 from specflow.raster.control import GroundControl, RationalPolynomials
 from specflow.raster.credits import Credits
-from specflow.raster.meaning import (
+from specflow.raster.metadata import (
     LINEAR_QUANTITIES,
     Category,
     Quantity,

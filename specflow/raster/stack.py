@@ -10,7 +10,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.raster.combined import CombinedSource, check_same_meaning, name_pair
-from specflow.raster.meaning import Band
+from specflow.raster.metadata import Band
 from specflow.raster.saturation import saturation_level
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec

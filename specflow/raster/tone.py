@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from specflow.raster.meaning import Tone
+from specflow.raster.metadata import Tone
 
 _COLOUR_SPACES = {b"RGB ": "rgb", b"GRAY": "gray"}
 _RELATIVE_COLORIMETRIC = 1

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from specflow.engine.writer import Writer
     from specflow.kernels.kernel import Kernel
     from specflow.learning.estimator import Estimator
+    from specflow.pipeline.stage import Stage
     from specflow.raster.source import Reader
     from specflow.spectra.sensor import Sensor
-    from specflow.stages.stage import Stage
 
 hookimpl = pluggy.HookimplMarker("specflow")
 _hookspec = pluggy.HookspecMarker("specflow")

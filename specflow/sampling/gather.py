@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from specflow.api.scenes import SceneOptions
+from specflow.charts.sampling import ChartOptions, sample_chart
 from specflow.errors import OptionError
 from specflow.identity import files_in
 from specflow.learning.samples import Samples
 from specflow.options import Options, flag
-from specflow.sampling.chart import ChartOptions, sample_chart
-from specflow.sampling.labels import LabelOptions, sample_labels
 from specflow.sampling.rows import RowOptions, is_table, sample_rows
 from specflow.sampling.sample_file import check_table_target, write_samples
+from specflow.vector.labels import LabelOptions, sample_labels
 
 
 class SampleOptions(SceneOptions, LabelOptions, RowOptions, ChartOptions):

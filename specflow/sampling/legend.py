@@ -6,7 +6,7 @@ from pathlib import Path
 
 from specflow.errors import InputError
 from specflow.learning.samples import Samples
-from specflow.raster.meaning import Category, class_colour
+from specflow.raster.metadata import Category, class_colour
 from specflow.tables.delimited import read_table
 
 

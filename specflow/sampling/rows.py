@@ -11,17 +11,15 @@ from pydantic import BeforeValidator, model_validator
 from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
+from specflow.colour.cie import LightInput
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import as_items, flag, locate, option
-from specflow.raster.meaning import Signature, bands_at
-from specflow.sampling.labels import LabelOptions
+from specflow.raster.metadata import Signature, bands_at
 from specflow.sampling.pairing import pair
-from specflow.sampling.quota import scramble
 from specflow.sampling.sample_file import VARIANCE
 from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet, role_column
-from specflow.spectra.cie import LightInput
 from specflow.spectra.reading import SpectraInput, SpectraOptions, is_spectra_file, read_spectra
 from specflow.spectra.stored import NoWavelengthsError
 from specflow.spectra.table import SpectralTable
@@ -29,6 +27,8 @@ from specflow.spectra.tabular import name_columns
 from specflow.tables.delimited import TABLE_SUFFIXES
 from specflow.tables.identifiers import identifiers
 from specflow.tables.table import Table
+from specflow.vector.labels import LabelOptions
+from specflow.vector.quota import scramble
 
 _FOR_ROWS = (
     "field",

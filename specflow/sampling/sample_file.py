@@ -11,7 +11,7 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.samples import Samples
-from specflow.raster.meaning import Category, Signature
+from specflow.raster.metadata import Category, Signature
 from specflow.tables.delimited import write_table
 from specflow.tables.headings import REFLECTANCE
 from specflow.tables.table import Table

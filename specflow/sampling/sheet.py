@@ -14,18 +14,18 @@ from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.options import flag
-from specflow.raster.meaning import Band, Quantity, Signature, bands_at
+from specflow.pipeline.stage import FirstPass
+from specflow.pipeline.tallies import Tallies, sum_tallies
+from specflow.raster.metadata import Band, Quantity, Signature, bands_at
 from specflow.raster.source import ArraySource
 from specflow.raster.spec import RasterSpec
-from specflow.sampling.columns import band_columns, evident_bands
 from specflow.sampling.sample_file import Notes, notes_path, read_notes
 from specflow.spectra.reading import plain_table, read_spectra
 from specflow.spectra.stored import evident_scale, scale_or_refuse
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import stated_scale, wavelength_column
-from specflow.stages.stage import FirstPass
-from specflow.stages.tallies import Tallies, sum_tallies
 from specflow.tables import headings
+from specflow.tables.band_columns import band_columns, evident_bands
 from specflow.tables.table import Table
 from specflow.threads import parallel_map
 

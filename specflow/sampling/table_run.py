@@ -10,6 +10,7 @@ import numpy as np
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
+from specflow.pipeline.tallies import Tallies, pop_emptiness
 from specflow.raster.spec import RasterSpec
 from specflow.sampling.sample_file import (
     VARIANCE,
@@ -19,7 +20,6 @@ from specflow.sampling.sample_file import (
     write_columns,
 )
 from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet
-from specflow.stages.tallies import Tallies, pop_emptiness
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.options import locate, suggest
-from specflow.raster.meaning import Band
+from specflow.raster.metadata import Band
 from specflow.raster.spec import Capture
 from specflow.registry.discovery import registry
 from specflow.spectra.reading import read_spectra

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from specflow.api import training
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.identity import digest
-from specflow.learning import training
 from specflow.learning.estimator import Estimator
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel, load_model
-from specflow.raster.meaning import Band, Signature, bands_at
+from specflow.raster.metadata import Band, Signature, bands_at
 from specflow.testing.shared import (
     ContractError,
     check_options,

@@ -6,11 +6,11 @@ import numpy as np
 
 from specflow.api.raster import Raster
 from specflow.arrays import Array
+from specflow.pipeline.recipe import Recipe
+from specflow.pipeline.stage import FirstPass, Flagged, Stage
 from specflow.raster.source import ArraySource
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
-from specflow.stages.recipe import Recipe
-from specflow.stages.stage import FirstPass, Flagged, Stage
 from specflow.testing.shared import (
     check_options,
     check_spec,

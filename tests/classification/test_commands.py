@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import specflow as sf
+from specflow.api import training
 from specflow.commands.evaluate import evaluate
-from specflow.learning import training
 from support import write_tiff
 
 TRAIN = "train svm in.tif --labels labels.tif --kernel linear --C 1 -o m.npz"

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics
 
 import specflow as sf
-from specflow.learning.proportions import share_interval
+from specflow.validation.proportions import share_interval
 
 NAMES = np.array(["birch", "pine", "spruce", "willow"])
 

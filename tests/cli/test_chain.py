@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import specflow as sf
 from specflow.cli import main
-from specflow.stages.calls import read_pipeline
+from specflow.pipeline.calls import read_pipeline
 from support import write_tiff
 
 VALUES = [

@@ -11,7 +11,7 @@ RADIANCE = "! radiance --integration-time {ms}"
 
 
 def test_a_model_of_one_strip_labels_the_crowns_of_all(cli, gis, tmp_path, monkeypatch):
-    monkeypatch.setattr("specflow.sampling.scan._BLOCK_PIXELS", 2**16)
+    monkeypatch.setattr("specflow.vector.scan._BLOCK_PIXELS", 2**16)
     runpy.run_path(EXAMPLE)["main"](tmp_path)
     (tmp_path / "west.csv").write_text("\n".join(Path("strips.csv").read_text().split()[:2]))
     training = "--labels field.gpkg --field species --sunlit 0.5 --crown-means --kernel linear"

@@ -222,7 +222,7 @@ def test_refusals_leave_no_output(cli, gis, crowns, tmp_path):
 
 
 def test_landsat_goes_to_a_map_and_a_table_in_three_commands(cli, gis, data, monkeypatch):
-    monkeypatch.setattr("specflow.sampling.scan._BLOCK_PIXELS", 2**16)
+    monkeypatch.setattr("specflow.vector.scan._BLOCK_PIXELS", 2**16)
     folder = data / "scenes/landsat7"
     scene, polygons = folder / "landsat_multiband.tif", folder / "landsat96_polygons.shp"
     cli("train svm", scene, "--labels", polygons, f"--field label {SVM} -o m.npz")

@@ -8,8 +8,8 @@ from rasterio.warp import transform_geom
 
 import specflow as sf
 from specflow.raster.source import ArraySource
-from specflow.sampling import scan
-from specflow.sampling.labels import LabelOptions
+from specflow.vector import scan
+from specflow.vector.labels import LabelOptions
 from support import CRS, TRANSFORM, Centre, write_tiff
 
 ALL = {"max_per_class": 0, "max_per_polygon": 0}

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import ImageCms
 
 import specflow as sf
-from specflow.raster.meaning import StageRecord
+from specflow.raster.metadata import StageRecord
 from specflow.raster.source import ArraySource
 from support import CRS, TRANSFORM
 

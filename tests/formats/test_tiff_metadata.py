@@ -18,7 +18,7 @@ from rasterio.rpc import RPC
 from rasterio.transform import GCPTransformer, RPCTransformer
 
 import specflow as sf
-from specflow.raster.meaning import StageRecord
+from specflow.raster.metadata import StageRecord
 from support import CRS, TRANSFORM, write_tiff
 
 ONE, LONGITUDE, LATITUDE = np.eye(20)[:3].tolist()

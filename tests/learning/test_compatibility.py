@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import specflow as sf
-from specflow.raster.meaning import StageRecord
+from specflow.raster.metadata import StageRecord
 from tests.support import CRS, TRANSFORM, Centre, write_tiff
 
 pytestmark = pytest.mark.filterwarnings("ignore::specflow.SpecflowWarning")

@@ -8,7 +8,7 @@ import pytest
 
 import specflow as sf
 from specflow.commands import batch
-from specflow.stages.calls import StageCall
+from specflow.pipeline.calls import StageCall
 from support import write_tiff
 
 

@@ -1,0 +1,219 @@
+"""Fitting an estimator, and scoring it on samples that it has not seen."""
+
+import dataclasses
+import warnings
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError, SpecflowWarning, notify
+from specflow.identity import describe
+from specflow.learning.class_names import listed
+from specflow.learning.compatibility import band_order
+from specflow.learning.estimator import Estimator
+from specflow.learning.model_file import Card, requirements
+from specflow.learning.samples import Samples
+from specflow.learning.trained import TrainedModel
+from specflow.raster.metadata import Band, Signature, from_labels
+from specflow.threads import parallel_map
+from specflow.validation import overlap
+from specflow.validation.class_scores import right_answers
+from specflow.validation.evaluation import Evaluation, ScoreOptions
+from specflow.validation.folds import Fold, make_folds
+
+_MORE_GROUPS = (
+    "; label more, or make smaller groups with --block-size for an image, or --group-by for a table"
+)
+_FEWEST_DISTINCT = 30  # with fewer distinct rows, equal ones are no sign of a repeated sample
+
+_COLOUR_QUANTITIES = ("reflectance", "xyz", "lab")
+
+
+def _truth(estimator: Estimator, samples: Samples) -> Signature:
+    if estimator.learns == "classes":
+        if len(samples.classes) < 2:
+            raise InputError(
+                f"every sample has the class {samples.classes[0].label}; "
+                f"{estimator.name} needs labels of at least two classes"
+            )
+        return Signature((Band("class"),), "class", samples.classes)
+    if estimator.learns == "values" and samples.target is None:
+        raise InputError(f"{estimator.name} needs values to learn; give --spectra")
+    return samples.target or Signature((), "features")
+
+
+def _lone_classes(samples: Samples) -> list[str]:
+    lone = [samples.classes[index].label for index in np.flatnonzero(samples.groups_per_class == 1)]
+    unit = "sample" if samples.groups is None else "polygon or group"
+    note = (
+        f"there is only one {unit} of the class{'es' * (len(lone) > 1)} {listed(lone)}, which "
+        "can be learned but not tested; label more"
+    )
+    return [note] if lone else []
+
+
+def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
+    """Fit on all of `samples`."""
+    truth = _truth(estimator, samples)
+    inputs = samples.signature
+    if truth.quantity in _COLOUR_QUANTITIES:
+        inputs.require_linear(estimator.name)
+        inputs = dataclasses.replace(inputs, tone="linear")
+    model = estimator.fit(samples)
+    for note in _lone_classes(samples) if estimator.learns == "classes" else ():
+        notify(note)
+    output = model.output(truth)
+    if estimator.learns == "features" and estimator.uses_labels and samples.labels is not None:
+        output = dataclasses.replace(output, bands=from_labels(output.bands))
+    lows, highs = samples.values.min(axis=0).tolist(), samples.values.max(axis=0).tolist()
+    card = Card(
+        estimator=estimator.name,
+        requires=requirements(estimator.name, model),
+        options={
+            name: describe(getattr(estimator, name)) for name in sorted(estimator.model_fields_set)
+        },
+        inputs=inputs,
+        output=output,
+        input_range=tuple(zip(lows, highs, strict=True)),
+        text_labels=samples.labels is not None and samples.labels.dtype.kind == "U",
+        samples=len(samples),
+        provenance={
+            **samples.provenance,
+            overlap.KEY: overlap.digest_samples(samples),
+        },
+    )
+    return TrainedModel(model, card)
+
+
+def check_folds(folds: int | None) -> None:
+    if folds and folds < 2:
+        raise OptionError(f"--folds cannot be {folds}: give 2 or more, or 0 for no score")
+
+
+def cross_validate(
+    estimator: Estimator, samples: Samples, model: TrainedModel, folds: int, options: ScoreOptions
+) -> Evaluation | None:
+    """Score the whole procedure, tuning included, by fitting it again without each fold.
+
+    `model` is the fit on all samples. None if there is too little to hold out. A class in one
+    group is trained on in every fold, so it can cause errors, but it is not scored itself.
+    """
+    check_folds(folds)
+    if estimator.learns == "features":
+        return None
+    if samples.signature.saw_labels:
+        notify(
+            "these bands come from a model that was trained on labels, so folds of the same labels "
+            "are not held out and there is no score; use `evaluate` with other labels"
+        )
+        return None
+    is_classifier, grouped = estimator.learns == "classes", _with_repeats_grouped(samples)
+    testable = _in_several_groups(grouped) if is_classifier else np.ones(len(samples), bool)
+    if not (splits := _folds_among(grouped, testable, folds)):
+        remedy = "" if samples.groups is None else _MORE_GROUPS
+        notify(f"there are too few samples or groups to hold any out, so there is no score{remedy}")
+        return None
+    predicted, caveats = _predict_held_out(estimator, grouped, splits), []
+    if is_classifier:
+        for note in (caveats := _fold_caveats(samples, splits)):
+            notify(note)
+        caveats = _lone_classes(grouped) + caveats  # `fit` has already given this note
+    unit = "samples" if grouped.groups is None else "whole groups"
+    method = f"nested {len(splits)}-fold cross-validation, holding out {unit}"
+    untested = None if testable.all() else grouped.take(~testable)
+    tested = grouped.take(testable) if untested else grouped
+    return Evaluation(model, tested, predicted, method, options, tuple(caveats), untested=untested)
+
+
+def _predict_held_out(estimator: Estimator, samples: Samples, splits: list[Fold]) -> Array:
+    """What the fit without each fold predicts for it, in the order of the samples."""
+
+    def predict(split: Fold) -> Array:
+        train, test = samples.take(split[0]), samples.values[split[1]]
+        if estimator.learns == "classes" and len(train.classes) == 1:
+            return np.repeat(train.class_labels, len(test))
+        return fit(estimator, train).predict(test)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SpecflowWarning)  # the fit on all samples gave these notes
+        predictions = np.concatenate(parallel_map(predict, splits, share=1))
+    return predictions[np.argsort(np.concatenate([test for _, test in splits]))]
+
+
+def _in_several_groups(samples: Samples) -> Array:
+    """The samples of classes that lie in several groups; none unless two classes do."""
+    is_spread = samples.groups_per_class > 1
+    return np.asarray(is_spread[samples.class_indices] & (is_spread.sum() > 1))
+
+
+def _with_repeats_grouped(samples: Samples) -> Samples:
+    """Where samples have no groups, the copies of one row are held out together."""
+    if samples.groups is not None:
+        return samples
+    distinct, rows = np.unique(samples.values, axis=0, return_inverse=True)
+    has_repeats = _FEWEST_DISTINCT <= len(distinct) < len(samples)
+    return samples.replace(groups=rows.ravel()) if has_repeats else samples
+
+
+def _folds_among(samples: Samples, testable: Array, count: int) -> list[Fold]:
+    """Folds that hold out only the `testable` samples, and train on all the others."""
+    if not len(among := np.flatnonzero(testable)):
+        return []
+    held = (among[test] for _, test in make_folds(samples.take(among), count))
+    return [(np.delete(np.arange(len(samples)), test), test) for test in held]
+
+
+def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
+    notes, count = [], len(samples.classes)
+    fewest = np.min([np.bincount(samples.class_indices[s], minlength=count) for s, _ in splits], 0)
+    if len(lost := np.flatnonzero(fewest == 0)):
+        notes.append(
+            f"one fold holds every group of {listed([samples.classes[i].label for i in lost])}, "
+            f"whose samples therefore count as errors; give more --folds, or smaller groups"
+        )
+    is_random = samples.groups is None or samples.provenance.get("random_pixels")
+    if is_random and samples.positions is not None:
+        notes.append(
+            "pixels were held out at random, so their neighbours were trained on and the score is "
+            "too high for any other place; hold out polygons, or blocks of an image with "
+            "--block-size, or the groups of a table with --group-by"
+        )
+    return notes
+
+
+def evaluate(
+    model: TrainedModel, samples: Samples, options: ScoreOptions, *, trust_input: bool = False
+) -> Evaluation:
+    """Score a model on other samples."""
+    other = options.against
+    if model.output.quantity == "features":
+        raise InputError(f"a {model.name} model gives features, which have no truth to score on")
+    if (other or options.areas) and not (model.output.classes and (other or model).output.classes):
+        raise OptionError("--against and the area estimates are for classifiers only")
+
+    def inputs_of(each: TrainedModel) -> Array:
+        return samples.values[:, band_order(each.inputs, samples.signature, trust=trust_input)]
+
+    caveats, is_held_out = [], True
+    models = {"the model": model} | ({"the other model": other} if other else {})
+    for name, each in models.items():
+        found = overlap.find_overlap(each.card.provenance, samples, inputs_of(each))
+        if found.shared is not None and 0 < found.share < 1:
+            caveats.append(
+                f"{found.shared.sum():,} of {len(samples):,} samples are of places that {name} "
+                "was trained on, and are left out"
+            )
+            samples = samples.take(~found.shared)
+        elif found.share:
+            is_held_out = False
+            caveats.append(
+                f"{name} was trained on about {found.share:.0%} of these samples, so this is no "
+                "held-out score, and flatters it; give other samples"
+            )
+    method = "the given samples" + ("" if is_held_out else ", which include training samples")
+    rival = right_answers(other, samples, other.predict(inputs_of(other))) if other else None
+    predicted = model.predict(inputs_of(model))
+    scored = Evaluation(model, samples, predicted, method, options, tuple(caveats), rival)
+    for note in scored.figures()["notes"]:  # a mistake in the options is raised here, not later
+        notify(note)
+    return scored

@@ -1,0 +1,1 @@
+"""Colour charts in images: their grids, their patches and their references."""

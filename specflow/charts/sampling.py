@@ -1,0 +1,202 @@
+"""Samples from the patches of a colour chart."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, PositiveInt
+
+from specflow.api.raster import Raster
+from specflow.api.scenes import Scene
+from specflow.arrays import Array
+from specflow.charts.grid import (
+    ChartGrid,
+    Patches,
+    check_placement,
+    measure_patches,
+    saturated_patches,
+)
+from specflow.charts.order import Order, check_order, layout
+from specflow.charts.picture import chart_picture
+from specflow.colour.cie import lab_to_xyz
+from specflow.errors import InputError, OptionError, notify
+from specflow.learning.compatibility import shared_bands
+from specflow.learning.samples import Samples
+from specflow.options import Names, Numbers, Options, as_items, option, suggest
+from specflow.raster.metadata import Signature, bands_at
+from specflow.report.sections import Facts, Section
+from specflow.spectra.table import SpectralTable
+
+_UNEVEN = 0.3
+_POOR = 0.15  # a misfit
+_FEWEST_PATCHES = 2
+
+
+def _as_size(value: Any) -> Any:
+    parts = re.split(r"[xX×]", value) if isinstance(value, str) else value
+    if np.shape(parts) != (2,):
+        raise ValueError("write COLSxROWS, such as 6x4")
+    return parts
+
+
+def _as_corners(value: Any) -> Any:
+    points = value.split() if isinstance(value, str) else as_items(value)
+    pairs = [each.split(",") if isinstance(each, str) else each for each in points]
+    if [np.shape(pair) for pair in pairs] != [(2,)] * 4:
+        raise ValueError("write four corners as X,Y X,Y X,Y X,Y")
+    return pairs
+
+
+class ChartOptions(Options):
+    """A chart as truth."""
+
+    chart: Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_as_size)] | None = option(
+        None, "The chart's columns and rows of patches, such as 6x4.", metavar="COLSxROWS"
+    )
+    corners: Annotated[tuple[Numbers, ...], BeforeValidator(_as_corners)] | None = option(
+        None,
+        "The outer corners of the grid of patches, in pixels: clockwise, starting at the first "
+        "patch, however the chart is turned.",
+        metavar="X,Y X,Y X,Y X,Y",
+        words=4,
+    )
+    patch_fraction: float = option(
+        0.5, "The central share of each patch's width and height that is sampled.", gt=0, le=1
+    )
+    patch_order: Order | None = option(
+        None,
+        "Whether the spectra run along the chart's rows or down its columns. By default names "
+        "such as B3 tell; without those, rows.",
+    )
+    exclude: Names = option((), "Patches to leave out, by their names in --spectra.")
+    trust_chart: bool = option(False, "Do not check that the patches look like their spectra.")
+
+
+def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: SpectralTable) -> Samples:
+    """The mean of each usable patch in each scene, with its reference spectrum."""
+    if options.chart is None or options.corners is None:
+        raise OptionError("a chart needs both --chart COLSxROWS and --corners X,Y X,Y X,Y X,Y")
+    grid = ChartGrid(*options.chart, np.array(options.corners))
+    if len(grid) != len(spectra):
+        raise InputError(
+            f"--chart {grid.size_text} has {len(grid)} patches, but --spectra holds "
+            f"{len(spectra)}; {_count_remedy(len(grid), spectra)}"
+        )
+    parts = [_sample_image(scene.open(), grid, options, spectra) for scene in scenes]
+    if len(parts) == 1:
+        return parts[0].replace(groups=None)
+    named = [(scene.name, part.signature) for scene, part in zip(scenes, parts, strict=True)]
+    signature, orders = shared_bands(named, keep_bad=True)
+    return Samples.join(
+        [p.of_bands(order, signature) for p, order in zip(parts, orders, strict=True)]
+    )
+
+
+def _count_remedy(patches: int, spectra: SpectralTable) -> str:
+    each, left = divmod(len(spectra), patches)
+    remedy = "check --chart COLSxROWS, and that the spectra are this chart's"
+    if left:
+        return remedy
+    first = f" ({_some(spectra.names[:each])}, ...)" if spectra.names and each <= 8 else ""
+    return (
+        f"if each patch was measured {each} times{first}, keep one of each in a copy of the file "
+        f"(with the specular part excluded, if there is a choice); otherwise {remedy}"
+    )
+
+
+def _sample_image(
+    image: Raster, grid: ChartGrid, options: ChartOptions, spectra: SpectralTable
+) -> Samples:
+    check_placement(grid, image.spec.window)
+    fraction = options.patch_fraction
+    index, how = layout(spectra, grid, options.patch_order)
+    names = np.array(spectra.names or [str(n + 1) for n in range(len(grid))])[index]
+    excluded = _named(options.exclude, names)
+    patches = measure_patches(image, grid, fraction)
+    saturated = saturated_patches(image, grid, fraction) & ~excluded
+    missing = np.isnan(patches.means).any(axis=1) & ~saturated & ~excluded
+    left_out = {"excluded": excluded, "saturated": saturated, "nodata": missing}
+    used = ~(excluded | saturated | missing)
+    if used.sum() < _FEWEST_PATCHES:
+        counts = ", ".join(f"{mask.sum()} {why}" for why, mask in left_out.items())
+        raise InputError(f"too few of the {len(grid)} patches are usable: {counts}")
+    record: dict[str, Any] = {
+        "chart": grid.size_text,
+        "corners": grid.corners.tolist(),
+        "patch_fraction": fraction,
+        "order": how,
+        **{why: names[mask].tolist() for why, mask in left_out.items()},
+    }
+    if not options.trust_chart:
+        record["misfit"] = check_order(
+            spectra,
+            grid,
+            options.patch_order,
+            names,
+            np.where(used[:, None], _as_light(patches.means, image.spec), np.nan),
+            lambda other: _as_light(measure_patches(image, other, fraction).means, image.spec),
+        )
+        _check_even(patches, used, names, record["misfit"])
+    for why in ("saturated", "nodata"):
+        if count := len(record[why]):
+            notify(f"left out {count} {why} patch{'es' * (count > 1)}: {_some(record[why])}")
+    facts = {key.replace("_", " "): value or "none" for key, value in record.items()}
+    picture = chart_picture(image, grid, fraction, names.tolist(), used)
+    centres = grid.to_image(grid.places)
+    if transform := image.spec.transform:
+        centres = np.transpose(transform @ tuple(centres.T))
+    return Samples(
+        values=patches.means[used],
+        signature=image.spec.signature,
+        targets=spectra.values[index[used]],
+        target=Signature(bands_at(spectra.wavelengths), "reflectance"),
+        groups=index[used],  # a patch that is in several scenes is held out of all at once
+        names=names[used],
+        variance=patches.variances[used],
+        positions=centres[used],
+        provenance=record,
+        files=image.files + spectra.files,
+        sections=(Section("The chart", [picture, Facts(facts | {"corners": grid.corners_text})]),),
+    )
+
+
+def _as_light(means: Array, signature: Signature) -> Array:
+    """Values that some filter could have seen, which a* and b* are not."""
+    return lab_to_xyz(means, (1.0, 1.0, 1.0)) if signature.quantity == "lab" else means
+
+
+def _named(wanted: Sequence[str], names: Array) -> Array:
+    """Which of `names` are wanted. B3, b03 and B:3 are one name."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\s:_-]|(?<![\d.])0+(?=\d)", "", name.lower())
+
+    known = [plain(name) for name in names]
+    for name in wanted:
+        if plain(name) not in known:
+            raise OptionError(f"--exclude: there is no patch {name!r}; {suggest(name, names)}")
+    return np.isin(known, [plain(name) for name in wanted])
+
+
+def _check_even(patches: Patches, used: Array, names: Array, misfit: float) -> None:
+    """A sampled area that takes in a border, a label or a glint is not one colour."""
+    means = np.abs(patches.means[used])
+    scale = np.maximum(means + 0.1 * means.max(axis=0), 1e-300)
+    uneven = names[used][np.median(patches.steps[used] / scale, axis=1) > _UNEVEN].tolist()
+    if len(uneven) > (1 if misfit > _POOR else used.sum() / 4):
+        raise InputError(
+            f"{len(uneven)} patches are not of one colour ({_some(uneven)}), so the grid seems to "
+            "lie off them; check --corners, lower --patch-fraction, or pass --trust-chart"
+        )
+    if uneven:
+        notify(f"some patches are not of one colour: {_some(uneven)}; check or --exclude them")
+    elif misfit > _POOR:
+        notify(
+            f"the patches follow their spectra poorly (misfit {misfit:.2f}; a good shot has under "
+            "0.1); look for uneven light, glare or damaged patches in --report"
+        )
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")

@@ -1,0 +1,305 @@
+"""A source with its planned stages, and how one window of the result is made."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from specflow.arrays import Array
+from specflow.errors import InputError, SpecflowError, UsageError, plugin_errors
+from specflow.identity import file_stamp, files_in, job_digest, objects_in
+from specflow.pipeline.records import record_of
+from specflow.pipeline.saved_passes import check_save, load_pass
+from specflow.pipeline.stage import FirstPass, Flagged, Stage, Step
+from specflow.pipeline.tallies import (
+    Tallies,
+    add_tallies,
+    count_emptiness,
+    count_flagged,
+    valid_cells,
+)
+from specflow.raster.metadata import StageRecord
+from specflow.raster.source import Source
+from specflow.raster.spec import RasterSpec
+from specflow.raster.window import Window
+from specflow.threads import stop_if_asked
+from specflow.version import __version__
+
+
+class Computed(NamedTuple):
+    """One chunk of a result."""
+
+    window: Window
+    block: Array
+    tallies: Tallies
+
+
+@dataclass(frozen=True)
+class PlannedStage:
+    """A stage in a recipe, with the spec of its input and the step that it planned for that."""
+
+    stage: Stage
+    given: RasterSpec
+    step: Step
+    label: str
+    """The stage's name, with a number if it has come before."""
+
+    def needs(self, window: Window) -> Window:
+        """The input window behind an output window."""
+        if self.step.reads:
+            return self.step.reads(window)
+        if self.step.halo:
+            return window.grow(self.step.halo).intersect(self.given.window)
+        return window
+
+    def share_of_input(self, window: Window) -> Window:
+        """The part of `needs(window)` that is no other window's share, so that it counts once."""
+        if not (self.step.reads and window.pixels):
+            return window
+        needed = self.needs(window)
+        if needed.pixels == window.pixels:
+            return needed
+        # Neighbours meet where the input of the first row or column of the later one begins.
+        height, width = self.step.spec.window.shape
+
+        def row(y: int) -> int:
+            return self.needs(Window(y, 0, 1, width)).top if y < height else needed.bottom
+
+        def column(x: int) -> int:
+            return self.needs(Window(0, x, height, 1)).left if x < width else needed.right
+
+        top, left = row(window.top), column(window.left)
+        share = Window(top, left, row(window.bottom) - top, column(window.right) - left)
+        return share.intersect(needed)
+
+    def prepare_input(self, block: Array) -> Array:
+        """A stored block in the form that the step asked for."""
+        return np.ascontiguousarray(block) if self.step.stored else self.given.decode(block)
+
+    def run(self, block: Array, window: Window, own: Window, tallies: Tallies) -> Array:
+        """Make `window` of the output. Flags are counted in `own` only, so halos count once."""
+        step = self.step
+        if isinstance(step.apply, FirstPass):
+            raise UsageError(f"{self.stage.name} needs a first pass over the whole image")
+        covered = window if step.reads else self.needs(window)
+        with plugin_errors(f"the stage {self.stage.name} failed on {window}"):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                result = step.apply(self.prepare_input(block), covered)
+            values, flags = result if isinstance(result, Flagged) else (result, {})
+            values = _as_declared(values, step.spec, covered)
+        if step.if_empty:
+            add_tallies(tallies, count_emptiness(values, step.spec, step.if_empty))
+        if flags and own.pixels:
+            # The input of a stage that moves pixels is on another grid than its flags.
+            basis, spec = (values, step.spec) if step.reads else (block, self.given)
+            valid = valid_cells(cut(basis, covered, own), spec)
+            for text, mask in flags.items():
+                flagged = cut(np.broadcast_to(mask, mask.shape[:-2] + covered.shape), covered, own)
+                count = count_flagged(flagged, valid, any_flagged=bool(mask.any()))
+                add_tallies(tallies, {f"{self.label}: {text}": count})
+        return cut(values, covered, window)
+
+    def output_height(self, lines: int) -> int:
+        """How many rows of the output the first `lines` of the input are enough for."""
+        if not self.step.reads:
+            return lines
+        height, width = self.step.spec.window.shape
+        return bisect_right(
+            range(height), lines, key=lambda y: self.needs(Window(y, 0, 1, width)).bottom
+        )
+
+
+def _as_declared(values: Array, spec: RasterSpec, window: Window) -> Array:
+    expected = (len(spec.bands), *window.shape)
+    if values.shape != expected:
+        raise ValueError(f"it returned a block of shape {values.shape}, but declared {expected}")
+    return values.astype(spec.dtype, casting="same_kind", copy=False)
+
+
+def cut(block: Array, covered: Window, wanted: Window) -> Array:
+    """The part `wanted` of a block that covers `covered`."""
+    part = wanted.within(covered)
+    return block[..., part.rows, part.columns]
+
+
+def _inheriting_labels(given: RasterSpec, output: RasterSpec) -> RasterSpec:
+    """`output`, with each new band marked: it may come from an input band that saw labels."""
+    unmarked = {(band.name, band.wavelength) for band in given.bands if not band.saw_labels}
+    bands = (
+        band
+        if (band.name, band.wavelength) in unmarked
+        else dataclasses.replace(band, saw_labels=True)
+        for band in output.bands
+    )
+    return output.replace(bands=tuple(bands))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A source and a chain of planned stages."""
+
+    source: Source
+    stages: tuple[PlannedStage, ...] = ()
+    stamps: Mapping[Path, str] = field(default_factory=dict)
+    """The state of each input file when it entered the recipe."""
+
+    def __post_init__(self) -> None:
+        if not self.stamps:
+            object.__setattr__(self, "stamps", _stamps(self.source.files))
+
+    @property
+    def spec(self) -> RasterSpec:
+        return self.stages[-1].step.spec if self.stages else self.source.spec
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that the result depends on."""
+        options = [value for planned in self.stages for _, value in planned.stage]
+        loaded = [planned.stage.pass_files.load for planned in self.stages]
+        return self.source.files + files_in([options, loaded])
+
+    def then(self, stage: Stage, *, recorded: bool = True) -> Recipe:
+        """This recipe with one more stage, which is checked now."""
+        given, save, load = self.spec, stage.pass_files.save, stage.pass_files.load
+        stamps = {**_stamps(_files_read_by(stage)), **self.stamps}
+        with plugin_errors(f"the stage {stage.name} failed to plan"):
+            step, fitted_to = load_pass(load, stage, given) if load else (stage.plan(given), None)
+        if save:
+            check_save(save, stage, step)
+        if given.live and isinstance(step.apply, FirstPass):
+            raise UsageError(
+                f"{stage.name} needs a first pass over the whole image, and a live stream cannot "
+                "be replayed; run the stage on a file with --save, and here with --load"
+            )
+        if given.saw_labels:
+            step = dataclasses.replace(step, spec=_inheriting_labels(given, step.spec))
+        if recorded and not (step.neutral and given.history is None):
+            record = record_of(stage, given, step, self.source)
+            if load:
+                options = record.options | {"load": load.name}
+                record = dataclasses.replace(record, options=options, fitted_to=fitted_to)
+            history = (*self._history(), record)
+            step = dataclasses.replace(step, spec=step.spec.replace(history=history))
+        earlier = sum(planned.stage.name == stage.name for planned in self.stages)
+        label = f"{stage.name} ({earlier + 1})" if earlier else stage.name
+        return Recipe(self.source, (*self.stages, PlannedStage(stage, given, step, label)), stamps)
+
+    def _history(self) -> tuple[StageRecord, ...]:
+        """The history so far. If the source has none, it holds the crops and masks since."""
+        if self.spec.history is not None:
+            return self.spec.history
+        return tuple(record_of(x.stage, x.given, x.step, self.source) for x in self.stages)
+
+    def fingerprint(self) -> str:
+        """Text that changes with the inputs, the options or the code behind any of them."""
+        stages = [(planned.stage, planned.stage.pass_files.load) for planned in self.stages]
+        return job_digest(__version__, self.source, stages, list(self.stamps.values()))
+
+    def require_unchanged(self) -> None:
+        """Refuse a result that may mix two versions of an input."""
+        for path, stamp in self.stamps.items():
+            if file_stamp(path) != stamp:
+                raise InputError(
+                    f"{path} has changed since it was opened; once nothing is writing to it, "
+                    "run the command again, or in Python open it again"
+                )
+
+    def ended(self, source: Source) -> Recipe:
+        """A live recipe over `source`, which has the height that the stream turned out to have."""
+        recipe = Recipe(source)
+        for planned in self.stages:
+            if not (height := planned.output_height(recipe.spec.height)):
+                raise InputError(
+                    f"the stream ended before the first line that {planned.stage.name} keeps"
+                )
+            step = dataclasses.replace(planned.step, spec=planned.step.spec.replace(height=height))
+            shortened = dataclasses.replace(planned, given=recipe.spec, step=step)
+            recipe = Recipe(source, (*recipe.stages, shortened))
+        return recipe
+
+    def windows(self, window: Window) -> list[Window]:
+        """The window of the source, then of each stage's output, behind a window of the result."""
+        windows = [window]
+        for planned in reversed(self.stages):
+            windows.insert(0, planned.needs(windows[0]))
+        return windows
+
+    def chunks(self, windows: Sequence[Window]) -> Iterator[Computed]:
+        """Read what neighbouring chunks need in one go, then make each in turn, on this thread."""
+        needed = [self.windows(window)[0] for window in windows]
+        covered = reduce(Window.union, needed)
+        stored = self._read_source(covered)
+        for window, source_window in zip(windows, needed, strict=True):
+            stop_if_asked()
+            block = stored if len(windows) == 1 else cut(stored, covered, source_window)
+            yield self._run_stages(block, window)
+
+    def compute(self, window: Window) -> Array:
+        """One window of the result, made on this thread."""
+        return next(self.chunks([window])).block
+
+    def _read_source(self, window: Window) -> Array:
+        if not window.pixels:  # a stage that moves pixels may look outside the image
+            return np.empty((len(self.source.spec.bands), *window.shape), self.source.spec.dtype)
+        try:
+            return self.source.read(window)
+        except SpecflowError:
+            raise
+        except Exception as error:
+            name = self.source.files[0] if self.source.files else "the input"
+            raise InputError(f"cannot read {window} of {name}: {error!r}") from error
+
+    def _run_stages(self, block: Array, window: Window) -> Computed:
+        """Run the stages on `block`, which is what the source holds behind `window`."""
+        if self.stages and not block.flags.owndata:
+            block = block.copy()  # it may be the user's own array, or shared with the next chunk
+        made, own = self.windows(window)[1:], [window] if self.stages else []
+        for planned in reversed(self.stages[1:]):
+            own.insert(0, planned.share_of_input(own[0]))
+        tallies: Tallies = {}
+        for planned, made_window, own_window in zip(self.stages, made, own, strict=True):
+            block = planned.run(block, made_window, own_window, tallies)
+        return Computed(window, block, tallies)
+
+    def working_bytes(self, window: Window) -> int:
+        """The most memory that making `window` takes at any one stage."""
+        windows = self.windows(window)
+        peak = window.pixels * self.spec.pixel_bytes
+        for planned, needed in zip(self.stages, windows, strict=False):
+            given, step = planned.given, planned.step
+            decoded = 0 if step.stored else len(given.bands) * (given.float_dtype.itemsize + 1)
+            # A second copy of the output stands for NumPy's temporaries.
+            per_pixel = given.pixel_bytes + decoded + step.scratch + 2 * step.spec.pixel_bytes
+            peak = max(peak, max(needed.pixels, window.pixels) * per_pixel)
+        return peak
+
+    @property
+    def widest_pixel(self) -> int:
+        """The bytes of a pixel where it is largest."""
+        specs = [self.source.spec, *(planned.step.spec for planned in self.stages)]
+        return max(spec.pixel_bytes for spec in specs)
+
+
+def _files_read_by(stage: Stage) -> list[Path]:
+    """The files and rasters that a stage's options name. A model is in memory, and is not one."""
+    values = [stage.pass_files.load, *(value for _, value in stage)]
+    items = [item for v in values for item in (v if isinstance(v, list | tuple) else [v])]
+    named = [item for item in items if isinstance(item, Path | str)]
+    # Unlike the method of `Path`, this function accepts text that is too long for a file's name.
+    paths = [Path(name) for name in named if isinstance(name, Path) or os.path.isfile(name)]  # noqa: PTH113
+    sources = [each for each in objects_in(values) if isinstance(each, Source)]
+    return paths + [file for source in sources for file in source.files]
+
+
+def _stamps(files: Iterable[Path]) -> dict[Path, str]:
+    # The store of a live stream is meant to be read while it grows.
+    lasting = {file.absolute(): None for file in files if not file.stem.endswith(".partial")}
+    return {file: file_stamp(file) for file in lasting}

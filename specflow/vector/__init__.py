@@ -1,0 +1,1 @@
+"""Polygons, points and label rasters, and the pixels that they cover."""

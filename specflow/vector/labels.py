@@ -1,0 +1,263 @@
+"""Samples of classes, from polygons, points or a label raster over any number of scenes."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, model_validator
+
+from specflow.api.arrays import from_array
+from specflow.api.opening import open_raster
+from specflow.api.raster import Raster
+from specflow.api.scenes import Scene
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError, notify
+from specflow.learning.compatibility import shared_bands
+from specflow.learning.samples import Samples
+from specflow.options import InputFile, as_items, flag, option
+from specflow.sampling.legend import with_legend
+from specflow.vector import labelled_objects as truths
+from specflow.vector.features import VECTOR_SUFFIXES
+from specflow.vector.grouping import Places, joined_by_place, slices, square_blocks
+from specflow.vector.labelled_objects import Grids, Truth
+from specflow.vector.outlines import ExclusiveShapes
+from specflow.vector.placing import ObjectOptions
+from specflow.vector.quota import UNLIMITED, Candidates, Quota, scramble
+from specflow.vector.scan import ObjectScan, Pixels
+
+_PER_CLASS = 1000
+_PER_POLYGON = 500
+_GROUPINGS = ("group_by", "block_size", "random_pixels")
+_RECORDED = {"field", "layer", "max_per_class", "max_per_polygon", "sample_seed", *_GROUPINGS}
+
+
+def _array_as_raster(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return from_array(value[None] if value.ndim == 2 else value)
+    return value
+
+
+def _as_words(value: Any) -> list[str]:
+    return [str(item) for item in as_items(value)]
+
+
+class LabelOptions(ObjectOptions):
+    """Classes as truth."""
+
+    labels: Annotated[Path | Raster | None, BeforeValidator(_array_as_raster)] = option(
+        None, "Polygons or points (.gpkg, .shp, .geojson), or a label raster.", metavar="FILE"
+    )
+    field: str | None = option(None, "The column that holds the classes.", metavar="NAME")
+    unlabelled: Annotated[tuple[str, ...], BeforeValidator(_as_words)] = option(
+        (), "Labels that mean no class, such as a background of 0.", metavar="A,B,..."
+    )
+    classes: InputFile | None = option(
+        None, "A table of each class's value, name and colour (#rrggbb).", metavar="FILE.csv"
+    )
+    max_per_class: int | None = option(
+        None,
+        f"The most samples of a class, drawn evenly from its polygons; 0 for all. By default "
+        f"{_PER_CLASS}, or one a feature if that is more; all when a model is evaluated.",
+        ge=0,
+        lt=UNLIMITED,
+    )
+    max_per_polygon: int | None = option(
+        None,
+        f"The most samples of a polygon, or of a raster's region; 0 for all. By default "
+        f"{_PER_POLYGON} of a polygon; all when a model is evaluated.",
+        ge=0,
+        lt=UNLIMITED,
+    )
+    sample_seed: int = option(0, "Another number draws other samples under the caps.", ge=0)
+    group_by: str | None = option(
+        None,
+        "A column, such as the plot, whose samples are held out together. By default each polygon "
+        "is a group.",
+        metavar="FIELD",
+    )
+    block_size: float | None = option(
+        None, "Hold out square blocks of the map with this side.", metavar="METRES", gt=0
+    )
+    random_pixels: bool = option(
+        False, "Hold out single pixels. Their neighbours are trained on, so scores are too high."
+    )
+    keep_bad_bands: bool = option(False, "Also use the bands that the file marks as bad.")
+    each_place_once: bool = False
+    """Where scenes overlap, use one of them: a score counts a place once, as `label` does."""
+
+    @model_validator(mode="after")
+    def _check_grouping(self) -> Self:
+        ways = [flag(way) for way in _GROUPINGS if getattr(self, way)]
+        if len(ways) > 1:
+            raise ValueError(f"{' and '.join(ways)} each say what is held out; give one")
+        return self
+
+    def with_legend(self, samples: Samples) -> Samples:
+        """`samples` with the values, names and colours of `--classes`."""
+        return with_legend(samples, self.classes) if self.classes else samples
+
+    def for_scoring(self, provenance: Mapping[str, Any]) -> Self:
+        """These options for a model's test: polygons treated as in its training, and no caps."""
+        caps = {"max_per_class", "max_per_polygon"} - self.model_fields_set
+        changes = dict.fromkeys(caps, 0) | {"each_place_once": True}
+        if "keep_bad_bands" not in self.model_fields_set:  # release 0.1 always kept them
+            changes["keep_bad_bands"] = provenance.get("keep_bad_bands", True)
+        return self.as_trained(provenance).model_copy(update=changes)
+
+
+def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
+    """The labelled pixels of all scenes, with their bands in the order of the first."""
+    rasters = [scene.open() for scene in scenes]
+    grids = [(scene.name, raster.spec) for scene, raster in zip(scenes, rasters, strict=True)]
+    signature, orders = shared_bands(
+        [(name, spec.signature) for name, spec in grids], keep_bad=options.keep_bad_bands
+    )
+    truth = _read_truth(options, grids)
+    drawn, used = _draw(truth, rasters, grids, orders, options)
+    places = Places(drawn, [spec for _, spec in grids])
+    are_means = options.crown_means and bool(used.max() > 1)
+    values, variance = np.hsplit(drawn.values, [len(signature.bands)])
+    samples = Samples(
+        values=values,
+        variance=variance if options.crown_means else None,
+        signature=dataclasses.replace(signature, object_means=are_means),
+        labels=truth.labels[drawn.owners],
+        legend=truth.legend,
+        groups=_groups(truth, drawn, places, options),
+        names=truth.ids[drawn.owners].astype(str),
+        positions=places.positions,
+        provenance={"labels": truth.name, "scenes": [name for name, _ in grids]}
+        | options.model_dump(include=_RECORDED & options.model_fields_set | {"keep_bad_bands"})
+        | options.treatment()
+        | places.provenance(used if options.crown_means else None),
+        files=(*(file for raster in rasters for file in raster.files), *truth.files),
+    )
+    return options.with_legend(samples)
+
+
+def _draw(
+    truth: Truth, rasters: list[Raster], grids: Grids, orders: Sequence[Any], options: LabelOptions
+) -> tuple[Candidates, Array]:
+    """The samples, sorted by object, and the most pixels that each object has in a scene."""
+    quota, offered = _quota(truth, options), 0
+    used, best_scene = np.zeros((2, len(truth.labels)), np.int64)
+    best_share = np.zeros(len(used))
+    for number, (raster, order) in enumerate(zip(rasters, orders, strict=True)):
+        scan = ObjectScan(raster, truth.cover(*grids[number]), options, order)
+        _offer(scan, quota, options, number)
+        np.maximum(used, scan.used, out=used)
+        offered += int(np.count_nonzero(scan.used) if options.crown_means else scan.used.sum())
+        if options.each_place_once and isinstance(scan.cover, ExclusiveShapes):
+            share = scan.cover.shapes.share_seen(scan.valid, scan.covered)
+            best_scene[share > best_share] = number
+            np.maximum(best_share, share, out=best_share)
+    if (drawn := quota.drawn()) is None:
+        remedy = "; lower --buffer" if options.buffer else ""
+        raise InputError(
+            f"{truth.name} gives no sample: its labels are off the image, on nodata, on other "
+            f"classes' polygons or too small to hold a pixel's centre{remedy}"
+        )
+    _note_losses(truth, used > 0, len(drawn.owners), offered)
+    if options.each_place_once and len(grids) > 1:
+        if truth.features:
+            drawn = drawn.take(drawn.scenes == best_scene[drawn.owners])
+        else:  # a region may be far larger than any scene
+            drawn = drawn.take(Places(drawn, [spec for _, spec in grids]).in_first_scene())
+    return drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners))), used
+
+
+def _read_truth(options: LabelOptions, grids: Grids) -> Truth:
+    labels = options.labels
+    assert labels is not None
+    if isinstance(labels, Path) and labels.suffix.lower() in VECTOR_SUFFIXES:
+        fields = options.field, options.group_by
+        return truths.from_features(labels, options, *fields, options.unlabelled, grids)
+    raster = labels if isinstance(labels, Raster) else open_raster(labels)
+    for name in ("field", "group_by", "layer"):
+        if getattr(options, name):
+            raise OptionError(f"the labels are a raster, to which {flag(name)} does not apply")
+    return truths.from_raster(raster, options, options.unlabelled, grids)
+
+
+def _quota(truth: Truth, options: LabelOptions) -> Quota:
+    _, classes, objects = np.unique(truth.labels, return_inverse=True, return_counts=True)
+    # Features were chosen one by one, so each counts. A raster's regions may be mere speckle.
+    are_features = truth.features is not None
+    per_class = np.maximum(objects * are_features, _PER_CLASS)
+    per_object = _PER_POLYGON if are_features else UNLIMITED
+    if options.max_per_class is not None:
+        per_class[:] = options.max_per_class or UNLIMITED
+    if options.max_per_polygon is not None:
+        per_object = options.max_per_polygon or UNLIMITED
+    return Quota(classes, per_object, per_class, round_robin=are_features)
+
+
+def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) -> None:
+    """Offer a scene's pixels, or its means followed by their variances."""
+    seed, spec = options.sample_seed << 20 | scene, scan.recipe.spec
+
+    def centres(places: Array) -> Array:
+        rows, columns = np.divmod(places, spec.width)
+        return np.array([columns + 0.5, rows + 0.5])
+
+    def candidates(pixels: Pixels) -> Candidates:
+        keys = scramble(pixels.places, seed)
+        index = quota.choose(pixels.owners, keys)
+        scenes, places = np.full(len(index), scene), centres(pixels.places[index]).T
+        values = pixels.values[:, index].T
+        return Candidates(pixels.owners[index], keys[index], scenes, places, values)
+
+    def moments(pixels: Pixels) -> Array:
+        squares = np.square(pixels.values, dtype=np.float64)
+        return np.vstack([centres(pixels.places), pixels.values, squares])
+
+    if not options.crown_means:
+        scan.each(candidates, quota.offer)
+        return
+    owners, found = scan.means(moments, 2 + 2 * len(scan.order))
+    if len(owners):
+        places, means, squares = np.hsplit(found, [2, 2 + len(scan.order)])
+        values = np.hstack([means, np.maximum(squares - means**2, 0)])
+        scenes = np.full(len(owners), scene)
+        quota.offer(Candidates(owners, scramble(owners, seed), scenes, places, values))
+
+
+def _note_losses(truth: Truth, sampled: Array, drawn: int, offered: int) -> None:
+    if truth.features and truth.contested is not None and truth.contested.any():
+        notify(
+            f"{truth.features.mention(truth.contested)} overlap a polygon of another class; "
+            "the pixels that they share are left out"
+        )
+    if truth.features and not sampled.all():
+        notify(
+            f"{truth.features.mention(~sampled)} give no sample: they are off the image, "
+            "on nodata, too small or without a geometry"
+        )
+    if len(lost := np.setdiff1d(truth.labels, truth.labels[sampled])):
+        notify(f"there is no sample at all of the class {', '.join(map(str, lost[:8]))}")
+    if drawn < offered:
+        notify(
+            f"{drawn:,} of {offered:,} samples were drawn; "
+            "--max-per-class 0 --max-per-polygon 0 takes all"
+        )
+
+
+def _groups(truth: Truth, drawn: Candidates, places: Places, options: LabelOptions) -> Array | None:
+    """What is held out together. One pixel is never both trained and tested on."""
+    if options.random_pixels:
+        cells = places.cells()
+        return cells + 1 if cells.max() + 1 < len(cells) else None
+    labels = truth.labels[np.unique(drawn.owners)]
+    if options.block_size:
+        groups = square_blocks(drawn.owners, places.metres() / options.block_size)
+    elif truth.features is None and len(np.unique(labels)) == len(labels):
+        notify(
+            f"each class in {truth.name} is a single region, so slices of the regions are held "
+            "out; a score from them may be too high"
+        )
+        groups = slices(drawn.owners, places.positions)
+    else:
+        groups = truth.groups[drawn.owners]
+    return joined_by_place(groups, drawn) if truth.features else groups
