@@ -99,6 +99,10 @@ from specflow.registry.discovery import registry as installed
 from specflow.registry.hooks import hookimpl
 from specflow.report.page import write_report
 from specflow.report.sections import Facts, Grid, Plot, Section
+from specflow.sampling.truth import Truth
+from specflow.sampling.rows import Rows
+from specflow.vector.labels import Labels
+from specflow.charts.sampling import Chart
 from specflow.sampling.gather import SampleOptions, sample
 from specflow.sampling.rows import is_table
 from specflow.sampling.sample_file import write_samples

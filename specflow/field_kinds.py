@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 
 from specflow.options import Options, hint
 
-_NOT_FLAGS = {"stages", "extras", "estimator", "progress"}
+_NOT_FLAGS = {"stages", "extras", "estimator", "estimator_options", "progress"}
 
 
 def alternatives(annotation: Any) -> Iterator[Any]:

@@ -86,6 +86,9 @@ class Options(BaseModel):
     name: ClassVar[str] = ""
 
     def __init__(self, /, **values: Any) -> None:
+        if foreign := values.keys() - type(self).model_fields.keys():
+            for name in foreign & self.option_names():
+                values["extras"] = {**values.get("extras", {}), name: values.pop(name)}
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -96,9 +99,20 @@ class Options(BaseModel):
         """The first line of the docstring."""
         return (cls.__doc__ or "").strip().partition("\n")[0]
 
+    @classmethod
+    def extra_options(cls) -> list[type["Options"]]:
+        """Other declarations whose options this takes too, unchecked, in a field `extras`."""
+        return []
+
+    @classmethod
+    def option_names(cls) -> set[str]:
+        return {name for each in (cls, *cls.extra_options()) for name in each.model_fields}
+
     def values_for(self, other: type["Options"]) -> dict[str, Any]:
-        """The options that were given here and that `other` declares too."""
-        return {key: getattr(self, key) for key in self.model_fields_set & set(other.model_fields)}
+        """The options that were given here and that `other` takes too."""
+        given = {name: value for name, value in self if name in self.model_fields_set}
+        given |= given.pop("extras", {})
+        return {name: given[name] for name in given.keys() & other.option_names()}
 
     @field_validator("*")
     @classmethod
@@ -121,7 +135,7 @@ def _explain(options: type[Options], error: ValidationError) -> SpecflowError:
         return OptionError(owner + reason)
     culprit = flag(str(problem["loc"][0]))
     if problem["type"] == "extra_forbidden":
-        known = map(flag, options.model_fields)
+        known = map(flag, options.option_names())
         return OptionError(f"{owner}unknown option {culprit}; {suggest(culprit, known)}")
     if problem["type"] == "missing" and len(problem["loc"]) == 1:
         return OptionError(f"{owner}{culprit} is required")

@@ -1,12 +1,16 @@
 """Samples from the patches of a colour chart."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, PositiveInt
 
+from specflow.api.scenes import SceneOptions
+from specflow.sampling.reference import ReferenceOptions
+from specflow.sampling.truth import Truth
+from specflow.sampling.rows import is_table
 from specflow.api.raster import Raster
 from specflow.api.scenes import Scene
 from specflow.arrays import Array
@@ -71,6 +75,23 @@ class ChartOptions(Options):
     )
     exclude: Names = option((), "Patches to leave out, by their names in --spectra.")
     trust_chart: bool = option(False, "Do not check that the patches look like their spectra.")
+
+
+class Chart(ChartOptions, ReferenceOptions, Truth):
+    """A chart."""
+
+    name = "chart"
+    usage = "--spectra with --chart"
+
+    @classmethod
+    def applies(cls, scenes: SceneOptions, given: Container[str]) -> bool:
+        is_image = (scenes.inputs or scenes.scenes) and not any(map(is_table, scenes.inputs))
+        return bool(is_image) and any(name in given for name in ("spectra", "chart", "corners"))
+
+    def gather(self, scenes: SceneOptions) -> Samples:
+        if self.spectra is None:
+            raise OptionError("a chart needs its reference spectra; give --spectra FILE")
+        return sample_chart(scenes.list_scenes(), self, self.spectra)
 
 
 def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: SpectralTable) -> Samples:

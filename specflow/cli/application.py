@@ -60,16 +60,15 @@ class _Choices(click.Group):
             formatter.write_dl([(name, self.declaration(name).summary()) for name in self.names()])
 
 
-def _runnable(
-    command: type[Command], shown: type[Options], extra: Sequence[type[Options]], **fixed: str
-) -> click.Command:
+def _runnable(command: type[Command], estimator: type[Options] | None = None) -> click.Command:
+    declarations = [command, *command.extra_options()]
+
     @click.pass_context
     def execute(context: click.Context, /, as_json: bool, **parsed: Any) -> int:
-        values = given_values(parsed, command) | fixed
-        if extra:
-            values["extras"] = {
-                k: v for each in extra for k, v in given_values(parsed, each).items()
-            }
+        values = {k: v for each in declarations for k, v in given_values(parsed, each).items()}
+        if estimator:
+            values["estimator"] = estimator.name
+            values["estimator_options"] = given_values(parsed, estimator)
         if context.obj:
             if "stages" not in command.model_fields:
                 raise OptionError(f"{command.name} takes no stages")
@@ -85,11 +84,11 @@ def _runnable(
         return int(getattr(outcome, "exit_status", 0))
 
     as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON.")
-    declarations = [*extra, command] if fixed else [command, *extra]
+    shown = estimator or command
     return click.Command(
         shown.name,
         callback=execute,
-        params=[*parameters_of(*declarations), as_json],
+        params=[*parameters_of(shown, *declarations), as_json],
         help=inspect.getdoc(shown),
         epilog="Stages follow `!`; `specflow stages` lists them."
         * ("stages" in command.model_fields),
@@ -107,23 +106,18 @@ def _strict(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _train_command(name: str) -> click.Command:
-    estimator = registry.estimators[name]
-    return _runnable(Train, estimator, [estimator], estimator=name)
-
-
 def _command(name: str) -> click.Command:
     command = find_command(name)
     if command is Train:
         return _Choices(
             registry.estimators.names,
             registry.estimators.__getitem__,
-            _train_command,
+            lambda name: _runnable(Train, registry.estimators[name]),
             name=name,
             help=inspect.getdoc(Train),
             subcommand_metavar="ESTIMATOR INPUT... [OPTIONS] [! STAGE]...",
         )
-    return _runnable(command, command, command.extra_options())
+    return _runnable(command)
 
 
 def application() -> click.Command:

@@ -31,21 +31,3 @@ def find_command(name: str) -> type[Command]:
     if name not in command_names():
         raise OptionError(f"unknown command {name!r}; {suggest(name, command_names())}")
     return CORE_COMMANDS.get(name) or registry.commands[name]
-
-
-def as_function(command: type[Command]) -> Callable[..., Any]:
-    """A command as a Python function, which returns its outcome."""
-
-    def function(*arguments: Any, **options: Any) -> Any:
-        positional = positional_fields(command)
-        if len(arguments) > len(positional):
-            raise OptionError(f"{command.name} takes these arguments: {', '.join(positional)}")
-        extra = {name for each in command.extra_options() for name in each.model_fields}
-        if extras := {name: options.pop(name) for name in extra & options.keys()}:
-            options["extras"] = extras
-        return command(**dict(zip(positional, arguments, strict=False)), **options).run()
-
-    described = (f"{n}: {f.description}" for n, f in command.model_fields.items() if f.description)
-    function.__name__ = function.__qualname__ = command.name.replace("-", "_")
-    function.__doc__ = "\n".join([command.__doc__ or "", "", *described])
-    return function

@@ -46,8 +46,3 @@ class Command(Options):
     def named_files(self, but: Container[str] = ("output",)) -> tuple[Path, ...]:
         """The files that the options name, which no output may replace."""
         return files_in([value for name, value in self if name not in but])
-
-    @classmethod
-    def extra_options(cls) -> list[type[Options]]:
-        """Other declarations whose options this command takes too, in a field called `extras`."""
-        return []

@@ -36,17 +36,17 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
     overwrite: bool = option(False, "Replace an existing report.")
 
     def run(self) -> Evaluation:
-        if self.area_adjusted and (self.areas or self.labels is None):
+        is_mapped, options = self.truth.is_mapped, self
+        if self.area_adjusted and (self.areas or not is_mapped):
             raise OptionError("--area-adjusted needs an image with --labels, and no --areas")
-        is_mapped, options = self.labels is not None, self
-        samples = (self.for_scoring(self.model.card.provenance) if is_mapped else self).gather()
+        samples = self.gather(self.truth.for_scoring(self.model.card.provenance))
         if self.report:
             inputs = samples.files + self.named_files(but=("report",))
             check_target(self.report, overwrite=self.overwrite, inputs=inputs)
             if is_mapped and self.model.output.classes:
                 samples = with_preview(samples, self.model, self.list_scenes()[0])
         if self.area_adjusted:
-            if _are_points(samples) and not (self.group_by or self.block_size):
+            if _are_points(samples) and not {"group_by", "block_size"} & self.truth_options.keys():
                 samples = samples.replace(groups=None)  # two random points may share a pixel
             require_points(samples)
             rasters = [scene.open() for scene in self.list_scenes()]

@@ -36,7 +36,7 @@ class Train(ColourScoreOptions, SampleOptions, Command):
     name = "train"
 
     estimator: str
-    extras: dict[str, Any] = {}  # noqa: RUF012
+    estimator_options: dict[str, Any] = {}  # noqa: RUF012
     output: Path = option(..., "The model file to write.", short="-o", metavar="MODEL.npz")
     folds: int | None = option(
         None,
@@ -49,14 +49,13 @@ class Train(ColourScoreOptions, SampleOptions, Command):
     progress: bool = option(False, "Show progress on stderr.")
 
     def run(self) -> Outcome:
-        estimator = registry.estimators[self.estimator](**self.extras)
+        estimator = registry.estimators[self.estimator](**self.estimator_options)
         if self.output.suffix.lower() != ".npz":
             raise OptionError(f"a model file ends in .npz, which {self.output} does not")
         if self.report and self.report.resolve() == self.output.resolve():
             raise OptionError("--report and --output name the same file")
         training.check_folds(self.folds)
-        has_truth = self.labels is not None or self.field or self.spectra is not None
-        if estimator.learns == "features" and not (has_truth or any(map(is_table, self.inputs))):
+        if estimator.learns == "features" and not self._has_truth():
             samples = sample_evenly(self.list_scenes())
         else:
             samples = self.gather()
@@ -76,6 +75,9 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         }
         figures |= {"samples": len(samples), **(scored.figures() if scored else {})}
         return Message("\n".join([*lines, *([str(scored)] if scored else [])]), figures)
+
+    def _has_truth(self) -> bool:
+        return any(kind.applies(self, self.truth_options) for kind in registry.truths)
 
     def _fit_and_score(
         self, estimator: Estimator, samples: Samples
@@ -106,7 +108,7 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         if scored:
             model.with_card(held_out=scored.figures()).save(self.output, overwrite=True)
         if self.report:
-            if self.labels is not None and model.output.classes:
+            if model.output.classes and self.truth.is_mapped:
                 samples = with_preview(samples, model, self.list_scenes()[0])
             write_model_report(model, samples, scored, self.report, overwrite=self.overwrite)
         return scored

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from specflow.registry.discovery import registry
+from collections.abc import Mapping
+from typing import Any
 from specflow.errors import InputError
 from specflow.raster.history import History, as_chain, value_changes
 from specflow.raster.metadata import Band, Signature, StageRecord
@@ -37,12 +40,16 @@ def band_order(trained: Signature, given: Signature, *, trust: bool = False) -> 
         )
         raise _refusal("tone curve", trained.tone, given.tone, remedy)
     if trained.object_means and given.object_means is False:
-        remedy = (
-            "apply it to polygons with `specflow label`, or train one without --crown-means "
-            "for pixels and points"
-        )
+        remedy = "apply it to polygons with `specflow label`, or train one on single pixels"
         raise _refusal("samples", "the means of polygons", "single pixels", remedy)
     return order
+
+
+def completed(signature: Signature, provenance: Mapping[str, Any]) -> Signature:
+    """A stored signature, with the facts that release 0.1 kept only in the provenance."""
+    for truth in registry.truths:
+        signature = truth.completed(signature, provenance)
+    return signature
 
 
 def shared_bands(

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from specflow.learning.compatibility import completed
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.identity import digest
@@ -47,9 +48,7 @@ class TrainedModel:
             inputs = dataclasses.replace(inputs, tone="linear")
         if self.output.quantity == "features":  # the model that follows learns from what they give
             return dataclasses.replace(inputs, object_means=None)
-        if inputs.object_means is None:  # release 0.1 kept this among the provenance
-            return dataclasses.replace(inputs, object_means=self.card.provenance.get("crown_means"))
-        return inputs
+        return completed(inputs, self.card.provenance)
 
     @property
     def output(self) -> Signature:

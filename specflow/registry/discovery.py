@@ -21,11 +21,12 @@ if TYPE_CHECKING:
     from specflow.learning.estimator import Estimator
     from specflow.pipeline.stage import Stage
     from specflow.raster.source import Reader
+    from specflow.sampling.truth import Truth
     from specflow.spectra.sensor import Sensor
 
 T = TypeVar("T")
 
-KINDS = ("stage", "estimator", "kernel", "reader", "writer", "sensor", "command")
+KINDS = ("stage", "estimator", "kernel", "reader", "writer", "sensor", "truth", "command")
 _DISTRIBUTION = "specflow-imaging"
 # No plugin can have had these names first, and stored models and pipelines mean ours by them.
 _SINCE_FIRST_RELEASE = {
@@ -119,6 +120,7 @@ class Registry:
         self.readers: Catalogue[Reader] = Catalogue("reader", self)
         self.writers: Catalogue[type[Writer]] = Catalogue("writer", self)
         self.sensors: Catalogue[Sensor] = Catalogue("sensor", self)
+        self.truths: Catalogue[type[Truth]] = Catalogue("truth", self)
         self.commands: Catalogue[type[Command]] = Catalogue("command", self)
 
     @property

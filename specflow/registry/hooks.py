@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from specflow.learning.estimator import Estimator
     from specflow.pipeline.stage import Stage
     from specflow.raster.source import Reader
+    from specflow.sampling.truth import Truth
     from specflow.spectra.sensor import Sensor
 
 hookimpl = pluggy.HookimplMarker("specflow")
@@ -48,6 +49,11 @@ def specflow_writers() -> Iterable[type[Writer]] | None:
 @_hookspec
 def specflow_sensors() -> Iterable[Sensor] | None:
     """Sensors, for `--sensor NAME`."""
+
+
+@_hookspec
+def specflow_truths() -> Iterable[type[Truth]] | None:
+    """Kinds of truth, whose options `train`, `evaluate` and `sample` then take."""
 
 
 @_hookspec

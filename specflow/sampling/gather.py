@@ -1,62 +1,62 @@
-"""Chooses how to sample from the kind of truth that was given."""
+"""Finds the kind of truth that was given, and takes samples by it."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from specflow.api.scenes import SceneOptions
-from specflow.charts.sampling import ChartOptions, sample_chart
 from specflow.errors import OptionError
 from specflow.identity import files_in
 from specflow.learning.samples import Samples
 from specflow.options import Options, flag
-from specflow.sampling.rows import RowOptions, is_table, sample_rows
+from specflow.registry.discovery import registry
+from specflow.sampling.reference import with_reference
 from specflow.sampling.sample_file import check_table_target, write_samples
-from specflow.vector.labels import LabelOptions, sample_labels
+from specflow.sampling.truth import Truth
 
 
-class SampleOptions(SceneOptions, LabelOptions, RowOptions, ChartOptions):
-    """The inputs, their stages and their truth."""
+class SampleOptions(SceneOptions):
+    """The inputs, their stages, and the options of any installed kind of truth."""
 
-    def gather(self) -> Samples:
-        if self.spectra is not None and (self.labels is not None or self.field is not None):
-            raise OptionError("--spectra and --labels or --field are two kinds of truth; give one")
-        tables = [each for each in self.inputs if is_table(each)]
-        if tables and len(tables) < len(self.inputs):
-            raise OptionError(f"{tables[0]} is a table and other inputs are images; give one kind")
-        if tables or (not self.inputs and self.spectra is not None):
-            if self.labels is not None:
-                raise OptionError("--labels is for images; name a table's classes with --field")
-            self._refuse(ChartOptions, "the rows of a table; name the chart's image as the input")
-            return self.with_legend(sample_rows(self, self, self.field))
-        if self.labels is not None:
-            self._refuse(ChartOptions, "--labels")
-            self._refuse(RowOptions, "--labels")
-            return sample_labels(self.list_scenes(), self)
-        if self.spectra is not None:
-            self._refuse(LabelOptions, "a chart")
-            if self.illuminant:
-                raise OptionError(
-                    "--illuminant simulates responses, and a chart was shot; name the light that "
-                    "colours are for with --viewing-illuminant"
-                )
-            self._refuse(RowOptions, "a chart", but="spectra")
-            return sample_chart(self.list_scenes(), self, self.spectra)
-        if self.chart or self.corners:
-            raise OptionError("a chart needs its reference spectra; give --spectra FILE")
-        raise OptionError(
-            "there is no truth for the image; give --labels, or --spectra, --chart and --corners"
-        )
+    extras: dict[str, Any] = {}  # noqa: RUF012
+
+    def __init__(self, /, **values: Any) -> None:
+        super().__init__(**with_reference(values))
+
+    @classmethod
+    def extra_options(cls) -> list[type[Options]]:
+        return list(registry.truths)
+
+    @property
+    def truth_options(self) -> dict[str, Any]:
+        return {name: value for name, value in self.extras.items() if value is not None}
+
+    @cached_property
+    def truth(self) -> Truth:
+        given = self.truth_options
+        kinds = [kind for kind in registry.truths if kind.applies(self, given)]
+        if not kinds:
+            ways = "; ".join(kind.usage for kind in registry.truths)
+            raise OptionError(f"there is no truth for the input; give one of: {ways}")
+        kind, *others = kinds
+        if others:
+            raise OptionError(f"{kind.usage} and {others[0].usage} are two kinds of truth; give one")
+        for name in sorted(given.keys() - kind.model_fields.keys()):
+            title = kind.summary().rstrip(".")
+            raise OptionError(f"{flag(name)} does not go with {title[0].lower()}{title[1:]}")
+        return kind(**given)
+
+    def gather(self, truth: Truth | None = None) -> Samples:
+        """The samples by the truth that was given, or by a changed copy of it."""
+        truth = truth or self.truth
+        samples = truth.gather(self)
+        return samples.replace(files=samples.files + files_in([value for _, value in truth]))
 
     @property
     def label_heading(self) -> str:
         """The heading of the labels in a written table."""
-        return self.field if self.field and not self.field.isdecimal() else "class"
-
-    def _refuse(self, kind: type[Options], truth: str, but: str = "") -> None:
-        """Refuse the options of another kind of truth, which would have no effect."""
-        for name, value in sorted(self.values_for(kind).items()):
-            if name != but and value is not None:
-                raise OptionError(f"{flag(name)} does not go with {truth}")
+        field = str(self.extras.get("field") or "")
+        return field if field and not field.isdecimal() else "class"
 
 
 def sample(

@@ -1,13 +1,17 @@
 """Samples from the rows of tables, or simulated from a library of spectra."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, model_validator
 
+from specflow.sampling.classes import ClassOptions
+from specflow.sampling.reference import ReferenceOptions
+from specflow.sampling.truth import Truth
+from specflow.hashing import scramble
 from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
@@ -27,29 +31,13 @@ from specflow.spectra.tabular import name_columns
 from specflow.tables.delimited import TABLE_SUFFIXES
 from specflow.tables.identifiers import identifiers
 from specflow.tables.table import Table
-from specflow.vector.labels import LabelOptions
-from specflow.vector.quota import scramble
 
-_FOR_ROWS = (
-    "field",
-    "group_by",
-    "classes",
-    "unlabelled",
-    "max_per_class",
-    "sample_seed",
-    "random_pixels",
-)
+class Rows(ClassOptions, ReferenceOptions, Truth):
+    """The rows of a table."""
 
+    name = "rows"
+    usage = "a table as the input"
 
-class RowOptions(SpectraOptions):
-    """Spectra as truth."""
-
-    spectra: SpectraInput | None = option(
-        None,
-        "Reference spectra for the rows of a table, or for a chart. With no INPUT, a library from "
-        "which the responses of --sensor under --illuminant are simulated.",
-        metavar="FILE",
-    )
     illuminant: Annotated[tuple[LightInput, ...], BeforeValidator(as_items)] = option(
         (),
         "The light for simulated responses: a CIE name or a file. Each further one, after a comma, "
@@ -64,21 +52,19 @@ class RowOptions(SpectraOptions):
         metavar="DB",
     )
 
-    @model_validator(mode="before")
     @classmethod
-    def _read_spectra(cls, given: Any) -> Any:
-        """Reads --spectra, using up the options that describe it."""
-        if not isinstance(file := given.get("spectra"), str | Path):
-            return given
-        rest = dict(given)
-        stated, scale = rest.pop("spectra_wavelengths", None), rest.pop("spectra_scale", None)
-        try:
-            spectra = read_spectra(locate(file), wavelengths=stated, scale=scale)
-        except NoWavelengthsError:
-            if stated is not None or rest.get("wavelengths") is None:
-                raise
-            spectra = read_spectra(locate(file), wavelengths=rest.pop("wavelengths"), scale=scale)
-        return rest | {"spectra": spectra}
+    def applies(cls, scenes: SceneOptions, given: Container[str]) -> bool:
+        return any(map(is_table, scenes.inputs)) or not (scenes.inputs or scenes.scenes)
+
+    def gather(self, scenes: SceneOptions) -> Samples:
+        if self.spectra is not None and self.field is not None:
+            raise OptionError("--spectra and --field are two kinds of truth; give one")
+        if not scenes.inputs:
+            return _simulated(scenes, self)
+        if not all(map(is_table, scenes.inputs)):
+            table = next(filter(is_table, scenes.inputs))
+            raise OptionError(f"{table} is a table and other inputs are images; give one kind")
+        return self.with_legend(_sample_rows(scenes, self))
 
 
 def is_table(source: Path | Raster) -> bool:
@@ -88,17 +74,10 @@ def is_table(source: Path | Raster) -> bool:
     )
 
 
-def sample_rows(scenes: SceneOptions, options: RowOptions, field: str | None) -> Samples:
-    """A sample for each row of the input tables or, if there are none, for each of the spectra."""
-    labelling = LabelOptions(**scenes.values_for(LabelOptions))
-    for name in sorted(labelling.model_fields_set - set(_FOR_ROWS if scenes.inputs else ())):
-        if getattr(labelling, name) != LabelOptions.model_fields[name].default:
-            raise OptionError(f"{flag(name)} does not apply to the rows of a table")
-    if not scenes.inputs:
-        return _simulated(scenes, options)
+def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
     if options.illuminant:
         raise OptionError("--illuminant simulates responses, so it takes no INPUT")
-    group_by = labelling.group_by
+    field, group_by = options.field, options.group_by
     reference = {file.resolve() for file in options.spectra.files} if options.spectra else ()
     sheets = [
         read_sheet(
@@ -128,11 +107,11 @@ def sample_rows(scenes: SceneOptions, options: RowOptions, field: str | None) ->
         legend = first.notes.legend if len(sheets) == 1 else ()
         samples = samples.replace(legend=legend, provenance=first.notes.provenance)
     return _subsampled(
-        samples.replace(groups=None) if labelling.random_pixels else samples, labelling
+        samples.replace(groups=None) if options.random_pixels else samples, options
     )
 
 
-def _subsampled(samples: Samples, options: LabelOptions) -> Samples:
+def _subsampled(samples: Samples, options: ClassOptions) -> Samples:
     """The rows that have a class, and of each class no more than were asked for."""
     if samples.labels is not None and options.unlabelled:
         blank = np.isin(samples.labels.astype(str), list(map(str, options.unlabelled)))
@@ -147,13 +126,15 @@ def _subsampled(samples: Samples, options: LabelOptions) -> Samples:
     return samples.take(np.sort(order[ranks < options.max_per_class]))
 
 
-def _simulated(scenes: SceneOptions, options: RowOptions) -> Samples:
+def _simulated(scenes: SceneOptions, options: Rows) -> Samples:
     library, sensor = options.spectra, scenes.sensor
     if library is None or sensor is None or not options.illuminant:
         raise OptionError(
             "there is no input; name a file, or give --spectra with --sensor and --illuminant "
             "to simulate responses"
         )
+    for name in sorted(options.values_for(ClassOptions)):
+        raise OptionError(f"{flag(name)} does not go with simulated responses")
     lit = (sensor.only(scenes.bands) if scenes.bands else sensor).under(options.illuminant)
     values, bands = library.values @ lit.weights(library.wavelengths).T, lit.bands
     columns = {"values": values, "targets": library.values}

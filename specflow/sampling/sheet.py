@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from specflow.learning.compatibility import completed
 from specflow.api.opening import OpenOptions
 from specflow.api.overrides import Overrides
 from specflow.api.raster import Raster
@@ -110,12 +111,7 @@ def _bands(
 
 
 def _noted_meaning(notes: Notes | None) -> Signature:
-    if notes is None:
-        return Signature(())
-    if notes.signature.object_means is None:  # release 0.1 kept this among the provenance
-        means = notes.provenance.get("crown_means")
-        return dataclasses.replace(notes.signature, object_means=means)
-    return notes.signature
+    return completed(notes.signature, notes.provenance) if notes else Signature(())
 
 
 def role_column(table: Table, role: str) -> int:

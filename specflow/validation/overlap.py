@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from specflow.hashing import splitmix64
 from specflow.arrays import Array
 from specflow.learning.samples import Samples
 
@@ -35,13 +36,6 @@ class Overlap(NamedTuple):
     """Of the test's samples."""
     shared: Array | None = None
     """Which samples they are, if the model has a hash of every place that it was trained on."""
-
-
-def splitmix64(bits: Array) -> Array:
-    """The finaliser of SplitMix64, which makes unsigned 64-bit numbers look random."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
-    return np.asarray(bits ^ bits >> np.uint64(31))
 
 
 def cell_hashes(positions: Array, cell: Any) -> Array:

@@ -22,7 +22,7 @@ Grids = list[tuple[str, RasterSpec]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Truth:
+class LabelledObjects:
     """Objects with a label each."""
 
     name: str
@@ -39,13 +39,13 @@ class Truth:
 
 def from_raster(
     raster: Raster, options: ObjectOptions, unlabelled: tuple[str, ...], grids: Grids
-) -> Truth:
+) -> LabelledObjects:
     classes = raster.spec.classes
     if any(each.value == 0 and each.label.lower() == "unclassified" for each in classes):
         unlabelled = (*unlabelled, "0")  # ENVI's name for the background
     regions = Regions(raster, options, _numbers(unlabelled), grids)
     ids = np.arange(1, len(regions.labels) + 1)
-    return Truth(
+    return LabelledObjects(
         name=regions.name,
         labels=regions.labels,
         ids=ids,
@@ -63,7 +63,7 @@ def from_features(
     group_by: str | None,
     unlabelled: tuple[str, ...],
     grids: Grids,
-) -> Truth:
+) -> LabelledObjects:
     features = read_features(path, list(filter(None, (field, group_by))), layer=options.layer)
     if field is None:
         known = ", ".join(field_names(path, features.layer)) or "it has none"
@@ -91,7 +91,7 @@ def from_features(
             raise InputError(f"{features.mention(is_blank)} have no {group_by}; fill it in")
     outlines, contested = Outlines(features, options), np.zeros(len(features), bool)
     outlines.require_overlap(grids)
-    return Truth(
+    return LabelledObjects(
         name=path.name,
         labels=labels,
         ids=features.ids,

@@ -1,7 +1,7 @@
 """Samples of classes, from polygons, points or a label raster over any number of scenes."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,16 +18,21 @@ from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import InputFile, as_items, flag, option
 from specflow.sampling.legend import with_legend
-from specflow.vector import labelled_objects as truths
+from specflow.vector import labelled_objects
 from specflow.vector.features import VECTOR_SUFFIXES
 from specflow.vector.grouping import Places, joined_by_place, slices, square_blocks
-from specflow.vector.labelled_objects import Grids, Truth
+from specflow.vector.labelled_objects import Grids, LabelledObjects
 from specflow.vector.outlines import ExclusiveShapes
 from specflow.vector.placing import ObjectOptions
-from specflow.vector.quota import UNLIMITED, Candidates, Quota, scramble
+from specflow.vector.quota import Candidates, Quota
+from specflow.hashing import scramble
+from specflow.sampling.classes import PER_CLASS, UNLIMITED, ClassOptions
+from specflow.api.scenes import SceneOptions
+from specflow.raster.metadata import Signature
+from specflow.sampling.truth import Truth
+from specflow.sampling.rows import is_table
 from specflow.vector.scan import ObjectScan, Pixels
 
-_PER_CLASS = 1000
 _PER_POLYGON = 500
 _GROUPINGS = ("group_by", "block_size", "random_pixels")
 _RECORDED = {"field", "layer", "max_per_class", "max_per_polygon", "sample_seed", *_GROUPINGS}
@@ -39,29 +44,11 @@ def _array_as_raster(value: Any) -> Any:
     return value
 
 
-def _as_words(value: Any) -> list[str]:
-    return [str(item) for item in as_items(value)]
-
-
-class LabelOptions(ObjectOptions):
+class LabelOptions(ObjectOptions, ClassOptions):
     """Classes as truth."""
 
     labels: Annotated[Path | Raster | None, BeforeValidator(_array_as_raster)] = option(
         None, "Polygons or points (.gpkg, .shp, .geojson), or a label raster.", metavar="FILE"
-    )
-    field: str | None = option(None, "The column that holds the classes.", metavar="NAME")
-    unlabelled: Annotated[tuple[str, ...], BeforeValidator(_as_words)] = option(
-        (), "Labels that mean no class, such as a background of 0.", metavar="A,B,..."
-    )
-    classes: InputFile | None = option(
-        None, "A table of each class's value, name and colour (#rrggbb).", metavar="FILE.csv"
-    )
-    max_per_class: int | None = option(
-        None,
-        f"The most samples of a class, drawn evenly from its polygons; 0 for all. By default "
-        f"{_PER_CLASS}, or one a feature if that is more; all when a model is evaluated.",
-        ge=0,
-        lt=UNLIMITED,
     )
     max_per_polygon: int | None = option(
         None,
@@ -70,22 +57,10 @@ class LabelOptions(ObjectOptions):
         ge=0,
         lt=UNLIMITED,
     )
-    sample_seed: int = option(0, "Another number draws other samples under the caps.", ge=0)
-    group_by: str | None = option(
-        None,
-        "A column, such as the plot, whose samples are held out together. By default each polygon "
-        "is a group.",
-        metavar="FIELD",
-    )
     block_size: float | None = option(
         None, "Hold out square blocks of the map with this side.", metavar="METRES", gt=0
     )
-    random_pixels: bool = option(
-        False, "Hold out single pixels. Their neighbours are trained on, so scores are too high."
-    )
     keep_bad_bands: bool = option(False, "Also use the bands that the file marks as bad.")
-    each_place_once: bool = False
-    """Where scenes overlap, use one of them: a score counts a place once, as `label` does."""
 
     @model_validator(mode="after")
     def _check_grouping(self) -> Self:
@@ -94,20 +69,42 @@ class LabelOptions(ObjectOptions):
             raise ValueError(f"{' and '.join(ways)} each say what is held out; give one")
         return self
 
-    def with_legend(self, samples: Samples) -> Samples:
-        """`samples` with the values, names and colours of `--classes`."""
-        return with_legend(samples, self.classes) if self.classes else samples
+
+class Labels(LabelOptions, Truth):
+    """Polygons, points or a label raster."""
+
+    name = "labels"
+    usage = "--labels"
+    is_mapped = True
+
+    _each_place_once: bool = False
+    """Where scenes overlap, use one of them: a score counts a place once, as `label` does."""
+
+    @classmethod
+    def applies(cls, scenes: SceneOptions, given: Container[str]) -> bool:
+        return "labels" in given and not any(map(is_table, scenes.inputs))
+
+    def gather(self, scenes: SceneOptions) -> Samples:
+        return _sample_labels(scenes.list_scenes(), self)
+
+    @classmethod
+    def completed(cls, signature: Signature, provenance: Mapping[str, Any]) -> Signature:
+        if signature.object_means is not None:
+            return signature
+        return dataclasses.replace(signature, object_means=provenance.get("crown_means"))
 
     def for_scoring(self, provenance: Mapping[str, Any]) -> Self:
         """These options for a model's test: polygons treated as in its training, and no caps."""
         caps = {"max_per_class", "max_per_polygon"} - self.model_fields_set
-        changes = dict.fromkeys(caps, 0) | {"each_place_once": True}
+        changes = dict.fromkeys(caps, 0)
         if "keep_bad_bands" not in self.model_fields_set:  # release 0.1 always kept them
             changes["keep_bad_bands"] = provenance.get("keep_bad_bands", True)
-        return self.as_trained(provenance).model_copy(update=changes)
+        scoring = self.as_trained(provenance).model_copy(update=changes)
+        scoring._each_place_once = True
+        return scoring
 
 
-def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
+def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
     """The labelled pixels of all scenes, with their bands in the order of the first."""
     rasters = [scene.open() for scene in scenes]
     grids = [(scene.name, raster.spec) for scene, raster in zip(scenes, rasters, strict=True)]
@@ -138,7 +135,7 @@ def sample_labels(scenes: Sequence[Scene], options: LabelOptions) -> Samples:
 
 
 def _draw(
-    truth: Truth, rasters: list[Raster], grids: Grids, orders: Sequence[Any], options: LabelOptions
+    truth: LabelledObjects, rasters: list[Raster], grids: Grids, orders: Sequence[Any], options: Labels
 ) -> tuple[Candidates, Array]:
     """The samples, sorted by object, and the most pixels that each object has in a scene."""
     quota, offered = _quota(truth, options), 0
@@ -149,7 +146,7 @@ def _draw(
         _offer(scan, quota, options, number)
         np.maximum(used, scan.used, out=used)
         offered += int(np.count_nonzero(scan.used) if options.crown_means else scan.used.sum())
-        if options.each_place_once and isinstance(scan.cover, ExclusiveShapes):
+        if options._each_place_once and isinstance(scan.cover, ExclusiveShapes):
             share = scan.cover.shapes.share_seen(scan.valid, scan.covered)
             best_scene[share > best_share] = number
             np.maximum(best_share, share, out=best_share)
@@ -160,7 +157,7 @@ def _draw(
             f"classes' polygons or too small to hold a pixel's centre{remedy}"
         )
     _note_losses(truth, used > 0, len(drawn.owners), offered)
-    if options.each_place_once and len(grids) > 1:
+    if options._each_place_once and len(grids) > 1:
         if truth.features:
             drawn = drawn.take(drawn.scenes == best_scene[drawn.owners])
         else:  # a region may be far larger than any scene
@@ -168,24 +165,24 @@ def _draw(
     return drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners))), used
 
 
-def _read_truth(options: LabelOptions, grids: Grids) -> Truth:
+def _read_truth(options: Labels, grids: Grids) -> LabelledObjects:
     labels = options.labels
     assert labels is not None
     if isinstance(labels, Path) and labels.suffix.lower() in VECTOR_SUFFIXES:
         fields = options.field, options.group_by
-        return truths.from_features(labels, options, *fields, options.unlabelled, grids)
+        return labelled_objects.from_features(labels, options, *fields, options.unlabelled, grids)
     raster = labels if isinstance(labels, Raster) else open_raster(labels)
     for name in ("field", "group_by", "layer"):
         if getattr(options, name):
             raise OptionError(f"the labels are a raster, to which {flag(name)} does not apply")
-    return truths.from_raster(raster, options, options.unlabelled, grids)
+    return labelled_objects.from_raster(raster, options, options.unlabelled, grids)
 
 
-def _quota(truth: Truth, options: LabelOptions) -> Quota:
+def _quota(truth: LabelledObjects, options: Labels) -> Quota:
     _, classes, objects = np.unique(truth.labels, return_inverse=True, return_counts=True)
     # Features were chosen one by one, so each counts. A raster's regions may be mere speckle.
     are_features = truth.features is not None
-    per_class = np.maximum(objects * are_features, _PER_CLASS)
+    per_class = np.maximum(objects * are_features, PER_CLASS)
     per_object = _PER_POLYGON if are_features else UNLIMITED
     if options.max_per_class is not None:
         per_class[:] = options.max_per_class or UNLIMITED
@@ -194,7 +191,7 @@ def _quota(truth: Truth, options: LabelOptions) -> Quota:
     return Quota(classes, per_object, per_class, round_robin=are_features)
 
 
-def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) -> None:
+def _offer(scan: ObjectScan, quota: Quota, options: Labels, scene: int) -> None:
     """Offer a scene's pixels, or its means followed by their variances."""
     seed, spec = options.sample_seed << 20 | scene, scan.recipe.spec
 
@@ -224,7 +221,7 @@ def _offer(scan: ObjectScan, quota: Quota, options: LabelOptions, scene: int) ->
         quota.offer(Candidates(owners, scramble(owners, seed), scenes, places, values))
 
 
-def _note_losses(truth: Truth, sampled: Array, drawn: int, offered: int) -> None:
+def _note_losses(truth: LabelledObjects, sampled: Array, drawn: int, offered: int) -> None:
     if truth.features and truth.contested is not None and truth.contested.any():
         notify(
             f"{truth.features.mention(truth.contested)} overlap a polygon of another class; "
@@ -244,7 +241,7 @@ def _note_losses(truth: Truth, sampled: Array, drawn: int, offered: int) -> None
         )
 
 
-def _groups(truth: Truth, drawn: Candidates, places: Places, options: LabelOptions) -> Array | None:
+def _groups(truth: LabelledObjects, drawn: Candidates, places: Places, options: Labels) -> Array | None:
     """What is held out together. One pixel is never both trained and tested on."""
     if options.random_pixels:
         cells = places.cells()

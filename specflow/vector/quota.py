@@ -8,15 +8,6 @@ from specflow.arrays import Array
 from specflow.validation.overlap import splitmix64
 from specflow.vector.coverage import joined_ranges
 
-UNLIMITED = 2**62
-
-
-def scramble(numbers: Array, seed: int) -> Array:
-    """A random-looking number below 2**32 for each of `numbers`."""
-    mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    return np.asarray(splitmix64(mixed) >> np.uint64(32), np.int64)
-
-
 def run_lengths(keys: Array) -> tuple[Array, Array]:
     """Where each run of equal keys starts, and its length."""
     starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]][: len(keys)])

@@ -15,7 +15,8 @@ from specflow.engine.settings import Resources
 from specflow.raster.window import Window
 from specflow.threads import for_each_in_order
 from specflow.vector.placing import Cover, ObjectOptions
-from specflow.vector.quota import run_lengths, scramble
+from specflow.vector.quota import run_lengths
+from specflow.hashing import scramble
 
 T = TypeVar("T")
 

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import specflow as sf
-from specflow.vector.quota import Candidates, Quota, scramble
+from specflow.vector.quota import Candidates, Quota
+from specflow.hashing import scramble
 from support import TRANSFORM
 
 SPEC = sf.from_array(np.zeros((1, 40, 50), np.uint8)).spec

@@ -9,7 +9,7 @@ from rasterio.warp import transform_geom
 import specflow as sf
 from specflow.raster.source import ArraySource
 from specflow.vector import scan
-from specflow.vector.labels import LabelOptions
+from specflow.vector.labels import Labels
 from support import CRS, TRANSFORM, Centre, write_tiff
 
 ALL = {"max_per_class": 0, "max_per_polygon": 0}
@@ -80,7 +80,7 @@ def test_buffer_sunlit_and_means(sample, gis, image, crowns, band):
         assert rows(pixels.values[pixels.groups == index + 1]) == rows(lit)
         np.testing.assert_allclose(means.values[index], lit.mean(axis=0))
         np.testing.assert_allclose(means.variance[index], lit.var(axis=0))
-    scoring = LabelOptions(buffer=0).for_scoring(means.provenance)
+    scoring = Labels(buffer=0).for_scoring(means.provenance)
     assert (scoring.buffer, scoring.sunlit, scoring.crown_means) == (0, 0.3, True)
     assert scoring.max_per_class == scoring.max_per_polygon == 0
 

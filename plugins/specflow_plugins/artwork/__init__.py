@@ -1,5 +1,6 @@
 """Colour masters and spectra of artworks."""
 
+from specflow.charts import Chart
 import specflow as sf
 from specflow_plugins.artwork.align import Align
 from specflow_plugins.artwork.color_matrix import ColorMatrix
@@ -24,3 +25,8 @@ def specflow_estimators() -> list[type[sf.Estimator]]:
 @sf.hookimpl
 def specflow_commands() -> list[type[sf.Command]]:
     return [Pick, Register]
+
+
+@sf.hookimpl
+def specflow_truths() -> list[type[sf.Truth]]:
+    return [Chart]

@@ -1,5 +1,6 @@
 """Classifiers, and what follows from a class map."""
 
+from specflow.vector import Labels
 import specflow as sf
 from specflow_plugins.classify import crowns, multikernel
 from specflow_plugins.classify.svm import Svm
@@ -15,3 +16,8 @@ def specflow_estimators() -> list[type[sf.Estimator]]:
 @sf.hookimpl
 def specflow_commands() -> list[type[sf.Command]]:
     return crowns.COMMANDS
+
+
+@sf.hookimpl
+def specflow_truths() -> list[type[sf.Truth]]:
+    return [Labels]

@@ -1,5 +1,6 @@
 """Readers and writers of raster files."""
 
+from specflow.sampling import Rows
 import specflow as sf
 from specflow_plugins.formats.envi_reader import EnviReader
 from specflow_plugins.formats.envi_writer import EnviWriter
@@ -19,3 +20,8 @@ def specflow_readers() -> list[sf.Reader]:
 @sf.hookimpl
 def specflow_writers() -> list[type[sf.Writer]]:
     return [EnviWriter, GeoTiffWriter, PngWriter, ZarrWriter]
+
+
+@sf.hookimpl
+def specflow_truths() -> list[type[sf.Truth]]:
+    return [Rows]
