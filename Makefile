@@ -54,6 +54,7 @@ lint: $(VENV)/installed
 
 docs: $(VENV)/installed
 	$(BIN)/python -m specflow.cli.reference > docs/reference.md
+	$(BIN)/python -m specflow.cli.stubs > specflow/command_stubs.pyi
 	$(BIN)/specflow stages --json-schema > docs/pipeline.schema.json
 
 benchmarks: $(VENV)/installed

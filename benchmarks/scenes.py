@@ -9,6 +9,7 @@ from scipy.io import loadmat
 
 import specflow as sf
 from benchmarks.harness import data_folder
+from specflow.spectra import load_sensor
 
 GRID = {"crs": "EPSG:32635", "transform": Affine(0.5, 0, 350000, 0, -0.5, 6860000)}
 
@@ -40,7 +41,7 @@ def through_ads40(spectra, wavelengths):
     """Counts in the ADS40's four bands, each near 3000."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", sf.SpecflowWarning)
-        responses = spectra @ sf.load_sensor("ads40").weights(wavelengths).T
+        responses = spectra @ load_sensor("ads40").weights(wavelengths).T
     return responses * (3000 / responses.mean(axis=0))
 
 

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from specflow.keywords import for_caller
 
+__all__ = ["MissingFileError", "OutputExistsError", "PluginError", "WriteError"]
+
 
 class SpecflowError(Exception):
     """The root of specflow's errors. The command line prints these without a traceback."""

@@ -16,5 +16,3 @@ def scramble(numbers: Array, seed: int) -> Array:
     """A random-looking number below 2**32 for each of `numbers`."""
     mixed = numbers.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     return np.asarray(splitmix64(mixed) >> np.uint64(32), np.int64)
-
-

@@ -22,6 +22,17 @@ from pydantic.fields import FieldInfo
 from specflow import limits
 from specflow.errors import OptionError, SpecflowError
 
+__all__ = [
+    "Integers",
+    "Names",
+    "Numbers",
+    "Options",
+    "Wavelengths",
+    "as_items",
+    "locate",
+    "suggest",
+]
+
 _base_folder: ContextVar[Path | None] = ContextVar("base_folder", default=None)
 
 

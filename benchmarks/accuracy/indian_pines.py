@@ -15,6 +15,7 @@ from scipy import ndimage
 from tensorly.datasets import load_indian_pines
 
 import specflow as sf
+from specflow.report import DataTable
 
 LEAST_PIXELS = 200
 TRAINING_SHARE = 0.2
@@ -150,7 +151,7 @@ def main():
             if name in PAPER and split is split_pixels:
                 rows.append(["  the paper", f"{np.mean(PAPER[name]):.1f}", "", *PAPER[name], ""])
         print(f"\n{title}: accuracy in percent over {arguments.splits} splits")
-        print(sf.Grid(["class", "mean", "sd", *classes, "splits combined"], rows), flush=True)
+        print(DataTable(["class", "mean", "sd", *classes, "splits combined"], rows), flush=True)
     print("\nThe paper does not name its classes, and they seem to be in another order.")
 
 

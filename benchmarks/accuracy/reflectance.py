@@ -12,6 +12,7 @@ import specflow as sf
 from benchmarks.accuracy import reflectance_data as data
 from benchmarks.accuracy.artwork import PASSPORT
 from benchmarks.harness import data_folder
+from specflow.report import DataTable
 
 SNR = 43
 BY_5, BY_10 = np.arange(400.0, 701, 5), np.arange(400.0, 701, 10)
@@ -96,7 +97,7 @@ def show(title, header, models, scores, repeats):
         [name, *(f"{v:#.3g}" for v in np.mean([scores(options, i) for i in range(repeats)], 0))]
         for name, options in models.items()
     ]
-    print(title, sf.Grid(["model", *header], rows), sep="\n", end="\n\n", flush=True)
+    print(title, DataTable(["model", *header], rows), sep="\n", end="\n\n", flush=True)
 
 
 def munsell(folder):

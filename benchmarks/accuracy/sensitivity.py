@@ -13,6 +13,7 @@ from scipy.io import loadmat
 
 import specflow as sf
 from benchmarks.harness import data_folder
+from specflow.report import DataTable
 from specflow_plugins.sensors import model_selection
 from specflow_plugins.sensors.problem import Problem, design_matrix
 
@@ -108,7 +109,7 @@ def table1(seeds=3):
             figures = (*np.mean(cases, axis=0), *np.abs(cases).max(axis=0))
             rows.append([f"{name.upper()}, {snr} dB", *(f"{each:.2f}" for each in figures)])
     print(f"Table 1: two cameras, constant noise, {seeds} draws; peaks in nm")
-    print(sf.Grid(header, rows))
+    print(DataTable(header, rows))
 
 
 def compare(title, cameras, seeds, methods):
@@ -134,7 +135,7 @@ def compare(title, cameras, seeds, methods):
         for name, mean in means.items():
             table.setdefault(name, [name]).append(f"{mean:.3f}")
     print(f"{title}, {seeds} draws each")
-    print(sf.Grid(["", *(f"{snr} dB {noise}" for snr, noise in cases)], list(table.values())))
+    print(DataTable(["", *(f"{snr} dB {noise}" for snr, noise in cases)], list(table.values())))
 
 
 def main(parts):

@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 import specflow as sf
 from benchmarks import scenes
 from benchmarks.harness import THREADS, Timing, process, specflow, timed
+from specflow.engine import parallel_map
 from specflow_plugins.classify.multikernel.mkl import Mkl
 
 # Training samples, the side of the scene, and samples for the weights.
@@ -32,9 +33,7 @@ sf.train("mkl", x, labels, kernel="gaussian", gamma=[0.03, 0.1, 0.3, 1, 3], meth
 
 def in_parts(function, pixels):
     parts = np.array_split(pixels, max(len(pixels) // 500, 1))
-    seconds, found = timed(
-        lambda: np.concatenate(sf.parallel_map(function, parts, THREADS)), REPEATS
-    )
+    seconds, found = timed(lambda: np.concatenate(parallel_map(function, parts, THREADS)), REPEATS)
     return seconds / len(pixels), found
 
 
@@ -135,7 +134,7 @@ def sparse_coding(x, labels, pixels):
         ]
 
     seconds, _ = ours(model, pixels)
-    each, _ = timed(lambda: sf.parallel_map(code, np.array_split(pixels[:40], THREADS), THREADS))
+    each, _ = timed(lambda: parallel_map(code, np.array_split(pixels[:40], THREADS), THREADS))
     job = f"KSRC, 200 bands, {len(x)} atoms: {len(pixels) / 1e6:.2g} Mpx in Python"
     return Timing(job, seconds, {"scikit-learn's LARS": each / 40 * len(pixels)})
 

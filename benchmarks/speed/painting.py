@@ -17,6 +17,8 @@ import specflow as sf
 from benchmarks import scenes
 from benchmarks.accuracy.reflectance_data import camera, munsell, paints, responses
 from benchmarks.harness import THREADS, Timing, data_folder, process, specflow, timed
+from specflow.engine import parallel_map
+from specflow.raster import bands_at
 
 SIDES = {"smoke": 100, "small": 1000, "large": 5000}
 WAVELENGTHS = np.arange(400.0, 701, 5)
@@ -63,7 +65,7 @@ def thesis_model(x, spectra):
     scores = sf.from_sklearn(ridge)
     finish = {"basis": pca.components_.T, "offset": pca.mean_, "ceiling": 1.0}
     model = sf.KernelRegressor(**(dict(scores.model) | finish))
-    output = sf.Signature(sf.bands_at(WAVELENGTHS), "reflectance")
+    output = sf.Signature(bands_at(WAVELENGTHS), "reflectance")
     return ridge, pca, sf.TrainedModel(model, scores.with_card(output=output).card)
 
 
@@ -83,7 +85,7 @@ def compare(folder, size):
         job = f"Ridge, {len(weights)} channels, γ {ridge[-1].gamma:.3g}, σ² {ridge[-1].alpha:.0e}"
 
         parts = np.array_split(pixels, max(1, len(pixels) // 2048))
-        peer, scores = timed(lambda r=ridge, p=parts: sf.parallel_map(r.predict, p, THREADS))
+        peer, scores = timed(lambda r=ridge, p=parts: parallel_map(r.predict, p, THREADS))
         ours, _ = timed(lambda r=ridge, p=pixels: sf.from_sklearn(r).predict(p, workers=THREADS), 2)
         in_memory = f"{job}, 10 outputs: {len(pixels) / 1e6:.2g} Mpx in Python"
         with threadpool_limits(THREADS):

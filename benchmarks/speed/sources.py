@@ -10,6 +10,7 @@ from affine import Affine
 
 import specflow as sf
 from benchmarks.harness import THREADS, Timing, process, specflow, timed
+from specflow.engine import parallel_map
 
 _LINES = {"smoke": 16, "small": 500, "large": 2500}
 _TILES_A_SIDE = {"smoke": 2, "small": 5, "large": 10}
@@ -73,7 +74,7 @@ def _frames(folder, size):
         return imagecodecs.png_decode(file.read_bytes())
 
     seconds, ours = timed(lambda: sf.open(files, stack=True).read(workers=THREADS))
-    peer, theirs = timed(lambda: np.stack(sf.parallel_map(decode, files, THREADS)))
+    peer, theirs = timed(lambda: np.stack(parallel_map(decode, files, THREADS)))
     np.testing.assert_array_equal(ours, theirs)
     note = "both spend their time in libpng"
     return Timing("31 PNG bands into an array", seconds, {"imagecodecs": peer}, note)

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 import specflow as sf
 from benchmarks import scenes
 from benchmarks.harness import THREADS, Timing, process, specflow, timed
+from specflow.engine import parallel_map
 
 SIDES = {"smoke": (200, 60), "small": (1000, 145), "large": (10_000, 1500)}
 
@@ -24,15 +25,13 @@ def cross_validated(x, labels, gammas):
         return make_pipeline(StandardScaler(), SVC(gamma=parameters[0], C=parameters[1]))
 
     grid = list(product(gammas, [1, 10, 100, 1000]))
-    scores = sf.parallel_map(
-        lambda each: cross_val_score(model(each), x, labels, cv=3).mean(), grid
-    )
+    scores = parallel_map(lambda each: cross_val_score(model(each), x, labels, cv=3).mean(), grid)
     return model(grid[np.argmax(scores)]).fit(x, labels)
 
 
 def scikit_learn_rate(svc, pixels):
     parts = np.array_split(pixels[: 60_000_000 // (svc[-1].support_vectors_.size + 20_000) * 20], 8)
-    seconds, labels = timed(lambda: np.concatenate(sf.parallel_map(svc.predict, parts, THREADS)))
+    seconds, labels = timed(lambda: np.concatenate(parallel_map(svc.predict, parts, THREADS)))
     return len(labels) / seconds, labels
 
 

@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 import specflow as sf
 from benchmarks.harness import THREADS, Timing, specflow, timed
 from benchmarks.scenes import indian_pines, through_ads40, tree_crowns
+from specflow.raster import bands_named
 
 COSTS = [1, 10, 100, 1000]
 WIDTHS = np.array([1 / 16, 1 / 4, 1, 4])
@@ -37,7 +38,7 @@ def search(classifier, threads, samples, grid, folds):
 def race(folder, job, values, labels, size):
     order = np.random.default_rng(0).permutation(len(labels))
     train, test = np.split(order, [min(MOST_SAMPLES[size], len(order) * 4 // 5)])
-    bands = sf.bands_named(f"b{band}" for band in range(values.shape[1]))
+    bands = bands_named(f"b{band}" for band in range(values.shape[1]))
     samples = sf.Samples(values=values[train], labels=labels[train], signature=sf.Signature(bands))
     grid = {"C": COSTS, "gamma": (WIDTHS / len(bands)).tolist()}
     folds = sf.make_folds(samples, 5)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-import specflow as sf
 from benchmarks.harness import Timing, timed
+from specflow.tables import read_table
 
 ROWS = {"smoke": 2_000, "small": 200_000, "large": 1_000_000}
 BANDS = 6
@@ -18,7 +18,7 @@ def compare(folder, size):
     path = folder / "samples.csv"
 
     def ours():
-        table = sf.read_table(path)
+        table = read_table(path)
         return table.numbers(range(BANDS)), table.text(BANDS)
 
     for name, dialect in {"points": {}, "commas": {"sep": ";", "decimal": ","}}.items():

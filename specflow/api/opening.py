@@ -7,22 +7,21 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from specflow import limits
 from specflow.api.arrays import georeferencing
 from specflow.api.file_order import expand, natural_key, stack_order
 from specflow.api.overrides import Overrides, can_hold
 from specflow.api.raster import Raster
 from specflow.arrays import Array
-from specflow.errors import InputError, OptionError
+from specflow.errors import OptionError
 from specflow.identity import digest
 from specflow.options import flag, locate, option
 from specflow.raster.combined import AlphaSource
 from specflow.raster.mosaic import MosaicSource
+from specflow.raster.reading import open_source
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import AverageSource, StackSource
 from specflow.raster.window import Window
-from specflow.registry.discovery import registry
 
 PathLike = str | os.PathLike[str]
 
@@ -122,26 +121,6 @@ class _Computed(Source):
 
 def _as_source(raster: Raster) -> Source:
     return _Computed(raster) if raster.recipe.stages else raster.recipe.source
-
-
-def open_source(path: Path) -> Source:
-    """The file at `path`, through the reader that accepts it."""
-    limits.require_file(path)
-    readers = sorted(registry.readers, key=lambda reader: reader.fallback)
-    try:
-        for reader in readers:
-            if reader.accepts(path):
-                return reader.open(path)
-    except InputError as error:
-        if path.name in str(error):
-            raise
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name the files in it, as in '{path / '*.tif'}'")
-    names = ", ".join(reader.name for reader in readers)
-    raise InputError(f"{path} is not a raster that an installed reader ({names}) knows")
 
 
 def as_inputs(given: Any) -> tuple[Path | Raster, ...]:

@@ -12,15 +12,16 @@ from specflow.api.mapping import Map
 from specflow.api.plotting import plot
 from specflow.api.slicing import selection
 from specflow.arrays import Array
+from specflow.engine.cluster import runner_for
 from specflow.engine.first_passes import run_first_passes
 from specflow.engine.live import write_live
 from specflow.engine.outcome import RunResult
 from specflow.engine.passes import read_all
-from specflow.engine.runners import runner_for
 from specflow.engine.settings import Resources
 from specflow.engine.writer import writer_for
 from specflow.engine.writing import WriteOptions, write
 from specflow.errors import OptionError
+from specflow.options import as_items
 from specflow.pipeline.calls import StageCall, read_pipeline
 from specflow.pipeline.recipe import Recipe
 from specflow.pipeline.stage import FirstPass, Stage
@@ -93,7 +94,8 @@ class Raster:
         The function keeps a block's rows and columns, and may look `halo` pixels to each side.
         `bands` names the result's bands; without it they are counted on a small block of ones.
         """
-        return self.pipe(Map(function=function, halo=halo, bands=bands))
+        names = tuple(as_items(bands)) if bands else None
+        return self.pipe(Map(function=function, halo=halo, bands=names))
 
     def plot(self, axes: Axes | None = None) -> Axes:
         """Draw the raster, reduced, in its own coordinates: as colours, values or classes."""
@@ -113,9 +115,7 @@ class Raster:
         for_writer = {key: options.pop(key) for key in writer_type.model_fields if key in options}
         writer, settings = writer_type(**for_writer), WriteOptions(**options)
         if self.spec.live:
-            from specflow.api.opening import open_source
-
-            return write_live(self.recipe, target, writer, settings, open_source)
+            return write_live(self.recipe, target, writer, settings)
         return write(self.recipe, target, writer, settings)
 
     def read(

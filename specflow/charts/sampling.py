@@ -7,12 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, PositiveInt
 
-from specflow.api.scenes import SceneOptions
-from specflow.sampling.reference import ReferenceOptions
-from specflow.sampling.truth import Truth
-from specflow.sampling.rows import is_table
 from specflow.api.raster import Raster
-from specflow.api.scenes import Scene
+from specflow.api.scenes import Scene, SceneOptions
 from specflow.arrays import Array
 from specflow.charts.grid import (
     ChartGrid,
@@ -30,6 +26,9 @@ from specflow.learning.samples import Samples
 from specflow.options import Names, Numbers, Options, as_items, option, suggest
 from specflow.raster.metadata import Signature, bands_at
 from specflow.report.sections import Facts, Section
+from specflow.sampling.reference import ReferenceOptions
+from specflow.sampling.rows import is_table
+from specflow.sampling.truth import Truth
 from specflow.spectra.table import SpectralTable
 
 _UNEVEN = 0.3

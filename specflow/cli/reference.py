@@ -1,7 +1,10 @@
 """Prints the manual's reference page from the declarations: `python -m specflow.cli.reference`."""
 
+import importlib
 import inspect
+import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
+from types import ModuleType
 
 from pydantic.fields import FieldInfo
 
@@ -9,6 +12,7 @@ import specflow
 from specflow.api.scenes import SceneOptions
 from specflow.commands.catalogue import command_names, find_command
 from specflow.engine.writing import WriteOptions
+from specflow.field_docs import field_docs
 from specflow.field_kinds import default_text, flag_fields, is_switch, metavar, positional_fields
 from specflow.options import Options, flag, hint
 from specflow.registry.discovery import registry
@@ -37,6 +41,22 @@ Generated from the declarations by `make docs`.
 - An estimator's parameter with no default is chosen by cross-validation, unless its row says how.
 - An option marked † belongs to one capture, so it may differ between training and prediction.
 """
+
+_PYTHON = """## Python
+
+The public API is the names below, and each command as a function, such as `sf.select_bands`.
+`help()` has the details. [The Python guide](guides/python.md) shows those for everyday use; the
+packages are mostly for plugins, as in `from specflow.colour import xyz_to_lab`.
+"""
+_CONTRACTS = (
+    specflow.Step,
+    specflow.FirstPass,
+    specflow.RasterSpec,
+    specflow.Kernel,
+    specflow.Source,
+    specflow.Estimator,
+    specflow.Model,
+)
 
 
 def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
@@ -86,8 +106,11 @@ def _parts() -> Iterator[str]:
     seen: set[str] = set()
     for title, shared in _SHARED.items():
         yield f"### {title}\n"
-        yield from _options({n: f for n, f in flag_fields(shared).items() if n not in seen})
-        seen |= shared.model_fields.keys()
+        fields = {
+            n: f for o in (shared, *shared.extra_options()) for n, f in flag_fields(o).items()
+        }
+        yield from _options({name: field for name, field in fields.items() if name not in seen})
+        seen |= fields.keys()
     for title, catalogue in (("Stages", registry.stages), ("Estimators", registry.estimators)):
         yield f"## {title}\n"
         for declared in catalogue:
@@ -104,16 +127,30 @@ def _parts() -> Iterator[str]:
         for s in registry.sensors
     ]
     yield from _table(("Sensor", "What it is", "Band centres, nm"), sensors)
-    yield "## Python\n\nThe public API is these names, `specflow.testing`, and each command as a"
-    yield "function, such as `sf.select_bands`. `help(sf.NAME)` has the details. Most names are for"
-    yield "plugins; [the Python guide](guides/python.md) shows those for everyday use.\n"
-    public = [(f"`sf.{name}`", _first_line(getattr(specflow, name))) for name in specflow.__all__]
-    yield from _table(("Name", "What it is"), [row for row in public if row[1]])
-    yield f"Types for fields, and the rest: {', '.join(n for n, text in public if not text)}."
+    yield _PYTHON
+    yield from _names(specflow, "sf.")
+    for contract in _CONTRACTS:
+        yield f"### Fields of `sf.{contract.__name__}`\n"
+        yield from _table(
+            ("Field", "Meaning"), ((f"`{n}`", t) for n, t in field_docs(contract).items())
+        )
+    for found in pkgutil.iter_modules(specflow.__path__, "specflow."):
+        if found.name not in ("specflow.__main__", "specflow.cli"):
+            package = importlib.import_module(found.name)
+            if "__all__" in vars(package):
+                yield f"### `{found.name}`\n\n{package.__doc__}\n"
+                yield from _names(package)
+
+
+def _names(module: ModuleType, prefix: str = "") -> Iterator[str]:
+    rows = [(f"`{prefix}{name}`", _first_line(vars(module)[name])) for name in module.__all__]
+    yield from _table(("Name", "What it is"), [row for row in rows if row[1]])
+    if others := [name for name, text in rows if not text]:
+        yield f"Types for fields, and the rest: {', '.join(others)}.\n"
 
 
 def reference() -> str:
-    return "\n".join(_parts()) + "\n"
+    return "\n".join(_parts())
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from specflow.colour.limits import STANDARDS
 from specflow.errors import OptionError
 from specflow.options import Options, as_items, option
 from specflow.raster.metadata import Signature, Viewing
-from specflow.report.sections import Grid, Plot, Section
+from specflow.report.sections import DataTable, Plot, Section
 from specflow.report.summaries import summarise
 from specflow.spectra.table import SpectralTable
 
@@ -108,7 +108,7 @@ class ColourScores:
         )
         swatches = ColourPairs(light.viewing, light.truth[shown], light.predicted[shown])
         rows = [[str(names[index]), f"{light.de2000[index]:.2f}"] for index in worst[:5]]
-        table = Grid(["sample", "CIEDE2000"], rows, "The largest colour errors.")
+        table = DataTable(["sample", "CIEDE2000"], rows, "The largest colour errors.")
         return Section("Colours", [_swatches(swatches, caption), table])
 
 

@@ -1,8 +1,5 @@
 """Every command by name: the core's and the plugins'."""
 
-from collections.abc import Callable
-from typing import Any
-
 from specflow.commands.command import Command
 from specflow.commands.evaluate import Evaluate
 from specflow.commands.info import Info
@@ -11,7 +8,6 @@ from specflow.commands.run import Run
 from specflow.commands.sample import Sample
 from specflow.commands.train import Train
 from specflow.errors import OptionError, PluginError
-from specflow.field_kinds import positional_fields
 from specflow.options import suggest
 from specflow.registry.discovery import registry
 

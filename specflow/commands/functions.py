@@ -1,7 +1,6 @@
 """Commands as Python functions, whose signatures come from their declarations."""
 
 import inspect
-import os
 import textwrap
 import typing
 from collections.abc import Callable, Iterator
@@ -18,7 +17,6 @@ from specflow.field_kinds import alternatives, choices, flag_fields, positional_
 from specflow.keywords import as_keywords
 
 _HINTS: dict[Any, str] = {bool: "bool", int: "int", float: "float", str: "str", Path: "PathLike"}
-PathLike = str | os.PathLike[str]
 
 
 class _Shown(str):

@@ -20,7 +20,6 @@ from specflow.options import option
 from specflow.registry.discovery import registry
 from specflow.report.sections import show
 from specflow.sampling.gather import SampleOptions
-from specflow.sampling.rows import is_table
 from specflow.sampling.unlabelled import sample_evenly
 from specflow.validation.evaluation import Evaluation, ScoreOptions, write_model_report
 from specflow.whole_files import check_target

@@ -1,1 +1,21 @@
 """Chunk plans, execution on Dask, the journal and publishing."""
+
+from specflow.engine.outcome import RunResult
+from specflow.engine.writer import Chunk, Piece, Placed, pyramid_levels
+from specflow.engine.writing import WriteOptions
+from specflow.threads import parallel_map
+from specflow.whole_files import check_target, saving
+from specflow.work_shares import progress_share
+
+__all__ = [
+    "Chunk",
+    "Piece",
+    "Placed",
+    "RunResult",
+    "WriteOptions",
+    "check_target",
+    "parallel_map",
+    "progress_share",
+    "pyramid_levels",
+    "saving",
+]

@@ -75,7 +75,7 @@ def _call(work: Callable[[T], R], item: T) -> R:
 
 
 @contextmanager
-def connect(resources: Resources, progress: bool) -> Iterator[Cluster]:
+def _connect(resources: Resources, progress: bool) -> Iterator[Cluster]:
     """The cluster at an address, or behind a `Client`, once its workers are known to match."""
     try:
         from distributed import Client
@@ -124,3 +124,13 @@ def _check_packages(client: Any) -> None:
     if problems:
         heading = "the workers' plugins differ from this machine's; install the same on all"
         raise UsageError("\n".join([heading, *problems[:10]]))
+
+
+@contextmanager
+def runner_for(resources: Resources, *, progress: bool = False) -> Iterator[Runner]:
+    """The runner that the user asked for."""
+    if resources.scheduler in (None, "threads"):
+        yield Runner(resources, progress)
+        return
+    with _connect(resources, progress) as cluster:
+        yield cluster

@@ -18,9 +18,10 @@ import numpy as np
 
 from specflow import limits
 from specflow.engine.chunking import ChunkPlan, Shape, plan_chunks
+from specflow.engine.cluster import runner_for
 from specflow.engine.outcome import RunResult
 from specflow.engine.progress import progress_meter
-from specflow.engine.runners import Runner, runner_for
+from specflow.engine.runners import Runner
 from specflow.engine.staging import Staging
 from specflow.engine.streams import StreamSource, Strip
 from specflow.engine.writer import Chunk, Placed, Sink, Writer
@@ -29,7 +30,7 @@ from specflow.errors import InputError, OutputExistsError, UsageError, notify
 from specflow.interrupts import signals_as_interrupts
 from specflow.pipeline.recipe import Recipe
 from specflow.pipeline.tallies import Tallies, add_tallies, pop_emptiness
-from specflow.raster.source import Source
+from specflow.raster.reading import open_source
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
 from specflow.whole_files import make_folder, write_errors
@@ -135,7 +136,6 @@ def write_live(
     target: Path,
     writer: Writer,
     options: WriteOptions,
-    open_source: Callable[[Path], Source],
 ) -> RunResult:
     """Write a stream to `target`, by way of `STEM.partial.zarr` beside it."""
     started, stream = time.monotonic(), recipe.source

@@ -1,7 +1,6 @@
 """Where tasks run: Dask's threads, or a cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -32,15 +31,3 @@ class Runner:
 
     def check_shared(self, paths: Iterable[Path]) -> None:
         """Refuse files that the workers cannot see. Threads see them all."""
-
-
-@contextmanager
-def runner_for(resources: Resources, *, progress: bool = False) -> Iterator[Runner]:
-    """The runner that the user asked for."""
-    if resources.scheduler in (None, "threads"):
-        yield Runner(resources, progress)
-        return
-    from specflow.engine.cluster import connect
-
-    with connect(resources, progress) as cluster:
-        yield cluster

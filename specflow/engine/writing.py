@@ -11,13 +11,14 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.engine.chunking import plan_chunks, results_in_waiting
+from specflow.engine.cluster import runner_for
 from specflow.engine.first_passes import cached, run_first_passes
 from specflow.engine.journal import Entry, Journal, checksum, store
 from specflow.engine.outcome import RunResult
 from specflow.engine.overviews import Parents, overview_block, overview_tasks
 from specflow.engine.passes import gather_statistic, scan
 from specflow.engine.progress import progress_meter
-from specflow.engine.runners import Runner, runner_for
+from specflow.engine.runners import Runner
 from specflow.engine.settings import Resources
 from specflow.engine.staging import Staging
 from specflow.engine.storage import StorageType, choose_storage, value_range

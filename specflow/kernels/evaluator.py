@@ -132,15 +132,6 @@ def _multiply(matrix: Array, values: Array, tile: Array, out: Array) -> None:
         _copy(tile, (depth, 0), out, (0, left), (len(out), count))
 
 
-@vectorised
-def sum_of_squares(features: Array, columns: Array) -> Array:
-    total = np.zeros(features.shape[1])
-    for column in columns:
-        for pixel in range(len(total)):
-            total[pixel] += features[column, pixel] ** 2
-    return total
-
-
 def _tile(rows: int, precision: np.dtype[np.floating], lanes: int | None = None) -> Array:
     """Zeroed scratch whose rows start on cache lines."""
     width = lanes or simd.VECTOR_BYTES // precision.itemsize

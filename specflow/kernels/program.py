@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.compiling import compiled
 from specflow.kernels.mixture import FEW_BANDS, Factor, Mixture
 
 BLOCK = 32
@@ -91,7 +92,8 @@ class Program:
         )
 
     def _norms(self, features: Array) -> list[Array]:
-        return [_sum_of_squares(features, v.columns) for v in self.views if v.by_norms]
+        views = [np.array(view.columns) for view in self.views if view.by_norms]
+        return [_sum_of_squares(np.require(features, np.float64, ["C", "W"]), v) for v in views]
 
     def operands(self, features: Array) -> Array:
         """Features (d, n) with the rows that pair with the centres' extra columns."""
@@ -170,8 +172,10 @@ class Program:
         return packed, np.concatenate(outputs), starts
 
 
-def _sum_of_squares(features: Array, columns: tuple[int, ...]) -> Array:
-    from specflow.kernels.evaluator import sum_of_squares
-
-    result: Array = sum_of_squares(np.require(features, np.float64, ["C", "W"]), np.array(columns))
-    return result
+@compiled
+def _sum_of_squares(features: Array, columns: Array) -> Array:
+    total = np.zeros(features.shape[1])
+    for column in columns:
+        for pixel in range(len(total)):
+            total[pixel] += features[column, pixel] ** 2
+    return total

@@ -1,16 +1,15 @@
 """The one rule for whether an input is what a model learned from."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from specflow.registry.discovery import registry
-from collections.abc import Mapping
-from typing import Any
 from specflow.errors import InputError
 from specflow.raster.history import History, as_chain, value_changes
 from specflow.raster.metadata import Band, Signature, StageRecord
+from specflow.registry.discovery import registry
 
 _SAME_WAVELENGTH = 0.51  # nm: some formats round to whole nanometres
 _MOST_MULTISPECTRAL_BANDS = 12

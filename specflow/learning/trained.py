@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from specflow.learning.compatibility import completed
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.identity import digest
+from specflow.learning.compatibility import completed
 from specflow.learning.estimator import Model
 from specflow.learning.model_file import Card, read_model, write_model
 from specflow.options import suggest

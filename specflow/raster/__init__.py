@@ -1,1 +1,30 @@
 """Descriptions of rasters, and the sources that their pixels come from."""
+
+from specflow.raster.cf import Variable, cf_metadata
+from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
+from specflow.raster.credits import Credits
+from specflow.raster.labelled import LabelledSource
+from specflow.raster.metadata import Category, Viewing, bands_at, bands_named, class_colour
+from specflow.raster.preview import preview_bands, preview_png
+from specflow.raster.saturation import saturation_level
+from specflow.raster.stack import StackSource, grid_difference
+
+__all__ = [
+    "Category",
+    "ControlPoint",
+    "Credits",
+    "GroundControl",
+    "LabelledSource",
+    "RationalPolynomials",
+    "StackSource",
+    "Variable",
+    "Viewing",
+    "bands_at",
+    "bands_named",
+    "cf_metadata",
+    "class_colour",
+    "grid_difference",
+    "preview_bands",
+    "preview_png",
+    "saturation_level",
+]

@@ -20,6 +20,7 @@ class Source(ABC):
     """Pixels that can be read by window, from any thread or process. It must pickle."""
 
     spec: RasterSpec
+    """The size, type, place and meaning of what `read` gives."""
     block_shape: tuple[int, int] = (1, 1)
     """The (height, width) of the blocks that are decoded whole; reads are aligned to them."""
     files: tuple[Path, ...] = ()

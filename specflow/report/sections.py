@@ -22,7 +22,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Grid:
+class DataTable:
     """A table, whose first column names the rows."""
 
     header: Sequence[str]
@@ -53,7 +53,7 @@ class Section:
     """A heading over paragraphs, facts, tables and plots."""
 
     title: str
-    parts: Sequence[str | Facts | Grid | Plot]
+    parts: Sequence[str | Facts | DataTable | Plot]
 
 
 def show(value: Any) -> str:

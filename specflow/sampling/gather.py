@@ -40,10 +40,14 @@ class SampleOptions(SceneOptions):
             raise OptionError(f"there is no truth for the input; give one of: {ways}")
         kind, *others = kinds
         if others:
-            raise OptionError(f"{kind.usage} and {others[0].usage} are two kinds of truth; give one")
+            raise OptionError(
+                f"{kind.usage} and {others[0].usage} are two kinds of truth; give one"
+            )
         for name in sorted(given.keys() - kind.model_fields.keys()):
             title = kind.summary().rstrip(".")
-            raise OptionError(f"{flag(name)} does not go with {title[0].lower()}{title[1:]}")
+            own = [each for each in type(self).model_fields if each.endswith(f"_{name}")]
+            hint = f"; did you mean {flag(own[0])}?" if own else ""
+            raise OptionError(f"{flag(name)} does not go with {title[0].lower()}{title[1:]}{hint}")
         return kind(**given)
 
     def gather(self, truth: Truth | None = None) -> Samples:

@@ -6,31 +6,31 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator
 
-from specflow.sampling.classes import ClassOptions
-from specflow.sampling.reference import ReferenceOptions
-from specflow.sampling.truth import Truth
-from specflow.hashing import scramble
 from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.colour.cie import LightInput
 from specflow.errors import InputError, OptionError, notify
+from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
-from specflow.options import as_items, flag, locate, option
+from specflow.options import as_items, flag, option
 from specflow.raster.metadata import Signature, bands_at
+from specflow.sampling.classes import ClassOptions
 from specflow.sampling.pairing import pair
+from specflow.sampling.reference import ReferenceOptions
 from specflow.sampling.sample_file import VARIANCE
 from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet, role_column
-from specflow.spectra.reading import SpectraInput, SpectraOptions, is_spectra_file, read_spectra
-from specflow.spectra.stored import NoWavelengthsError
+from specflow.sampling.truth import Truth
+from specflow.spectra.reading import is_spectra_file, read_spectra
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import name_columns
 from specflow.tables.delimited import TABLE_SUFFIXES
 from specflow.tables.identifiers import identifiers
 from specflow.tables.table import Table
+
 
 class Rows(ClassOptions, ReferenceOptions, Truth):
     """The rows of a table."""
@@ -106,9 +106,7 @@ def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
     if first.notes:
         legend = first.notes.legend if len(sheets) == 1 else ()
         samples = samples.replace(legend=legend, provenance=first.notes.provenance)
-    return _subsampled(
-        samples.replace(groups=None) if options.random_pixels else samples, options
-    )
+    return _subsampled(samples.replace(groups=None) if options.random_pixels else samples, options)
 
 
 def _subsampled(samples: Samples, options: ClassOptions) -> Samples:

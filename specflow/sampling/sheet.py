@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from specflow.learning.compatibility import completed
 from specflow.api.opening import OpenOptions
 from specflow.api.overrides import Overrides
 from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
+from specflow.learning.compatibility import completed
 from specflow.options import flag
 from specflow.pipeline.stage import FirstPass
 from specflow.pipeline.tallies import Tallies, sum_tallies

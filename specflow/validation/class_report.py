@@ -10,7 +10,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.learning.samples import Samples
 from specflow.raster.metadata import Category
-from specflow.report.sections import Facts, Grid, Plot, Section
+from specflow.report.sections import DataTable, Facts, Plot, Section
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,7 +50,7 @@ def _overall(figures: Figures) -> dict[str, str]:
     return facts
 
 
-def _class_table(figures: Figures) -> Grid:
+def _class_table(figures: Figures) -> DataTable:
     has_groups = any(
         own["groups"] not in (None, own["samples"]) for own in figures["per_class"].values()
     )
@@ -68,10 +68,10 @@ def _class_table(figures: Figures) -> Grid:
         "Producer's accuracy is the share of a class that was found, and user's the share of its "
         "predictions that were right; with 95% intervals"
     ) + (" that allow for the likeness of a group's samples." if has_groups else ".")
-    return Grid(["class", *counts, "producer's", "user's"], rows, caption)
+    return DataTable(["class", *counts, "producer's", "user's"], rows, caption)
 
 
-def _confusion_table(figures: Figures) -> Grid:
+def _confusion_table(figures: Figures) -> DataTable:
     names, counts = list(figures["per_class"]), np.array(figures["confusion"])
     header = names
     if len(names) > _NAMED_COLUMNS and max(map(len, names)) > 3:
@@ -81,10 +81,10 @@ def _confusion_table(figures: Figures) -> Grid:
     rows = [[names[index], *counts[index].tolist()] for index in present]
     shades = counts[present] / counts[present].sum(axis=1, keepdims=True)
     caption = "Rows are the truth and columns the prediction, shaded by the share of the row."
-    return Grid(["", *header], rows, caption, shades.tolist())
+    return DataTable(["", *header], rows, caption, shades.tolist())
 
 
-def _area_table(adjusted: Figures) -> Grid:
+def _area_table(adjusted: Figures) -> DataTable:
     largest = max(own["area"] for own in adjusted["per_class"].values())
     digits = max(0, 3 - int(np.floor(np.log10(largest))))
     rows = [
@@ -102,7 +102,9 @@ def _area_table(adjusted: Figures) -> Grid:
         "random, from the whole map or within its classes. Areas are in the unit of --areas; with "
         "--area-adjusted, in hectares, or in pixels if there is no CRS."
     )
-    return Grid(["class", "mapped area", "estimated area", "producer's", "user's"], rows, caption)
+    return DataTable(
+        ["class", "mapped area", "estimated area", "producer's", "user's"], rows, caption
+    )
 
 
 def _comparison(test: Figures) -> str:

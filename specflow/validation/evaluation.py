@@ -15,7 +15,7 @@ from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel, load_model
 from specflow.options import option
 from specflow.report.page import write_report
-from specflow.report.sections import Facts, Grid, Section, show
+from specflow.report.sections import DataTable, Facts, Section, show
 from specflow.validation import overlap
 from specflow.validation.class_scores import ClassScores
 from specflow.validation.requirements import Requirements
@@ -106,12 +106,12 @@ class Evaluation:
         required = {"requirements": self.requirements} if self.requirements else {}
         return self._figures() | {"notes": self.notes} | required
 
-    def _requirement_table(self) -> Grid:
+    def _requirement_table(self) -> DataTable:
         rows = [
             [each["condition"], each["value"], "met" if each["met"] else "NOT MET"]
             for each in self.requirements
         ]
-        return Grid(["required", "found", ""], rows)
+        return DataTable(["required", "found", ""], rows)
 
     def __str__(self) -> str:
         text = f"Scored on {self.method} ({len(self.samples):,} samples)\n{self.scores}"

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from specflow.hashing import splitmix64
 from specflow.arrays import Array
+from specflow.hashing import splitmix64
 from specflow.learning.samples import Samples
 
 KEY = "sample_digest"

@@ -11,7 +11,7 @@ from specflow.errors import InputError
 from specflow.kernels.regressor import KernelRegressor
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
-from specflow.report.sections import Grid, Plot, Section
+from specflow.report.sections import DataTable, Plot, Section
 from specflow.report.summaries import summarise
 from specflow.spectra.subspaces import principal_angles, principal_axes
 from specflow.spectra.table import interpolation_matrix
@@ -108,16 +108,16 @@ class ValueScores:
             figures["principal_angles"] = {"between": angles[0], "degrees": angles[1].tolist()}
         return figures | (self.further.figures() if self.further else {})
 
-    def _table(self) -> Grid:
+    def _table(self) -> DataTable:
         if not self._by_sample:
             targets = self._per_target().items()
             rows = [[name, *(f"{value:#.3g}" for value in own.values())] for name, own in targets]
-            return Grid(["", "RMSE", "mean absolute error", "bias", "largest error"], rows)
+            return DataTable(["", "RMSE", "mean absolute error", "bias", "largest error"], rows)
         unit = "" if self.model.wavelengths else f" in {', '.join(self.model.output.band_labels)}"
         rows = [[f"RMSE{unit}", *(f"{value:#.3g}" for value in summarise(self.rmse).values())]]
         for title, errors in self.further.errors().items() if self.further else ():
             rows.append([title, *(f"{value:.2f}" for value in summarise(errors).values())])
-        return Grid(["of each sample", "mean", "90th percentile", "maximum"], rows)
+        return DataTable(["of each sample", "mean", "90th percentile", "maximum"], rows)
 
     def __str__(self) -> str:
         return f"{self._table()}" + (f"\n  {self.further}" if self.further else "")
@@ -162,5 +162,5 @@ def _angle_section(between: str, angles: Array) -> Section:
         f"Between the leading principal components of {between}. Large angles mean that one set "
         f"varies in ways that the other does not, which a model cannot learn."
     )
-    table = Grid(header, [["degrees", *(f"{angle:.1f}" for angle in angles)]], caption)
+    table = DataTable(header, [["degrees", *(f"{angle:.1f}" for angle in angles)]], caption)
     return Section("Principal angles", [table])

@@ -11,13 +11,17 @@ from pydantic import BeforeValidator, model_validator
 from specflow.api.arrays import from_array
 from specflow.api.opening import open_raster
 from specflow.api.raster import Raster
-from specflow.api.scenes import Scene
+from specflow.api.scenes import Scene, SceneOptions
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
+from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
-from specflow.options import InputFile, as_items, flag, option
-from specflow.sampling.legend import with_legend
+from specflow.options import flag, option
+from specflow.raster.metadata import Signature
+from specflow.sampling.classes import PER_CLASS, UNLIMITED, ClassOptions
+from specflow.sampling.rows import is_table
+from specflow.sampling.truth import Truth
 from specflow.vector import labelled_objects
 from specflow.vector.features import VECTOR_SUFFIXES
 from specflow.vector.grouping import Places, joined_by_place, slices, square_blocks
@@ -25,12 +29,6 @@ from specflow.vector.labelled_objects import Grids, LabelledObjects
 from specflow.vector.outlines import ExclusiveShapes
 from specflow.vector.placing import ObjectOptions
 from specflow.vector.quota import Candidates, Quota
-from specflow.hashing import scramble
-from specflow.sampling.classes import PER_CLASS, UNLIMITED, ClassOptions
-from specflow.api.scenes import SceneOptions
-from specflow.raster.metadata import Signature
-from specflow.sampling.truth import Truth
-from specflow.sampling.rows import is_table
 from specflow.vector.scan import ObjectScan, Pixels
 
 _PER_POLYGON = 500
@@ -135,7 +133,11 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
 
 
 def _draw(
-    truth: LabelledObjects, rasters: list[Raster], grids: Grids, orders: Sequence[Any], options: Labels
+    truth: LabelledObjects,
+    rasters: list[Raster],
+    grids: Grids,
+    orders: Sequence[Any],
+    options: Labels,
 ) -> tuple[Candidates, Array]:
     """The samples, sorted by object, and the most pixels that each object has in a scene."""
     quota, offered = _quota(truth, options), 0
@@ -241,7 +243,9 @@ def _note_losses(truth: LabelledObjects, sampled: Array, drawn: int, offered: in
         )
 
 
-def _groups(truth: LabelledObjects, drawn: Candidates, places: Places, options: Labels) -> Array | None:
+def _groups(
+    truth: LabelledObjects, drawn: Candidates, places: Places, options: Labels
+) -> Array | None:
     """What is held out together. One pixel is never both trained and tested on."""
     if options.random_pixels:
         cells = places.cells()

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.validation.overlap import splitmix64
+from specflow.sampling.classes import UNLIMITED
 from specflow.vector.coverage import joined_ranges
+
 
 def run_lengths(keys: Array) -> tuple[Array, Array]:
     """Where each run of equal keys starts, and its length."""

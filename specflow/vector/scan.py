@@ -12,11 +12,11 @@ from specflow.arrays import Array
 from specflow.engine.chunking import Shape, plan_chunks
 from specflow.engine.progress import progress_meter
 from specflow.engine.settings import Resources
+from specflow.hashing import scramble
 from specflow.raster.window import Window
 from specflow.threads import for_each_in_order
 from specflow.vector.placing import Cover, ObjectOptions
 from specflow.vector.quota import run_lengths
-from specflow.hashing import scramble
 
 T = TypeVar("T")
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import specflow as sf
+from specflow.kernels import monomial_powers
 
 
 def logarithmic(distance):
@@ -42,7 +43,7 @@ def test_gaussian_of_any_shape_matches_the_formula(bands, centres, outputs, pixe
 def test_sums_products_groups_and_monomials(rng, bands):
     x, z = rng.random((77, bands)), rng.random((45, bands))
     a = rng.normal(size=(45, 3))
-    half, powers = slice(0, bands // 2), sf.monomial_powers(bands, 1)
+    half, powers = slice(0, bands // 2), monomial_powers(bands, 1)
     trend = rng.normal(size=(len(powers), 3))
     of = sf.Mixture.of
     with sf.installed.using(Extra()):

@@ -15,7 +15,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import specflow as sf
+from specflow.learning import band_order
 from specflow.raster.metadata import StageRecord
+from specflow.vector import ObjectOptions
 from tests.support import CRS, TRANSFORM, Centre, write_tiff
 
 pytestmark = pytest.mark.filterwarnings("ignore::specflow.SpecflowWarning")
@@ -131,9 +133,9 @@ def test_a_model_of_release_0_1_still_takes_the_mosaic_whose_stages_it_forgot(im
     given = sf.open(tiles, mosaic=True).pipe("smooth").spec.signature
     smooth = given.history[-1]
     forgetful = dataclasses.replace(given, history=(StageRecord("smooth", {}, smooth.key),))
-    assert sf.band_order(forgetful, given) == [0, 1, 2]
+    assert band_order(forgetful, given) == [0, 1, 2]
     with pytest.raises(sf.InputError, match="differ in their stages"):
-        sf.band_order(dataclasses.replace(given, history=(smooth,)), given)
+        band_order(dataclasses.replace(given, history=(smooth,)), given)
 
 
 def test_a_stack_keeps_the_stages_of_its_parts(image):
@@ -203,7 +205,7 @@ def test_corrections_are_measured_on_each_capture(image, stage, options):
         sf.from_array(pixels, capture="line").pipe(stage, **options).spec.signature
         for pixels in (image, image + 50)
     )
-    assert sf.band_order(one, other) == [0, 1, 2]
+    assert band_order(one, other) == [0, 1, 2]
 
 
 def test_bad_bands_are_left_out(image):
@@ -268,7 +270,7 @@ def test_heights_do_not_decide_what_is_sunlit(image, rng):
     opened = sf.open(["image.tif", "heights.tif"], stack=True, bands=f"{NAMES},height")
     for raster in ("both.tif", opened):
         np.testing.assert_allclose(sf.sample(raster, **options).values[:, :3], expected)
-    of_release_0_1 = sf.ObjectOptions().as_trained({"sunlit": 0.3, "sunlit_band": None})
+    of_release_0_1 = ObjectOptions().as_trained({"sunlit": 0.3, "sunlit_band": None})
     assert of_release_0_1.brightness_bands(opened.spec) == [0, 1, 2, 3]
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from specflow.stages.calls import StageCall
 
 import specflow as sf
+from specflow.pipeline.calls import StageCall
 
 STORED = Path(__file__).parent / "0.1"
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import specflow as sf
 from specflow import limits
-from specflow.tables import delimited
+from specflow.tables import delimited, read_table
 
 NUMBERS = [[0.5, 1250.25], [0.125, -3.0], [7.0, 0.001]]
 NAMES = ["red oak", "pine", "birch"]
@@ -22,7 +22,7 @@ def read(tmp_path, request, monkeypatch):
 
     def read(text, **options):
         (tmp_path / "t.csv").write_bytes(text.encode())
-        return sf.read_table(tmp_path / "t.csv", **options)
+        return read_table(tmp_path / "t.csv", **options)
 
     return read
 
@@ -122,7 +122,7 @@ def test_inputs_past_the_limits_are_refused(read, tmp_path, monkeypatch):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(limits.TABLE_BYTES + 1)
     with pytest.raises(sf.InputError, match="larger than the limit"):
-        sf.read_table(tmp_path / "huge.csv")
+        read_table(tmp_path / "huge.csv")
     monkeypatch.setattr(delimited, "MOST_LINES", 10)
     with pytest.raises(sf.InputError, match="limit of 10 lines"):
         read("1\n" * 11)
@@ -140,7 +140,7 @@ def test_a_long_table_is_read_exactly_and_its_faults_are_placed(tmp_path):
     repeats = 150_000
     rows = "0,1234567890123;007;pine\n-2,5;008;ash\n" * repeats
     (tmp_path / "t.csv").write_text(f"Survey\na;id;name\n{rows}1;x;oak\n")
-    table = sf.read_table(tmp_path / "t.csv")
+    table = read_table(tmp_path / "t.csv")
     assert table.numbers([0])[:, 0].tolist() == [0.1234567890123, -2.5] * repeats + [1]
     assert table.text(1) == ["007", "008"] * repeats + ["x"]
     with pytest.raises(sf.InputError, match="line 300003, column 'id': 'x' is not a number"):
@@ -162,7 +162,7 @@ finite = st.floats(allow_nan=False, allow_infinity=False)
 @given(st.lists(st.tuples(awkward, finite, awkward), min_size=1, max_size=6))
 def test_what_is_written_reads_back(tmp_path, rows):
     sf.write_table(tmp_path / "t.csv", ["name", "value", "note"], rows, overwrite=True)
-    table = sf.read_table(tmp_path / "t.csv")
+    table = read_table(tmp_path / "t.csv")
     assert table.header == ("name", "value", "note")
     assert list(zip(table.text(0), table.numbers([1])[:, 0], table.text(2), strict=True)) == rows
 
@@ -190,6 +190,6 @@ def test_any_dialect_gives_the_same_numbers(read, shape, separator, comma, heade
 )
 def test_a_written_header_of_numbers_reads_back(tmp_path, header):
     sf.write_table(tmp_path / "t.csv", header, [[500, 600, 700], [4, 5, 6]])
-    table = sf.read_table(tmp_path / "t.csv")
+    table = read_table(tmp_path / "t.csv")
     assert table.header == tuple(map(str, header))
     assert table.numbers(range(3)).tolist() == [[500, 600, 700], [4, 5, 6]]

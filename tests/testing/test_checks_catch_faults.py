@@ -12,6 +12,9 @@ from affine import Affine
 
 import specflow as sf
 from specflow import testing
+from specflow.engine import Piece
+from specflow.errors import PluginError
+from specflow.raster import bands_at
 
 
 def stage_with(apply, **step):
@@ -200,7 +203,7 @@ def writer_with(prepare=lambda block: block, full_width=True, recognises=Path.is
     @dataclass
     class Lines(sf.Sink):
         def encode(self, block, chunk):
-            return [sf.Piece(self.name, prepare(block).transpose(1, 0, 2).tobytes())]
+            return [Piece(self.name, prepare(block).transpose(1, 0, 2).tobytes())]
 
         def finish(self, folder, chunks):
             pass
@@ -258,7 +261,7 @@ def stage_declaring(reads=None, apply=lambda block, window: block, **changes):
         ({"crs": 'PROJCS["cut short"]'}, "WKT"),
         ({"transform": (1, 0, 0, 0, -1, 0)}, "Affine"),
         ({"transform": Affine.scale(0)}, "an area"),
-        ({"bands": sf.bands_at([0, 500, 600, 700])}, "wavelengths above 0"),
+        ({"bands": bands_at([0, 500, 600, 700])}, "wavelengths above 0"),
         ({"dtype": np.uint8, "nodata": -9999}, "cannot hold"),
     ],
 )
@@ -288,10 +291,10 @@ def test_a_new_grid_needs_its_own_transform():
     "facts", [{"domain": "positive"}, {"of": "product"}, {"metric": "cosine"}, {"order": -1}]
 )
 def test_a_kernel_with_an_unknown_fact_cannot_be_made(facts):
-    with pytest.raises(sf.PluginError, match=next(iter(facts))):
+    with pytest.raises(PluginError, match=next(iter(facts))):
         sf.Kernel("odd", lambda distance: distance, **facts)
 
 
 def test_a_kernel_of_two_pixels_must_say_so():
-    with pytest.raises(sf.PluginError, match="of='pair'"):
+    with pytest.raises(PluginError, match="of='pair'"):
         sf.Kernel("odd", lambda x, z: x * z)

@@ -1,7 +1,7 @@
 """Colour masters and spectra of artworks."""
 
-from specflow.charts import Chart
 import specflow as sf
+from specflow.charts import Chart
 from specflow_plugins.artwork.align import Align
 from specflow_plugins.artwork.color_matrix import ColorMatrix
 from specflow_plugins.artwork.normalize import Normalize

@@ -11,6 +11,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, ValidationError
 
 import specflow as sf
+from specflow.engine import saving
+from specflow.options import locate
+from specflow.tables import read_text
 
 Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
@@ -60,7 +63,7 @@ class Alignment:
     def save(self, path: str | Path, *, overwrite: bool = False) -> "Alignment":
         """Write the JSON file that `align --transform` reads."""
         document = _File(format="specflow-alignment-1", exposures=self.exposures).model_dump()
-        with sf.saving(path, overwrite=overwrite) as temporary:
+        with saving(path, overwrite=overwrite) as temporary:
             temporary.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
         return dataclasses.replace(self, files=(Path(path),))
 
@@ -78,9 +81,9 @@ class Alignment:
 def _as_alignment(value: Any) -> Any:
     if not isinstance(value, str | os.PathLike):
         return value
-    path = sf.locate(str(value))
+    path = locate(str(value))
     try:
-        return Alignment(_File.model_validate_json(sf.read_text(path)).exposures, (path,))
+        return Alignment(_File.model_validate_json(read_text(path)).exposures, (path,))
     except ValidationError as error:
         raise sf.InputError(
             f"{path} is not a transform from `specflow register`: {error.errors()[0]['msg']}"

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow.colour import LightInput, Observer, lab_to_xyz, xyz_to_lab, xyz_weights
+from specflow.raster import Viewing
 from specflow_plugins.artwork.colour_fit import Colours
 from specflow_plugins.artwork.colour_model import ColourModel, term_count, terms_of
 
@@ -50,13 +52,13 @@ class ColorMatrix(sf.Estimator):
     penalty: float | None = sf.option(
         None, "How hard root terms are held to zero; by default cross-validated.", ge=0
     )
-    viewing_illuminant: sf.LightInput = sf.option(
+    viewing_illuminant: LightInput = sf.option(
         "D50",
         "The light that the colours are for: a CIE name or a measured spectrum's file.",
         metavar="NAME|FILE",
         validate_default=True,
     )
-    viewing_observer: sf.Observer = sf.option("2", "The CIE observer, in degrees.")
+    viewing_observer: Observer = sf.option("2", "The CIE observer, in degrees.")
 
     def fit(self, samples: sf.Samples) -> ColourModel:
         xyz, viewing = self._colours(samples)
@@ -80,7 +82,7 @@ class ColorMatrix(sf.Estimator):
             **vars(viewing),
         )
 
-    def _colours(self, samples: sf.Samples) -> tuple[sf.Array, sf.Viewing]:
+    def _colours(self, samples: sf.Samples) -> tuple[sf.Array, Viewing]:
         target, values = samples.target, samples.targets
         assert target is not None
         assert values is not None
@@ -88,11 +90,11 @@ class ColorMatrix(sf.Estimator):
         if target.wavelengths:
             if np.median(values) > 2:
                 raise sf.InputError("color-matrix takes spectra as fractions; divide these by 100")
-            weights, viewing = sf.xyz_weights(target.wavelengths, *lighting)
+            weights, viewing = xyz_weights(target.wavelengths, *lighting)
             return values @ weights.T, viewing
-        viewing = target.viewing or sf.xyz_weights((360, 780), *lighting)[1]
+        viewing = target.viewing or xyz_weights((360, 780), *lighting)[1]
         if target.quantity == "lab":
-            values = sf.lab_to_xyz(values, viewing.white)
+            values = lab_to_xyz(values, viewing.white)
         if values.shape[1] != 3 or np.median(values[:, 1]) > 2 or values.min() < -0.1:
             raise sf.InputError(
                 "color-matrix learns from spectra with their wavelengths, or from XYZ with Y = 1 "
@@ -120,8 +122,8 @@ class ColorMatrix(sf.Estimator):
         return [form for form in forms if self.terms in (None, form.name)]
 
 
-def _check_samples(samples: sf.Samples, xyz: sf.Array, viewing: sf.Viewing) -> None:
-    bands, lab = samples.values.shape[1], sf.xyz_to_lab(xyz, viewing.white)
+def _check_samples(samples: sf.Samples, xyz: sf.Array, viewing: Viewing) -> None:
+    bands, lab = samples.values.shape[1], xyz_to_lab(xyz, viewing.white)
     if samples.signature.quantity in ("rgb", "lab"):
         raise sf.InputError(
             "color-matrix needs values that are linear in light; put `! linearize` first"

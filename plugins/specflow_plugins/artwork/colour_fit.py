@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 import specflow as sf
+from specflow.colour import xyz_to_lab
 
 _FLOOR = 0.05  # CIEDE2000: patches that fit this well gain no more weight
 _ROUNDS = 12
@@ -16,7 +17,7 @@ def _metric(xyz: sf.Array, white: Any) -> sf.Array:
     size = 1e-4 * np.maximum(xyz[:, 1], 0.01)[:, None, None]
     axes = np.eye(3)
     steps = size[..., None] * np.array([axes[:, None] + axes, axes[:, None] - axes])[:, None] / 2
-    ends = (sf.xyz_to_lab(xyz[:, None, None] + sign * steps, white) for sign in (1, -1))
+    ends = (xyz_to_lab(xyz[:, None, None] + sign * steps, white) for sign in (1, -1))
     sums, differences = sf.delta_e_2000(*ends) ** 2
     values, vectors = np.linalg.eigh((sums - differences) / (4 * size**2))
     values = np.maximum(values, 1e-4 * values[:, -1:])
@@ -40,7 +41,7 @@ class Colours:
 
     def errors(self, predicted: sf.Array) -> sf.Array:
         """CIEDE2000 of predictions (n, 3)."""
-        return sf.delta_e_2000(*(sf.xyz_to_lab(xyz, self.white) for xyz in (predicted, self.xyz)))
+        return sf.delta_e_2000(*(xyz_to_lab(xyz, self.white) for xyz in (predicted, self.xyz)))
 
     def fit(self, terms: sf.Array, penalties: sf.Array) -> sf.Array:
         """The matrix (3, terms), by reweighted least squares in the local metric.

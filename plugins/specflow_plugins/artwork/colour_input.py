@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import specflow as sf
+from specflow.colour import lab_to_xyz, xyz_weights
+from specflow.raster import Viewing
 from specflow_plugins.artwork.icc import CONNECTION_WHITE, as_curves_and_matrix, profile_reader
 
 _HIGHEST_FRACTION = 64  # highlights may be several times white, but codes go further
@@ -17,7 +19,7 @@ class ColourInput:
 
     linear: Callable[[sf.Array], sf.Array]
     matrix: sf.Array
-    viewing: sf.Viewing
+    viewing: Viewing
 
 
 def from_spectra(spec: sf.RasterSpec, light: sf.SpectralTable | str, observer: str) -> ColourInput:
@@ -31,7 +33,7 @@ def from_spectra(spec: sf.RasterSpec, light: sf.SpectralTable | str, observer: s
     good = [index for index, band in enumerate(spec.bands) if not band.bad]
     if not good:
         raise sf.InputError("render: every band is marked as bad")
-    weights, viewing = sf.xyz_weights([spec.bands[i].wavelength for i in good], light, observer)
+    weights, viewing = xyz_weights([spec.bands[i].wavelength for i in good], light, observer)
     # Nodata in a band that the eye does not see leaves the colour known.
     visible = weights.any(axis=0)
     used = np.compress(visible, good).tolist()
@@ -55,9 +57,9 @@ def _require_fractions(values: sf.Array, remedy: str) -> None:
         )
 
 
-def from_colorimetry(spec: sf.RasterSpec, viewing: sf.Viewing) -> ColourInput:
+def from_colorimetry(spec: sf.RasterSpec, viewing: Viewing) -> ColourInput:
     def from_lab(block: sf.Array) -> sf.Array:
-        xyz = sf.lab_to_xyz(np.moveaxis(spec.decode(block), 0, -1), viewing.white)
+        xyz = lab_to_xyz(np.moveaxis(spec.decode(block), 0, -1), viewing.white)
         return np.moveaxis(xyz, -1, 0)
 
     return ColourInput(from_lab if spec.quantity == "lab" else spec.decode, np.eye(3), viewing)
@@ -65,7 +67,7 @@ def from_colorimetry(spec: sf.RasterSpec, viewing: sf.Viewing) -> ColourInput:
 
 def from_rgb(spec: sf.RasterSpec, profile: bytes) -> ColourInput:
     to_xyz = profile_reader(profile)
-    viewing = sf.Viewing("D50", spec.viewing.observer if spec.viewing else "2", CONNECTION_WHITE)
+    viewing = Viewing("D50", spec.viewing.observer if spec.viewing else "2", CONNECTION_WHITE)
     # A profile spans the whole of an integer type, wherever the sensor saturates.
     top = spec.largest_code or spec.white_level or 1.0
     order = [0, 1, 2]

@@ -9,6 +9,8 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 import specflow as sf
+from specflow.raster import Viewing, bands_named
+from specflow.report import DataTable, Section
 
 _TILE = 1024
 
@@ -70,13 +72,13 @@ class ColourModel(sf.Model):
         return self.light
 
     def output(self, truth: sf.Signature) -> sf.Signature:
-        viewing = sf.Viewing(self.illuminant, self.observer, self.white)
-        return sf.Signature(sf.bands_named("XYZ"), "xyz", viewing=viewing)
+        viewing = Viewing(self.illuminant, self.observer, self.white)
+        return sf.Signature(bands_named("XYZ"), "xyz", viewing=viewing)
 
     def details(self) -> dict[str, Any]:
         return self.chosen | {"illuminant": self.illuminant, "observer": self.observer}
 
-    def sections(self) -> list[sf.Section]:
+    def sections(self) -> list[Section]:
         names = [f"band {index + 1}" for index in range(self.bands)]
         for factors in root_factors(self.bands, self.degree).tolist():
             used = [f % self.bands + 1 for f in factors if f < (self.degree - 1) * self.bands]
@@ -86,7 +88,7 @@ class ColourModel(sf.Model):
             for name, column in zip([*names, "offset"], self.matrix.T, strict=True)
             if column.any()
         ]
-        return [sf.Section("The matrix", [sf.Grid(["term", *"XYZ"], rows, "White has Y = 1.")])]
+        return [Section("The matrix", [DataTable(["term", *"XYZ"], rows, "White has Y = 1.")])]
 
 
 @sf.compiled

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow.engine import parallel_map
 from specflow_plugins.artwork.matching import Match, detail, fine_shift, whole_shift
 from specflow_plugins.artwork.reduced import Reduced
 from specflow_plugins.artwork.warp import warp, window_behind
@@ -54,7 +55,7 @@ def find_motion(reference: sf.Raster, other: sf.Raster, motion: Motion | None) -
 def _match_tiles(reference: Reduced, other: Reduced, motion: Motion | None) -> Fit | None:
     shared = reference.extent.intersect(other.extent)
     windows = _tile_windows(shared)
-    tiles = sf.parallel_map(reference.read, windows)
+    tiles = parallel_map(reference.read, windows)
 
     def starting_from(guess: sf.Array) -> Fit | None:
         matrix = _coarse_similarity(other, windows, tiles, guess)
@@ -93,7 +94,7 @@ def _coarse_similarity(
         tile = warp(other.read(behind), behind, moved, windows[index], extent)
         return complex(*(guess + whole_shift(tiles[index], tile)))
 
-    shifts = np.array(sf.parallel_map(shift_of, range(len(windows))))
+    shifts = np.array(parallel_map(shift_of, range(len(windows))))
     places = np.array([complex(w.left + w.width / 2, w.top + w.height / 2) for w in windows])
     # As complex numbers, a similarity is a straight line; each pair of tiles proposes one.
     first, second = np.triu_indices(len(places), 1)
@@ -132,7 +133,7 @@ def _refine(
             own[:, 2] = matrix @ (*total, 1)
         return None
 
-    matches = [match for match in sf.parallel_map(follow, range(len(windows))) if match]
+    matches = [match for match in parallel_map(follow, range(len(windows))) if match]
     if len(matches) < _FEWEST_TILES:
         return None
     if motion:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow.options import Numbers
+from specflow.raster import saturation_level
 from specflow_plugins.artwork.region import Moments, Region, RegionOptions
 
 _NOT_LINEAR = ("rgb", "lab", "class", "index", "features")
@@ -27,13 +29,13 @@ class Normalize(RegionOptions, sf.Stage):
 
     name = "normalize"
 
-    levels: sf.Numbers = sf.option(
+    levels: Numbers = sf.option(
         (),
         "The patch's value in each band, as `specflow pick` shows it. It stands in for --at, "
         "saves a pass over the image, and serves when the patch is in another shot.",
         per_capture=True,
     )
-    reflectance: sf.Numbers = sf.option(
+    reflectance: Numbers = sf.option(
         (1.0,), "The patch's reflectance, as a fraction: one, or one a band.", per_capture=True
     )
 
@@ -71,7 +73,7 @@ class Normalize(RegionOptions, sf.Stage):
         return lambda block, window: block * gains[:, None, None]
 
     def _first_pass(self, spec: sf.RasterSpec, regions: list[Region]) -> sf.FirstPass[_Seen]:
-        top = sf.saturation_level(spec) or np.inf
+        top = saturation_level(spec) or np.inf
         bottom = max(region.window.bottom for region in regions)
 
         def measure(block: sf.Array, window: sf.Window) -> _Seen:

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import specflow as sf
+from specflow.commands import SceneOptions
+from specflow.report import DataTable, Plot
 from specflow_plugins.artwork.region import Moments, Region, RegionOptions
 
 if TYPE_CHECKING:
@@ -69,7 +71,7 @@ class Picked:
 
     def __str__(self) -> str:
         if not self.written:
-            return str(sf.Grid(*self.table()))
+            return str(DataTable(*self.table()))
         places = (f"  {n}: {c:,} pixels" for n, c in zip(self.names, self.pixels, strict=True))
         return "\n".join([f"Wrote {' and '.join(map(str, self.written))}", *places])
 
@@ -79,7 +81,7 @@ def _plain(values: sf.Array) -> Any:
     return [[float(f"{v:.8g}") if math.isfinite(v) else None for v in row] for row in values]
 
 
-class Pick(RegionOptions, sf.SceneOptions, sf.Plotting):
+class Pick(RegionOptions, SceneOptions, sf.Plotting):
     """Give the spectrum at a point or over a region, as a table and a plot.
 
     Stages may follow `!`, so that `! predict` gives spectra from a camera image with no cube.
@@ -110,7 +112,7 @@ class Pick(RegionOptions, sf.SceneOptions, sf.Plotting):
         )
         if self.output:
             sf.write_table(self.output, *picked.table(), overwrite=self.overwrite)
-        self.save_plot(sf.Plot(picked.draw))
+        self.save_plot(Plot(picked.draw))
         return picked
 
 

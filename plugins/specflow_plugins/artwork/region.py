@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 import specflow as sf
+from specflow.options import Integers, Numbers, Options
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,10 @@ class Moments:
         return np.asarray(np.sqrt(np.maximum(self._average(2) - self.mean**2, 0)))
 
 
-class RegionOptions(sf.Options):
+class RegionOptions(Options):
     """Points, or a rectangle."""
 
-    at: sf.Numbers = sf.option(
+    at: Numbers = sf.option(
         (),
         "A pixel's column and row, counted from 0 at the top left; or several, as X,Y,X,Y.",
         metavar="X,Y",
@@ -73,7 +74,7 @@ class RegionOptions(sf.Options):
     radius: float = sf.option(
         0, "Average the pixels within this distance of --at.", ge=0, per_capture=True
     )
-    region: sf.Integers = sf.option(
+    region: Integers = sf.option(
         (), "Average a rectangle, in pixels.", metavar="X,Y,WIDTH,HEIGHT", per_capture=True
     )
 

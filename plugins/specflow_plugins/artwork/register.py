@@ -6,6 +6,8 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.commands import StageOptions
+from specflow.engine import check_target
 from specflow_plugins.artwork.alignment import Alignment, Exposure
 from specflow_plugins.artwork.motion import SMALLEST_SIDE, Motion, find_motion
 
@@ -17,7 +19,7 @@ Rasters = Annotated[
 ]
 
 
-class Register(sf.StageOptions, sf.Command):
+class Register(StageOptions, sf.Command):
     """Find the sub-pixel transform from the first exposure to each of the others.
 
     Only small tiles are read, so the images may be of any size. `! align` applies the result.
@@ -44,7 +46,7 @@ class Register(sf.StageOptions, sf.Command):
         images = [self.piped(image) for image in (self.reference, *self.others)]
         if self.output:
             inputs = [*self.named_files(), *(path for image in images for path in image.files)]
-            sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
+            check_target(self.output, overwrite=self.overwrite, inputs=inputs)
         first, *others = map(_described, images, _names(images))
         exposures = [first]
         for image, exposure in zip(images[1:], others, strict=True):

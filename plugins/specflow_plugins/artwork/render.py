@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.colour import LightInput, Observer, xyz_to_lab, xyz_weights
+from specflow.raster import Viewing, bands_named
 from specflow_plugins.artwork import colour_input
 from specflow_plugins.artwork.colour_input import ColourInput
 from specflow_plugins.artwork.encoding import NODATA, Encoder
@@ -45,13 +47,13 @@ class Render(sf.Stage):
     space: Annotated[Literal[SpaceName, "xyz", "lab"], BeforeValidator(_as_space)] = sf.option(
         "prophoto", "The colour space of the result. XYZ has Y = 1 for white."
     )
-    illuminant: sf.LightInput | None = sf.option(
+    illuminant: LightInput | None = sf.option(
         None,
         "The light: a CIE name or a measured spectrum's file. By default D50 for spectra, and "
         "otherwise the one that the input is for.",
         metavar="NAME|FILE",
     )
-    observer: sf.Observer | None = sf.option(
+    observer: Observer | None = sf.option(
         None, "The CIE observer, in degrees; by default the input's, or 2."
     )
     adaptation: Adaptation | None = sf.option(
@@ -102,9 +104,9 @@ class Render(sf.Stage):
             space = dataclasses.replace(space, curve=ToneCurve(1.0))
         return profile_of(space)
 
-    def _viewing(self, observer: str) -> sf.Viewing:
+    def _viewing(self, observer: str) -> Viewing:
         assert self.illuminant is not None
-        return sf.xyz_weights((360, 780), self.illuminant, self.observer or observer)[1]
+        return xyz_weights((360, 780), self.illuminant, self.observer or observer)[1]
 
     def _adapted(self, source: ColourInput) -> ColourInput:
         """The colours under --illuminant, which for three bands can only be estimated."""
@@ -136,7 +138,7 @@ class Render(sf.Stage):
         def apply(block: sf.Array, window: sf.Window) -> sf.Array:
             colours = sf.mix(source.matrix, source.linear(block))
             if self.space == "lab":
-                lab = sf.xyz_to_lab(np.moveaxis(colours, 0, -1), source.viewing.white)
+                lab = xyz_to_lab(np.moveaxis(colours, 0, -1), source.viewing.white)
                 colours = np.moveaxis(lab, -1, 0)
             if given.marks_saturation:
                 colours[:, given.saturated_pixels(block, np.isnan(colours[0]))] = spec.SATURATED
@@ -144,7 +146,7 @@ class Render(sf.Stage):
 
         names = ("X", "Y", "Z") if self.space == "xyz" else ("L*", "a*", "b*")
         tone = "linear" if self.space == "xyz" else "encoded"
-        return spec.replace(bands=sf.bands_named(names), quantity=self.space, tone=tone), apply
+        return spec.replace(bands=bands_named(names), quantity=self.space, tone=tone), apply
 
     def _encoded(
         self, source: ColourInput, given: sf.RasterSpec, spec: sf.RasterSpec, space: Space
@@ -165,7 +167,7 @@ class Render(sf.Stage):
             return sf.Flagged(codes, flags)
 
         output = spec.replace(
-            bands=sf.bands_named(("red", "green", "blue")),
+            bands=bands_named(("red", "green", "blue")),
             quantity="rgb",
             dtype=dtype,
             nodata=NODATA if has_nodata else None,

@@ -1,7 +1,7 @@
 """Classifiers, and what follows from a class map."""
 
-from specflow.vector import Labels
 import specflow as sf
+from specflow.vector import Labels
 from specflow_plugins.classify import crowns, multikernel
 from specflow_plugins.classify.svm import Svm
 

@@ -1,7 +1,7 @@
 """Readers and writers of raster files."""
 
-from specflow.sampling import Rows
 import specflow as sf
+from specflow.sampling import Rows
 from specflow_plugins.formats.envi_reader import EnviReader
 from specflow_plugins.formats.envi_writer import EnviWriter
 from specflow_plugins.formats.gdal_reader import GdalReader

@@ -12,6 +12,8 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 import specflow as sf
+from specflow.raster import Category, class_colour
+from specflow.tables import EnviHeader
 from specflow_plugins.formats.envi_place import PLACE_KEYS, place_entries, read_place
 
 _OWN_KEY = "specflow metadata"
@@ -19,7 +21,7 @@ _RESERVED = re.compile(r"[,{};#=]|%(?=[0-9a-fA-F]{2})|[^\S ]|[\x00-\x1f]|^ | $|(
 _WIDTH = 78  # GDAL drops a very long line, and every key after it
 
 
-def read_spec(header: sf.EnviHeader) -> sf.RasterSpec:
+def read_spec(header: EnviHeader) -> sf.RasterSpec:
     """Everything that a header says of its image."""
     if header.is_library:
         raise sf.InputError(f"{header.path} is a spectral library; give it where spectra are taken")
@@ -49,7 +51,7 @@ def read_spec(header: sf.EnviHeader) -> sf.RasterSpec:
     return spec
 
 
-def _as_foreign(spec: sf.RasterSpec, header: sf.EnviHeader) -> sf.RasterSpec:
+def _as_foreign(spec: sf.RasterSpec, header: EnviHeader) -> sf.RasterSpec:
     spec = spec.replace(**read_place(header), history=())
     if spec.transform and not header.text("map info").lower().startswith("arbitrary"):
         return spec.replace(capture="ortho")
@@ -58,20 +60,20 @@ def _as_foreign(spec: sf.RasterSpec, header: sf.EnviHeader) -> sf.RasterSpec:
     return spec.replace(capture="line" if is_scan else None)
 
 
-def _lists_classes(header: sf.EnviHeader, spec: sf.RasterSpec) -> bool:
+def _lists_classes(header: EnviHeader, spec: sf.RasterSpec) -> bool:
     """Whether the header's classes are those that would be written for `spec`."""
     entries = {key: [str(value).strip("{}")] for key, value in _class_entries(spec).items()}
-    return _classes(header) == _classes(sf.EnviHeader(header.path, entries))
+    return _classes(header) == _classes(EnviHeader(header.path, entries))
 
 
-def _ceiling(header: sf.EnviHeader) -> float | None:
+def _ceiling(header: EnviHeader) -> float | None:
     if header.dtype.kind == "f":  # the key outlives calibration
         return None
     bits = header.integer("bit depth", 0)
     return header.number("ceiling") or (2.0**bits - 1 if 0 < bits <= 32 else None)
 
 
-def _nodata(header: sf.EnviHeader) -> float | None:
+def _nodata(header: EnviHeader) -> float | None:
     marker, dtype = header.number("data ignore value", finite=False), header.dtype
     if marker is None:
         return None
@@ -85,7 +87,7 @@ def _nodata(header: sf.EnviHeader) -> float | None:
     return marker if marker.is_integer() and info.min <= marker <= info.max else None
 
 
-def _bands(header: sf.EnviHeader, count: int, factor: float | None) -> tuple[sf.Band, ...]:
+def _bands(header: EnviHeader, count: int, factor: float | None) -> tuple[sf.Band, ...]:
     centres, widths = header.wavelengths(count)
     names = header.items("band names", count) or [""] * count
     gains = header.numbers("data gain values", count) or [1.0] * count
@@ -104,19 +106,19 @@ def _bands(header: sf.EnviHeader, count: int, factor: float | None) -> tuple[sf.
     return tuple(map(sf.Band, named, centres, widths, gains, offsets, bad))
 
 
-def _classes(header: sf.EnviHeader) -> tuple[sf.Category, ...]:
+def _classes(header: EnviHeader) -> tuple[Category, ...]:
     if "classification" not in header.text("file type").lower():
         return ()
     names = header.items("class names")
     lookup = [min(max(int(n), 0), 255) for n in header.numbers("class lookup", 3 * len(names))]
     colours = list(zip(lookup[::3], lookup[1::3], lookup[2::3], strict=True))
     return tuple(
-        sf.Category(value, name or None, colours[value] if colours else sf.class_colour(value))
+        Category(value, name or None, colours[value] if colours else class_colour(value))
         for value, name in enumerate(names)
     )
 
 
-def _with_own_metadata(spec: sf.RasterSpec, header: sf.EnviHeader) -> sf.RasterSpec:
+def _with_own_metadata(spec: sf.RasterSpec, header: EnviHeader) -> sf.RasterSpec:
     from affine import Affine
 
     try:
@@ -151,7 +153,7 @@ def header_text(spec: sf.RasterSpec, interleave: str) -> str:
         "place": place,
         "shape": spec.shape,
     }
-    codes = {np.dtype(name): code for code, name in sf.EnviHeader.TYPES.items()}
+    codes = {np.dtype(name): code for code, name in EnviHeader.TYPES.items()}
     entries = {
         "samples": spec.width,
         "lines": spec.height,
@@ -197,7 +199,7 @@ def _class_entries(spec: sf.RasterSpec) -> dict[str, Any]:
     by_value = {category.value: category for category in spec.classes}
     if not by_value or len(spec.bands) > 1 or not 0 <= min(by_value) <= max(by_value) < 256:
         return {}
-    unused = sf.Category(0, "Unclassified", (0, 0, 0))
+    unused = Category(0, "Unclassified", (0, 0, 0))
     classes = [by_value.get(value, unused) for value in range(max(by_value) + 1)]
     return {
         "file type": "ENVI Classification",

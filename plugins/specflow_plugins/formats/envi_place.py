@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.raster import ControlPoint, GroundControl, RationalPolynomials, grid_difference
+from specflow.tables import EnviHeader, read_envi_header
 from specflow_plugins.formats.gdal import open_dataset
 
 _GRID_KEYS = ("map info", "projection info", "coordinate system string")
@@ -49,12 +51,12 @@ def _in_memory(header: bytes, data: bytes) -> Iterator[tuple[Any, Any]]:
         yield header_file, data_file
 
 
-def read_place(header: sf.EnviHeader) -> dict[str, Any]:
+def read_place(header: EnviHeader) -> dict[str, Any]:
     """The `crs`, `transform`, `gcps` and `rpcs` of a spec."""
     return {"gcps": _gcps(header), "rpcs": _rpcs(header), **_grid(header)}
 
 
-def _grid(header: sf.EnviHeader) -> dict[str, Any]:
+def _grid(header: EnviHeader) -> dict[str, Any]:
     if "map info" not in header:
         return {"crs": None, "transform": None}
     items = _map_info(header)
@@ -78,7 +80,7 @@ def _grid(header: sf.EnviHeader) -> dict[str, Any]:
     return {"crs": wkt, "transform": _transform(items)}
 
 
-def _states_wkt(header: sf.EnviHeader) -> bool:
+def _states_wkt(header: EnviHeader) -> bool:
     from rasterio import Env
     from rasterio.crs import CRS
 
@@ -119,7 +121,7 @@ def _transform(items: list[str]) -> Any:
     return Affine.translation(x, y) @ pixel @ Affine.translation(1 - column, 1 - row)
 
 
-def _gcps(header: sf.EnviHeader) -> sf.GroundControl | None:
+def _gcps(header: EnviHeader) -> GroundControl | None:
     """Each point is a column and a row, counted from 1, and then a latitude and a longitude."""
     if not (numbers := header.numbers("geo points")):
         return None
@@ -128,33 +130,33 @@ def _gcps(header: sf.EnviHeader) -> sf.GroundControl | None:
     from rasterio.crs import CRS
 
     points = tuple(
-        sf.ControlPoint(row - 1, column - 1, longitude, latitude)
+        ControlPoint(row - 1, column - 1, longitude, latitude)
         for column, row, latitude, longitude in np.reshape(numbers, (-1, 4)).tolist()
     )
-    return sf.GroundControl(points, CRS.from_epsg(4326).to_wkt())
+    return GroundControl(points, CRS.from_epsg(4326).to_wkt())
 
 
-def _rpcs(header: sf.EnviHeader) -> sf.RationalPolynomials | None:
+def _rpcs(header: EnviHeader) -> RationalPolynomials | None:
     """Five offsets, five scales, four polynomials and, for a subset, its first row and column."""
     if not (numbers := header.numbers("rpc info")):
         return None
     if len(numbers) < 90:
         raise header.fault("rpc info", f"lists {len(numbers)} values where 90 are needed")
-    names = [field.name for field in dataclasses.fields(sf.RationalPolynomials)]
+    names = [field.name for field in dataclasses.fields(RationalPolynomials)]
     polynomials = [tuple(numbers[start : start + 20]) for start in range(10, 90, 20)]
     fields: dict[str, Any] = dict(zip(names, [*numbers[:10], *polynomials], strict=False))
     top, left, *_ = map(int, [*numbers[90:], 0, 0])
-    return sf.RationalPolynomials(**fields).measured_from(top, left)
+    return RationalPolynomials(**fields).measured_from(top, left)
 
 
-def _map_info(header: sf.EnviHeader) -> list[str]:
+def _map_info(header: EnviHeader) -> list[str]:
     """The items of `map info`, checked, and with Resonon's spellings made standard."""
     items = [
         re.sub(r"^(units|rotation)[ =]+", lambda key: f"{key[1].lower()}=", item, flags=re.I)
         for item in header.items("map info")
     ]
     angles = [item.removeprefix("rotation=") for item in items if item.startswith("rotation=")]
-    numeric = sf.EnviHeader(header.path, {"map info": [",".join(items[1:7] + angles)]})
+    numeric = EnviHeader(header.path, {"map info": [",".join(items[1:7] + angles)]})
     numbers = numeric.numbers("map info")
     if len(numbers) - len(angles) < 6 or not all(numbers[4:6]):
         raise header.fault("map info", "needs a projection, a pixel, its place and a pixel size")
@@ -189,15 +191,15 @@ def _grid_entries(spec: sf.RasterSpec) -> dict[str, str]:
     # In memory, because GDAL would write to a full disk without a word.
     with _in_memory(b"", b"") as (text, data):
         open_dataset(data.name, "w", crs=spec.crs, transform=spec.transform, **profile).close()
-        header = sf.read_envi_header("place.hdr", bytes(text.getbuffer()).decode())
+        header = read_envi_header("place.hdr", bytes(text.getbuffer()).decode())
     entries = {key: header.text(key) for key in _GRID_KEYS if key in header}
     # GDAL leaves the rotation out for some projections.
     if spec.transform.b and "rotation" not in entries.get("map info", "rotation"):
         angle = math.degrees(math.atan2(spec.transform.b, spec.transform.a))
         entries["map info"] += f", rotation={angle!r}"
-    written = sf.EnviHeader(header.path, {key: [value] for key, value in entries.items()})
+    written = EnviHeader(header.path, {key: [value] for key, value in entries.items()})
     kept = _transform(_map_info(written)) if "map info" in written else spec.transform.identity()
-    if sf.grid_difference(spec, spec.replace(transform=kept)):
+    if grid_difference(spec, spec.replace(transform=kept)):
         raise sf.OptionError(
             "an ENVI header cannot describe this raster's sheared or rotated grid; "
             "write .tif or .zarr"

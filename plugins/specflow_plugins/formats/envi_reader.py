@@ -4,6 +4,7 @@ from io import FileIO
 from pathlib import Path
 
 import specflow as sf
+from specflow.tables import EnviHeader, read_envi_header
 from specflow_plugins.formats.envi_metadata import read_spec
 from specflow_plugins.formats.flat_file import FlatLayout
 from specflow_plugins.formats.recoded import with_sidecar_nodata
@@ -11,7 +12,7 @@ from specflow_plugins.formats.recoded import with_sidecar_nodata
 
 class EnviSource(sf.FileSource):
     def __init__(self, header_file: Path, named: Path | None = None) -> None:
-        header = sf.read_envi_header(header_file)
+        header = read_envi_header(header_file)
         self.spec = read_spec(header)
         self.layout = FlatLayout(header.shape, header.dtype, header.interleave, header.offset)
         data = header.data_file(named)
@@ -39,9 +40,9 @@ class EnviReader(sf.Reader):
         if path.suffix.lower() == ".hdr":
             return True
         # Instruments leave previews and logs of the same name beside a header.
-        is_data = path.suffix.lower() in sf.EnviHeader.DATA_SUFFIXES and path.is_file()
+        is_data = path.suffix.lower() in EnviHeader.DATA_SUFFIXES and path.is_file()
         header = header_beside(path) if is_data else None
-        return header is not None and not sf.read_envi_header(header).is_of_another_format
+        return header is not None and not read_envi_header(header).is_of_another_format
 
     def open(self, path: Path) -> sf.Source:
         header = None if path.suffix.lower() == ".hdr" else header_beside(path)
@@ -51,7 +52,7 @@ class EnviReader(sf.Reader):
     def describe(self, path: Path) -> sf.RasterSpec | None:
         if path.suffix.lower() != ".hdr":
             return None
-        header = sf.read_envi_header(path)
+        header = read_envi_header(path)
         return None if header.data_files() else read_spec(header)
 
 

@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 
 import specflow as sf
+from specflow.engine import Chunk, Piece, Placed
+from specflow.tables import EnviHeader
 from specflow_plugins.formats.envi_metadata import header_text
 from specflow_plugins.formats.envi_place import place_entries
 from specflow_plugins.formats.envi_reader import is_envi_header
@@ -36,13 +38,13 @@ class EnviWriter(sf.Writer):
 
     def recognises(self, path: Path) -> bool:
         # A header with a data file of another name would be left describing two.
-        data_files = sf.EnviHeader(path, {}).data_files()
+        data_files = EnviHeader(path, {}).data_files()
         return is_envi_header(path) and all(f.name == _data_name(path.name) for f in data_files)
 
 
 def _data_name(header_name: str) -> str:
     stem = Path(header_name).stem
-    return stem if Path(stem).suffix.lower() in sf.EnviHeader.DATA_SUFFIXES[1:] else f"{stem}.img"
+    return stem if Path(stem).suffix.lower() in EnviHeader.DATA_SUFFIXES[1:] else f"{stem}.img"
 
 
 @dataclass
@@ -54,7 +56,7 @@ class _Envi(sf.Sink):
         # GDAL would let a stale sidecar override the new header.
         return tuple(_data_name(self.name) + suffix for suffix in ("", ".aux.xml", ".ovr"))
 
-    def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
+    def encode(self, block: sf.Array, chunk: Chunk) -> list[Piece]:
         spec, top, file = self.spec, self.window(chunk).top, _data_name(self.name)
         ordered = block.transpose(_AXES[self.interleave])
         planes = np.ascontiguousarray(ordered, spec.dtype.newbyteorder("<")).reshape(
@@ -62,9 +64,9 @@ class _Envi(sf.Sink):
         )
         line = spec.width * spec.pixel_bytes // len(planes)
         return [
-            sf.Piece(file, plane.view(np.uint8).data, (index * spec.height + top) * line)
+            Piece(file, plane.view(np.uint8).data, (index * spec.height + top) * line)
             for index, plane in enumerate(planes)
         ]
 
-    def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
+    def finish(self, folder: Path, chunks: Mapping[Chunk, Sequence[Placed]]) -> None:
         (folder / self.name).write_text(header_text(self.spec, self.interleave), encoding="utf-8")

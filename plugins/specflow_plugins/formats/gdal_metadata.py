@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.raster import Category, ControlPoint, GroundControl, RationalPolynomials
 from specflow_plugins.formats.gdal import open_dataset
 
 # Our own items lie in the default domain, the only one that GDAL's tools carry into a copy.
@@ -103,14 +104,14 @@ def _largest_code(dataset: Any) -> float | None:
     return 2**bits - 1 if bits and bits <= 32 and is_counts else None
 
 
-def _read_gcps(dataset: Any) -> sf.GroundControl | None:
+def _read_gcps(dataset: Any) -> GroundControl | None:
     given, crs = dataset.gcps
-    points = tuple(sf.ControlPoint(p.row, p.col, p.x, p.y, p.z or 0.0) for p in given)
+    points = tuple(ControlPoint(p.row, p.col, p.x, p.y, p.z or 0.0) for p in given)
     wkt = crs.to_wkt() if crs else None
-    return sf.GroundControl(points, wkt) if points else None
+    return GroundControl(points, wkt) if points else None
 
 
-def _read_rpcs(dataset: Any) -> sf.RationalPolynomials | None:
+def _read_rpcs(dataset: Any) -> RationalPolynomials | None:
     try:
         terms = dataset.rpcs.to_dict() if dataset.rpcs else None
     except (LookupError, ValueError) as error:
@@ -122,12 +123,10 @@ def _read_rpcs(dataset: Any) -> sf.RationalPolynomials | None:
             terms[name] = tuple(value)
         elif name.startswith("err_") and value == -1:  # not known
             terms[name] = None
-    return sf.RationalPolynomials(**terms)
+    return RationalPolynomials(**terms)
 
 
-def _with_standard_legend(
-    classes: tuple[sf.Category, ...], dataset: Any
-) -> tuple[sf.Category, ...]:
+def _with_standard_legend(classes: tuple[Category, ...], dataset: Any) -> tuple[Category, ...]:
     """The classes with the colours and names that a GIS shows, which it may have edited."""
     colours = dataset.colormap(1) if dataset.colorinterp[0].name == "palette" else {}
     names = _sidecar_names(Path(f"{dataset.name}.aux.xml"))
@@ -136,7 +135,7 @@ def _with_standard_legend(
         name = names.get(category.value)
         is_renamed = name and name != _printable(category.name).strip()
         colour = colours.get(category.value, category.colour)[:3]
-        edited.append(sf.Category(category.value, name if is_renamed else category.name, colour))
+        edited.append(Category(category.value, name if is_renamed else category.name, colour))
     return tuple(edited)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import specflow as sf
+from specflow.raster import StackSource
 from specflow_plugins.formats import tiff_colours
 from specflow_plugins.formats.containers import refuse_container
 from specflow_plugins.formats.envi_reader import EnviReader
@@ -55,7 +56,7 @@ def _tiff(path: Path) -> sf.Source:
     images += [_pixels_of(_later_page(first, page), page) for page in pages[1:]]
     if len(images) == 1:
         return images[0]
-    stack = sf.StackSource(images)
+    stack = StackSource(images)
     names = [page.name for page in pages]
     if len(set(names)) == len(names) == len(stack.spec.bands):
         bands = zip(stack.spec.bands, names, strict=True)

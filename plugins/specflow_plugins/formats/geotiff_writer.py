@@ -12,6 +12,8 @@ from typing import BinaryIO
 import numpy as np
 
 import specflow as sf
+from specflow.engine import Chunk, Piece, Placed, pyramid_levels
+from specflow.raster import bands_named
 from specflow_plugins.formats import pictures
 from specflow_plugins.formats.gdal_metadata import sidecar_text
 from specflow_plugins.formats.tiff_credits import for_the_public
@@ -61,7 +63,7 @@ class GeoTiffWriter(sf.Writer):
                 f"would show wrong colours; {pictures.remedy_for_screens(spec)}"
             )
         return spec.replace(
-            bands=sf.bands_named(pictures.RGB),
+            bands=bands_named(pictures.RGB),
             credits=spec.credits and for_the_public(spec.credits),
             # JPEG would change the marker, and turn other values into it.
             nodata=None if compression == "jpeg" else spec.nodata,
@@ -71,17 +73,17 @@ class GeoTiffWriter(sf.Writer):
         """The side of a tile, and the number of levels."""
         if self.cog or self.iiif:
             side = 2 ** max(7, round(math.log2(side)))
-            return side, sf.pyramid_levels(spec, side if self.iiif else max(side, 256))
+            return side, pyramid_levels(spec, side if self.iiif else max(side, 256))
         side = 16 * math.ceil(min(side, max(spec.height, spec.width)) / 16)
         has_overviews = bool(spec.classes) if self.overviews is None else self.overviews
-        return side, sf.pyramid_levels(spec, max(side, 256)) if has_overviews else 1
+        return side, pyramid_levels(spec, max(side, 256)) if has_overviews else 1
 
     def recognises(self, path: Path) -> bool:
         return is_tiff(path) or (path.is_file() and not path.stat().st_size)
 
 
 def _srgb_spec(spec: sf.RasterSpec) -> sf.RasterSpec:
-    bands = sf.bands_named(pictures.RGB)
+    bands = bands_named(pictures.RGB)
     return spec.derive(bands=bands, dtype=np.uint8, nodata=None, quantity="rgb", tone="encoded")
 
 
@@ -107,7 +109,7 @@ class _GeoTiff(TiffLayout):
         with path.open("r+b") as file:
             file.write(self.blank_head())
 
-    def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
+    def encode(self, block: sf.Array, chunk: Chunk) -> list[Piece]:
         if self.one_band and chunk.level == 0:  # Overviews are made from the picture.
             block = pictures.one_band_as_srgb(self.one_band, block)
         if self.codec.compression == "jpeg":  # A step to black would ring into the picture.
@@ -115,16 +117,16 @@ class _GeoTiff(TiffLayout):
             block = np.pad(block, [(0, count) for count in lacking], "edge")
         tiles = [self.codec.encode(plane) for plane in np.split(self.padded(block), self.planes)]
         crcs = [0 if self.codec.checks_itself else crc32(tile) for tile in tiles]
-        return [sf.Piece(self._staged_name, b"".join(tiles), note=[*map(len, tiles), *crcs])]
+        return [Piece(self._staged_name, b"".join(tiles), note=[*map(len, tiles), *crcs])]
 
-    def decode(self, pieces: Sequence[sf.Piece]) -> sf.Array:
+    def decode(self, pieces: Sequence[Piece]) -> sf.Array:
         (piece,) = pieces
         shape = len(self.spec.bands) // self.planes, *self.chunk_shape
         edges = pairwise(accumulate(piece.note[: self.planes], initial=0))
         tiles = (piece.data[start:end] for start, end in edges)
         return np.concatenate([self.codec.decode(tile, shape, self.spec.dtype) for tile in tiles])
 
-    def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
+    def finish(self, folder: Path, chunks: Mapping[Chunk, Sequence[Placed]]) -> None:
         staged, target = folder / self._staged_name, folder / self.name
         seal = Seal.of(staged)
         assert seal, "`start` wrote one"
@@ -143,10 +145,10 @@ class _GeoTiff(TiffLayout):
         if sidecar := sidecar_text(self.spec):
             (folder / f"{self.name}.aux.xml").write_text(sidecar, encoding="utf-8")
 
-    def _tiles_of(self, level: int, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> sf.Array:
+    def _tiles_of(self, level: int, chunks: Mapping[Chunk, Sequence[Placed]]) -> sf.Array:
         """A row of offset, length and CRC for each tile, plane by plane as a TIFF lists them."""
         grid = product(*map(range, self.grid(level)))
-        placed = [chunks[sf.Chunk(level, *place)][0] for place in grid]
+        placed = [chunks[Chunk(level, *place)][0] for place in grid]
         lengths, crcs = np.split(np.array([each.note for each in placed]), 2, axis=1)
         offsets = lengths.cumsum(axis=1) - lengths + [[each.offset] for each in placed]
         return np.stack([offsets.T.ravel(), lengths.T.ravel(), crcs.T.ravel()], axis=1)

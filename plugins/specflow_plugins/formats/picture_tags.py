@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import specflow as sf
+from specflow.raster import Credits
 from specflow_plugins.formats.pictures import srgb_profile
 from specflow_plugins.formats.tiff_credits import as_text
 from specflow_plugins.formats.tiff_tags import TIFF_ERRORS, camera_fields, stated_fields
@@ -96,5 +97,5 @@ def _from_exif(data: bytes) -> dict[str, Any]:
 def _with_texts(fields: dict[str, Any], **texts: Any) -> dict[str, Any]:
     given: dict[str, Any] = {name: as_text(text) for name, text in texts.items() if text}
     if given:
-        fields["credits"] = dataclasses.replace(fields.get("credits") or sf.Credits(), **given)
+        fields["credits"] = dataclasses.replace(fields.get("credits") or Credits(), **given)
     return fields

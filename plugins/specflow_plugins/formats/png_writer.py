@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import specflow as sf
+from specflow.engine import Chunk, Piece, Placed
+from specflow.raster import bands_named, preview_bands, preview_png
 from specflow_plugins.formats.pictures import RGB, to_srgb
 from specflow_plugins.formats.tiff_credits import for_the_public
 
@@ -43,30 +45,30 @@ class _Preview(sf.Sink):
     def written(self) -> sf.RasterSpec:
         is_turned = self.spec.orientation > 4  # The picture is written upright.
         height, width = self._shape[::-1] if is_turned else self._shape
-        bands = sf.bands_named((*RGB, "alpha"))
+        bands = bands_named((*RGB, "alpha"))
         return sf.RasterSpec(bands=bands, height=height, width=width, dtype=np.dtype(np.uint8))
 
     @property
     def size(self) -> int:
         return self.spec.window.pixels // self.step**2 * (3 * self.spec.dtype.itemsize + 4)
 
-    def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
+    def encode(self, block: sf.Array, chunk: Chunk) -> list[Piece]:
         window, step = self.window(chunk), self.step
         kept = block[
-            sf.preview_bands(self.spec), -window.top % step :: step, -window.left % step :: step
+            preview_bands(self.spec), -window.top % step :: step, -window.left % step :: step
         ]
         corner = math.ceil(window.top / step), math.ceil(window.left / step)
-        return [sf.Piece(f"{self.name}.pixels", kept.tobytes(), note=(*corner, *kept.shape[1:]))]
+        return [Piece(f"{self.name}.pixels", kept.tobytes(), note=(*corner, *kept.shape[1:]))]
 
-    def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
-        spec, count = self.spec, len(sf.preview_bands(self.spec))
+    def finish(self, folder: Path, chunks: Mapping[Chunk, Sequence[Placed]]) -> None:
+        spec, count = self.spec, len(preview_bands(self.spec))
         reduced = np.empty((count, *self._shape), spec.dtype)
         for (placed,) in chunks.values():
             window = sf.Window(*placed.note)
             pixels = np.frombuffer(placed.load(folder), spec.dtype)
             reduced[:, window.rows, window.columns] = pixels.reshape(count, *window.shape)
         spec = spec.replace(credits=spec.credits and for_the_public(spec.credits))
-        (folder / self.name).write_bytes(sf.preview_png(*_for_screens(spec, reduced)))
+        (folder / self.name).write_bytes(preview_png(*_for_screens(spec, reduced)))
 
 
 def _for_screens(spec: sf.RasterSpec, block: sf.Array) -> tuple[sf.RasterSpec, sf.Array]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.raster import Credits, bands_named
 from specflow_plugins.formats.spool import SpooledSource
 from specflow_plugins.formats.tiff_credits import read_credits
 from specflow_plugins.formats.tiff_tags import TIFF_ERRORS
@@ -40,7 +41,7 @@ class _RawImage(sf.Source):
         if colours not in (1, 3):
             raise sf.InputError(f"{path} has {colours} colours; convert it to a linear TIFF")
         self.spec = sf.RasterSpec(
-            bands=sf.bands_named(("red", "green", "blue")) if colours == 3 else (sf.Band(),),
+            bands=bands_named(("red", "green", "blue")) if colours == 3 else (sf.Band(),),
             height=sizes.height,
             width=sizes.width,
             dtype=np.dtype(np.uint16),
@@ -121,7 +122,7 @@ def _mark_clipped(raw: Any, block: sf.Array) -> None:
         band[np.where(is_own, is_clipped, is_near)] = _SATURATED
 
 
-def _credits(path: Path) -> sf.Credits | None:
+def _credits(path: Path) -> Credits | None:
     """Most raw formats are TIFFs within."""
     import tifffile
 

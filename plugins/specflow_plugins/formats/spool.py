@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.errors import WriteError
 from specflow_plugins.formats.flat_file import FlatLayout
 
 _STRIP_BYTES = 4 * 2**20
@@ -42,7 +43,7 @@ class _Spool:
                 try:
                     self.path = self._write(lines(source))
                 except OSError as error:
-                    raise sf.WriteError(
+                    raise WriteError(
                         f"cannot unpack {source.files[0]} into {tempfile.gettempdir()}: "
                         f"{error.strerror}; set TMPDIR to a folder with room"
                     ) from error

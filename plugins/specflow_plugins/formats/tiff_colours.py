@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 import specflow as sf
+from specflow.raster import Viewing
 from specflow_plugins.formats.pictures import INKS
 from specflow_plugins.formats.recoded import RecodedSource
 
 WHITE_IS_ZERO, CMYK, CIELAB, ICCLAB, ITULAB = 0, 5, 8, 9, 10
 
-_D50 = sf.Viewing("D50", "2", (0.9642, 1.0, 0.8249))  # as ICC and Photoshop take L*a*b* to be
+_D50 = Viewing("D50", "2", (0.9642, 1.0, 0.8249))  # as ICC and Photoshop take L*a*b* to be
 
 
 def as_values(source: sf.Source, photometric: int) -> sf.Source:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-import specflow as sf
+from specflow.raster import Credits
 
 ExifEntries = Sequence[tuple[int, int, str]]
 
@@ -24,7 +24,7 @@ _NOT_CARRIED = {37121, 37122, 37500, 40961, 40962, 40963, 40965}
 _LAYOUTS = ("ImageJ=", "{", "<", "shape=", "Aperio")
 
 
-def read_credits(page: Any) -> sf.Credits | None:
+def read_credits(page: Any) -> Credits | None:
     """What a page of tifffile's says, or None if it says nothing."""
     values = {name: page.tags.valueof(code) for name, code in _TEXTS.items()}
     found: dict[str, Any] = {name: as_text(value) for name, value in values.items()}
@@ -34,7 +34,7 @@ def read_credits(page: Any) -> sf.Credits | None:
     for name, code in DIRECTORIES.items():
         if code in page.tags:
             found[name] = _read_directory(page.parent, page.tags[code].valueoffset)
-    return sf.Credits(**found) if any(found.values()) else None
+    return Credits(**found) if any(found.values()) else None
 
 
 def as_text(value: Any) -> str | None:
@@ -62,7 +62,7 @@ def _read_directory(tiff: Any, offset: int) -> ExifEntries:
     return tuple(entries)
 
 
-def credit_tags(given: sf.Credits) -> list[tuple[Any, ...]]:
+def credit_tags(given: Credits) -> list[tuple[Any, ...]]:
     """The texts and the XMP, as tifffile's `extratags`."""
     texts = {code: getattr(given, name) for name, code in _TEXTS.items()} | {_XMP: given.xmp}
     encoded = {code: text.encode() for code, text in texts.items() if text}
@@ -86,7 +86,7 @@ def directory_bytes(entries: ExifEntries, layout: Any, offset: int) -> bytes:
     return listed + bytes(layout.offsetsize) + values
 
 
-def for_the_public(given: sf.Credits) -> sf.Credits:
+def for_the_public(given: Credits) -> Credits:
     """The credits of an access copy. Exif and XMP stay out: they hold places and serial numbers."""
     from defusedxml import ElementTree
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import specflow as sf
+from specflow.tables import read_text
 from specflow_plugins.formats.block_check import EVERYWHERE, BlockCheck, Box, Placement
 from specflow_plugins.formats.lengths import check_netcdf_length, require_length
 
@@ -68,7 +69,7 @@ def _parse(path: Path) -> tuple[tuple[int, int], Any]:
     from defusedxml import ElementTree
 
     try:
-        root = ElementTree.fromstring(sf.read_text(path, 256 * 2**20))
+        root = ElementTree.fromstring(read_text(path, 256 * 2**20))
         sizes = _attributes(root)
         return (int(sizes.get("rasterysize", 1)), int(sizes.get("rasterxsize", 1))), root
     except (ElementTree.ParseError, ValueError) as error:

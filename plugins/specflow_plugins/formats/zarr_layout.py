@@ -11,6 +11,7 @@ from typing import Any, Literal
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import specflow as sf
+from specflow.raster import ControlPoint, GroundControl, cf_metadata
 
 CODEC: dict[str, Any] = {"cname": "lz4", "clevel": 5}  # zarr's default takes four times as long
 DIMENSIONS = ("band", "y", "x")
@@ -64,16 +65,16 @@ def _is_rotated(spec: sf.RasterSpec) -> bool:
     return bool(spec.transform and (spec.transform.b or spec.transform.d))
 
 
-def _control_points(spec: sf.RasterSpec) -> sf.GroundControl | None:
+def _control_points(spec: sf.RasterSpec) -> GroundControl | None:
     """Before 3.13 GDAL reads no rotated transform from Zarr, but it warps by the corners."""
     if not (spec.transform and _is_rotated(spec)):
         return spec.gcps
     corners = product((0, spec.height), (0, spec.width))
-    points = (sf.ControlPoint(y, x, *spec.transform @ (x, y)) for y, x in corners)
-    return sf.GroundControl(tuple(points), spec.crs)
+    points = (ControlPoint(y, x, *spec.transform @ (x, y)) for y, x in corners)
+    return GroundControl(tuple(points), spec.crs)
 
 
-def _gdal_sidecar(control: sf.GroundControl) -> bytes:
+def _gdal_sidecar(control: GroundControl) -> bytes:
     root = Element("PAMDataset")
     # This is GDAL's name for the array as it opens it, with x as the columns and y as the rows.
     view = SubElement(root, "DerivedDataset", name="AsClassicDataset(2,1) view of /data")
@@ -121,7 +122,7 @@ def _add_image(group: Any, spec: sf.RasterSpec, chunk: tuple[int, int], version:
             name, attributes=attributes, config={"write_empty_chunks": True}, **array
         )
 
-    coordinates, attributes = sf.cf_metadata(spec)
+    coordinates, attributes = cf_metadata(spec)
     # Zstandard is slower than Blosc, but has a checksum of its own.
     checked: dict[str, Any] = {"level": 1, "checksum": True}
     for name, (dimensions, data, hints) in coordinates.items():

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import specflow as sf
+from specflow.raster import LabelledSource, Variable
 from specflow_plugins.formats.zarr_layout import CHECKSUMS, is_array, is_zarr
 
 
@@ -27,7 +28,7 @@ class ZarrReader(sf.Reader):
             return ZarrSource(path)
 
 
-class ZarrSource(sf.LabelledSource):
+class ZarrSource(LabelledSource):
     def __init__(self, path: Path) -> None:
         self.files = (path,)
         self.path = (path if is_array(path) else path / _image_in(path)).absolute()
@@ -92,11 +93,11 @@ def _image_in(group: Path) -> str:
     )
 
 
-def _coordinate_names(variable: sf.Variable) -> list[str]:
+def _coordinate_names(variable: Variable) -> list[str]:
     return str(variable.attributes.get("coordinates", "")).split()
 
 
-def _variable(folder: Path) -> sf.Variable:
+def _variable(folder: Path) -> Variable:
     from specflow_plugins.formats.zarr_checks import open_checked
 
     array = open_checked(folder)
@@ -107,20 +108,20 @@ def _variable(folder: Path) -> sf.Variable:
         attributes["_FillValue"] = array.metadata.fill_value
     elif array.dtype.kind == "f" and str(marker := attributes.get("_FillValue")).endswith("="):
         attributes["_FillValue"] = struct.unpack("<d", base64.b64decode(str(marker)))[0]
-    return sf.Variable(tuple(name or "" for name in names or [""] * array.ndim), array, attributes)
+    return Variable(tuple(name or "" for name in names or [""] * array.ndim), array, attributes)
 
 
-def _in_group(image: sf.Variable, parent: Path) -> sf.Variable:
+def _in_group(image: Variable, parent: Path) -> Variable:
     """The image with what its group says of it: GeoZarr's place, and OME-Zarr's axes."""
     stated = _group_attributes(parent) if _is_group(parent) else {}
     place = {key: value for key, value in stated.items() if key.startswith(("proj:", "spatial:"))}
     axes = [a["name"] if isinstance(a, dict) else a for a in _pyramid(stated).get("axes", ())]
     use_axes = len(axes) == image.data.ndim and not any(image.dimensions)
     dimensions = tuple(axes) if use_axes else image.dimensions
-    return sf.Variable(dimensions, image.data, {**place, **image.attributes})
+    return Variable(dimensions, image.data, {**place, **image.attributes})
 
 
-def _was_written_here(folder: Path, image: sf.Variable) -> bool:
+def _was_written_here(folder: Path, image: Variable) -> bool:
     """Whether specflow wrote the chunks. Its attribute does not tell, since xarray copies that."""
     if (folder / CHECKSUMS).exists():
         return True
@@ -130,7 +131,7 @@ def _was_written_here(folder: Path, image: sf.Variable) -> bool:
     return "bands" in own and "version" not in own and not image.data.shards  # release 0.1
 
 
-def _check_complete(folder: Path, image: sf.Variable, coordinates: dict[str, sf.Variable]) -> None:
+def _check_complete(folder: Path, image: Variable, coordinates: dict[str, Variable]) -> None:
     """specflow writes every chunk, so in its own stores a missing one is damage, and not fill."""
     store = folder.parent
     if "specflow" not in image.attributes:

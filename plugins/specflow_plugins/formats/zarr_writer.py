@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 import specflow as sf
+from specflow.engine import Chunk, Piece, Placed, pyramid_levels, saving
 from specflow_plugins.formats.zarr_layout import (
     BLOSC_HEADER,
     CHECKSUMS,
@@ -38,7 +39,7 @@ class ZarrWriter(sf.Writer):
     overviews: bool | None = sf.option(None, "Add a pyramid of halved images.")
 
     def plan(self, spec: sf.RasterSpec, name: str, side: int) -> sf.Sink:
-        levels = sf.pyramid_levels(spec, max(side, 256)) if self.overviews else 1
+        levels = pyramid_levels(spec, max(side, 256)) if self.overviews else 1
         height = width = side
         # A scanner's cube has small chunks, and is read and corrected faster in long runs.
         if spec.capture == "line" and len(spec.bands) >= 64 and 16 <= side <= 128 and levels == 1:
@@ -69,32 +70,30 @@ class _Zarr(sf.Sink):
 
     shares_files = False
 
-    def encode(self, block: sf.Array, chunk: sf.Chunk) -> list[sf.Piece]:
+    def encode(self, block: sf.Array, chunk: Chunk) -> list[Piece]:
         key = f"{'c/' * (self.version == 3)}0/{chunk.row}/{chunk.column}"
         file, whole = f"{self.name}/{array_path(chunk.level)}/{key}", self.padded(block)
         if _would_shrink(whole):
-            return [sf.Piece(file, _compressed(whole), 0)]
+            return [Piece(file, _compressed(whole), 0)]
         size, start = whole.nbytes, BLOSC_HEADER.size
         header = BLOSC_HEADER.pack(2, 1, _AS_IT_IS, whole.itemsize, size, 2**16, start + size)
         data = whole.reshape(-1).view(np.uint8).data
-        return [sf.Piece(file, header, 0), sf.Piece(file, data, start)]
+        return [Piece(file, header, 0), Piece(file, data, start)]
 
-    def decode(self, pieces: Sequence[sf.Piece]) -> sf.Array:
+    def decode(self, pieces: Sequence[Piece]) -> sf.Array:
         import imagecodecs
 
         data = imagecodecs.blosc_decode(b"".join(piece.data for piece in pieces), numthreads=1)
         return np.frombuffer(data, self.spec.dtype).reshape(-1, *self.chunk_shape)
 
-    def finish(self, folder: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]) -> None:
+    def finish(self, folder: Path, chunks: Mapping[Chunk, Sequence[Placed]]) -> None:
         self._record_checksums(folder / self.name, chunks)
         for key, data in metadata_files(self, self.version).items():
             # A live output is read while this is repeated, so each file is replaced at once.
-            with sf.saving(folder / self.name / key, overwrite=True) as temporary:
+            with saving(folder / self.name / key, overwrite=True) as temporary:
                 temporary.write_bytes(data)
 
-    def _record_checksums(
-        self, store: Path, chunks: Mapping[sf.Chunk, Sequence[sf.Placed]]
-    ) -> None:
+    def _record_checksums(self, store: Path, chunks: Mapping[Chunk, Sequence[Placed]]) -> None:
         """The core has summed each piece for its journal, so this reads no pixels."""
         for level, of_level in groupby(chunks, key=lambda chunk: chunk.level):
             (path := store / array_path(level) / CHECKSUMS).touch()

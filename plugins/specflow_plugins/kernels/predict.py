@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.learning import band_order
+from specflow.options import Names
+from specflow.pipeline import on_valid
 
 _RESULT = "prediction"
 _OUTSIDE = "pixels lay outside the training range"
@@ -20,7 +23,7 @@ class Predict(sf.Stage):
     name = "predict"
 
     model: sf.ModelInput = sf.option(..., "The model file.", metavar="MODEL.npz")
-    layers: sf.Names = sf.option(
+    layers: Names = sf.option(
         (_RESULT,),
         "What to write, as bands in this order: prediction, extrapolated (1 outside the training "
         "range), and any that `specflow info MODEL` lists, such as confidence or uncertainty.",
@@ -32,7 +35,7 @@ class Predict(sf.Stage):
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         model, output = self.model, self._output(spec)
-        order = sf.band_order(model.inputs, spec.signature, trust=self.trust_input)
+        order = band_order(model.inputs, spec.signature, trust=self.trust_input)
         unused = tuple(sorted(set(range(len(spec.bands))) - set(order)))
         picks_bands = order != list(range(len(spec.bands)))
         used = spec.replace(bands=tuple(spec.bands[index] for index in order))
@@ -58,7 +61,7 @@ class Predict(sf.Stage):
             glints = spec.saturated_pixels(pixels, ~valid) if output.marks_saturation else None
             if spec.is_scaled:
                 pixels = used.decode(pixels)
-            result = sf.on_valid(layers, pixels, valid, output).reshape(-1, *window.shape)
+            result = on_valid(layers, pixels, valid, output).reshape(-1, *window.shape)
             if glints is not None and glints.any():
                 result[:, glints.reshape(window.shape)] = output.SATURATED
             if not model.card.input_range:

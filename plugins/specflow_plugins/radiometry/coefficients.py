@@ -11,6 +11,9 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.commands import stack_order
+from specflow.options import Options
+from specflow.tables import read_table
 from specflow_plugins.radiometry.correction import Field, by_band
 from specflow_plugins.radiometry.references import matched, require_detectors
 
@@ -61,7 +64,7 @@ class BandTable:
         return np.broadcast_to(self.values, (len(self.values), count))
 
 
-class _File(sf.Options):
+class _File(Options):
     path: Path
 
 
@@ -75,7 +78,7 @@ def is_table_file(value: Any) -> bool:
 
 
 def _read_table(file: Path) -> BandTable:
-    table = sf.read_table(file)
+    table = read_table(file)
     if table.width == 2 and not table.is_numeric(0):  # a band's name, and its number
         return BandTable(table.numbers([1]).T, tuple(table.text(0)), (file,))
     return BandTable(table.numbers(range(table.width)), table.header, (file,))
@@ -124,7 +127,7 @@ def _as_numbers_or_images(value: Any) -> Any:
         return _as_numbers(value)
     if all(isinstance(item, str | Path) for item in items):
         # In the order that --stack gives to the scene's files.
-        items = sf.stack_order(list(map(_located, items)))
+        items = stack_order(list(map(_located, items)))
     return tuple(map(_as_raster, items))
 
 

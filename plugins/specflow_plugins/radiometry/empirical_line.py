@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.raster import saturation_level
+from specflow.vector import rasterize
 from specflow_plugins.radiometry.coefficients import BandTable, as_table
 from specflow_plugins.radiometry.correction import (
     Correction,
@@ -89,7 +91,7 @@ class EmpiricalLine(sf.Stage):
     def _first_pass(self, spec: sf.RasterSpec) -> sf.FirstPass[sf.Array]:
         """Sums the valid cells, the values and the saturated cells of each target and band."""
         locate, known = self._squares(spec) if self.at else self._polygons(spec)
-        level = self.saturation or sf.saturation_level(spec) or np.inf
+        level = self.saturation or saturation_level(spec) or np.inf
 
         def measure(block: sf.Array, window: sf.Window) -> sf.Array:
             sums = np.zeros((3, *known.shape))
@@ -137,7 +139,7 @@ class EmpiricalLine(sf.Stage):
         features = sf.read_features(self.targets or "", self.field, spec.crs)
         column = features.columns[self.field] if self.field else None
         known = self._known(spec, len(features), column)
-        return lambda window: sf.rasterize(features.geometries, spec, window), known
+        return lambda window: rasterize(features.geometries, spec, window), known
 
     def _known(self, spec: sf.RasterSpec, count: int, column: sf.Array | None = None) -> sf.Array:
         """The reflectance as (targets, bands)."""

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.charts import ChartOptions
+from specflow.commands import SceneOptions
+from specflow.engine import saving
+from specflow.sampling import SampleOptions
 from specflow_plugins.radiometry.linearize import Linearize
 from specflow_plugins.radiometry.panels import seen_by
 
@@ -44,7 +48,7 @@ class GammaFit:
         )
 
 
-class FitGamma(sf.Command, sf.SceneOptions, sf.ChartOptions):
+class FitGamma(sf.Command, SceneOptions, ChartOptions):
     """Fit a camera's tone curve to the grey patches of a chart, for `linearize`.
 
     Each band gets an exponent, a black level and a scale. The greys are the patches whose spectra
@@ -60,8 +64,8 @@ class FitGamma(sf.Command, sf.SceneOptions, sf.ChartOptions):
     overwrite: bool = sf.option(False, "Replace an existing output.")
 
     def run(self) -> GammaFit:
-        given = self.values_for(sf.SceneOptions) | self.values_for(sf.ChartOptions)
-        samples = sf.SampleOptions(**given, spectra=self.spectra).gather()
+        given = self.values_for(SceneOptions) | self.values_for(ChartOptions)
+        samples = SampleOptions(**given, spectra=self.spectra).gather()
         greys, light = _greys(samples, self.spectra)
         top = greys.values.max()
         white = self.white_level or (1.0 if top <= 2 else 255.0 if top <= 255 else max(top, 65535))
@@ -78,7 +82,7 @@ class FitGamma(sf.Command, sf.SceneOptions, sf.ChartOptions):
         if self.output:
             lines = (f"{name} = {json.dumps(value)}\n" for name, value in options.items())
             inputs = samples.files + self.named_files()
-            with sf.saving(self.output, overwrite=self.overwrite, inputs=inputs) as path:
+            with saving(self.output, overwrite=self.overwrite, inputs=inputs) as path:
                 path.write_text('[[stage]]\nname = "linearize"\n' + "".join(lines), "utf-8")
         names = range(1, len(greys) + 1) if greys.names is None else greys.names
         return GammaFit(options, tuple(map(str, names)), rmse)

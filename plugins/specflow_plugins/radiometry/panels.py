@@ -7,12 +7,13 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.options import Options
 
 _HIGHEST = 1.5  # glossy and fluorescent panels pass 1; more than this is a percentage
 _ACROSS_A_BAND = (np.arange(16) + 0.5) / 16 - 0.5
 
 
-class _File(sf.Options):
+class _File(Options):
     spectra: sf.SpectraInput
 
 

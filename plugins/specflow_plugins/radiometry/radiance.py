@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.options import Integers
+from specflow.raster import saturation_level
 from specflow_plugins.radiometry.coefficients import (
     BY_BAND_HELP,
     ByBand,
@@ -57,7 +59,7 @@ class Radiance(sf.Stage):
         gt=0,
     )
     repair: bool = sf.option(False, REPAIR_HELP, per_capture=True)
-    origin: sf.Integers | None = sf.option(
+    origin: Integers | None = sf.option(
         None, ORIGIN_HELP, per_capture=True, metavar="X[,Y]", min_length=1, max_length=2
     )
 
@@ -74,7 +76,7 @@ class Radiance(sf.Stage):
             raise sf.OptionError("--gain must be above 0")
         dark = field(self.dark or 0.0, flag="--dark")
         offset = field(self.offset or 0.0, flag="--offset", saturation=np.inf)
-        level = self.saturation or sf.saturation_level(spec)
+        level = self.saturation or saturation_level(spec)
         correction = Correction(
             spec, gain, dark, offset, time, formula=_terms, saturation=level, repair=self.repair
         )

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 import specflow as sf
+from specflow.kernels import FeatureMap, monomial_powers, monomials, squared_distances
 from specflow_plugins.reflectance.model import Posterior, RidgeRegressor
 from specflow_plugins.reflectance.ridge import RidgePath
 from specflow_plugins.reflectance.targets import Coding
@@ -58,7 +59,7 @@ class TrainingSet:
 
     @cached_property
     def levels(self) -> sf.Array:
-        return sf.FeatureMap.level(self.rows.T)[:, None]
+        return FeatureMap.level(self.rows.T)[:, None]
 
     def coding(self, config: Configuration) -> Coding:
         targets = np.repeat(self.targets, self.copies, axis=0)
@@ -83,7 +84,7 @@ class TrainingSet:
                 f"terms, too many for {most + 2} samples (or past the limit of {_MOST_MONOMIALS}); "
                 f"give more samples, a lower --trend or --degree, or use --kernel radial"
             )
-        return rows, sf.monomial_powers(bands, degree), centres
+        return rows, monomial_powers(bands, degree), centres
 
     def path(self, config: Configuration, tolerance: float | None = None) -> RidgePath:
         """`tolerance` is how far the kernel may be off, where that saves time."""
@@ -178,8 +179,8 @@ class Configuration:
     def monomials(self, bands: int) -> int:
         return math.comb(bands + self.degree(bands), bands)
 
-    def features(self, values: sf.Array) -> sf.FeatureMap:
-        fitted = sf.FeatureMap.fit(
+    def features(self, values: sf.Array) -> FeatureMap:
+        fitted = FeatureMap.fit(
             values,
             self.mixture,
             power=self.power,
@@ -192,7 +193,7 @@ class Configuration:
             fields["matrix"] = None if fitted.matrix is None else fitted.matrix * fitted.scale
         if self.band_weights:
             fields["scale"] = fields["scale"] * (self.band_weights + (1.0,) * self.keep_level)
-        return sf.FeatureMap(**fields)
+        return FeatureMap(**fields)
 
 
 def _farthest_points(points: sf.Array, count: int) -> sf.Array:
@@ -201,7 +202,7 @@ def _farthest_points(points: sf.Array, count: int) -> sf.Array:
         return points
     chosen, nearest = [0], np.full(len(points), np.inf)
     while len(chosen) < count:
-        np.minimum(nearest, sf.squared_distances(points[chosen[-1:]], points)[0], out=nearest)
+        np.minimum(nearest, squared_distances(points[chosen[-1:]], points)[0], out=nearest)
         chosen.append(int(nearest.argmax()))
     return np.asarray(points[chosen])
 
@@ -218,7 +219,7 @@ def _cheapest(
         bands = centres.shape[1]
         degree, coef0 = int(factor.settled(bands)["degree"]), factor.settled(bands)["coef0"]
         if 4 * math.comb(bands + degree, bands) < len(centres):
-            powers = sf.monomial_powers(bands, degree)
+            powers = monomial_powers(bands, degree)
             used = powers.sum(axis=1)
             factorials = np.cumprod([1.0, *range(1, degree + 1)])
             counts = (
@@ -227,7 +228,7 @@ def _cheapest(
             weights = (
                 mixture.terms[0].weight * counts * factor.gamma**used * coef0 ** (degree - used)
             )
-            primal = weights[:, None] * (sf.monomials(powers, centres.T) @ coefficients)
+            primal = weights[:, None] * (monomials(powers, centres.T) @ coefficients)
             parts = np.vstack([trend_powers, powers]), np.vstack([trend, primal])
             return sf.Expansion.of(sf.Mixture(), centres, coefficients, *parts)
     return sf.Expansion.of(mixture, centres, coefficients, trend_powers, trend)

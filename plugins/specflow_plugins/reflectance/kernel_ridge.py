@@ -8,6 +8,11 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 import specflow as sf
+from specflow.colour import LightInput, Observer
+from specflow.engine import parallel_map
+from specflow.kernels import FeatureMap, KernelParameters
+from specflow.options import Wavelengths, as_items
+from specflow.spectra import principal_axes
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet, Trend
 from specflow_plugins.reflectance.model import RidgeRegressor
 from specflow_plugins.reflectance.selection import Criterion, RidgeSelection, best_of, safest_of
@@ -24,7 +29,7 @@ _SELECTION_SAMPLES, _SELECTION_ROWS = 800, 2400
 _EVEN_SPLIT = 5000
 
 
-_Positive = Annotated[tuple[PositiveFloat, ...], BeforeValidator(sf.as_items), Field(min_length=1)]
+_Positive = Annotated[tuple[PositiveFloat, ...], BeforeValidator(as_items), Field(min_length=1)]
 
 
 class KernelRidge(sf.Estimator):
@@ -51,7 +56,7 @@ class KernelRidge(sf.Estimator):
     degree: int | None = sf.option(
         None, "Of the kernel polynomial (3), spline (1) or tps (the lowest that is valid).", ge=1
     )
-    kernel_parameters: sf.KernelParameters | None = sf.option(
+    kernel_parameters: KernelParameters | None = sf.option(
         None, "The kernel's other parameters.", metavar="NAME=NUMBER,..."
     )
     band_weights: _Positive | None = sf.option(
@@ -81,16 +86,16 @@ class KernelRidge(sf.Estimator):
         None, "Fit only this many principal components of the targets; 0 for all.", ge=0
     )
     target: Target = sf.option("spectra", "What to predict from the reference spectra.")
-    output_wavelengths: sf.Wavelengths | None = sf.option(
+    output_wavelengths: Wavelengths | None = sf.option(
         None, "Predict at these wavelengths in nm: a list, or START:STOP:STEP.", metavar="NM"
     )
-    viewing_illuminant: sf.LightInput | None = sf.option(
+    viewing_illuminant: LightInput | None = sf.option(
         None,
         "The light for XYZ and L*a*b* targets and for choosing by colour: a CIE name or a file. "
         "By default D50.",
         metavar="NAME|FILE",
     )
-    viewing_observer: sf.Observer = sf.option("2", "The CIE observer for the same.")
+    viewing_observer: Observer = sf.option("2", "The CIE observer for the same.")
     pixel_noise: float | None = sf.option(
         None,
         "Regularise for this multiple of the pixels' noise, as measured in a chart's patches or "
@@ -148,7 +153,7 @@ class KernelRidge(sf.Estimator):
             config,
             gives=truth.signature,
             light=np.vstack([light.wavelengths, light.values]) if light and is_colour else None,
-            target_axes=sf.principal_axes(truth.values) if truth.signature.wavelengths else None,
+            target_axes=principal_axes(truth.values) if truth.signature.wavelengths else None,
             chosen=_describe(config, self._noise_share if training.copies > 1 else None) | errors,
         )
 
@@ -186,7 +191,7 @@ class KernelRidge(sf.Estimator):
         """The treatments of the inputs to try: those asked for, or all that are not ruled out."""
         asked = {"homogeneous": self.homogeneous, "relative": self.relative}
         forms = [form for form, wanted in asked.items() if wanted]
-        levels = sf.FeatureMap.level(samples.values.T)
+        levels = FeatureMap.level(samples.values.T)
         can_divide = levels.min() > _BLACK * levels.max()
         if forms and not can_divide:
             raise sf.InputError(
@@ -238,7 +243,7 @@ class KernelRidge(sf.Estimator):
             return given, {}
         search = self._search(samples, training, truth)
         share = _EVEN_SPLIT / (_EVEN_SPLIT + len(samples) * training.copies)
-        tuned = sf.parallel_map(lambda candidate: search.tune(*candidate), candidates, share=share)
+        tuned = parallel_map(lambda candidate: search.tune(*candidate), candidates, share=share)
         trials = [trial for finalists in tuned for trial in finalists]
         best = best_of(trials) if self.select_by else safest_of(trials, *samples.values.shape)
         if math.isinf(best.score):

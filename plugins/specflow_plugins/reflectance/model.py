@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import PositiveFloat, model_validator
 
 import specflow as sf
+from specflow.raster import bands_named
 from specflow_plugins.reflectance.ridge import RidgePath
 
 _BATCH = 512  # Each pixel has a term for every centre.
@@ -63,9 +64,7 @@ class RidgeRegressor(sf.KernelRegressor):
     @property
     def layers(self) -> dict[str, tuple[sf.Band, ...]]:
         """The Gaussian process's variance (4.43), and the RMSE that it leads one to expect."""
-        return {
-            name: sf.bands_named([name]) for name in ("uncertainty", "variance") if self.posterior
-        }
+        return {name: bands_named([name]) for name in ("uncertainty", "variance") if self.posterior}
 
     def layer(self, name: str, pixels: sf.Array) -> sf.Array:
         assert self.posterior

@@ -9,6 +9,8 @@ from functools import cached_property
 import numpy as np
 
 import specflow as sf
+from specflow.engine import parallel_map
+from specflow.kernels import monomials
 
 # Below these shares of the largest, singular values and eigenvalues are rounding error.
 _RANK_FLOOR = 1e-9
@@ -78,7 +80,7 @@ class RidgePath:
         """As `solve` in the dual form, but by a Cholesky factor: far quicker for one σ²."""
         from scipy.linalg import lapack
 
-        trend, to_orthonormal = _orthonormal(sf.monomials(powers, rows.T).T)
+        trend, to_orthonormal = _orthonormal(monomials(powers, rows.T).T)
         gram = _gram(mixture, rows)
         across, size = _deflate(gram, trend, sign=1)
         gram[np.diag_indices_from(gram)] += sigma2
@@ -96,7 +98,7 @@ class RidgePath:
     def _dual(
         cls, mixture: sf.Mixture, rows: sf.Array, powers: sf.Array, gram: sf.Array
     ) -> RidgePath:
-        trend, to_orthonormal = _orthonormal(sf.monomials(powers, rows.T).T)
+        trend, to_orthonormal = _orthonormal(monomials(powers, rows.T).T)
         # The monomials' own directions get an eigenvalue below all others, and are then dropped.
         across, size = _deflate(gram, trend, sign=-1)
         eigenvalues, vectors = np.linalg.eigh(gram)
@@ -126,7 +128,7 @@ class RidgePath:
 
         `known` holds their values at the rows, if these are at hand.
         """
-        trend, to_orthonormal = _orthonormal(sf.monomials(powers, rows.T).T)
+        trend, to_orthonormal = _orthonormal(monomials(powers, rows.T).T)
         across, normal = np.zeros((trend.shape[1], unit.shape[1])), np.zeros((unit.shape[1],) * 2)
 
         def accumulate(part: slice) -> None:
@@ -134,7 +136,7 @@ class RidgePath:
             across[:] += trend[part].T @ values
             normal[:] += values.T @ values
 
-        sf.parallel_map(accumulate, _blocks(len(rows), len(centres)), workers=1, share=0.7)
+        parallel_map(accumulate, _blocks(len(rows), len(centres)), workers=1, share=0.7)
         eigenvalues, vectors = np.linalg.eigh(normal - across.T @ across)
         solved = unit @ vectors, across @ vectors, np.maximum(eigenvalues, 0)
         at_rows = None if known is None else known @ vectors
@@ -147,7 +149,7 @@ class RidgePath:
     @cached_property
     def trend(self) -> sf.Array:
         """The orthonormal monomials at the rows."""
-        return np.asarray(sf.monomials(self.powers, self.rows.T).T @ self.to_orthonormal)
+        return np.asarray(monomials(self.powers, self.rows.T).T @ self.to_orthonormal)
 
     @cached_property
     def _loadings(self) -> sf.Array:

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow.engine import parallel_map, progress_share
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet
 from specflow_plugins.reflectance.ridge import RidgePath
 from specflow_plugins.reflectance.targets import Coding, Truth
@@ -148,9 +149,7 @@ class RidgeSelection:
         if not config.has_width:
             return self._at_width(config, logits)
         if self.gammas:
-            best = best_of(
-                sf.parallel_map(at, self.gammas, share=0.5 if config.wants_weights else 1)
-            )
+            best = best_of(parallel_map(at, self.gammas, share=0.5 if config.wants_weights else 1))
         else:
             values = self.training.values
             unit = 1 / (config.features(values).rows(values).var(axis=0).sum() or 1.0)
@@ -167,7 +166,7 @@ class RidgeSelection:
                     weights = np.array(best.config.band_weights)
                     weights[run] *= factor
                     changed = best.config.replace(band_weights=tuple(weights.tolist()))
-                    with sf.progress_share(0.1):
+                    with progress_share(0.1):
                         [trial] = self._at_width(changed, [changed.logit])
                     if trial.score < best.score:
                         best = trial
@@ -189,7 +188,7 @@ class RidgeSelection:
 
 def _tune_gamma(at: Callable[[float], Scored]) -> Scored:
     """Try a coarse grid, go on past its end while that helps, then look beside the best."""
-    trials = dict(zip(_GAMMA, sf.parallel_map(at, _GAMMA, share=0.4), strict=True))
+    trials = dict(zip(_GAMMA, parallel_map(at, _GAMMA, share=0.4), strict=True))
 
     def beside_best(step: float) -> list[float]:
         best = min(trials, key=lambda share: trials[share].score)
@@ -198,5 +197,5 @@ def _tune_gamma(at: Callable[[float], Scored]) -> Scored:
 
     for step in (4, 2):
         while shares := beside_best(step):
-            trials.update(zip(shares, sf.parallel_map(at, shares, share=0.4), strict=True))
+            trials.update(zip(shares, parallel_map(at, shares, share=0.4), strict=True))
     return best_of(trials.values())

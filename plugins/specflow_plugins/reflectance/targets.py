@@ -8,6 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 import specflow as sf
+from specflow.colour import has_colour, xyz_to_lab, xyz_weights
+from specflow.raster import bands_at, bands_named
+from specflow.spectra import principal_axes
 
 Target = Literal["spectra", "xyz", "lab"]
 
@@ -53,19 +56,19 @@ class Truth:
             values = (
                 sf.SpectralTable(np.array(signature.wavelengths), values).at(wavelengths).values
             )
-            signature = sf.Signature(sf.bands_at(wavelengths), signature.quantity)
-        has_colour = signature.quantity == "reflectance" and sf.has_colour(signature.wavelengths)
-        if target == "spectra" and not has_colour:
+            signature = sf.Signature(bands_at(wavelengths), signature.quantity)
+        is_coloured = signature.quantity == "reflectance" and has_colour(signature.wavelengths)
+        if target == "spectra" and not is_coloured:
             return cls(values, signature)
-        weights, viewing = sf.xyz_weights(signature.wavelengths, light or "D50", observer)
+        weights, viewing = xyz_weights(signature.wavelengths, light or "D50", observer)
         if target == "spectra":
             return cls(values, signature, weights, viewing.white)
         xyz = values @ weights.T
         if target == "xyz":
-            meaning = sf.Signature(sf.bands_named("XYZ"), "xyz", viewing=viewing)
+            meaning = sf.Signature(bands_named("XYZ"), "xyz", viewing=viewing)
             return cls(xyz, meaning, np.eye(3), viewing.white)
-        meaning = sf.Signature(sf.bands_named(["L*", "a*", "b*"]), "lab", viewing=viewing)
-        return cls(sf.xyz_to_lab(xyz, viewing.white), meaning, None, viewing.white)
+        meaning = sf.Signature(bands_named(["L*", "a*", "b*"]), "lab", viewing=viewing)
+        return cls(xyz_to_lab(xyz, viewing.white), meaning, None, viewing.white)
 
     @property
     def scales_with_light(self) -> bool:
@@ -73,7 +76,7 @@ class Truth:
         return self.signature.quantity != "lab" and is_light(self.values)
 
     def lab(self, values: sf.Array) -> sf.Array:
-        return values if self.to_xyz is None else sf.xyz_to_lab(values @ self.to_xyz.T, self.white)
+        return values if self.to_xyz is None else xyz_to_lab(values @ self.to_xyz.T, self.white)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +98,7 @@ class Coding:
             return cls(values, None, np.zeros(values.shape[1]), ceiling)
         # The coefficients have no more rank than the targets, so dropping the axes that these do
         # not span changes nothing, and spares the kernel sums.
-        offset, axes = values.mean(axis=0), sf.principal_axes(values, components)
+        offset, axes = values.mean(axis=0), principal_axes(values, components)
         if not 0 < len(axes) < len(offset):
             return cls(values - offset, None, offset, ceiling)
         return cls((values - offset) @ axes.T, axes.T, offset, ceiling)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import specflow as sf
+from specflow.report import DataTable, Plot
 from specflow_plugins.sensors.model_selection import peaks_of
 
 if TYPE_CHECKING:
@@ -89,11 +90,11 @@ class Curves:
             peaks, width, uncertainty, misfit, *chosen, _, _ = channel.values()
             rows.append([name, peaks, round(width), f"{uncertainty:.0%}", f"{misfit:.2%}", *chosen])
         caveat = "\n  A single fit's uncertainty is that of the noise alone, and so too low."
-        return f"{lead}\n{sf.Grid(header, rows)}{caveat if self.choices[0] else ''}"
+        return f"{lead}\n{DataTable(header, rows)}{caveat if self.choices[0] else ''}"
 
     @property
-    def plot(self) -> sf.Plot:
-        return sf.Plot(self._draw, size=(10, 4))
+    def plot(self) -> Plot:
+        return Plot(self._draw, size=(10, 4))
 
     def _draw(self, figure: Figure) -> None:
         left, right = figure.subplots(1, 2, width_ratios=(2, 1))

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, NonNegativeFloat, PositiveFloat
 
 import specflow as sf
+from specflow.options import Options, as_items
 
 _NODATA = 65535
 _PER_BAND = "One number, or one for each band."
@@ -15,10 +16,10 @@ Noise = Literal["proportional", "shot", "constant"]
 NOISE_POWERS: dict[Noise, float] = {"proportional": 1, "shot": 0.5, "constant": 0}
 """The power of the signal with which the noise's standard deviation grows."""
 
-Positives = Annotated[tuple[PositiveFloat, ...], BeforeValidator(sf.as_items)]
+Positives = Annotated[tuple[PositiveFloat, ...], BeforeValidator(as_items)]
 
 
-class DigitizeOptions(sf.Options):
+class DigitizeOptions(Options):
     """What happens between the light and the stored number."""
 
     exposure: Positives = sf.option(
@@ -36,7 +37,7 @@ class DigitizeOptions(sf.Options):
     gamma: Positives = sf.option(
         (1.0,), f"Encode with the power 1/GAMMA, which `linearize --gamma` undoes. {_PER_BAND}"
     )
-    black: Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(sf.as_items)] = sf.option(
+    black: Annotated[tuple[NonNegativeFloat, ...], BeforeValidator(as_items)] = sf.option(
         (0.0,), f"The stored value of no light. {_PER_BAND}"
     )
     bits: int | None = sf.option(

@@ -8,18 +8,21 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.colour import LightInput
+from specflow.commands import as_inputs
+from specflow.options import Options, as_items
 
 
 def _as_sources(given: Any) -> tuple[Any, ...]:
     if isinstance(given, np.ndarray):
         return (sf.from_array(given) if given.ndim == 3 else given,)
-    return sf.as_inputs([given] if isinstance(given, sf.SpectralTable | sf.Samples) else given)
+    return as_inputs([given] if isinstance(given, sf.SpectralTable | sf.Samples) else given)
 
 
 Sources = Annotated[tuple[Any, ...], BeforeValidator(_as_sources)]
 """Files and rasters; or arrays (samples, bands), `SpectralTable`s and `Samples`."""
 
-Lights = Annotated[tuple[sf.LightInput, ...], BeforeValidator(sf.as_items)]
+Lights = Annotated[tuple[LightInput, ...], BeforeValidator(as_items)]
 
 
 def is_in_memory(source: Any) -> bool:
@@ -39,6 +42,6 @@ def as_spectra(source: Any, wavelengths: Any) -> sf.SpectralTable:
     return sf.SpectralTable(wavelengths, source, names)
 
 
-def options_for(other: type[sf.Options], command: sf.Options, but: Iterable[str]) -> dict[str, Any]:
+def options_for(other: type[Options], command: Options, but: Iterable[str]) -> dict[str, Any]:
     """The options to hand on to `other`, without those that mean something else there."""
     return {name: value for name, value in command.values_for(other).items() if name not in but}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import specflow as sf
+from specflow.spectra import interpolation_matrix
 
 _NOISE_FLOOR = 0.01  # of the brightest response: below this, noise no longer falls with the signal
 _RANK_TOLERANCE = 1e-9
@@ -32,8 +33,8 @@ def design_matrix(spectra: sf.SpectralTable, light: sf.SpectralTable, grid: sf.A
     edges = np.union1d(grid, np.linspace(grid[0], grid[-1], 1201))
     middles = (edges[1:] + edges[:-1]) / 2
     power = light.at(middles).values[0] * np.diff(edges)
-    lit = sf.interpolation_matrix(spectra.wavelengths, middles).T * power
-    return np.asarray(spectra.values @ (lit @ sf.interpolation_matrix(grid, middles)))
+    lit = interpolation_matrix(spectra.wavelengths, middles).T * power
+    return np.asarray(spectra.values @ (lit @ interpolation_matrix(grid, middles)))
 
 
 @dataclass(frozen=True)

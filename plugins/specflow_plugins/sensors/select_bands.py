@@ -14,6 +14,14 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.colour import LightInput
+from specflow.commands import SceneOptions
+from specflow.engine import parallel_map
+from specflow.raster import bands_at
+from specflow.sampling import SampleOptions
+from specflow.spectra import SensorInput, SpectraOptions, interpolation_matrix
+from specflow.validation import Fold
+from specflow.vector import LabelOptions
 from specflow_plugins.sensors.inputs import Sources, as_spectra, is_in_memory, options_for
 from specflow_plugins.sensors.selection import Candidate, Selection
 from specflow_plugins.sensors.separability import (
@@ -42,7 +50,7 @@ def _as_range(value: Any) -> Any:
     return ends
 
 
-class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptions):
+class SelectBands(sf.Plotting, LabelOptions, SpectraOptions, SceneOptions):
     """Find the bands that would best help a sensor to tell classes mean_term.
 
     Bands are added one at a time, by the mean Jeffries-Matusita distance between the classes.
@@ -59,12 +67,12 @@ class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptio
         metavar="INPUT...",
     )
     labels: Any = sf.option(None, "Polygons, points or a label raster for a cube.", metavar="FILE")
-    sensor: sf.SensorInput | None = sf.option(
+    sensor: SensorInput | None = sf.option(
         None,
         "The existing bands: a sensor's name or a file of curves. Without it, start from none.",
         metavar="NAME|FILE",
     )
-    illuminant: sf.LightInput | None = sf.option(
+    illuminant: LightInput | None = sf.option(
         None, "The light: a CIE name or a file; by default a flat one.", metavar="NAME|FILE"
     )
     width: float = sf.option(15.0, "The width of a new band.", metavar="NM", ge=0.1)
@@ -158,16 +166,16 @@ class SelectBands(sf.Plotting, sf.LabelOptions, sf.SpectraOptions, sf.SceneOptio
         if not (self.inputs and is_in_memory(first := self.inputs[0])):
             if self.labels is None and self.field is None:
                 raise sf.OptionError("give the classes: --field for a table, --labels for a cube")
-            options = options_for(sf.SampleOptions, self, ("sensor", "illuminant", "snr"))
+            options = options_for(SampleOptions, self, ("sensor", "illuminant", "snr"))
             if isinstance(self.labels, np.ndarray):
                 options["labels"] = sf.from_array(self.labels)
-            return sf.SampleOptions(**options).gather()
+            return SampleOptions(**options).gather()
         if len(self.inputs) > 1 or self.stages or self.pipeline:
             raise sf.OptionError("give spectra in memory as one array or table, without stages")
         spectra = as_spectra(first, self.wavelengths)
         if isinstance(first, sf.Samples) and first.signature.wavelengths and self.labels is None:
             return first
-        signature = sf.Signature(sf.bands_at(spectra.wavelengths))
+        signature = sf.Signature(bands_at(spectra.wavelengths))
         labels = getattr(first, "labels", None) if self.labels is None else self.labels
         groups = getattr(first, "groups", None)
         return sf.Samples(values=spectra.values, signature=signature, labels=labels, groups=groups)
@@ -239,7 +247,7 @@ def _zero_padded(curves: sf.SpectralTable, grid: sf.Array) -> sf.Array:
     """The curves on a wider grid, as zero beyond their own wavelengths."""
     nm = curves.wavelengths
     is_within = (grid >= nm.min()) & (grid <= nm.max())
-    return np.asarray(curves.values @ sf.interpolation_matrix(nm, grid).T * is_within)
+    return np.asarray(curves.values @ interpolation_matrix(nm, grid).T * is_within)
 
 
 def _flat_bands(edges: Any) -> sf.Sensor:
@@ -250,7 +258,7 @@ def _best_of(rounds: list[Round]) -> Bands:
     return tuple(each.best[0] for each in rounds)
 
 
-def _cross_validation(search: ForwardSelection, folds: list[sf.Fold]) -> Accuracy:
+def _cross_validation(search: ForwardSelection, folds: list[Fold]) -> Accuracy:
     rng, labels = np.random.default_rng(0), search.labels
     trained_on = [np.sort(rng.permutation(training)[:_MOST_TRAINED_ON]) for training, _ in folds]
 
@@ -272,7 +280,7 @@ def _cross_validation(search: ForwardSelection, folds: list[sf.Fold]) -> Accurac
         tasks = zip(range(len(folds)), itertools.cycle(choices))
         # Notes about the training of a single fold are of no use to the user.
         with warnings.catch_warnings(action="ignore", category=sf.SpecflowWarning):
-            counts = sf.parallel_map(lambda task: count_correct(*task), tasks)
+            counts = parallel_map(lambda task: count_correct(*task), tasks)
         return sum(counts) / sum(len(held_out) for _, held_out in folds) if folds else None
 
     return accuracy

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import specflow as sf
+from specflow.report import DataTable, Plot
 from specflow_plugins.sensors.curves import band_colour
 
 if TYPE_CHECKING:
@@ -89,7 +90,7 @@ class Selection:
             gain = None if each.gain is None else f"{100 * each.gain:+.1f}"
             rows.append([name, f"{each.distance:.3f}", _percent(each.accuracy), gain])
         header = ["candidate", "distance of logs" if self.log else "distance", "accuracy", "gain"]
-        lines += ["", str(sf.Grid(header, rows))]
+        lines += ["", str(DataTable(header, rows))]
         if self.gain is not None:
             lines.append(
                 "  The same samples ranked these candidates, which can flatter their gains."
@@ -97,8 +98,8 @@ class Selection:
         return "\n".join(lines + ([f"Wrote {self.output}"] if self.output else []))
 
     @property
-    def plot(self) -> sf.Plot:
-        return sf.Plot(self._draw, size=(8, 5.5))
+    def plot(self) -> Plot:
+        return Plot(self._draw, size=(8, 5.5))
 
     def _draw(self, figure: Figure) -> None:
         above, below = figure.subplots(2, sharex=True)

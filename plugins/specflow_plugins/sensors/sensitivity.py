@@ -10,6 +10,12 @@ import numpy as np
 from pydantic import BeforeValidator, NonNegativeInt
 
 import specflow as sf
+from specflow.charts import ChartOptions
+from specflow.commands import OpenOptions, StageOptions
+from specflow.options import Numbers, Wavelengths, as_items
+from specflow.raster import bands_named
+from specflow.sampling import SampleOptions, is_table
+from specflow.spectra import SpectraOptions
 from specflow_plugins.sensors import checks, evidence, model_selection
 from specflow_plugins.sensors.curves import Curves
 from specflow_plugins.sensors.digitize import NOISE_POWERS, Noise
@@ -45,7 +51,7 @@ def _colours_of(grid: sf.Array, curves: sf.Array) -> tuple[str, ...] | None:
     return tuple(("blue", "green", "red")[zone - 1] for zone in zones)
 
 
-class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOptions, sf.StageOptions):
+class Sensitivity(sf.Plotting, ChartOptions, SpectraOptions, OpenOptions, StageOptions):
     """Estimate a sensor's spectral sensitivities from its responses to known patches.
 
     The responses must be linear and free of a black level; stages after `!` can make them so. The
@@ -70,7 +76,7 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
         min_length=1,
     )
     output: Path | None = sf.option(None, "The curves to write.", short="-o", metavar="CURVES.csv")
-    wavelengths: sf.Wavelengths | None = sf.option(
+    wavelengths: Wavelengths | None = sf.option(
         None,
         "Where to estimate, as START:STOP:STEP; the sensor is taken to be blind elsewhere. By "
         "default all that the spectra and the lights cover.",
@@ -89,12 +95,12 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
     criterion: Criterion | None = sf.option(
         None, "What chooses the fit; by default gcv for tikhonov and bic for fourier."
     )
-    peaks: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(sf.as_items)] | None = sf.option(
+    peaks: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(as_items)] | None = sf.option(
         None,
         "How many peaks a curve has: one number, or one for each channel; 0 for any shape. By "
         "default fourier finds them, and tikhonov takes any shape.",
     )
-    peak_prior: sf.Numbers | None = sf.option(
+    peak_prior: Numbers | None = sf.option(
         None, "A prior for bic: where each channel's main peak is expected.", metavar="NM,..."
     )
     peak_prior_width: float = sf.option(
@@ -207,12 +213,12 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
 
     def _samples(self, inputs: tuple[Any, ...]) -> sf.Samples:
         first = inputs[0]
-        own = ["inputs", "illuminant", "wavelengths", *sf.SpectraOptions.model_fields]
+        own = ["inputs", "illuminant", "wavelengths", *SpectraOptions.model_fields]
         if is_in_memory(first):
             return self._without_excluded(self._from_array(first))
-        if not sf.is_table(first):
-            return sf.sample(inputs, **options_for(sf.SampleOptions, self, own))
-        options = options_for(sf.SampleOptions, self, [*own, "exclude", "trust_chart"])
+        if not is_table(first):
+            return sf.sample(inputs, **options_for(SampleOptions, self, own))
+        options = options_for(SampleOptions, self, [*own, "exclude", "trust_chart"])
         return self._without_excluded(sf.sample(inputs, **options))
 
     def _without_excluded(self, samples: sf.Samples) -> sf.Samples:
@@ -238,7 +244,7 @@ class Sensitivity(sf.Plotting, sf.ChartOptions, sf.SpectraOptions, sf.OpenOption
                 "spectra; give a row for each"
             )
         bands = source.signature.bands if isinstance(source, sf.Samples) else None
-        bands = sf.bands_named(self.bands) if self.bands else bands
+        bands = bands_named(self.bands) if self.bands else bands
         return sf.Samples(
             values=values,
             signature=sf.Signature(bands or (sf.Band(),) * values.shape[1]),

@@ -13,6 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import specflow as sf
+from specflow.commands import OpenOptions, StageOptions
+from specflow.engine import RunResult, WriteOptions
+from specflow.options import Names
+from specflow.report import DataTable, Plot
+from specflow.sampling import is_table
+from specflow.spectra import SensorInput, SpectraOptions
 from specflow_plugins.sensors.curves import band_colour
 from specflow_plugins.sensors.digitize import Digitize, DigitizeOptions
 from specflow_plugins.sensors.inputs import Lights, Sources, as_spectra, is_in_memory, options_for
@@ -32,7 +38,7 @@ class Simulation:
     raster: sf.Raster
     samples: sf.Samples | None = None
     output: Path | None = None
-    run: sf.RunResult | None = None
+    run: RunResult | None = None
 
     @cached_property
     def values(self) -> sf.Array:
@@ -61,11 +67,11 @@ class Simulation:
         names = numbers if self.samples.names is None else self.samples.names
         rows = self.values.astype(int) if self.raster.spec.dtype.kind == "u" else self.values
         cells = [[name, *row] for name, row in zip(names, rows.tolist(), strict=True)]
-        return str(sf.Grid(["name", *labels], cells))
+        return str(DataTable(["name", *labels], cells))
 
     @property
-    def plot(self) -> sf.Plot:
-        return sf.Plot(self._draw, size=(8, 5.5))
+    def plot(self) -> Plot:
+        return Plot(self._draw, size=(8, 5.5))
 
     def _draw(self, figure: Figure) -> None:
         above, below = figure.subplots(2, sharex=True)
@@ -100,10 +106,10 @@ class Simulation:
 class Simulate(
     sf.Plotting,
     DigitizeOptions,
-    sf.WriteOptions,
-    sf.SpectraOptions,
-    sf.OpenOptions,
-    sf.StageOptions,
+    WriteOptions,
+    SpectraOptions,
+    OpenOptions,
+    StageOptions,
 ):
     """Simulate what a sensor would record, from a file of spectra or a cube.
 
@@ -118,10 +124,10 @@ class Simulate(
     output: Path | None = sf.option(
         None, "Where to write: .csv for spectra; .tif, .zarr or .hdr for a cube.", short="-o"
     )
-    sensor: sf.SensorInput = sf.option(
+    sensor: SensorInput = sf.option(
         ..., "A sensor's name, or a file of response curves.", metavar="NAME|FILE"
     )
-    bands: sf.Names | None = sf.option(None, "Only these bands of the sensor, in this order.")
+    bands: Names | None = sf.option(None, "Only these bands of the sensor, in this order.")
     illuminant: Lights = sf.option(
         (),
         "The light: a CIE name or a file; by default a flat one. Each further one, after a comma, "
@@ -140,7 +146,7 @@ class Simulate(
         sensor = self.sensor.only(self.bands) if self.bands else self.sensor
         sensor = sensor.under(self.illuminant, balanced=self.balance)
         first = self.inputs[0]
-        is_rows = is_in_memory(first) or sf.is_table(first)
+        is_rows = is_in_memory(first) or is_table(first)
         result = self._of_rows(sensor) if is_rows else self._of_cube(sensor)
         if not self.dry_run:
             self.save_plot(result.plot)
@@ -169,12 +175,12 @@ class Simulate(
     def _of_cube(self, sensor: sf.Sensor) -> Simulation:
         if self.field:
             raise sf.OptionError("--field names a column of a table, and the input is an image")
-        cube = sf.open(self.inputs, **options_for(sf.OpenOptions, self, ("sensor", "bands")))
+        cube = sf.open(self.inputs, **options_for(OpenOptions, self, ("sensor", "bands")))
         result = self._plan(cube, sensor)
         self.check_outputs(result.raster.files, is_table=False)
         if self.output is None:
             return result
-        run = result.raster.write(self.output, **self.values_for(sf.WriteOptions))
+        run = result.raster.write(self.output, **self.values_for(WriteOptions))
         return dataclasses.replace(result, output=self.output, run=run)
 
     def _of_rows(self, sensor: sf.Sensor) -> Simulation:

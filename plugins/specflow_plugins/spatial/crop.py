@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.options import Numbers
 
 _ROUNDING = 1e-6  # of a pixel: bounds typed on a pixel's edge must not take in the next one
 
@@ -34,7 +35,7 @@ class Crop(sf.Stage):
         metavar="START:STOP",
     )
     rows: Span | None = sf.option(None, "As --columns.", per_capture=True, metavar="START:STOP")
-    bounds: sf.Numbers | None = sf.option(
+    bounds: Numbers | None = sf.option(
         None,
         "Or map coordinates in the image's CRS. Every pixel that they touch is kept.",
         per_capture=True,

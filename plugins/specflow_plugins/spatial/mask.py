@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 import specflow as sf
+from specflow.vector import rasterize
 from specflow_plugins.spatial.regridding import Regridded
 from specflow_plugins.spatial.selection import BAND_LIST_HELP, Words, band_indices
 
@@ -88,7 +89,7 @@ class Mask(sf.Stage):
             if not self.invert:
                 raise sf.InputError(f"mask: {path} misses the image; check its place and its CRS")
             sf.notify(f"mask: {path} misses the image, so it removes nothing")
-        return lambda block, window: sf.rasterize(shapes, spec, window) < 0
+        return lambda block, window: rasterize(shapes, spec, window) < 0
 
 
 def _number(word: str, spec: sf.RasterSpec) -> float:

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 import specflow as sf
+from specflow.raster import grid_difference
+from specflow.vector import reproject
 
 Resampling = Literal["nearest", "bilinear", "average"]
 
@@ -24,7 +26,7 @@ class Regridded:
     def __init__(self, layer: sf.Raster, spec: sf.RasterSpec, how: Resampling, flag: str) -> None:
         self.layer, self.spec = layer, spec
         self.scratch = 2 * layer.spec.derive().pixel_bytes
-        self.coincides = not (difference := sf.grid_difference(spec, layer.spec))
+        self.coincides = not (difference := grid_difference(spec, layer.spec))
         if self.coincides:
             return
         name = f"{flag} {layer.files[0].name}" if layer.files else flag
@@ -63,7 +65,7 @@ class Regridded:
         if self.spec.crs == self.layer.spec.crs:
             return np.array(~theirs @ ours @ (columns, rows))
         points = np.reshape(ours @ (columns, rows), (2, -1)).T
-        moved = sf.reproject(points, self.spec.crs or "", self.layer.spec.crs or "")
+        moved = reproject(points, self.spec.crs or "", self.layer.spec.crs or "")
         return np.reshape(~theirs @ tuple(moved.T), (2, *columns.shape))
 
     def _centres(self, window: sf.Window) -> sf.Array:

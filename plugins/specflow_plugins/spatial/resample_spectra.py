@@ -3,6 +3,9 @@
 import numpy as np
 
 import specflow as sf
+from specflow.options import Numbers, Wavelengths
+from specflow.raster import bands_at
+from specflow.spectra import SensorInput, interpolation_matrix
 
 _SIGMAS_A_FWHM = 2 * np.sqrt(2 * np.log(2))
 _GAUSSIAN_STEPS = np.linspace(-4, 4, 161)  # in standard deviations
@@ -18,16 +21,16 @@ class ResampleSpectra(sf.Stage):
 
     name = "resample-spectra"
 
-    wavelengths: sf.Wavelengths | None = sf.option(
+    wavelengths: Wavelengths | None = sf.option(
         None, "The new centres in nm: a list, or START:STOP:STEP.", metavar="NM", min_length=1
     )
-    fwhm: sf.Numbers | None = sf.option(
+    fwhm: Numbers | None = sf.option(
         None,
         "Average under Gaussians of this width in nm, one for all bands or one for each, instead "
         "of interpolating.",
         metavar="NM",
     )
-    sensor: sf.SensorInput | None = sf.option(
+    sensor: SensorInput | None = sf.option(
         None,
         "Or average under a sensor's responses: its name, or a file of curves.",
         metavar="NAME|FILE",
@@ -79,7 +82,7 @@ class ResampleSpectra(sf.Stage):
                 f"--wavelengths asks for {wanted.min():g}-{wanted.max():g} nm"
             )
         if self.fwhm is None:
-            return sf.bands_at(wanted), sf.interpolation_matrix(given, wanted)
+            return bands_at(wanted), interpolation_matrix(given, wanted)
         if len(self.fwhm) not in (1, len(wanted)) or min(self.fwhm) <= 0:
             raise sf.OptionError(f"{self.name}: --fwhm is one width above 0, or {len(wanted)}")
         widths = np.broadcast_to(self.fwhm, len(wanted)).tolist()
@@ -100,7 +103,7 @@ def _gaussian_weights(given: sf.Array, centre: float, fwhm: float) -> sf.Array:
     areas = np.diff(edges) * np.exp(-(((middles - centre) / sigma) ** 2) / 2)
     weights = np.zeros(len(given))
     weights[near] = (
-        areas @ sf.interpolation_matrix(given[near], middles) / areas.sum() if len(near) > 1 else 1
+        areas @ interpolation_matrix(given[near], middles) / areas.sum() if len(near) > 1 else 1
     )
     return weights
 

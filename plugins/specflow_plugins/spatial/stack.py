@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 import specflow as sf
+from specflow.options import Names
 from specflow_plugins.spatial.regridding import Regridded, Resampling
 from specflow_plugins.spatial.selection import with_features
 
@@ -18,7 +19,7 @@ class Stack(sf.Stage):
     name = "stack"
 
     layer: sf.RasterInput = sf.option(..., "The other raster.", per_capture=True)
-    names: sf.Names | None = sf.option(
+    names: Names | None = sf.option(
         None, "Names for its bands, such as height. By default, their own, or `layer`."
     )
     resampling: Resampling | None = sf.option(

@@ -9,6 +9,10 @@ import numpy as np
 from pydantic import ByteSize
 
 import specflow as sf
+from specflow.commands import Scene, SceneOptions
+from specflow.engine import check_target, saving
+from specflow.learning import band_order
+from specflow.vector import Features, ObjectOptions, ObjectScan, Outlines
 from specflow_plugins.classify.crowns import table, voting
 from specflow_plugins.classify.crowns.table import Column
 
@@ -54,7 +58,7 @@ class Labelled:
         return "\n".join(lines)
 
 
-class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
+class Label(ObjectOptions, SceneOptions, sf.Command):
     """Give each polygon or point a class, and write them with all their attributes.
 
     Adds the class, a confidence, the count of pixels used, the scene, and the reason for any
@@ -96,13 +100,13 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
         scenes = [(each.name, *self._open(each, found.averages)) for each in self.list_scenes()]
         images = (file for _, raster, _ in scenes for file in raster.files)
         inputs = (*features.files, *self.named_files(), *images)
-        sf.check_target(self.output, overwrite=self.overwrite, inputs=inputs)
+        check_target(self.output, overwrite=self.overwrite, inputs=inputs)
         table.require_own_output(self.output)
         found.outlines.require_overlap([(name, raster.spec) for name, raster, _ in scenes])
         for scene in scenes:
             found.add_scene(*scene)
         columns = found.columns()
-        with sf.saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary:
+        with saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary:
             names = table.write_features(features, columns, temporary)
         counts = np.bincount(found.classes + 1, minlength=len(self.model.output.classes) + 1)[1:]
         return Labelled(
@@ -113,12 +117,12 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
             float(found.outside.sum() / max(found.spectra.sum(), 1)),
         )
 
-    def _open(self, scene: sf.Scene, averages: bool) -> tuple[sf.Raster, list[int]]:
+    def _open(self, scene: Scene, averages: bool) -> tuple[sf.Raster, list[int]]:
         """A scene, and where the model's bands are in it."""
         raster = scene.open()
         given = raster.spec.replace(object_means=averages).signature
         try:
-            return raster, sf.band_order(self.model.inputs, given, trust=self.trust_input)
+            return raster, band_order(self.model.inputs, given, trust=self.trust_input)
         except sf.InputError as error:
             raise sf.InputError(f"{scene.name}: {error}") from error
 
@@ -126,10 +130,10 @@ class Label(sf.ObjectOptions, sf.SceneOptions, sf.Command):
 class _BestScenes:
     """Each object's class in the best of the scenes seen so far."""
 
-    def __init__(self, features: sf.Features, options: Label) -> None:
+    def __init__(self, features: Features, options: Label) -> None:
         import shapely
 
-        self.options, self.outlines = options, sf.Outlines(features, options)
+        self.options, self.outlines = options, Outlines(features, options)
         count = len(features)
         self.classes, self.confidence = np.full(count, -1), np.full(count, np.nan)
         self.pixels, self.scenes = np.zeros((2, count), np.int64)
@@ -146,7 +150,7 @@ class _BestScenes:
     def add_scene(self, name: str, raster: sf.Raster, order: list[int]) -> None:
         options = self.options
         shapes = self.outlines.on(name, raster.spec).only(self.share_seen < 1)
-        scan = sf.ObjectScan(raster, shapes, options, order, name if options.progress else "")
+        scan = ObjectScan(raster, shapes, options, order, name if options.progress else "")
         if self.uses_means:
             found = voting.by_means(scan, options.model, options.workers)
         else:

@@ -16,6 +16,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import specflow as sf
+from specflow.errors import OutputExistsError, WriteError
+from specflow.vector import Features
 
 SUFFIXES = (".gpkg", ".geojson", ".csv")
 _SQL_TYPES = {"i": "INTEGER", "f": "REAL", "U": "TEXT"}
@@ -36,13 +38,13 @@ def require_own_output(path: Path) -> None:
     except sqlite3.Error:
         names = []
     if not {"pixels", "reason"} <= {name.removeprefix("predicted_") for name in names}:
-        raise sf.OutputExistsError(
+        raise OutputExistsError(
             f"{path} holds something that `label` did not write, so --overwrite will not replace "
             "it; name another output"
         )
 
 
-def write_features(features: sf.Features, columns: Mapping[str, Column], path: Path) -> list[str]:
+def write_features(features: Features, columns: Mapping[str, Column], path: Path) -> list[str]:
     """Write `features` and `columns`, masked cells as NULL. Returns the names the columns got.
 
     `path` must be in a folder of its own, where a working file can be left.
@@ -64,11 +66,11 @@ def write_features(features: sf.Features, columns: Mapping[str, Column], path: P
             if suffix == ".geojson":
                 _write_geojson(package, layer, key if keeps_ids else None, path)
     except (DataLayerError, DataSourceError, sqlite3.Error) as error:
-        raise sf.WriteError(str(error)) from error
+        raise WriteError(str(error)) from error
     return names
 
 
-def _copy(features: sf.Features, package: Path, layer: str, *, is_output: bool) -> tuple[str, bool]:
+def _copy(features: Features, package: Path, layer: str, *, is_output: bool) -> tuple[str, bool]:
     """Copy a layer to a GeoPackage. Returns its key column, and whether that has the old ids."""
     import pyogrio
 

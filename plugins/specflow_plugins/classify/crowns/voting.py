@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow.engine import parallel_map
+from specflow.vector import ObjectScan, Pixels
 
 
 class ObjectClasses(NamedTuple):
@@ -18,11 +20,11 @@ class ObjectClasses(NamedTuple):
     spectra: sf.Array
 
 
-def by_votes(scan: sf.ObjectScan, model: sf.TrainedModel) -> ObjectClasses:
+def by_votes(scan: ObjectScan, model: sf.TrainedModel) -> ObjectClasses:
     """The class of most pixels, or the first of those that tie; the confidence is its share."""
     class_count = len(model.output.classes)
 
-    def count(pixels: sf.Pixels) -> tuple[sf.Array, sf.Array, sf.Array]:
+    def count(pixels: Pixels) -> tuple[sf.Array, sf.Array, sf.Array]:
         found = model.predict_pixels(pixels.values, dtype=np.int32)[0]
         pairs, votes = np.unique(pixels.owners * class_count + found, return_counts=True)
         return pairs, votes, pixels.owners[model.outside(pixels.values)]
@@ -45,13 +47,11 @@ def by_votes(scan: sf.ObjectScan, model: sf.TrainedModel) -> ObjectClasses:
     return ObjectClasses(objects, classes[winners], shares, outside[objects], scan.used[objects])
 
 
-def by_means(scan: sf.ObjectScan, model: sf.TrainedModel, workers: int | None) -> ObjectClasses:
+def by_means(scan: ObjectScan, model: sf.TrainedModel, workers: int | None) -> ObjectClasses:
     """The class of the mean spectrum, with the model's own confidence if it has one."""
     objects, means = scan.means(lambda pixels: pixels.values, len(model.inputs.bands))
     batches = np.array_split(means, len(means) // 4096 + 1)
-    found = sf.parallel_map(
-        lambda x: model.predict_pixels(x.T, dtype=np.int32)[0], batches, workers
-    )
+    found = parallel_map(lambda x: model.predict_pixels(x.T, dtype=np.int32)[0], batches, workers)
     confidence = np.full(len(objects), np.nan)
     if "confidence" in model.layers:
         confidence = model.predict(means, "confidence", workers=workers)[:, 0]

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, PositiveFloat
 
 import specflow as sf
+from specflow.options import Options
 from specflow_plugins.classify.multikernel.views import View, Views, on_columns
 
 WIDTHS = tuple(3.0**power for power in range(-4, 5))
@@ -40,7 +41,7 @@ class Family:
     kernels: tuple[sf.Mixture, ...]
 
 
-class BankOptions(sf.Options):
+class BankOptions(Options):
     """What a combination may be made of."""
 
     kernel: Annotated[str, BeforeValidator(_as_sum)] | None = sf.option(

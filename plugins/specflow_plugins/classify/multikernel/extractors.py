@@ -5,6 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 import specflow as sf
+from specflow.kernels import FeatureMap, squared_distances
+from specflow.options import Options
+from specflow.raster import bands_named
+from specflow.validation import Fold
 from specflow_plugins.classify.multikernel.bank import require_order
 from specflow_plugins.classify.multikernel.scores import ShowsScores
 from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
@@ -19,7 +23,7 @@ class Extractor(ShowsScores, sf.KernelRegressor):
     """Projections on some directions in a kernel's feature space."""
 
 
-class _CentreOptions(sf.Options):
+class _CentreOptions(Options):
     centres: int = sf.option(
         3000,
         "The most samples to learn from; more are thinned at random. A pixel's time grows with "
@@ -56,7 +60,7 @@ class Kpca(_CentreOptions, sf.Estimator):
         bands = samples.values.shape[1]
         mixture = sf.parse_kernel(self.kernel, gamma=self.gamma or 1 / bands)
         require_order(mixture, bands, 1, self.name)
-        features = sf.FeatureMap.fit(samples.values, mixture)
+        features = FeatureMap.fit(samples.values, mixture)
         kept = subsample(samples.replace(labels=None), self.centres)
         rows = features.rows(samples.values[kept])
         gram = mixture.finite_gram(rows)
@@ -98,7 +102,7 @@ class Kda(_CentreOptions, MultiKernelEstimator):
     def settings(self) -> Sequence[float]:
         return [self.ridge] if self.ridge else _RIDGES
 
-    def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
+    def held_out(self, gram: sf.Array, classes: sf.Array, fold: Fold) -> sf.Array:
         """By the nearest class mean among the discriminants."""
         train, test = fold
         present, own = np.unique(classes[train], return_inverse=True)
@@ -108,7 +112,7 @@ class Kda(_CentreOptions, MultiKernelEstimator):
         for ridge in self.settings:
             coefficients, class_means = _discriminants(inner, own, ridge)
             projected = across @ coefficients[:, : self.components]
-            distances = sf.squared_distances(projected, class_means[:, : self.components])
+            distances = squared_distances(projected, class_means[:, : self.components])
             found.append(present[distances.argmin(axis=1)])
         return np.array(found)
 
@@ -138,7 +142,7 @@ class Kda(_CentreOptions, MultiKernelEstimator):
 
 
 def _named(kind: str, count: int) -> sf.Signature:
-    return sf.Signature(sf.bands_named(f"{kind}_{n + 1}" for n in range(count)), "features")
+    return sf.Signature(bands_named(f"{kind}_{n + 1}" for n in range(count)), "features")
 
 
 def _usable(available: int, asked: int | None) -> int:

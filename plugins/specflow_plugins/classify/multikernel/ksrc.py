@@ -8,6 +8,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 import specflow as sf
+from specflow.raster import bands_named
+from specflow.validation import Fold
 from specflow_plugins.classify.multikernel.scores import ShowsScores
 from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
@@ -77,7 +79,7 @@ class SparseClassifier(ShowsScores):
     @property
     def layers(self) -> dict[str, tuple[sf.Band, ...]]:
         """Confidence is the winner's share of the classes' gains. It is no probability."""
-        return {"confidence": sf.bands_named(["confidence"])}
+        return {"confidence": bands_named(["confidence"])}
 
     def layer(self, name: str, pixels: sf.Array) -> sf.Array:
         gains = np.maximum(self.gains(pixels), 0)
@@ -114,7 +116,7 @@ class Ksrc(MultiKernelEstimator):
     def settings(self) -> Sequence[float]:
         return [self.sparsity] if self.sparsity else _SPARSITIES
 
-    def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
+    def held_out(self, gram: sf.Array, classes: sf.Array, fold: Fold) -> sf.Array:
         train, test = fold
         scales = _inverse_lengths(gram.diagonal()[train])
         columns = gram.take(train, axis=1) * scales

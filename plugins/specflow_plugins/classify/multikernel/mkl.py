@@ -6,6 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 import specflow as sf
+from specflow.engine import progress_share
+from specflow.kernels import pair_winners
+from specflow.validation import Fold
 from specflow_plugins.classify.multikernel.scores import ShowsScores
 from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
@@ -42,13 +45,13 @@ class Mkl(MultiKernelEstimator):
     def lp_cost(self) -> float:
         return self.C or super().lp_cost
 
-    def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
+    def held_out(self, gram: sf.Array, classes: sf.Array, fold: Fold) -> sf.Array:
         weights = self.class_factors(classes)
         decisions = fold_decisions(gram, classes, fold, self.settings, weights)
-        return np.array([sf.pair_winners(each, len(weights)) for each in decisions])
+        return np.array([pair_winners(each, len(weights)) for each in decisions])
 
     def fit(self, samples: sf.Samples) -> CombinedClassifier:
-        with sf.progress_share(_EVEN_SPLIT / (_EVEN_SPLIT + len(samples))):
+        with progress_share(_EVEN_SPLIT / (_EVEN_SPLIT + len(samples))):
             features, mixture, cost, findings = self.combine(samples)
         rows, classes = features.rows(samples.values), samples.class_indices
         gram = Gram(mixture, rows)

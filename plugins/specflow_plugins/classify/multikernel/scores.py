@@ -3,6 +3,7 @@
 from typing import Any
 
 import specflow as sf
+from specflow.report import DataTable, Facts, Plot, Section
 
 
 class Score(sf.Frozen):
@@ -27,8 +28,8 @@ class KernelScores(sf.Frozen):
         """The share of each kernel that is in use."""
         return {each.name: each.weight for each in self.kernels if each.weight}
 
-    def sections(self) -> list[sf.Section]:
-        parts: list[str | sf.Facts | sf.Grid | sf.Plot] = []
+    def sections(self) -> list[Section]:
+        parts: list[str | Facts | DataTable | Plot] = []
         if self.choice.score is not None:
             parts.append(
                 f"The model uses {self.choice.name}, whose {self.measure} while tuning was "
@@ -38,11 +39,11 @@ class KernelScores(sf.Frozen):
         if self.combinations and self.choice not in self.combinations:
             parts.append("No combination was clearly better than the best kernel alone.")
         rows = [[k.name, f"{k.weight:.3f}", *self._beside(k)] for k in self.kernels]
-        parts.append(sf.Grid(["kernel", "weight", "alone", "the model's gain, in points"], rows))
+        parts.append(DataTable(["kernel", "weight", "alone", "the model's gain, in points"], rows))
         if self.combinations:
             header = ["combination", self.measure, "the model's gain, in points"]
-            parts.append(sf.Grid(header, [[c.name, *self._beside(c)] for c in self.combinations]))
-        return [sf.Section("Kernel weights", parts)]
+            parts.append(DataTable(header, [[c.name, *self._beside(c)] for c in self.combinations]))
+        return [Section("Kernel weights", parts)]
 
     def _beside(self, scored: Score) -> list[str | None]:
         if scored.score is None or self.choice.score is None:
@@ -62,5 +63,5 @@ class ShowsScores(sf.Model):
         kernels = {"kernel": next(iter(weights))} if len(weights) == 1 else {"weights": weights}
         return {"method": self.findings.choice.name, **kernels, **super().details()}
 
-    def sections(self) -> list[sf.Section]:
+    def sections(self) -> list[Section]:
         return self.findings.sections() if self.findings else []

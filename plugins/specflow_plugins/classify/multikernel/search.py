@@ -17,6 +17,9 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow.engine import parallel_map
+from specflow.kernels import FeatureMap
+from specflow.validation import Fold
 from specflow_plugins.classify.multikernel.bank import BankOptions, Family, require_order
 from specflow_plugins.classify.multikernel.scores import KernelScores, Score
 from specflow_plugins.classify.multikernel.views import ViewMap, on_columns
@@ -81,7 +84,7 @@ class MultiKernelEstimator(BankOptions, sf.Estimator):
         """The values to try for the estimator's own parameter. Ties go to the first."""
 
     @abstractmethod
-    def held_out(self, gram: sf.Array, classes: sf.Array, fold: sf.Fold) -> sf.Array:
+    def held_out(self, gram: sf.Array, classes: sf.Array, fold: Fold) -> sf.Array:
         """The classes (settings, held-out samples) that training on the rest of a fold gives."""
 
     @property
@@ -193,7 +196,7 @@ class _KernelSelection:
     """Cross-validation on a bounded number of samples."""
 
     def __init__(
-        self, estimator: MultiKernelEstimator, features: sf.FeatureMap, samples: sf.Samples
+        self, estimator: MultiKernelEstimator, features: FeatureMap, samples: sf.Samples
     ) -> None:
         self.estimator, self.features = estimator, features
         self.rows, self.classes = features.rows(samples.values), samples.class_indices
@@ -223,12 +226,12 @@ class _KernelSelection:
         gram = gram / size if is_definite else Gram(kernel, self.rows).whole()
         held_out = partial(self.estimator.held_out, gram, self.classes)
         # A family is usually tried at three or four widths.
-        found = sf.parallel_map(held_out, self.folds, workers=1, share=0.35)
+        found = parallel_map(held_out, self.folds, workers=1, share=0.35)
         return _Kernel(name, kernel, self._best_setting(found))
 
     def rank_kernels(self, families: list[Family]) -> list[_Kernel]:
         """Each family's kernel at its best width, best first."""
-        tried = sf.parallel_map(self._tune_width, families, share=0.5)
+        tried = parallel_map(self._tune_width, families, share=0.5)
         # With only one kernel on offer, its widths are what there is to combine.
         pool = tried[0] if len(tried) == 1 else [max(each, key=_score) for each in tried]
         return sorted(pool, key=_score, reverse=True)
@@ -255,13 +258,13 @@ class _KernelSelection:
         self.grams = np.empty((len(pool), len(self.rows), len(self.rows)))
         for gram, kernel in zip(self.grams, pool, strict=True):
             gram[:] = Gram(kernel.mixture, self.rows).whole()
-        found = sf.parallel_map(partial(self._in_fold, weightings), self.folds, share=0.8)
+        found = parallel_map(partial(self._in_fold, weightings), self.folds, share=0.8)
         return {
             weighting: self._best_setting([fold[weighting] for fold in found])
             for weighting in weightings
         }
 
-    def _in_fold(self, weightings: list[_Weighting], fold: sf.Fold) -> dict[_Weighting, sf.Array]:
+    def _in_fold(self, weightings: list[_Weighting], fold: Fold) -> dict[_Weighting, sf.Array]:
         def tiles(left: sf.Array, right: sf.Array) -> sf.Array:
             return np.stack([gram[left].take(right, axis=1) for gram in self.grams])
 
@@ -278,7 +281,7 @@ class _KernelSelection:
                 known[key] = self.estimator.held_out(gram, self.classes, fold)
             return known[key]
 
-        found = sf.parallel_map(held_out, weightings, workers=1, share=1)
+        found = parallel_map(held_out, weightings, workers=1, share=1)
         return dict(zip(weightings, found, strict=True))
 
     def _lp_norm(self, weighting: _Weighting, among: sf.Array, **options: float) -> sf.Array:
@@ -303,7 +306,7 @@ class _KernelSelection:
         )
 
 
-def _scorable_folds(samples: sf.Samples) -> list[sf.Fold]:
+def _scorable_folds(samples: sf.Samples) -> list[Fold]:
     """Folds that train on several classes, and hold out some sample of one of those."""
     classes = samples.class_indices
     return [

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 import specflow as sf
+from specflow.kernels import FeatureMap, whitening
 
 View = Literal["bands", "signal", "whitened", "unit"]
 
@@ -16,19 +17,19 @@ _TRUSTED_RATIO = 25.0  # the signal-to-noise ratio, in variance, at which a comp
 _LEAST_NOISE = 1e-8
 
 
-class ViewMap(sf.FeatureMap):
+class ViewMap(FeatureMap):
     """A feature map that copies the bands which its matrix only passes on.
 
     Beside the signal view, 200 bands would otherwise take seven times the multiplications.
     """
 
     @cached_property
-    def _parts(self) -> tuple[sf.FeatureMap, sf.Array, sf.Array]:
+    def _parts(self) -> tuple[FeatureMap, sf.Array, sf.Array]:
         """The map without its matrix, the bands that the first rows pick, and the other rows."""
         matrix = np.eye(len(self.shift)) if self.matrix is None else self.matrix
         picks = (np.count_nonzero(matrix, axis=1) == 1) & (matrix.max(axis=1) == 1)
         count = np.logical_and.accumulate(picks).sum()
-        plain = sf.FeatureMap.model_validate(dict(self) | {"matrix": None})
+        plain = FeatureMap.model_validate(dict(self) | {"matrix": None})
         return plain, matrix[:count].argmax(axis=1), matrix[count:]
 
     def __call__(self, pixels: sf.Array) -> sf.Array:
@@ -44,7 +45,7 @@ class Views:
 
     def __init__(self, values: sf.Array, *, from_zero: bool) -> None:
         """`from_zero` shifts bands by their least value, as a unit view needs, not their mean."""
-        standard = sf.FeatureMap.fit(values, sf.Mixture())
+        standard = FeatureMap.fit(values, sf.Mixture())
         self._shift = values.min(axis=0) if from_zero else standard.shift
         self._scale = standard.scale
         self._values = values
@@ -57,7 +58,7 @@ class Views:
             return bands
         if (view, bands) not in self._columns:
             centred = (self._values - self._values.mean(axis=0))[:, bands] * self._scale[[*bands]]
-            own = {"signal": signal_axes, "whitened": sf.whitening, "unit": _unit}[view](centred)
+            own = {"signal": signal_axes, "whitened": whitening, "unit": _unit}[view](centred)
             rows, start = np.zeros((len(own), len(self._scale))), sum(map(len, self._rows))
             rows[:, bands] = own
             self._rows.append(rows)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import specflow as sf
+from specflow.engine import parallel_map, progress_share
 from specflow_plugins.classify.svm.solver import fit_gram
 
 Tiles = Callable[[sf.Array, sf.Array], sf.Array]
@@ -44,7 +45,7 @@ def frobenius_products(tiles: Tiles, kernels: int, classes: sf.Array, among: sf.
                     sums[:, side : side + _TILE] += stack.sum(axis=1)
         return products, sums
 
-    stripes = sf.parallel_map(stripe, range(_STRIPES))
+    stripes = parallel_map(stripe, range(_STRIPES))
     plain, sums = (np.sum(parts, axis=0) for parts in zip(*stripes, strict=True))
     means = sums.sum(axis=1) / count
     return Products(plain, plain - 2 / count * sums @ sums.T + np.outer(means, means))
@@ -96,7 +97,7 @@ def lp_norm_weights(
     weights = np.full(len(grams), len(grams) ** (-1 / p))
     for _ in range(_MOST_ROUNDS):
         combined = np.tensordot(weights, grams, 1)[np.ix_(among, among)]
-        with sf.progress_share(0.2):  # The number of rounds is not known.
+        with progress_share(0.2):  # The number of rounds is not known.
             solution = fit_gram(combined, classes[among], cost, class_weights)
         support = np.ix_(among[solution.support], among[solution.support])
         outer = solution.coefficients @ solution.coefficients.T

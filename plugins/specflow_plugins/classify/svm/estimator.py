@@ -6,6 +6,10 @@ import numpy as np
 from pydantic import BeforeValidator, PositiveFloat, field_validator
 
 import specflow as sf
+from specflow.engine import progress_share
+from specflow.kernels import KernelParameters
+from specflow.learning import by_class, named_numbers
+from specflow.options import Numbers
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
 from specflow_plugins.classify.svm.search import GridSearch
 from specflow_plugins.classify.svm.solver import MOST_VECTORS, fit_gram
@@ -23,7 +27,7 @@ def _as_weights(value: Any) -> Any:
         if value.lower() != "balanced":
             raise ValueError("write balanced, or factors such as aspen=3,pine=0.5")
         return "balanced"
-    return sf.named_numbers(value)
+    return named_numbers(value)
 
 
 class Svm(sf.Estimator):
@@ -43,13 +47,13 @@ class Svm(sf.Estimator):
         "best of linear, gaussian and mahalanobis; with --gamma, gaussian.",
         metavar="KERNEL",
     )
-    kernel_parameters: sf.KernelParameters = sf.option(
+    kernel_parameters: KernelParameters = sf.option(
         {}, "The kernel's own parameters, such as degree=2.", metavar="NAME=NUMBER,..."
     )
-    C: sf.Numbers | None = sf.option(
+    C: Numbers | None = sf.option(
         None, "The cost of a sample inside the margin, as in libsvm; or several to choose from."
     )
-    gamma: sf.Numbers | None = sf.option(
+    gamma: Numbers | None = sf.option(
         None, "The kernel's inverse width on standardised inputs; or several to choose from."
     )
     log: bool | None = sf.option(
@@ -105,7 +109,7 @@ class Svm(sf.Estimator):
         )
         space = FeatureSpace(design, samples.values, samples.class_indices)
         gram = space.gram(gamma)
-        with sf.progress_share(0.9):  # Calibration takes the rest.
+        with progress_share(0.9):  # Calibration takes the rest.
             solution = fit_gram(gram, samples.class_indices, cost, weights, self.max_vectors)
         if solution.share < 1:
             sf.notify(
@@ -137,7 +141,7 @@ class Svm(sf.Estimator):
             sf.notify(f"--gamma has no effect on the kernel {first.kernel}")
         if len(designs) == len(costs) == 1 and (len(gammas) == 1 or not first.has_width):
             return first, gammas[0] if first.has_width else None, costs[0]
-        with sf.progress_share(share):
+        with progress_share(share):
             best = search.best(designs, gammas, costs)
         return best.design, best.gamma, best.cost
 
@@ -180,4 +184,4 @@ class Svm(sf.Estimator):
         if self.class_weights == "balanced":
             return balanced_weights(samples.class_indices)
         given = self.class_weights or {}
-        return np.array(sf.by_class(given, samples.classes, "--class-weights", default=1.0))
+        return np.array(by_class(given, samples.classes, "--class-weights", default=1.0))

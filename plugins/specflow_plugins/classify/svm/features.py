@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 import specflow as sf
+from specflow.kernels import FeatureMap, squared_distances, whitening
 from specflow_plugins.classify.svm.gram import Gram
 
 
@@ -50,7 +51,7 @@ class FeatureSpace:
         first, *others = self.design.mixture().factors
         if others or first.order(self.rows.shape[1]) > 1 or first.definition.of != "distance":
             return lambda gamma: self.gram(gamma).whole()
-        distances = sf.squared_distances(self.rows, self.rows)
+        distances = squared_distances(self.rows, self.rows)
 
         def gram(gamma: float | None) -> sf.Array:
             (term,) = self.design.mixture(gamma).terms
@@ -59,11 +60,11 @@ class FeatureSpace:
         return gram
 
 
-def _feature_map(design: Design, values: sf.Array, classes: sf.Array) -> sf.FeatureMap:
-    features = sf.FeatureMap.fit(values, design.mixture(), log=design.log)
+def _feature_map(design: Design, values: sf.Array, classes: sf.Array) -> FeatureMap:
+    features = FeatureMap.fit(values, design.mixture(), log=design.log)
     if design.uses("covariance") and design.shrinkage:
         standard = features.model_copy(update={"matrix": None}).rows(values)
-        return features.model_copy(update={"matrix": sf.whitening(standard, design.shrinkage)})
+        return features.model_copy(update={"matrix": whitening(standard, design.shrinkage)})
     if design.uses("bands") and not design.uses("covariance"):
         # Each band counts by the share of its variance that lies between the classes.
         rows = features.rows(values)

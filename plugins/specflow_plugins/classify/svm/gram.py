@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 import specflow as sf
+from specflow.kernels import monomial_powers, monomials
 from specflow_plugins.classify.svm.solver import Solution
 
 _MOST_MONOMIALS = 300
@@ -32,8 +33,8 @@ class Gram:
                 f"and the limit is {_MOST_MONOMIALS}; use --kernel radial"
             )
         chosen = np.random.default_rng(0).permutation(len(rows))[: _ANCHORS_PER_MONOMIAL * count]
-        self._anchors, self._powers = rows[chosen], sf.monomial_powers(bands, degree)
-        self._monomials = sf.monomials(self._powers, rows.T).T
+        self._anchors, self._powers = rows[chosen], monomial_powers(bands, degree)
+        self._monomials = monomials(self._powers, rows.T).T
         self._fit = np.linalg.pinv(self._monomials[chosen])
         at_anchors = self._fit @ mixture.gram(self._anchors) @ self._fit.T
         own = self._monomials @ (at_anchors + np.eye(count)) / 2

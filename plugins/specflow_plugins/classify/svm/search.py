@@ -7,6 +7,9 @@ from itertools import chain, combinations
 import numpy as np
 
 import specflow as sf
+from specflow.engine import parallel_map
+from specflow.kernels import class_probabilities
+from specflow.validation import Fold
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
 from specflow_plugins.classify.svm.solver import cost_path, fold_decisions
 from specflow_plugins.classify.tuning import split_lone_groups
@@ -71,7 +74,7 @@ class GridSearch:
         """The smoothest of the best candidates. Without `gammas` or `costs`, they are searched."""
 
         def run(chosen: Sequence[Design], widths: Sequence[float], share: float) -> list[Candidate]:
-            found = sf.parallel_map(
+            found = parallel_map(
                 lambda each: self._try(each, widths, gammas, costs), chosen, share=share
             )
             return list(chain.from_iterable(found))
@@ -110,13 +113,13 @@ class GridSearch:
             return at(0, None)
         settings = [(gamma * variance, gamma) for gamma in gammas]
         settings = settings or [(width, _rounded(width / variance)) for width in widths]
-        return list(chain.from_iterable(sf.parallel_map(lambda each: at(*each), settings, share=1)))
+        return list(chain.from_iterable(parallel_map(lambda each: at(*each), settings, share=1)))
 
     def _margins(self, gram: sf.Array, costs: Sequence[float]) -> sf.Array:
         """The least decision (costs, n) for each held-out sample's true class against another."""
         margins = np.zeros((len(costs), len(self.classes)))
 
-        def hold_out(fold: sf.Fold) -> None:
+        def hold_out(fold: Fold) -> None:
             decisions = fold_decisions(gram, self.classes, fold, costs, self.weights)
             for label in range(len(self.weights)):
                 own = np.flatnonzero(self.classes[fold[1]] == label)
@@ -124,7 +127,7 @@ class GridSearch:
                 signed = decisions[:, pairs[:, None], own] * (1 - 2 * is_second)[:, None]
                 margins[:, fold[1][own]] = signed.min(axis=1)
 
-        sf.parallel_map(hold_out, self.folds, workers=1, share=1)
+        parallel_map(hold_out, self.folds, workers=1, share=1)
         return np.where(self.shares > 0, margins, 0)
 
     def _losses(self, margins: sf.Array) -> sf.Array:
@@ -157,7 +160,7 @@ class GridSearch:
         smoothing = 1 / (len(truth) + 2)  # Platt's (1999) smoothing keeps the slope finite.
 
         def loss(slope: float) -> float:
-            each = sf.class_probabilities(slope * decisions, len(self.weights))
+            each = class_probabilities(slope * decisions, len(self.weights))
             right = np.clip(each[truth, np.arange(len(truth))], 1e-12, 1 - 1e-12)
             return float(-(np.log(right) + smoothing * np.log1p(-right)) @ self.shares[scored])
 

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow.engine import parallel_map
+from specflow.validation import Fold
 
 MOST_VECTORS = 4000
 
@@ -67,7 +69,7 @@ def fit_gram(
     part = gram if callable(gram) else lambda left, right: gram[np.ix_(left, right)]
     shuffled = np.random.default_rng(0).permutation(len(classes))
     pairs = _pairs(classes, shuffled, np.unique(classes), weights)
-    fits = sf.parallel_map(lambda pair: _fit_pair(part, *pair, cost, most), pairs, share=1)
+    fits = parallel_map(lambda pair: _fit_pair(part, *pair, cost, most), pairs, share=1)
     if not all(fit.converged for fit in fits):
         sf.notify(f"the SVM was stopped before it had converged; try a lower --C than {cost:g}")
     support = np.unique(np.concatenate([fit.vectors for fit in fits]))
@@ -147,7 +149,7 @@ def _fit_pair(
 def fold_decisions(
     gram: sf.Array,
     classes: sf.Array,
-    fold: sf.Fold,
+    fold: Fold,
     costs: Sequence[float],
     weights: sf.Array | None = None,
 ) -> sf.Array:

@@ -1,0 +1,1 @@
+"""Forests, partial least squares and other general estimators."""

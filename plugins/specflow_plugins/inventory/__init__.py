@@ -1,0 +1,1 @@
+"""Forest inventory: crowns, stand tables and the assessment of maps."""

@@ -1,0 +1,1 @@
+"""Overlapping scenes, made to agree and joined into one image."""

@@ -1,0 +1,1 @@
+"""Pictures of rasters: false colour, static tiles and a viewer."""

@@ -1,0 +1,159 @@
+"""The commands as functions. Generated from their declarations by `make docs`."""
+
+import os
+from typing import Any, Literal, TypeAlias
+
+import specflow.commands.command
+import specflow_plugins.artwork.alignment
+import specflow_plugins.artwork.pick
+import specflow_plugins.classify.crowns.label
+import specflow_plugins.radiometry.fit_gamma
+import specflow_plugins.sensors.curves
+import specflow_plugins.sensors.selection
+import specflow_plugins.sensors.simulate
+
+_Path: TypeAlias = str | os.PathLike[str]
+
+def info(
+    paths: Any, *, spectra_wavelengths: Any = ..., spectra_scale: float | None = ...,
+    stack: bool = ..., keep_order: bool = ..., mosaic: bool = ..., average: bool = ...,
+    alpha: bool = ..., crs: Any = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
+    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ...
+) -> specflow.commands.command.Outcome: ...
+
+def run(
+    inputs: Any = ..., *, output: _Path, format: str | None = ...,
+    dtype: Literal['uint8', 'uint16', 'int16', 'uint32', 'int32', 'float32', 'float64'] | None = ...,
+    scale: float | None = ..., overwrite: bool = ..., dry_run: bool = ...,
+    workers: int | None = ..., memory: Any = ..., chunk: int | None = ..., scheduler: Any = ...,
+    each: bool = ..., scenes: _Path | None = ..., stack: bool = ..., keep_order: bool = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ..., bands: Any = ...,
+    wavelengths: Any = ..., sensor: Any = ..., nodata: float | None = ...,
+    white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    line_width: int | None = ..., line_bands: int | None = ...,
+    line_dtype: Literal['uint8', 'uint16', 'int16', 'uint32', 'int32', 'float32', 'float64'] = ...,
+    line_interleave: Literal['bil', 'bip'] = ...,
+    interleave: Literal['bil', 'bip', 'bsq'] | None = ...,
+    compress: Literal['deflate', 'zstd', 'jpeg', 'none'] | None = ..., quality: int = ...,
+    iiif: bool = ..., overviews: bool | None = ..., cog: bool = ..., preview_size: int = ...,
+    zarr_format: Literal[2, 3] = ..., stages: Any = ..., progress: bool = ...
+) -> specflow.commands.command.Outcome: ...
+
+def stages(
+    *, json_schema: bool = ...
+) -> specflow.commands.command.Outcome: ...
+
+def plugins(
+
+) -> specflow.commands.command.Outcome: ...
+
+def fit_gamma(
+    inputs: Any = ..., *, spectra: Any, output: _Path | None = ..., overwrite: bool = ...,
+    each: bool = ..., scenes: _Path | None = ..., stack: bool = ..., keep_order: bool = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ..., bands: Any = ...,
+    wavelengths: Any = ..., sensor: Any = ..., nodata: float | None = ...,
+    white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    chart: Any = ..., corners: Any = ..., patch_fraction: float = ...,
+    patch_order: Literal['rows', 'columns'] | None = ..., exclude: Any = ...,
+    trust_chart: bool = ..., stages: Any = ...
+) -> specflow_plugins.radiometry.fit_gamma.GammaFit: ...
+
+def label(
+    model: Any, inputs: Any = ..., *, objects: _Path, output: _Path, column: str = ...,
+    trust_input: bool = ..., workers: int | None = ..., memory: Any = ..., overwrite: bool = ...,
+    layer: str | None = ..., layer_crs: str | None = ..., buffer: float = ...,
+    point_radius: float = ..., sunlit: float = ..., sunlit_band: str | None = ...,
+    crown_means: bool = ..., each: bool = ..., scenes: _Path | None = ..., stack: bool = ...,
+    keep_order: bool = ..., mosaic: bool = ..., average: bool = ..., alpha: bool = ...,
+    crs: Any = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
+    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ..., progress: bool = ...
+) -> specflow_plugins.classify.crowns.label.Labelled: ...
+
+def pick(
+    inputs: Any = ..., *, output: _Path | None = ..., at: Any = ..., radius: float = ...,
+    region: Any = ..., each: bool = ..., scenes: _Path | None = ..., stack: bool = ...,
+    keep_order: bool = ..., mosaic: bool = ..., average: bool = ..., alpha: bool = ...,
+    crs: Any = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
+    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    plot: _Path | None = ..., overwrite: bool = ..., stages: Any = ...
+) -> specflow_plugins.artwork.pick.Picked: ...
+
+def register(
+    reference: Any, others: Any, *, output: _Path | None = ...,
+    motion: Literal['shift', 'similarity', 'affine'] | None = ..., overwrite: bool = ...,
+    pipeline: _Path | None = ..., stages: Any = ...
+) -> specflow_plugins.artwork.alignment.Alignment: ...
+
+def select_bands(
+    inputs: Any = ..., *, labels: Any = ..., sensor: Any = ..., illuminant: Any = ...,
+    width: float = ..., count: int = ..., range: Any = ..., clear: bool | None = ...,
+    step: float = ..., snr: float | None = ..., log: bool | None = ..., candidates: int = ...,
+    folds: int = ..., output: _Path | None = ..., plot: _Path | None = ..., overwrite: bool = ...,
+    max_per_polygon: int | None = ..., block_size: float | None = ..., keep_bad_bands: bool = ...,
+    layer: str | None = ..., layer_crs: str | None = ..., buffer: float = ...,
+    point_radius: float = ..., sunlit: float = ..., sunlit_band: str | None = ...,
+    crown_means: bool = ..., field: str | None = ..., unlabelled: Any = ...,
+    classes: _Path | None = ..., max_per_class: int | None = ..., sample_seed: int = ...,
+    group_by: str | None = ..., random_pixels: bool = ..., spectra_wavelengths: Any = ...,
+    spectra_scale: float | None = ..., each: bool = ..., scenes: _Path | None = ...,
+    stack: bool = ..., keep_order: bool = ..., mosaic: bool = ..., average: bool = ...,
+    alpha: bool = ..., crs: Any = ..., bands: Any = ..., wavelengths: Any = ...,
+    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ...
+) -> specflow_plugins.sensors.selection.Selection: ...
+
+def sensitivity(
+    inputs: Any, *, spectra: Any, illuminant: Any, output: _Path | None = ...,
+    wavelengths: Any = ..., same_exposure: bool = ...,
+    method: Literal['average', 'tikhonov', 'fourier'] | None = ...,
+    criterion: Literal['gcv', 'bic', 'fpe', 'fpevap'] | None = ..., peaks: Any = ...,
+    peak_prior: Any = ..., peak_prior_width: float = ..., order: int | None = ...,
+    gain: float | None = ..., noise: Literal['proportional', 'shot', 'constant'] | None = ...,
+    plot: _Path | None = ..., overwrite: bool = ..., chart: Any = ..., corners: Any = ...,
+    patch_fraction: float = ..., patch_order: Literal['rows', 'columns'] | None = ...,
+    exclude: Any = ..., trust_chart: bool = ..., spectra_wavelengths: Any = ...,
+    spectra_scale: float | None = ..., stack: bool = ..., keep_order: bool = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ..., bands: Any = ...,
+    sensor: Any = ..., nodata: float | None = ..., white_level: float | None = ...,
+    full_scale: float | None = ..., tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ...
+) -> specflow_plugins.sensors.curves.Curves: ...
+
+def simulate(
+    inputs: Any, *, output: _Path | None = ..., sensor: Any, bands: Any = ...,
+    illuminant: Any = ..., balance: bool = ..., field: str | None = ..., plot: _Path | None = ...,
+    overwrite: bool = ..., exposure: Any = ..., snr: float | None = ...,
+    noise: Literal['proportional', 'shot', 'constant'] = ..., seed: int = ..., gamma: Any = ...,
+    black: Any = ..., bits: int | None = ...,
+    dtype: Literal['uint8', 'uint16', 'int16', 'uint32', 'int32', 'float32', 'float64'] | None = ...,
+    scale: float | None = ..., dry_run: bool = ..., workers: int | None = ..., memory: Any = ...,
+    chunk: int | None = ..., scheduler: Any = ..., spectra_wavelengths: Any = ...,
+    spectra_scale: float | None = ..., stack: bool = ..., keep_order: bool = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ...,
+    wavelengths: Any = ..., nodata: float | None = ..., white_level: float | None = ...,
+    full_scale: float | None = ..., tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ..., progress: bool = ...
+) -> specflow_plugins.sensors.simulate.Simulation: ...
