@@ -58,7 +58,7 @@ from specflow.sampling.truth import Truth
 from specflow.spectra.reading import SpectraInput, read_spectra, write_spectra
 from specflow.spectra.sensor import Sensor
 from specflow.spectra.table import SpectralTable
-from specflow.tables.delimited import write_table
+from specflow.tables.delimited import read_table, write_table
 from specflow.validation.folds import make_folds
 from specflow.validation.proportions import mcnemar
 from specflow.vector.features import read_features
@@ -134,6 +134,7 @@ __all__ = [
     "pixelwise",
     "read_features",
     "read_spectra",
+    "read_table",
     "sample",
     "train",
     "write_samples",

@@ -51,6 +51,10 @@ def from_xarray(array: Any, **overrides: Any) -> Raster:
         # xarray forgets the stored type at the first arithmetic.
         as_stored=np.dtype(array.encoding.get("dtype", float)).kind in "iu",
     )
+    # Arithmetic keeps an array's attributes, though they no longer hold, and drops its encoding.
+    if "specflow" in attributes and not array.encoding and not source.spec.classes:
+        stale = "quantity", "tone", "white_level", "full_scale", "icc_profile", "viewing", "history"
+        source.spec = source.spec.replace(**dict.fromkeys(stale))
     if array.chunks:
         source.block_shape = data.chunksize[source.axes[-2]], data.chunksize[source.axes[-1]]
     return Raster(Overrides(**overrides).applied_to(source))

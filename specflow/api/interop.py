@@ -53,4 +53,6 @@ def to_xarray(recipe: Recipe, resources: Resources) -> xarray.DataArray:
     if spec.nodata is not None:
         attributes["_FillValue"] = spec.dtype.type(spec.nodata)
     data = to_dask(recipe, resources, decode=decode)
-    return xarray.DataArray(data, coordinates, ("band", "y", "x"), attrs=attributes)
+    array = xarray.DataArray(data, coordinates, ("band", "y", "x"), attrs=attributes)
+    array.encoding["source"] = "specflow"  # `from_xarray` tells by this that values are unchanged
+    return array

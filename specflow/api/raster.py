@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partialmethod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -166,6 +167,14 @@ class Raster:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.read(decode=self.spec.needs_decoding), dtype)
+
+    def _reduce(self, function: Callable[..., Any], **options: Any) -> Any:
+        return function(self.read(decode=True), **options)
+
+    # `np.mean(raster)` and its kin call these, which leave out nodata.
+    mean, std = partialmethod(_reduce, np.nanmean), partialmethod(_reduce, np.nanstd)
+    min, max = partialmethod(_reduce, np.nanmin), partialmethod(_reduce, np.nanmax)
+    sum, var = partialmethod(_reduce, np.nansum), partialmethod(_reduce, np.nanvar)
 
     def _repr_html_(self) -> str:
         from specflow.api.notebook import raster_html

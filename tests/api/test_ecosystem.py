@@ -74,3 +74,14 @@ def test_a_notebook_shows_bands_as_text_and_a_preview():
     assert "&lt;b&gt;, nir" in page
     picture = base64.b64decode(re.search("base64,([^']*)", page)[1])
     assert Image.open(io.BytesIO(picture)).size == (6, 5)
+
+
+def test_arithmetic_in_xarray_leaves_no_stale_meaning():
+    cube = sf.from_array(np.full((2, 4, 4), 0.5), quantity="reflectance").to_xarray()
+    assert sf.from_xarray(cube.isel(x=slice(2)).compute()).spec.quantity == "reflectance"
+    assert sf.from_xarray(-np.log(cube)).spec.quantity is None
+
+
+def test_numpys_statistics_leave_out_nodata():
+    raster = sf.from_array(np.array([[[5, -9999, 7]]], np.int16), nodata=-9999)
+    assert [f(raster) for f in (np.mean, np.min, np.max, np.sum, np.std)] == [6, 5, 7, 12, 1]
