@@ -18,6 +18,7 @@ from specflow.raster.metadata import Band, Category, Signature, class_colour
 from specflow.report.sections import Section
 
 _PER_SAMPLE = ("values", "labels", "targets", "groups", "names", "variance", "positions")
+_SHARE_DRAWN = "share_drawn"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -126,6 +127,23 @@ class Samples:
     def class_indices(self) -> Array:
         """For each sample, the position of its label in `class_labels`."""
         return self._encoded[1]
+
+    @property
+    def class_weights(self) -> Array:
+        """For each of `class_labels`, how many labelled pixels or rows one sample stands for.
+
+        It is above 1 where a cap drew only some. Weights restore the labels' own proportions.
+        """
+        shares = self.provenance.get(_SHARE_DRAWN, {})
+        return 1 / np.array([shares.get(str(label), 1.0) for label in self.class_labels.tolist()])
+
+    def drawn_from(self, labelled: Array) -> Samples:
+        """These samples as a draw from so many labelled pixels or rows of each class."""
+        shares = np.bincount(self.class_indices) / labelled
+        if (shares == 1).all():
+            return self
+        record = dict(zip(map(str, self.class_labels.tolist()), shares.tolist(), strict=True))
+        return self.replace(provenance={**self.provenance, _SHARE_DRAWN: record})
 
     @cached_property
     def group_indices(self) -> Array:

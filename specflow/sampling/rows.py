@@ -121,7 +121,8 @@ def _subsampled(samples: Samples, options: ClassOptions) -> Samples:
     rows, classes = np.arange(len(samples)), samples.class_indices
     order = np.lexsort((scramble(rows, options.sample_seed), classes))
     ranks = rows - np.searchsorted(classes[order], classes[order])
-    return samples.take(np.sort(order[ranks < options.max_per_class]))
+    drawn = samples.take(np.sort(order[ranks < options.max_per_class]))
+    return drawn.drawn_from(np.bincount(classes) * samples.class_weights)
 
 
 def _simulated(scenes: SceneOptions, options: Rows) -> Samples:

@@ -110,7 +110,7 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
         [(name, spec.signature) for name, spec in grids], keep_bad=options.keep_bad_bands
     )
     truth = _read_truth(options, grids)
-    drawn, used = _draw(truth, rasters, grids, orders, options)
+    drawn, used, offered = _draw(truth, rasters, grids, orders, options)
     places = Places(drawn, [spec for _, spec in grids])
     are_means = options.crown_means and bool(used.max() > 1)
     values, variance = np.hsplit(drawn.values, [len(signature.bands)])
@@ -129,6 +129,9 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
         | places.provenance(used if options.crown_means else None),
         files=(*(file for raster in rasters for file in raster.files), *truth.files),
     )
+    if not options._each_place_once:
+        labelled = [offered[truth.labels == label].sum() for label in samples.class_labels]
+        samples = samples.drawn_from(np.array(labelled))
     return options.with_legend(samples)
 
 
@@ -138,16 +141,16 @@ def _draw(
     grids: Grids,
     orders: Sequence[Any],
     options: Labels,
-) -> tuple[Candidates, Array]:
-    """The samples, sorted by object, and the most pixels that each object has in a scene."""
-    quota, offered = _quota(truth, options), 0
-    used, best_scene = np.zeros((2, len(truth.labels)), np.int64)
+) -> tuple[Candidates, Array, Array]:
+    """The samples, sorted by object; each object's most pixels in a scene, and its candidates."""
+    quota = _quota(truth, options)
+    used, offered, best_scene = np.zeros((3, len(truth.labels)), np.int64)
     best_share = np.zeros(len(used))
     for number, (raster, order) in enumerate(zip(rasters, orders, strict=True)):
         scan = ObjectScan(raster, truth.cover(*grids[number]), options, order)
         _offer(scan, quota, options, number)
         np.maximum(used, scan.used, out=used)
-        offered += int(np.count_nonzero(scan.used) if options.crown_means else scan.used.sum())
+        offered += scan.used > 0 if options.crown_means else scan.used
         if options._each_place_once and isinstance(scan.cover, ExclusiveShapes):
             share = scan.cover.shapes.share_seen(scan.valid, scan.covered)
             best_scene[share > best_share] = number
@@ -158,13 +161,13 @@ def _draw(
             f"{truth.name} gives no sample: its labels are off the image, on nodata, on other "
             f"classes' polygons or too small to hold a pixel's centre{remedy}"
         )
-    _note_losses(truth, used > 0, len(drawn.owners), offered)
+    _note_losses(truth, used > 0, len(drawn.owners), int(offered.sum()))
     if options._each_place_once and len(grids) > 1:
         if truth.features:
             drawn = drawn.take(drawn.scenes == best_scene[drawn.owners])
         else:  # a region may be far larger than any scene
             drawn = drawn.take(Places(drawn, [spec for _, spec in grids]).in_first_scene())
-    return drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners))), used
+    return drawn.take(np.lexsort((*drawn.places.T, drawn.scenes, drawn.owners))), used, offered
 
 
 def _read_truth(options: Labels, grids: Grids) -> LabelledObjects:
