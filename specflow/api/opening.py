@@ -145,8 +145,11 @@ def open_raster(paths: PathLike | Iterable[PathLike | Raster], **options: Any) -
 
 
 def _as_raster(value: Any) -> Any:
-    return open_raster(locate(str(value))) if isinstance(value, str | os.PathLike) else value
+    if not isinstance(value, str | os.PathLike):
+        return value
+    files = expand(locate(str(value)))
+    return open_raster(files, mosaic=len(files) > 1)
 
 
 RasterInput = Annotated[Raster, BeforeValidator(_as_raster)]
-"""An option that takes a raster file, or a `Raster`."""
+"""An option that takes a raster file, a pattern that matches the tiles of one, or a `Raster`."""

@@ -8,6 +8,7 @@ import numpy as np
 from specflow.errors import OptionError
 from specflow.pipeline.stage import Stage, Step
 from specflow.raster.grids import regridded
+from specflow.raster.placement import Placement
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
@@ -42,6 +43,7 @@ class Slice(Stage):
             stored=True,
             reads=reads,
             neutral=True,
+            placement=Placement.of(to_source),
         )
 
 

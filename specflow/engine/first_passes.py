@@ -62,12 +62,12 @@ def _gather(
 ) -> list[Any]:
     """The statistic of the first of `stages`, and that of the second if they can share a pass."""
     planned = stages[0]
-    following = stages[1].step.apply if len(stages) > 1 else None
+    following = stages[1].step.apply if len(stages) > 1 and not stages[1].inputs else None
     shared = first_pass.shared_with(following) if isinstance(following, FirstPass) else None
     chosen = shared or first_pass
 
     def measure(block: Array, window: Window) -> Any:
-        return chosen.measure(planned.prepare_input(block), window)
+        return chosen.measure(planned.prepare_input(block), window, *planned.read_inputs(window))
 
     # The following stage's statistic may depend on the grid, so a shared pass takes that stage's.
     pixel_bytes = planned.step.spec.pixel_bytes if shared else 0

@@ -1,7 +1,8 @@
 """The stage contract, chains of planned stages, and pipeline files."""
 
-from specflow.pipeline.stage import on_valid
+from specflow.pipeline.stage import StageInput, on_valid
 
 __all__ = [
+    "StageInput",
     "on_valid",
 ]

@@ -16,9 +16,10 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError, SpecflowError, UsageError, plugin_errors
 from specflow.identity import file_stamp, files_in, job_digest, objects_in
+from specflow.pipeline.inputs import AlignedInput
 from specflow.pipeline.records import record_of
 from specflow.pipeline.saved_passes import check_save, load_pass
-from specflow.pipeline.stage import FirstPass, Flagged, Stage, Step
+from specflow.pipeline.stage import FirstPass, Flagged, Stage, StageInput, Step
 from specflow.pipeline.tallies import (
     Tallies,
     add_tallies,
@@ -51,9 +52,12 @@ class PlannedStage:
     step: Step
     label: str
     """The stage's name, with a number if it has come before."""
+    inputs: tuple[AlignedInput, ...] = ()
 
     def needs(self, window: Window) -> Window:
         """The input window behind an output window."""
+        if not window.pixels:
+            return window
         if self.step.reads:
             return self.step.reads(window)
         if self.step.halo:
@@ -84,15 +88,22 @@ class PlannedStage:
         """A stored block in the form that the step asked for."""
         return np.ascontiguousarray(block) if self.step.stored else self.given.decode(block)
 
+    def read_inputs(self, window: Window) -> list[Array]:
+        """A block of each of the step's other rasters, for a window of its input."""
+        return [each.read(window) for each in self.inputs]
+
     def run(self, block: Array, window: Window, own: Window, tallies: Tallies) -> Array:
         """Make `window` of the output. Flags are counted in `own` only, so halos count once."""
         step = self.step
+        if not window.pixels:  # a later stage looks outside the image
+            return np.empty((len(step.spec.bands), *window.shape), step.spec.dtype)
         if isinstance(step.apply, FirstPass):
             raise UsageError(f"{self.stage.name} needs a first pass over the whole image")
         covered = window if step.reads else self.needs(window)
+        others = self.read_inputs(self.needs(window)) if self.inputs else []
         with plugin_errors(f"the stage {self.stage.name} failed on {window}"):
             with np.errstate(divide="ignore", invalid="ignore"):
-                result = step.apply(self.prepare_input(block), covered)
+                result = step.apply(self.prepare_input(block), covered, *others)
             values, flags = result if isinstance(result, Flagged) else (result, {})
             values = _as_declared(values, step.spec, covered)
         if step.if_empty:
@@ -164,7 +175,11 @@ class Recipe:
         """Every file that the result depends on."""
         options = [value for planned in self.stages for _, value in planned.stage]
         loaded = [planned.stage.pass_files.load for planned in self.stages]
-        return self.source.files + files_in([options, loaded])
+        return self.source.files + files_in([options, loaded, self._inputs])
+
+    @property
+    def _inputs(self) -> list[Recipe]:
+        return [each.recipe for planned in self.stages for each in planned.inputs]
 
     def then(self, stage: Stage, *, recorded: bool = True) -> Recipe:
         """This recipe with one more stage, which is checked now."""
@@ -190,7 +205,12 @@ class Recipe:
             step = dataclasses.replace(step, spec=step.spec.replace(history=history))
         earlier = sum(planned.stage.name == stage.name for planned in self.stages)
         label = f"{stage.name} ({earlier + 1})" if earlier else stage.name
-        return Recipe(self.source, (*self.stages, PlannedStage(stage, given, step, label)), stamps)
+        wanted = (x if isinstance(x, StageInput) else StageInput(x) for x in step.inputs)
+        inputs = tuple(AlignedInput.of(each, stage, self) for each in wanted)
+        for each in inputs:
+            stamps = {**each.recipe.stamps, **stamps}
+        planned = PlannedStage(stage, given, step, label, inputs)
+        return Recipe(self.source, (*self.stages, planned), stamps)
 
     def _history(self) -> tuple[StageRecord, ...]:
         """The history so far. If the source has none, it holds the crops and masks since."""
@@ -201,7 +221,8 @@ class Recipe:
     def fingerprint(self) -> str:
         """Text that changes with the inputs, the options or the code behind any of them."""
         stages = [(planned.stage, planned.stage.pass_files.load) for planned in self.stages]
-        return job_digest(__version__, self.source, stages, list(self.stamps.values()))
+        inputs = [each.fingerprint() for each in self._inputs]
+        return job_digest(__version__, self.source, stages, list(self.stamps.values()), *inputs)
 
     def require_unchanged(self) -> None:
         """Refuse a result that may mix two versions of an input."""
@@ -235,7 +256,7 @@ class Recipe:
     def chunks(self, windows: Sequence[Window]) -> Iterator[Computed]:
         """Read what neighbouring chunks need in one go, then make each in turn, on this thread."""
         needed = [self.windows(window)[0] for window in windows]
-        covered = reduce(Window.union, needed)
+        covered = reduce(Window.union, [each for each in needed if each.pixels] or needed[:1])
         stored = self._read_source(covered)
         for window, source_window in zip(windows, needed, strict=True):
             stop_if_asked()
@@ -244,6 +265,8 @@ class Recipe:
 
     def compute(self, window: Window) -> Array:
         """One window of the result, made on this thread."""
+        if not window.pixels:
+            return np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
         return next(self.chunks([window])).block
 
     def _read_source(self, window: Window) -> Array:
@@ -278,7 +301,8 @@ class Recipe:
             decoded = 0 if step.stored else len(given.bands) * (given.float_dtype.itemsize + 1)
             # A second copy of the output stands for NumPy's temporaries.
             per_pixel = given.pixel_bytes + decoded + step.scratch + 2 * step.spec.pixel_bytes
-            peak = max(peak, max(needed.pixels, window.pixels) * per_pixel)
+            inputs = sum(each.working_bytes(needed) for each in planned.inputs)
+            peak = max(peak, max(needed.pixels, window.pixels) * per_pixel + inputs)
         return peak
 
     @property

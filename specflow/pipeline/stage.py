@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import PrivateAttr, model_validator
@@ -15,6 +15,8 @@ from specflow.arrays import Array
 from specflow.identity import describe, digest
 from specflow.options import InputFile, Options, hint, option
 from specflow.raster.metadata import StageRecord
+from specflow.raster.placement import Placement
+from specflow.raster.resampling import Resampling
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
@@ -31,7 +33,25 @@ class Flagged(NamedTuple):
     flags: Mapping[str, Array]
 
 
-BlockFunction = Callable[[Array, Window], Array | Flagged]
+BlockFunction = Callable[..., Array | Flagged]
+"""Takes a block, its window, and then a block of each of the step's `inputs`."""
+
+
+class LazyRaster(Protocol):
+    """A `Raster`, which is defined on top of this module."""
+
+    def prepare(self) -> Any: ...
+
+
+@dataclass(frozen=True)
+class StageInput:
+    """An entry of `Step.inputs` that says how its raster is read."""
+
+    raster: LazyRaster
+    resampling: Resampling | None = None
+    """By default nearest for a class map, and otherwise average: bilinear, unless it is finer."""
+    halo: int = 0
+    """Its blocks are this much larger on every side, also at the image's edge."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +62,8 @@ class FirstPass(Generic[T]):
     depend on the chunk size.
     """
 
-    measure: Callable[[Array, Window], T]
+    measure: Callable[..., T]
+    """Takes a block, its window, and then a block of each of the step's `inputs`."""
     combine: Callable[[T, T], T]
     finish: Callable[[T], Any]
     """Turns the statistic into the function `(block, window)` that is applied to each block."""
@@ -96,6 +117,16 @@ class Step:
     """Why the stage may give no valid pixel at all. With it, writing such a result is an error."""
     unused_bands: tuple[int, ...] = ()
     """The input's bands that have no part in the result. A run on a table keeps those columns."""
+    inputs: tuple[LazyRaster | StageInput, ...] = ()
+    """Other rasters, on any grid. `apply` gets a block of each after the window.
+
+    They cover the same pixels as the stage's own block, as floats with NaN where there is no value.
+    """
+    placement: Placement | None = None
+    """With `reads`: where each output pixel lies in the input.
+
+    By it, the `inputs` of later stages follow an image that has no georeferencing.
+    """
 
 
 class PassFiles(Options):

@@ -3,9 +3,12 @@
 from specflow.raster.cf import Variable, cf_metadata
 from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
 from specflow.raster.credits import Credits
+from specflow.raster.grids import regridded
 from specflow.raster.labelled import LabelledSource
 from specflow.raster.metadata import Category, Viewing, bands_at, bands_named, class_colour
+from specflow.raster.placement import Placement
 from specflow.raster.preview import preview_bands, preview_png
+from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.saturation import saturation_level
 from specflow.raster.stack import StackSource, grid_difference
 
@@ -15,7 +18,10 @@ __all__ = [
     "Credits",
     "GroundControl",
     "LabelledSource",
+    "Placement",
     "RationalPolynomials",
+    "Resampler",
+    "Resampling",
     "StackSource",
     "Variable",
     "Viewing",
@@ -26,5 +32,6 @@ __all__ = [
     "grid_difference",
     "preview_bands",
     "preview_png",
+    "regridded",
     "saturation_level",
 ]

@@ -36,6 +36,13 @@ class Placement:
         return cls(partial(_moved, to_input), to_input)
 
     @classmethod
+    def shifted(cls, rows: int, columns: int) -> Placement:
+        """For an output whose first pixel is that one of the input."""
+        from affine import Affine
+
+        return cls.of(Affine.translation(columns, rows))
+
+    @classmethod
     def between(cls, output: RasterSpec, given: RasterSpec) -> Placement:
         """By the transforms and CRSs of two grids. One without a CRS is in the other's."""
         assert output.transform is not None
@@ -43,6 +50,12 @@ class Placement:
         if not crs_difference(output, given):
             return cls.of(~given.transform @ output.transform)
         return cls(partial(_reprojected, output, given))
+
+    def then(self, further: Placement) -> Placement:
+        """From this output, through its input, to the input of `further`."""
+        if self.affine and further.affine:
+            return Placement.of(further.affine @ self.affine)
+        return Placement(lambda columns, rows: further.locate(*self.locate(columns, rows)))
 
     @property
     def shift(self) -> tuple[int, int] | None:
@@ -75,6 +88,8 @@ class Placement:
 
     def behind(self, window: Window, margin: float = 0) -> Window:
         """The input's pixels within `margin` of the centres in `window`; none if it has none."""
+        if not window.pixels:
+            return Window(0, 0, 0, 0)
         if self.affine:
             columns, rows = [window.left, window.right - 1], [window.top, window.bottom - 1]
         else:
@@ -89,16 +104,30 @@ class Placement:
         )
         return Window(top, left, bottom - top, right - left)
 
+    def meets(self, output: Window, given: Window) -> bool:
+        """Whether the two may overlap, judged by a few points however large they are."""
+        x, y = self.locate(*_probes(output, 33))
+        if not (seen := np.isfinite(x + y)).any():
+            return False
+        x, y = x[seen], y[seen]
+        return bool(
+            x.max() > 0 and x.min() < given.width and y.max() > 0 and y.min() < given.height
+        )
+
     def pixel_size(self, extent: Window) -> tuple[float, float]:
         """How many of the input's columns and rows an output pixel spans, over most of `extent`."""
-        x, y = np.meshgrid(*(np.linspace(0, side, 5) for side in extent.shape[::-1]))
-        x, y = x + extent.left, y + extent.top
+        x, y = _probes(extent, 5)
         here = self.locate(x, y)
         spans = np.hypot(self.locate(x + 1, y) - here, self.locate(x, y + 1) - here).reshape(2, -1)
         if not (spans := spans[:, np.isfinite(spans).all(axis=0)]).size:
             return 1.0, 1.0
         across, down = np.median(spans, axis=1).round(6).tolist()
         return across, down
+
+
+def _probes(extent: Window, count: int) -> tuple[Array, ...]:
+    columns = np.linspace(extent.left, extent.right, count)
+    return np.meshgrid(columns, np.linspace(extent.top, extent.bottom, count))
 
 
 def _moved(transform: Affine, columns: Array, rows: Array) -> Array:

@@ -6,7 +6,7 @@ window, so that its pixels depend on the chunks.
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -31,6 +31,9 @@ class Resampler:
     method: Resampling
     stretch: tuple[float, float] = (1.0, 1.0)
     """The kernel's unit in the input's columns and rows: more than 1 where the image shrinks."""
+
+    SCRATCH: ClassVar[int] = 40
+    """Bytes of working memory for each pixel of the output."""
 
     @classmethod
     def of(

@@ -61,7 +61,8 @@ def _check_one_block(recipe: Recipe, image: Array) -> None:
     before = block.copy()
     assert not isinstance(planned.step.apply, FirstPass)
     with np.errstate(all="ignore"):
-        result = planned.step.apply(block, spec.window if planned.step.reads else needed)
+        window = spec.window if planned.step.reads else needed
+        result = planned.step.apply(block, window, *planned.read_inputs(needed))
     values = result.block if isinstance(result, Flagged) else result
     require(same(block, before), f"{name} changed its input block; work on a copy")
     require(

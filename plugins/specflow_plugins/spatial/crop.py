@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow.options import Numbers
+from specflow.raster import Placement
 
 _ROUNDING = 1e-6  # of a pixel: bounds typed on a pixel's edge must not take in the next one
 
@@ -57,6 +58,7 @@ class Crop(sf.Stage):
             stored=True,
             reads=lambda window: sf.Window(window.top + top, window.left + left, *window.shape),
             neutral=True,
+            placement=Placement.shifted(top, left),
         )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 import specflow as sf
+from specflow.pipeline import StageInput
 from specflow.vector import rasterize
-from specflow_plugins.spatial.regridding import Regridded
 from specflow_plugins.spatial.selection import BAND_LIST_HELP, Words, band_indices
 
 _Test = Callable[[sf.Array, sf.Window], sf.Array]
@@ -42,25 +42,23 @@ class Mask(sf.Stage):
         tests, scratch = [], 16 + 2 * spec.derive().pixel_bytes
         if self.values or self.below is not None or self.above is not None:
             tests.append(self._by_value(spec))
-        if self.raster:
-            if (count := len(self.raster.spec.bands)) > 1:
-                raise sf.InputError(f"mask: --raster must have one band, not {count}")
-            layer = Regridded(self.raster, spec, "nearest", "--raster")
-            tests.append(lambda block, window: ~(np.abs(layer.read(window)[0]) > 0))
-            scratch += layer.scratch
+        if self.raster and (count := len(self.raster.spec.bands)) > 1:
+            raise sf.InputError(f"mask: --raster must have one band, not {count}")
+        inputs = (StageInput(self.raster, "nearest"),) if self.raster else ()
         if self.polygons:
             tests.append(self._by_polygons(spec))
-        if not tests:
+        if not (tests or inputs):
             raise sf.OptionError("mask: give --values, --below, --above, --raster or --polygons")
         output = _with_nodata(spec)
 
-        def apply(block: sf.Array, window: sf.Window) -> sf.Flagged:
-            removed = np.any([test(block, window) for test in tests], axis=0) ^ self.invert
+        def apply(block: sf.Array, window: sf.Window, *masks: sf.Array) -> sf.Flagged:
+            outside = [~(np.abs(mask[0]) > 0) for mask in masks]
+            removed = np.any(outside + [test(block, window) for test in tests], 0) ^ self.invert
             result = block.astype(output.dtype)
             np.copyto(result, np.array(output.nodata, output.dtype), where=removed)
             return sf.Flagged(result, {"pixels were masked": removed})
 
-        return sf.Step(output, apply, scratch=scratch, stored=True, neutral=True)
+        return sf.Step(output, apply, scratch=scratch, stored=True, neutral=True, inputs=inputs)
 
     def _by_value(self, spec: sf.RasterSpec) -> _Test:
         tested = band_indices(spec, self.bands) if self.bands else list(range(len(spec.bands)))

@@ -6,7 +6,8 @@ import numpy as np
 
 import specflow as sf
 from specflow.options import Names
-from specflow_plugins.spatial.regridding import Regridded, Resampling
+from specflow.pipeline import StageInput
+from specflow.raster import Resampling
 from specflow_plugins.spatial.selection import with_features
 
 
@@ -18,7 +19,9 @@ class Stack(sf.Stage):
 
     name = "stack"
 
-    layer: sf.RasterInput = sf.option(..., "The other raster.", per_capture=True)
+    layer: sf.RasterInput = sf.option(
+        ..., "The other raster, or a pattern for its tiles.", per_capture=True
+    )
     names: Names | None = sf.option(
         None, "Names for its bands, such as height. By default, their own, or `layer`."
     )
@@ -40,10 +43,8 @@ class Stack(sf.Stage):
             dataclasses.replace(b, name=n) for b, n in zip(own.signature.bands, names, strict=True)
         ]
         output = with_features(spec, added, self.name)
-        how = self.resampling or ("nearest" if own.classes else "average")
-        layer = Regridded(self.layer, spec, how, "--layer")
 
-        def apply(block: sf.Array, window: sf.Window) -> sf.Array:
-            return np.concatenate([block, layer.read(window)], dtype=output.dtype)
+        def apply(block: sf.Array, window: sf.Window, layer: sf.Array) -> sf.Array:
+            return np.concatenate([block, layer], dtype=output.dtype)
 
-        return sf.Step(output, apply, scratch=layer.scratch)
+        return sf.Step(output, apply, inputs=(StageInput(self.layer, self.resampling),))
