@@ -14,14 +14,15 @@ from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.errors import OptionError
 from specflow.identity import digest
-from specflow.options import flag, locate, option
+from specflow.options import Options, flag, locate, option
 from specflow.raster.combined import AlphaSource
 from specflow.raster.mosaic import MosaicSource
-from specflow.raster.reading import open_source
+from specflow.raster.reading import open_sources
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import AverageSource, StackSource
 from specflow.raster.window import Window
+from specflow.registry.discovery import registry
 
 PathLike = str | os.PathLike[str]
 
@@ -51,6 +52,20 @@ class OpenOptions(Overrides):
     crs: Any = option(
         None, "The CRS of the inputs' coordinates, which a world file lacks.", metavar="EPSG:N"
     )
+    reader: str | None = option(
+        None, "The reader to use where several accept a file.", metavar="NAME"
+    )
+    extras: dict[str, Any] = {}  # noqa: RUF012
+
+    @classmethod
+    def extra_options(cls) -> list[type[Options]]:
+        return [reader.options for reader in registry.readers if reader.options.model_fields]
+
+    @property
+    def command_extras(self) -> dict[str, Any]:
+        """The extra options that are not for readers."""
+        for_readers = OpenOptions.option_names()
+        return {name: value for name, value in self.extras.items() if name not in for_readers}
 
     @model_validator(mode="after")
     def _one_way_to_combine(self) -> Self:
@@ -78,7 +93,10 @@ class OpenOptions(Overrides):
                 return listed[0]
         elif self.stack and not self.keep_order and all(isinstance(e, Path) for e in listed):
             listed = [*stack_order([each for each in listed if isinstance(each, Path)])]
-        parts = [open_source(e) if isinstance(e, Path) else _as_source(e) for e in listed]
+        for_readers = {name: self.extras[name] for name in self.extras.keys() - self.command_extras}
+        paths = [each for each in listed if isinstance(each, Path)]
+        opened = iter(open_sources(paths, self.reader, for_readers))
+        parts = [next(opened) if isinstance(e, Path) else _as_source(e) for e in listed]
         if self.average and len(parts) == 1 and isinstance(parts[0], StackSource):
             parts = list(parts[0].parts)
         if len(parts) == 1 and not self.alpha:

@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 from specflow.api.overrides import Overrides
 from specflow.api.raster import Raster
@@ -19,7 +18,7 @@ from specflow.sampling.rows import is_table
 from specflow.sampling.table_run import run_on_table
 
 _FOR_RASTERS = {"dtype", "scale"}
-_FOR_FILES = ("stack", "mosaic", "average", "alpha")
+_FOR_FILES = ("stack", "mosaic", "average", "alpha", "reader")
 
 
 class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
@@ -43,11 +42,10 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
     format: str | None = option(
         None, "The suffix of a batch's outputs; by default tif.", metavar="tif|zarr|hdr|png"
     )
-    extras: dict[str, Any] = {}  # noqa: RUF012
 
     @classmethod
     def extra_options(cls) -> list[type[Options]]:
-        return list(registry.writers)
+        return [*super().extra_options(), *registry.writers]
 
     def run(self) -> Outcome:
         if self.is_batch:
@@ -57,7 +55,9 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
         if any(map(is_table, self.inputs)):
             return self._run_on_table()
         self._writer(self.output)
-        return self._open().write(self.output, **self.values_for(WriteOptions), **self.extras)
+        return self._open().write(
+            self.output, **self.values_for(WriteOptions), **self.command_extras
+        )
 
     def _open(self) -> Raster:
         if self.inputs == (Path("-"),):
@@ -72,7 +72,7 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
         return scene.open()
 
     def _run_on_table(self) -> Outcome:
-        for name in sorted(self.extras.keys() | (self.model_fields_set & _FOR_RASTERS)):
+        for name in sorted(self.command_extras.keys() | (self.model_fields_set & _FOR_RASTERS)):
             raise OptionError(f"{flag(name)} does not apply to a table")
         return run_on_table(self, self.output, self.overwrite, self.dry_run)
 
@@ -92,6 +92,6 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
 
     def _writer(self, output: Path) -> Writer:
         writer = writer_for(output)
-        for name in self.extras.keys() - writer.model_fields.keys():
+        for name in self.command_extras.keys() - writer.model_fields.keys():
             raise OptionError(f"{flag(name)} does not apply to a {writer.name} output")
-        return writer(**self.extras)
+        return writer(**self.command_extras)

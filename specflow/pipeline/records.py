@@ -30,7 +30,7 @@ def _image_key(source: Source, given: RasterSpec) -> str:
     """A hash of the pixels that reach a stage: their origin, and every stage so far."""
     origin: object
     if source.files:
-        origin = [file_stamp(path) for path in source.files]
+        origin = [file_stamp(path) for path in source.files] + list(source.opened_with)
     elif isinstance(source, ArraySource) and isinstance(source.array, np.ndarray):
         origin = source.array
     else:

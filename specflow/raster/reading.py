@@ -1,27 +1,61 @@
 """Finds the reader for a file."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from specflow import limits
-from specflow.errors import InputError
-from specflow.raster.source import Source
+from specflow.errors import InputError, OptionError
+from specflow.options import flag
+from specflow.raster.source import Reader, Source
 from specflow.registry.discovery import registry
 
 
 def open_source(path: Path) -> Source:
     """The file at `path`, through the reader that accepts it."""
-    limits.require_file(path)
-    readers = sorted(registry.readers, key=lambda reader: reader.fallback)
-    try:
-        for reader in readers:
-            if reader.accepts(path):
-                return reader.open(path)
-    except InputError as error:
-        if path.name in str(error):
-            raise
-        raise InputError(f"{path}: {error}") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    return open_sources([path], None, {})[0]
+
+
+def open_sources(
+    paths: Sequence[Path], reader_name: str | None, options: Mapping[str, Any]
+) -> list[Source]:
+    """Each file through its reader, with those of `options` that the reader declares."""
+    sources, unused = [], set(options)
+    for path in paths:
+        limits.require_file(path)
+        try:
+            reader = _reader_for(path, reader_name)
+            own = {name: options[name] for name in options.keys() & reader.options.model_fields}
+            checked = dict(reader.options(**own))
+            sources.append(source := reader.open(path, **checked))
+        except InputError as error:
+            if path.name in str(error):
+                raise
+            raise InputError(f"{path}: {error}") from error
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+        if own or reader_name:
+            source.opened_with = (reader.name, checked)
+        unused -= own.keys()
+    for name in sorted(unused):
+        owners = " or ".join(r.name for r in registry.readers if name in r.options.model_fields)
+        raise OptionError(f"{flag(name)} is for files that the reader {owners} opens; leave it out")
+    return sources
+
+
+def _reader_for(path: Path, name: str | None) -> Reader:
+    """The one that is named, or else the first to accept: plugins' go before the built-in ones."""
+    if name:
+        if not (reader := registry.readers[name]).accepts(path):
+            raise InputError(f"the reader {name} does not accept {path}; leave out --reader")
+        return reader
+    readers = sorted(
+        registry.readers,
+        key=lambda reader: (reader.fallback, registry.readers.provider(reader.name).is_built_in),
+    )
+    for reader in readers:
+        if reader.accepts(path):
+            return reader
     if path.is_dir():
         raise InputError(f"{path} is a folder; name the files in it, as in '{path / '*.tif'}'")
     names = ", ".join(reader.name for reader in readers)

@@ -11,6 +11,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.identity import digest, file_stamp
+from specflow.options import Options
 from specflow.raster import handles
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
@@ -25,6 +26,8 @@ class Source(ABC):
     """The (height, width) of the blocks that are decoded whole; reads are aligned to them."""
     files: tuple[Path, ...] = ()
     """Every file that the pixels depend on, the one that the user named first."""
+    opened_with: tuple[Any, ...] = ()
+    """Set by the core: the reader's name and options, if the user chose any."""
 
     @abstractmethod
     def read(self, window: Window) -> Array:
@@ -34,7 +37,7 @@ class Source(ABC):
         """Text that changes when the pixels may have. Without files, a job never resumes."""
         if not self.files:
             return uuid.uuid4().hex
-        return digest([file_stamp(path) for path in self.files], self.spec)
+        return digest([file_stamp(path) for path in self.files], self.spec, *self.opened_with)
 
 
 class FileSource(Source):
@@ -77,13 +80,15 @@ class Reader(ABC):
     name: ClassVar[str]
     fallback: ClassVar[bool] = False
     """Tried only when no other reader accepts the file."""
+    options: ClassVar[type[Options]] = Options
+    """Fields that become options of every command and of `sf.open`, and keywords of `open`."""
 
     @abstractmethod
     def accepts(self, path: Path) -> bool:
         """Whether the file is of this kind, judged by its name or first bytes."""
 
     @abstractmethod
-    def open(self, path: Path) -> Source:
+    def open(self, path: Path, *args: Any, **options: Any) -> Source:
         """Check the file and describe it, reading no pixels. Raise `InputError` if damaged."""
 
     def describe(self, path: Path) -> RasterSpec | None:

@@ -52,6 +52,10 @@ class Provider:
     offers: dict[str, list[Any]] = field(default_factory=dict)
     error: str | None = None
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.distribution == _DISTRIBUTION
+
     def __str__(self) -> str:
         origin = f"{self.distribution} {self.version}".strip()
         return f"{self.name} ({origin})" if origin else self.name
@@ -101,7 +105,7 @@ class Catalogue(Generic[T]):
         by_hand = [offer for offer in found if not offer[1].distribution]
         found = [offer for offer in found if offer[1].distribution] + by_hand[-1:]
         if name not in _SINCE_FIRST_RELEASE.get(self.kind, "").split():
-            found = [offer for offer in found if offer[1].distribution != _DISTRIBUTION] or found
+            found = [offer for offer in found if not offer[1].is_built_in] or found
         if len(found) > 1:
             both = " and ".join(str(provider) for _, provider in found)
             raise PluginError(f"the {self.kind} {name!r} is offered by {both}; uninstall one")

@@ -18,18 +18,16 @@ from specflow.sampling.truth import Truth
 class SampleOptions(SceneOptions):
     """The inputs, their stages, and the options of any installed kind of truth."""
 
-    extras: dict[str, Any] = {}  # noqa: RUF012
-
     def __init__(self, /, **values: Any) -> None:
         super().__init__(**with_reference(values))
 
     @classmethod
     def extra_options(cls) -> list[type[Options]]:
-        return list(registry.truths)
+        return [*super().extra_options(), *registry.truths]
 
     @property
     def truth_options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.extras.items() if value is not None}
+        return {name: value for name, value in self.command_extras.items() if value is not None}
 
     @cached_property
     def truth(self) -> Truth:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from specflow.api.opening import open_raster
 from specflow.api.raster import Raster
@@ -21,11 +22,13 @@ from specflow.testing.shared import (
 )
 
 
-def check_reader(reader: Reader, path: str | Path, expected: Array | None = None) -> None:
+def check_reader(
+    reader: Reader, path: str | Path, expected: Array | None = None, **options: Any
+) -> None:
     """Check a reader on a small file, whose stored (band, y, x) values are `expected` if given."""
     file, name = Path(path), f"the reader {reader.name}"
     require(reader.accepts(file), f"{name} does not accept {file}")
-    source = reader.open(file)
+    source = reader.open(file, **dict(reader.options(**options)))
     spec = source.spec
     check_spec(spec, name)
     require(
