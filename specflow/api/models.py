@@ -33,6 +33,7 @@ class _Description(Options):
 
     bands: Names | None = None
     wavelengths: Wavelengths | None = None
+    target: Names | None = None
 
 
 def _as_samples(X: Any, y: Any, *, labelled: bool, groups: Any, **description: Any) -> Samples:
@@ -40,6 +41,8 @@ def _as_samples(X: Any, y: Any, *, labelled: bool, groups: Any, **description: A
     if isinstance(X, Samples):
         if y is not None:
             raise OptionError("`Samples` hold their own truth; leave out the second argument")
+        if given.target:
+            raise OptionError("`Samples` name their own targets; give `target` to `sf.sample`")
         if given.bands or given.wavelengths:
             raise OptionError(
                 "`Samples` describe their own bands; give `bands` and `wavelengths` to `sf.sample` "
@@ -57,6 +60,8 @@ def _as_samples(X: Any, y: Any, *, labelled: bool, groups: Any, **description: A
     bands = bands_named(given.bands) if given.bands else (Band(),) * np.shape(X)[1]
     if not labelled:
         truth = _targets(y, wavelengths)
+        if given.target:
+            truth["target"] = Signature(bands_named(given.target))
         return Samples(values=X, signature=Signature(bands), groups=groups, **truth)
     if wavelengths is not None:
         if len(wavelengths) != len(bands):
@@ -93,13 +98,16 @@ def train(
     *,
     bands: Any = None,
     wavelengths: Any = None,
+    target: Any = None,
     variance: Any = None,
     folds: int = 0,
     **options: Any,
 ) -> TrainedModel:
-    """Fit an estimator to `Samples`, or to values (samples, bands) and their labels or spectra.
+    """Fit an estimator to `Samples`, or to values (samples, bands) and their labels or numbers.
 
-    `wavelengths` are those of the spectra, or for a classifier those of the bands. `variance` is
+    `wavelengths` are those of the spectra, or for a classifier those of the bands. `target` names
+    other numbers. An estimator of either kind takes floats, or a named `target`, for numbers, and
+    integers and text for classes. `variance` is
     that of single pixels, in any shape that broadcasts to the values'. With `folds`,
     `model.card.held_out` has the scores of nested cross-validation. Other options are the
     scores' or the estimator's; those left out are chosen by cross-validation.
@@ -108,12 +116,19 @@ def train(
     for_scores = options.keys() & ScoreOptions.model_fields.keys() - own.keys()
     scoring = {name: options.pop(name) for name in for_scores}
     if isinstance(estimator, str):
+        if target is not None and registry.estimators[estimator].owns_target(target):
+            options["target"], target = target, None
         estimator = registry.estimators[estimator](**options)
     elif options:
         raise OptionError("give the options to the Estimator object, or name the estimator")
     labelled = estimator.learns != "values"
+    if estimator.learns == "either":
+        is_table = isinstance(y, SpectralTable) or np.ndim(y) > 1
+        labelled = not (target or is_table or np.asarray(y).dtype.kind == "f")
+    elif labelled and target:
+        raise OptionError(f"{estimator.name} learns no numbers; leave out `target`")
     samples = _as_samples(
-        X, y, labelled=labelled, groups=groups, bands=bands, wavelengths=wavelengths
+        X, y, labelled=labelled, groups=groups, bands=bands, wavelengths=wavelengths, target=target
     )
     if variance is not None:
         try:

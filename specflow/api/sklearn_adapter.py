@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, Transfo
 
 from specflow.api.models import train
 from specflow.arrays import Array
+from specflow.learning.samples import as_labels
 
 
 class _Adapter(BaseEstimator):  # type: ignore[misc]
@@ -36,7 +37,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 class Classifier(ClassifierMixin, _Adapter):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         self.classes_ = np.unique(y)
-        return super().fit(X, y, groups)
+        return super().fit(X, as_labels(y), groups)
 
     def predict(self, X: Any) -> Array:
         return self._apply(X).astype(self.classes_.dtype)

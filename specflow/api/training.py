@@ -30,15 +30,18 @@ _COLOUR_QUANTITIES = ("reflectance", "xyz", "lab")
 
 
 def _truth(estimator: Estimator, samples: Samples) -> Signature:
-    if estimator.learns == "classes":
+    if estimator.classifies(samples):
+        if samples.labels is None and samples.target and samples.target.band_names:
+            raise OptionError(f"{estimator.name} learns classes; give --field, and no --target")
         if len(samples.classes) < 2:
             raise InputError(
                 f"every sample has the class {samples.classes[0].label}; "
                 f"{estimator.name} needs labels of at least two classes"
             )
         return Signature((Band("class"),), "class", samples.classes)
-    if estimator.learns == "values" and samples.target is None:
-        raise InputError(f"{estimator.name} needs values to learn; give --spectra")
+    if estimator.learns != "features" and samples.target is None:
+        ways = "--field, --target" if estimator.learns == "either" else "--target"
+        raise InputError(f"{estimator.name} needs values to learn; give {ways} or --spectra")
     return samples.target or Signature((), "features")
 
 
@@ -60,7 +63,7 @@ def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
         inputs.require_linear(estimator.name)
         inputs = dataclasses.replace(inputs, tone="linear")
     model = estimator.fit(samples)
-    for note in _lone_classes(samples) if estimator.learns == "classes" else ():
+    for note in _lone_classes(samples) if estimator.classifies(samples) else ():
         notify(note)
     output = model.output(truth)
     if estimator.learns == "features" and estimator.uses_labels and samples.labels is not None:
@@ -107,16 +110,18 @@ def cross_validate(
             "are not held out and there is no score; use `evaluate` with other labels"
         )
         return None
-    is_classifier, grouped = estimator.learns == "classes", _with_repeats_grouped(samples)
+    is_classifier, grouped = estimator.classifies(samples), _with_repeats_grouped(samples)
     testable = _in_several_groups(grouped) if is_classifier else np.ones(len(samples), bool)
     if not (splits := _folds_among(grouped, testable, folds)):
         remedy = "" if samples.groups is None else _MORE_GROUPS
         notify(f"there are too few samples or groups to hold any out, so there is no score{remedy}")
         return None
-    predicted, caveats = _predict_held_out(estimator, grouped, splits), []
+    predicted, caveats = _predict_held_out(estimator, grouped, splits), _neighbour_caveats(samples)
     if is_classifier:
-        for note in (caveats := _fold_caveats(samples, splits)):
-            notify(note)
+        caveats = _fold_caveats(samples, splits) + caveats
+    for note in caveats:
+        notify(note)
+    if is_classifier:
         caveats = _lone_classes(grouped) + caveats  # `fit` has already given this note
     unit = "samples" if grouped.groups is None else "whole groups"
     method = f"nested {len(splits)}-fold cross-validation, holding out {unit}"
@@ -130,7 +135,7 @@ def _predict_held_out(estimator: Estimator, samples: Samples, splits: list[Fold]
 
     def predict(split: Fold) -> Array:
         train, test = samples.take(split[0]), samples.values[split[1]]
-        if estimator.learns == "classes" and len(train.classes) == 1:
+        if estimator.classifies(train) and len(train.classes) == 1:
             return np.repeat(train.class_labels, len(test))
         return fit(estimator, train).predict(test)
 
@@ -171,6 +176,11 @@ def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
             f"one fold holds every group of {listed([samples.classes[i].label for i in lost])}, "
             f"whose samples therefore count as errors; give more --folds, or smaller groups"
         )
+    return notes
+
+
+def _neighbour_caveats(samples: Samples) -> list[str]:
+    notes = []
     is_random = samples.groups is None or samples.provenance.get("random_pixels")
     if is_random and samples.positions is not None:
         notes.append(

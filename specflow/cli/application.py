@@ -20,6 +20,7 @@ from specflow.commands.train import Train
 from specflow.errors import OptionError, SpecflowError, SpecflowWarning
 from specflow.interrupts import signals_as_interrupts
 from specflow.keywords import at_command_line
+from specflow.learning.estimator import Estimator
 from specflow.options import Options
 from specflow.registry.discovery import registry
 from specflow.version import __version__
@@ -60,7 +61,7 @@ class _Choices(click.Group):
             formatter.write_dl([(name, self.declaration(name).summary()) for name in self.names()])
 
 
-def _runnable(command: type[Command], estimator: type[Options] | None = None) -> click.Command:
+def _runnable(command: type[Command], estimator: type[Estimator] | None = None) -> click.Command:
     declarations = [command, *command.extra_options()]
 
     @click.pass_context
@@ -68,7 +69,8 @@ def _runnable(command: type[Command], estimator: type[Options] | None = None) ->
         values = {k: v for each in declarations for k, v in given_values(parsed, each).items()}
         if estimator:
             values["estimator"] = estimator.name
-            values["estimator_options"] = given_values(parsed, estimator)
+            values["estimator_options"] = own = given_values(parsed, estimator)
+            (values if estimator.owns_target(own.get("target")) else own).pop("target", None)
         if context.obj:
             if "stages" not in command.model_fields:
                 raise OptionError(f"{command.name} takes no stages")

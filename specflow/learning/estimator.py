@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Literal
 
 from specflow.arrays import Array
+from specflow.field_kinds import choices
 from specflow.frozen import Frozen
 from specflow.learning.samples import Samples
 from specflow.options import Options
@@ -61,8 +62,11 @@ class Model(Frozen):
 class Estimator(Options):
     """A way to learn. Subclasses set `name`, `learns` and `produces`, and write `fit`."""
 
-    learns: ClassVar[Literal["classes", "values", "features"]]
-    """Classes need labels and values need targets; features may use labels, and get no score."""
+    learns: ClassVar[Literal["classes", "values", "either", "features"]]
+    """Classes need labels and values need targets; "either" learns whichever the samples have.
+
+    Features may use labels, and get no score.
+    """
     produces: ClassVar[type[Model]]
     """The class of what `fit` returns, into which a model file is loaded."""
     uses_labels: ClassVar[bool] = True
@@ -72,6 +76,17 @@ class Estimator(Options):
     def remedy_for_rare_classes(self) -> str | None:
         """The option to suggest when the model never predicts a class, if one would help."""
         return None
+
+    @classmethod
+    def owns_target(cls, value: Any) -> bool:
+        """Whether `--target VALUE` sets an option of the estimator, and names no numbers."""
+        if (field := cls.model_fields.get("target")) is None:
+            return False
+        return not choices(field) or value in choices(field)
+
+    def classifies(self, samples: Samples) -> bool:
+        """Whether it learns classes from these samples."""
+        return self.learns == "classes" or (self.learns == "either" and samples.labels is not None)
 
     @abstractmethod
     def fit(self, samples: Samples) -> Model:

@@ -1,11 +1,15 @@
-"""The options that all truth of classes shares, in a table or on a map."""
+"""The options that classes and measured numbers share as truth, in a table or on a map."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator
+import numpy as np
+from pydantic import BeforeValidator, model_validator
 
+from specflow.arrays import Array
+from specflow.errors import OptionError
 from specflow.learning.samples import Samples
-from specflow.options import InputFile, Options, as_items, option
+from specflow.options import InputFile, Names, Options, as_items, flag, option
 from specflow.sampling.legend import with_legend
 
 UNLIMITED = 2**62
@@ -17,11 +21,17 @@ def _as_words(value: Any) -> list[str]:
 
 
 class ClassOptions(Options):
-    """Which column holds the classes, and how their samples are drawn and held out."""
+    """Which columns hold the classes or numbers, and how their samples are drawn and held out."""
 
     field: str | None = option(None, "The column that holds the classes.", metavar="NAME")
+    target: Names = option(
+        (),
+        "The columns that hold numbers to learn, in place of classes. When a model is evaluated, "
+        "by default those that it learned.",
+        metavar="NAME,...",
+    )
     unlabelled: Annotated[tuple[str, ...], BeforeValidator(_as_words)] = option(
-        (), "Labels that mean no class, such as a background of 0.", metavar="A,B,..."
+        (), "Values that mean no class or number, such as 0 or -9999.", metavar="A,B,..."
     )
     classes: InputFile | None = option(
         None, "A table of each class's value, name and colour (#rrggbb).", metavar="FILE.csv"
@@ -29,7 +39,8 @@ class ClassOptions(Options):
     max_per_class: int | None = option(
         None,
         f"The most samples of a class, drawn evenly from its polygons; 0 for all. By default "
-        f"{PER_CLASS}, or one a feature if that is more; all when a model is evaluated.",
+        f"{PER_CLASS}, or one a feature if that is more; all when a model is evaluated. With "
+        "--target, the samples count as one class.",
         ge=0,
         lt=UNLIMITED,
     )
@@ -44,6 +55,29 @@ class ClassOptions(Options):
         False, "Hold out single pixels. Their neighbours are trained on, so scores are too high."
     )
 
+    @model_validator(mode="after")
+    def _check_targets(self) -> Self:
+        for name in ("field", "classes"):
+            if self.target and getattr(self, name):
+                raise ValueError(f"{flag(name)} is for classes and --target for numbers; give one")
+        if len({name.casefold() for name in self.target}) < len(self.target):
+            raise ValueError("--target names a column twice")
+        return self
+
+    def with_targets_of(self, provenance: Mapping[str, Any]) -> Self:
+        """These options with the targets that a model learned, unless they name their own truth."""
+        if self.field or self.target:
+            return self
+        return self.model_copy(update={"target": tuple(provenance.get("target", ()))})
+
     def with_legend(self, samples: Samples) -> Samples:
         """`samples` with the values, names and colours of `--classes`."""
         return with_legend(samples, self.classes) if self.classes else samples
+
+
+def void_numbers(unlabelled: tuple[str, ...]) -> Array:
+    """The values of --unlabelled, where the truth is numbers."""
+    try:
+        return np.array(unlabelled, float)
+    except ValueError as error:
+        raise OptionError("the labels are numbers, so --unlabelled takes numbers") from error

@@ -1,9 +1,9 @@
 """Samples from the rows of tables, or simulated from a library of spectra."""
 
 import dataclasses
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -17,8 +17,8 @@ from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import as_items, flag, option
-from specflow.raster.metadata import Signature, bands_at
-from specflow.sampling.classes import ClassOptions
+from specflow.raster.metadata import Signature, bands_at, bands_named
+from specflow.sampling.classes import ClassOptions, void_numbers
 from specflow.sampling.pairing import pair
 from specflow.sampling.reference import ReferenceOptions
 from specflow.sampling.sample_file import VARIANCE
@@ -57,14 +57,18 @@ class Rows(ClassOptions, ReferenceOptions, Truth):
         return any(map(is_table, scenes.inputs)) or not (scenes.inputs or scenes.scenes)
 
     def gather(self, scenes: SceneOptions) -> Samples:
-        if self.spectra is not None and self.field is not None:
-            raise OptionError("--spectra and --field are two kinds of truth; give one")
+        if self.spectra is not None and (self.field or self.target):
+            other = flag("field" if self.field else "target")
+            raise OptionError(f"--spectra and {other} are two kinds of truth; give one")
         if not scenes.inputs:
             return _simulated(scenes, self)
         if not all(map(is_table, scenes.inputs)):
             table = next(filter(is_table, scenes.inputs))
             raise OptionError(f"{table} is a table and other inputs are images; give one kind")
         return self.with_legend(_sample_rows(scenes, self))
+
+    def for_scoring(self, provenance: Mapping[str, Any]) -> Self:
+        return self if self.spectra is not None else self.with_targets_of(provenance)
 
 
 def is_table(source: Path | Raster) -> bool:
@@ -77,13 +81,12 @@ def is_table(source: Path | Raster) -> bool:
 def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
     if options.illuminant:
         raise OptionError("--illuminant simulates responses, so it takes no INPUT")
-    field, group_by = options.field, options.group_by
     reference = {file.resolve() for file in options.spectra.files} if options.spectra else ()
     sheets = [
         read_sheet(
             path,
             scenes,
-            [role for role in (field, group_by) if role],
+            [role for role in (options.field, options.group_by, *options.target) if role],
             scale=options.spectra_scale,
             is_reference=path.resolve() in reference,
         )
@@ -91,22 +94,31 @@ def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
     ]
     sheets = [_in_order_of(sheets[0], sheet) for sheet in sheets]
     first = sheets[0]
-    columns = _joined([_columns(sheet, field, group_by) for sheet in sheets])
+    columns = _joined([_columns(sheet, options) for sheet in sheets])
     files = tuple(file for sheet in sheets for file in sheet.files)
     target = None
     if options.spectra is not None:
         paired = _paired(sheets, options.spectra)
-        columns["targets"], target = options.spectra.values[paired], options.spectra.wavelengths
+        columns["targets"] = options.spectra.values[paired]
+        target = _spectra_at(options.spectra.wavelengths)
         files += options.spectra.files
         if "groups" not in columns and len(np.unique(paired)) < len(paired):
             columns["groups"] = paired  # readings of one sample must not test one another
+    elif options.target:
+        target = Signature(bands_named(options.target))
     elif "targets" in columns:
-        target = np.array(list(first.targets.values()))
+        target = _spectra_at(first.targets.values())
     samples = _samples(columns, first.signature, target, scenes, options.snr, files)
     if first.notes:
         legend = first.notes.legend if len(sheets) == 1 else ()
         samples = samples.replace(legend=legend, provenance=first.notes.provenance)
+    if options.target:
+        samples = samples.replace(provenance={**samples.provenance, "target": list(options.target)})
     return _subsampled(samples.replace(groups=None) if options.random_pixels else samples, options)
+
+
+def _spectra_at(wavelengths: Iterable[float]) -> Signature:
+    return Signature(bands_at(wavelengths), "reflectance")
 
 
 def _subsampled(samples: Samples, options: ClassOptions) -> Samples:
@@ -116,6 +128,9 @@ def _subsampled(samples: Samples, options: ClassOptions) -> Samples:
         if blank.all():
             raise InputError(f"every label in {samples.files[0]} is one of --unlabelled")
         samples = samples.take(~blank)
+    if options.target and options.max_per_class:
+        order = np.argsort(scramble(np.arange(len(samples)), options.sample_seed))
+        return samples.take(np.sort(order[: options.max_per_class]))
     if samples.labels is None or not options.max_per_class:
         return samples
     rows, classes = np.arange(len(samples)), samples.class_indices
@@ -142,7 +157,8 @@ def _simulated(scenes: SceneOptions, options: Rows) -> Samples:
     files = (*library.files, *sensor.files, *(f for each in options.illuminant for f in each.files))
     # The history stays unknown, since any calibration that makes white 1 gives such values.
     plain = scenes.model_copy(update={"sensor": None})  # the bands are described already
-    samples = _samples(columns, Signature(bands), library.wavelengths, plain, options.snr, files)
+    target = _spectra_at(library.wavelengths)
+    samples = _samples(columns, Signature(bands), target, plain, options.snr, files)
     lights = [light.names[0] if light.names else "measured" for light in options.illuminant]
     record = {"sensor": sensor.name, "illuminants": lights, "snr": options.snr}
     return samples.replace(provenance={"simulated": record})
@@ -164,10 +180,12 @@ def _in_order_of(first: Sheet, sheet: Sheet) -> Sheet:
     return dataclasses.replace(sheet, values=sheet.values[:, order], bands=bands)
 
 
-def _columns(sheet: Sheet, field: str | None, group_by: str | None) -> dict[str, Array]:
+def _columns(sheet: Sheet, options: ClassOptions) -> dict[str, Array]:
     """The fields of `Samples` that a sheet has. A missing label is None."""
     table, columns = sheet.table, {"values": sheet.values}
-    taken = [*sheet.bands, *sheet.targets]
+    field, group_by = options.field, options.group_by
+    measured = [role_column(table, name) for name in options.target]
+    taken = [*sheet.bands, *sheet.targets, *measured]
     if field:
         taken.append(column := role_column(table, field))
         is_text = bool(sheet.notes and sheet.notes.text_labels)
@@ -190,9 +208,23 @@ def _columns(sheet: Sheet, field: str | None, group_by: str | None) -> dict[str,
     variances = [table.find(VARIANCE + table.header[c]) for c in sheet.bands if table.header]
     if variances and None not in variances:
         columns["variance"] = table.numbers(column for column in variances if column is not None)
-    if sheet.targets:
+    if measured:
+        columns["targets"] = _measurements(table, measured, options.unlabelled)
+    elif sheet.targets:
         columns["targets"] = read_spectra(table.path).values
     return columns
+
+
+def _measurements(table: Table, columns: Sequence[int], unlabelled: tuple[str, ...]) -> Array:
+    """The numbers (rows, columns) of --target, with NaN for gaps."""
+    numbers = table.numbers(columns, gaps=True)
+    numbers[np.isin(numbers, void_numbers(unlabelled))] = np.nan
+    for column, gaps in zip(columns, np.isnan(numbers.T), strict=True):
+        if gaps.all():
+            raise InputError(f"{table.title(column)} of {table.path} is empty; choose another")
+        if gaps.any():
+            notify(f"{table.where(gaps.argmax(), column)}: the first of {gaps.sum():,} gaps")
+    return numbers
 
 
 def _unused_column(table: Table, names: Sequence[str], taken: Sequence[int]) -> int | None:
@@ -221,7 +253,7 @@ def _paired(sheets: Sequence[Sheet], spectra: SpectralTable) -> Array:
 def _samples(
     columns: dict[str, Array],
     signature: Signature,
-    wavelengths: Array | None,
+    target: Signature | None,
     scenes: SceneOptions,
     snr: float | None,
     files: tuple[Path, ...],
@@ -244,6 +276,8 @@ def _samples(
     usable = np.asarray(np.isfinite(columns["values"]).all(axis=1))
     if "labels" in columns:
         usable &= np.array([label is not None for label in columns["labels"]])
+    if "targets" in columns:
+        usable &= np.isfinite(columns["targets"]).all(axis=1)
     if not usable.any():
         raise InputError(
             f"every row of {files[0] if files else 'spectra'} lacks a value or a label"
@@ -254,6 +288,5 @@ def _samples(
         )
     kept: dict[str, Any] = {name: column[usable] for name, column in columns.items()}
     kept |= {name: np.array(kept[name].tolist()) for name in ("labels", "groups") if name in kept}
-    target = None if wavelengths is None else Signature(bands_at(wavelengths), "reflectance")
     files = tuple(dict.fromkeys(files + raster.files))
     return Samples(**kept, signature=raster.spec.signature, target=target, files=files)

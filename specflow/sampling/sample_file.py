@@ -116,6 +116,11 @@ def write_samples(
     known = {"name": samples.names, "group": samples.groups, "x": x, "y": y}
     present = {heading: column for heading, column in known.items() if column is not None}
     columns = [] if samples.labels is None else [(field, samples.labels)]
+    spectral = samples.target.wavelengths if samples.target else None
+    if samples.targets is not None and samples.target and not spectral:
+        if not samples.target.band_names:
+            raise InputError("only targets that have names or wavelengths can be written")
+        columns += zip(samples.target.band_names, samples.targets.T, strict=True)
     columns += zip(
         distinct_headings(present, dict(columns), "sample"), present.values(), strict=True
     )
@@ -123,11 +128,9 @@ def write_samples(
     columns += zip(bands, samples.values.T, strict=True)
     if samples.variance is not None:
         columns += zip((VARIANCE + band for band in bands), samples.variance.T, strict=True)
-    if samples.targets is not None and samples.target is not None:
-        if not samples.target.wavelengths:
-            raise InputError("only targets that are spectra, with wavelengths, can be written")
-        spectral = (f"{REFLECTANCE}{nm:.10g} nm" for nm in samples.target.wavelengths)
-        columns += zip(spectral, samples.targets.T, strict=True)
+    if samples.targets is not None and spectral:
+        headings = (f"{REFLECTANCE}{nm:.10g} nm" for nm in spectral)
+        columns += zip(headings, samples.targets.T, strict=True)
     notes = Notes(
         columns=tuple(bands),
         signature=samples.signature,

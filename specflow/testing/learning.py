@@ -47,8 +47,9 @@ def check_estimator(estimator: Estimator, samples: Samples | None = None) -> Non
     for attribute in ("learns", "produces"):
         require(hasattr(estimator, attribute), f"{name} needs the class attribute `{attribute}`")
     require(
-        estimator.learns in ("classes", "values", "features"),
-        f"{name}: `learns` must be 'classes', 'values' or 'features', not {estimator.learns!r}",
+        estimator.learns in ("classes", "values", "either", "features"),
+        f"{name}: `learns` must be 'classes', 'values', 'either' or 'features', "
+        f"not {estimator.learns!r}",
     )
     with registered("estimator", type(estimator)):
         before = digest(samples)

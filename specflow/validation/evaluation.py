@@ -76,7 +76,7 @@ class Evaluation:
     def _value_scores(self) -> ValueScores:
         truth, target, output = self.samples.targets, self.samples.target, self.model.output
         if truth is None or target is None:
-            raise InputError("there are no true values to score the model on; give --spectra")
+            raise InputError("there are no true values to score on; give --target or --spectra")
         predicted = self.predicted.reshape(len(self.predicted), -1)
         if colour.gives_colours(output):
             light = self.model.model.illuminant_spectrum

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import InputError
+from specflow.errors import InputError, notify
 from specflow.kernels.regressor import KernelRegressor
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LONGEST_NAME = 32
+_PANELS_A_ROW = 3
+_MOST_PANELS = 12
 
 
 class FurtherScores(Protocol):
@@ -45,11 +48,14 @@ class ValueScores:
     ) -> None:
         self.model, self.samples = model, samples
         self.truth, self.predicted = truth, predicted
+        self.labels = model.output.band_labels
         self.further: FurtherScores | None = None
         self.wavelengths: Array | None = None
         """Where spectra are compared: the model's wavelengths, as far as the truth has them."""
         if model.wavelengths and samples.target and samples.target.wavelengths:
             self._resample(model.wavelengths, samples.target.wavelengths)
+        elif samples.target:
+            self._match_names(samples.target.band_names or ())
         if self.truth.shape != self.predicted.shape:
             raise InputError(
                 f"the model gives {self.predicted.shape[1]} values, but the truth has "
@@ -60,6 +66,21 @@ class ValueScores:
         """Of each sample."""
         is_one_thing = self.wavelengths is not None or model.output.viewing is not None
         self._by_sample = is_one_thing and self.errors.shape[1] > 1
+
+    def _match_names(self, given: tuple[str, ...]) -> None:
+        """Pair targets by name. If the model knows none of the names, their order pairs them."""
+        known = [label.casefold() for label in self.labels]
+        unknown = [name for name in given if name.casefold() not in known]
+        if len(unknown) == len(given):
+            if given and self.model.output.band_names and len(given) == len(known):
+                notify(f"the model's {', '.join(self.labels)} is scored against {', '.join(given)}")
+            return
+        if unknown:
+            raise InputError(
+                f"the model gives {', '.join(self.labels)}, and no {unknown[0]}; change --target"
+            )
+        columns = [known.index(name.casefold()) for name in given]
+        self.predicted, self.labels = self.predicted[:, columns], given
 
     def _resample(self, ours: tuple[float, ...], theirs: tuple[float, ...]) -> None:
         shared = (np.array(ours) > min(theirs) - 1e-6) & (np.array(ours) < max(theirs) + 1e-6)
@@ -88,15 +109,16 @@ class ValueScores:
         angles = principal_angles(*halves) if halves else np.empty(0)
         return ("two halves of the training spectra", angles) if len(angles) else None
 
-    def _per_target(self) -> dict[str, dict[str, float]]:
+    def _per_target(self) -> dict[str, dict[str, float | None]]:
         return {
             name: {
+                "r2": float(1 - np.mean(errors**2) / truth.var()) if np.ptp(truth) else None,
                 "rmse": float(np.sqrt(np.mean(errors**2))),
                 "mae": float(np.abs(errors).mean()),
                 "bias": float(errors.mean()),
                 "max": float(np.abs(errors).max()),
             }
-            for name, errors in zip(self.model.output.band_labels, self.errors.T, strict=False)
+            for name, errors, truth in zip(self.labels, self.errors.T, self.truth.T, strict=False)
         }
 
     def figures(self) -> dict[str, Any]:
@@ -111,8 +133,10 @@ class ValueScores:
     def _table(self) -> DataTable:
         if not self._by_sample:
             targets = self._per_target().items()
-            rows = [[name, *(f"{value:#.3g}" for value in own.values())] for name, own in targets]
-            return DataTable(["", "RMSE", "mean absolute error", "bias", "largest error"], rows)
+            rows = [[name, *map(_rounded, own.values())] for name, own in targets]
+            return DataTable(
+                ["", "R²", "RMSE", "mean absolute error", "bias", "largest error"], rows
+            )
         unit = "" if self.model.wavelengths else f" in {', '.join(self.model.output.band_labels)}"
         rows = [[f"RMSE{unit}", *(f"{value:#.3g}" for value in summarise(self.rmse).values())]]
         for title, errors in self.further.errors().items() if self.further else ():
@@ -134,11 +158,33 @@ class ValueScores:
         if self.wavelengths is not None:
             caption = "The best, the median and the worst spectrum by RMSE."
             sections.append(Section("Spectra", [Plot(self._draw_spectra, caption, (9, 3))]))
+        elif not self._by_sample:
+            sections.append(Section("Predicted against measured", self._scatter_plots()))
         if self.further:
             sections.append(self.further.section(self._names))
         if angles := self._angles():
             sections.append(_angle_section(*angles))
         return sections
+
+    def _scatter_plots(self) -> list[Plot]:
+        """A row of panels for every few targets."""
+        targets = range(min(len(self.labels), _MOST_PANELS))
+        rows = [targets[start : start + _PANELS_A_ROW] for start in targets[::_PANELS_A_ROW]]
+        caption = "Each dot is a sample. On the line, the prediction is the measurement."
+        return [Plot(partial(self._draw_scatter, row), caption, (9, 3.6)) for row in rows]
+
+    def _draw_scatter(self, targets: range, figure: Figure) -> None:
+        scores = self._per_target()
+        opacity = float(np.clip(20 / np.sqrt(len(self.truth)), 0.05, 0.8))
+        for place, target in enumerate(targets, start=1):
+            name, pairs = self.labels[target], (self.truth[:, target], self.predicted[:, target])
+            low, high = np.min(pairs), np.max(pairs)
+            r2, rmse = (_rounded(scores[name][key]) for key in ("r2", "rmse"))
+            axes = figure.add_subplot(1, len(targets), place, aspect="equal")
+            axes.plot([low, high], [low, high], color="#1d2327", linewidth=1)
+            axes.scatter(*pairs, s=12, color="#0072b2", alpha=opacity, lw=0, rasterized=True)
+            title = f"{name[:_LONGEST_NAME]}\nR² {r2}, RMSE {rmse}"
+            axes.set(title=title, xlabel="measured", ylabel="predicted")
 
     def _draw_spectra(self, figure: Figure) -> None:
         assert self.wavelengths is not None
@@ -154,6 +200,12 @@ class ValueScores:
         lowest = min(0, panels[0].get_ylim()[0])
         panels[0].set(ylabel=self.model.output.quantity or "value", ylim=(lowest, None))
         panels[0].legend()
+
+
+def _rounded(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
 
 
 def _angle_section(between: str, angles: Array) -> Section:

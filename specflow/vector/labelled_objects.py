@@ -12,6 +12,8 @@ from specflow.errors import InputError, OptionError, notify
 from specflow.learning.samples import as_labels
 from specflow.raster.metadata import Category
 from specflow.raster.spec import RasterSpec
+from specflow.sampling.classes import ClassOptions, void_numbers
+from specflow.tables.cells import parse_number
 from specflow.vector.features import Features, field_names, read_features
 from specflow.vector.outlines import ExclusiveShapes, Outlines
 from specflow.vector.placing import Cover, ObjectOptions
@@ -23,7 +25,7 @@ Grids = list[tuple[str, RasterSpec]]
 
 @dataclass(frozen=True, kw_only=True)
 class LabelledObjects:
-    """Objects with a label each."""
+    """Objects with a label each. Those with measured `targets` are all of one class."""
 
     name: str
     labels: Array
@@ -31,10 +33,11 @@ class LabelledObjects:
     groups: Array
     cover: Callable[[str, RasterSpec], Cover]
     files: tuple[Path, ...]
+    targets: Array | None = None
     legend: tuple[Category, ...] = ()
     features: Features | None = None
     contested: Array | None = None
-    """Which polygons were found to share pixels with another class."""
+    """Which polygons were found to share pixels with another class, or other numbers."""
 
 
 def from_raster(
@@ -43,7 +46,7 @@ def from_raster(
     classes = raster.spec.classes
     if any(each.value == 0 and each.label.lower() == "unclassified" for each in classes):
         unlabelled = (*unlabelled, "0")  # ENVI's name for the background
-    regions = Regions(raster, options, _numbers(unlabelled), grids)
+    regions = Regions(raster, options, void_numbers(unlabelled), grids)
     ids = np.arange(1, len(regions.labels) + 1)
     return LabelledObjects(
         name=regions.name,
@@ -57,33 +60,23 @@ def from_raster(
 
 
 def from_features(
-    path: Path,
-    options: ObjectOptions,
-    field: str | None,
-    group_by: str | None,
-    unlabelled: tuple[str, ...],
-    grids: Grids,
+    path: Path, options: ObjectOptions, truth: ClassOptions, grids: Grids
 ) -> LabelledObjects:
-    features = read_features(path, list(filter(None, (field, group_by))), layer=options.layer)
-    if field is None:
+    field, group_by, targets = truth.field, truth.group_by, None
+    fields = dict.fromkeys(filter(None, (field, group_by, *truth.target)))
+    features = read_features(path, list(fields), layer=options.layer)
+    if truth.target:
+        features, targets = _with_numbers(features, truth.target, truth.unlabelled)
+        labels = np.zeros(len(features), int)
+    elif field:
+        features, labels = _with_classes(features, field, truth.unlabelled)
+    else:
         known = ", ".join(field_names(path, features.layer)) or "it has none"
-        raise OptionError(f"say with --field which field of {path} holds the classes: {known}")
-    cells, is_blank = _cells(features, field)
-    if is_blank.all():
-        raise InputError(f"the field {field!r} is empty throughout {path}; choose another")
-    if is_blank.any():
-        notify(f"{features.mention(is_blank)} have no {field}, and are left out")
-    void = np.array(unlabelled, str) if cells.dtype.kind == "U" else _numbers(unlabelled)
-    keep = ~is_blank & ~np.isin(cells, void)
-    if not keep.any():
-        raise OptionError(f"--unlabelled leaves nothing of {path}")
-    features = features.take(keep)
-    try:
-        labels = as_labels(cells[keep])
-    except InputError as error:
-        raise InputError(f"the field {field!r} of {path} is not of classes: {error}") from error
-    distinct, classes = np.unique(labels, return_inverse=True)
-    _note_spellings(distinct)
+        raise OptionError(
+            f"say with --field which field of {path} holds the classes, or with --target which "
+            f"hold numbers: {known}"
+        )
+    kinds = np.unique(labels if targets is None else targets, axis=0, return_inverse=True)[1]
     groups = features.ids
     if group_by:
         groups, is_blank = _cells(features, group_by)
@@ -94,20 +87,72 @@ def from_features(
     return LabelledObjects(
         name=path.name,
         labels=labels,
+        targets=targets,
         ids=features.ids,
         groups=groups,
-        cover=lambda *grid: ExclusiveShapes(outlines.on(*grid), classes, contested),
+        cover=lambda *grid: ExclusiveShapes(outlines.on(*grid), kinds.ravel(), contested),
         files=features.files,
         features=features,
         contested=contested,
     )
 
 
-def _numbers(unlabelled: tuple[str, ...]) -> Array:
+def _with_classes(
+    features: Features, field: str, unlabelled: tuple[str, ...]
+) -> tuple[Features, Array]:
+    """The features that have a class, and their labels."""
+    cells, is_blank = _cells(features, field)
+    _note_blanks(features, field, is_blank)
+    void = np.array(unlabelled, str) if cells.dtype.kind == "U" else void_numbers(unlabelled)
+    keep = ~is_blank & ~np.isin(cells, void)
+    if not keep.any():
+        raise OptionError(f"--unlabelled leaves nothing of {features.path}")
     try:
-        return np.array(unlabelled, float)
-    except ValueError as error:
-        raise OptionError("the labels are numbers, so --unlabelled takes numbers") from error
+        labels = as_labels(cells[keep])
+    except InputError as error:
+        raise InputError(
+            f"the field {field!r} of {features.path} is not of classes: {error}; to learn "
+            "numbers, name it with --target"
+        ) from error
+    _note_spellings(np.unique(labels))
+    return features.take(keep), labels
+
+
+def _with_numbers(
+    features: Features, fields: tuple[str, ...], unlabelled: tuple[str, ...]
+) -> tuple[Features, Array]:
+    """The features that have a number in every field, and those numbers (features, fields)."""
+    numbers = np.column_stack([_measurements(features, field) for field in fields])
+    gaps = ~np.isfinite(numbers) | np.isin(numbers, void_numbers(unlabelled))
+    for field, is_blank in zip(fields, gaps.T, strict=True):
+        _note_blanks(features, field, is_blank)
+    if not (keep := ~gaps.any(axis=1)).any():
+        raise InputError(f"no feature of {features.path} has all of {', '.join(fields)}")
+    return features.take(keep), numbers[keep]
+
+
+def _measurements(features: Features, field: str) -> Array:
+    """A field's numbers, which a table joined in a GIS often leaves as text."""
+    cells = _cells(features, field)[0]
+    if cells.dtype.kind != "U":
+        return cells.astype(np.float64)
+    numbers = []
+    for feature, cell in zip(features.ids, cells.tolist(), strict=True):
+        number = parse_number(cell)
+        if number is None or (number.is_ambiguous and number.mark == ","):
+            raise InputError(
+                f"the {field} of feature {feature} in {features.path} is {cell!r:.40}, which is "
+                "not a plain number; correct it, or for classes give --field"
+            )
+        numbers.append(number.value)
+    return np.array(numbers)
+
+
+def _note_blanks(features: Features, field: str, is_blank: Array) -> None:
+    if is_blank.all():
+        raise InputError(f"the field {field!r} is empty throughout {features.path}; choose another")
+    if is_blank.any():
+        notify(f"{features.mention(is_blank)} have no {field}, and are left out")
 
 
 def _cells(features: Features, field: str) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Samples of classes, from polygons, points or a label raster over any number of scenes."""
+"""Samples of classes or numbers, from polygons, points or a label raster over many scenes."""
 
 import dataclasses
 from collections.abc import Container, Mapping, Sequence
@@ -18,7 +18,7 @@ from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import flag, option
-from specflow.raster.metadata import Signature
+from specflow.raster.metadata import Signature, bands_named
 from specflow.sampling.classes import PER_CLASS, UNLIMITED, ClassOptions
 from specflow.sampling.rows import is_table
 from specflow.sampling.truth import Truth
@@ -43,7 +43,7 @@ def _array_as_raster(value: Any) -> Any:
 
 
 class LabelOptions(ObjectOptions, ClassOptions):
-    """Classes as truth."""
+    """Classes or numbers as truth."""
 
     labels: Annotated[Path | Raster | None, BeforeValidator(_array_as_raster)] = option(
         None, "Polygons or points (.gpkg, .shp, .geojson), or a label raster.", metavar="FILE"
@@ -97,7 +97,7 @@ class Labels(LabelOptions, Truth):
         changes = dict.fromkeys(caps, 0)
         if "keep_bad_bands" not in self.model_fields_set:  # release 0.1 always kept them
             changes["keep_bad_bands"] = provenance.get("keep_bad_bands", True)
-        scoring = self.as_trained(provenance).model_copy(update=changes)
+        scoring = self.as_trained(provenance).with_targets_of(provenance).model_copy(update=changes)
         scoring._each_place_once = True
         return scoring
 
@@ -129,6 +129,13 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
         | places.provenance(used if options.crown_means else None),
         files=(*(file for raster in rasters for file in raster.files), *truth.files),
     )
+    if truth.targets is not None:
+        return samples.replace(
+            labels=None,
+            targets=truth.targets[drawn.owners],
+            target=Signature(bands_named(options.target)),
+            provenance={**samples.provenance, "target": list(options.target)},
+        )
     if not options._each_place_once:
         labelled = [offered[truth.labels == label].sum() for label in samples.class_labels]
         samples = samples.drawn_from(np.array(labelled))
@@ -174,10 +181,9 @@ def _read_truth(options: Labels, grids: Grids) -> LabelledObjects:
     labels = options.labels
     assert labels is not None
     if isinstance(labels, Path) and labels.suffix.lower() in VECTOR_SUFFIXES:
-        fields = options.field, options.group_by
-        return labelled_objects.from_features(labels, options, *fields, options.unlabelled, grids)
+        return labelled_objects.from_features(labels, options, options, grids)
     raster = labels if isinstance(labels, Raster) else open_raster(labels)
-    for name in ("field", "group_by", "layer"):
+    for name in ("field", "target", "group_by", "layer"):
         if getattr(options, name):
             raise OptionError(f"the labels are a raster, to which {flag(name)} does not apply")
     return labelled_objects.from_raster(raster, options, options.unlabelled, grids)
@@ -228,8 +234,9 @@ def _offer(scan: ObjectScan, quota: Quota, options: Labels, scene: int) -> None:
 
 def _note_losses(truth: LabelledObjects, sampled: Array, drawn: int, offered: int) -> None:
     if truth.features and truth.contested is not None and truth.contested.any():
+        other = "of another class" if truth.targets is None else "with other numbers"
         notify(
-            f"{truth.features.mention(truth.contested)} overlap a polygon of another class; "
+            f"{truth.features.mention(truth.contested)} overlap a polygon {other}; "
             "the pixels that they share are left out"
         )
     if truth.features and not sampled.all():

@@ -141,8 +141,9 @@ def test_the_rmse_of_a_quantity_is_over_the_samples():
     scored = sf.evaluate(model, x[:4] + 0.01, model.predict(x[:4] + 0.01) + np.array([0, 0, 0, 4]))
     assert scored.figures()["rmse"]["mean"] == pytest.approx(2)
     expected = {"rmse": 2, "mae": 1, "bias": -1, "max": 4}
+    expected["r2"] = 1 - 4 / scored.samples.targets.var()
     assert scored.figures()["per_target"]["band 1"] == pytest.approx(expected)
-    assert str(scored).splitlines()[2].split()[2] == "2.00"
+    assert str(scored).splitlines()[2].split()[3] == "2.00"
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(capture, model, tmp_path):
