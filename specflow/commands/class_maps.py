@@ -24,14 +24,13 @@ from specflow.threads import parallel_map
 from specflow.validation.class_report import class_legend
 from specflow.vector.coverage import to_map, to_pixels
 from specflow.vector.features import reproject, same_crs
-from specflow.vector.placing import unit_lengths
+from specflow.vector.placing import pixel_areas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _WINDOW_VALUES = 2**23
 _LONGEST_SIDE = 800
-_SQUARE_METRES_A_HECTARE = 10_000
 
 
 def _model_inputs(model: TrainedModel, raster: Raster, block: Array) -> Array:
@@ -64,15 +63,6 @@ def _is_mapped_at(model: TrainedModel, raster: Raster, points: Array, spec: Rast
     return found
 
 
-def _pixel_area(spec: RasterSpec, window: Window) -> float:
-    """In hectares at the middle of `window`; 1 where there is no CRS."""
-    if not (spec.crs and spec.transform):
-        return 1.0
-    middle = np.array([[window.left + window.right, window.top + window.bottom]]) / 2
-    square_metres = unit_lengths(spec.crs, to_map(middle, spec)[0, 1]).prod()
-    return float(abs(spec.transform.determinant) * square_metres / _SQUARE_METRES_A_HECTARE)
-
-
 def mapped_areas(
     model: TrainedModel, rasters: Raster | Sequence[Raster], *, trust_input: bool = False
 ) -> dict[str, float]:
@@ -91,13 +81,14 @@ def mapped_areas(
     def areas(raster: Raster, earlier: Sequence[Raster], window: Window) -> Array:
         indices, spec = _classify(model, raster, raster.read(window)), raster.spec
         mapped = indices[indices >= 0]
+        sizes = np.repeat(pixel_areas(spec, window), (indices >= 0).sum(axis=1))
         if earlier:
             corner = window.left, window.top
             points = to_map(np.argwhere(indices >= 0)[:, ::-1] + corner + 0.5, spec)
             for other in earlier:
                 is_new = ~_is_mapped_at(model, other, points, spec)
-                mapped, points = mapped[is_new], points[is_new]
-        return np.bincount(mapped, minlength=len(classes)) * _pixel_area(spec, window)
+                mapped, sizes, points = mapped[is_new], sizes[is_new], points[is_new]
+        return np.bincount(mapped, sizes, minlength=len(classes))
 
     total = np.zeros(len(classes))
     for number, raster in enumerate(scenes):

@@ -14,6 +14,7 @@ from specflow.tables.cells import escape, is_number, is_text
 from specflow.tables.headings import is_unit
 from specflow.tables.layout import SPACES, Layout, Row, extent, find_layout, is_header, split_rows
 from specflow.tables.table import Table
+from specflow.tables.workbooks import WORKBOOK_SUFFIXES, sheet_text
 from specflow.whole_files import saving
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
@@ -23,7 +24,6 @@ MOST_LINES = 20_000_000
 # Below this many characters, importing Arrow takes longer than Python's csv module does.
 _LONG_TEXT = 2**20
 _HEAD_LINES = 1000
-_WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r'[,;|\t"\n\r]|^#|^sep=', re.IGNORECASE)
 # Numbers with decimal commas are quoted in any row, so such cells do not count.
@@ -32,21 +32,22 @@ _TOTALS = ("total", "totals", "total:", "sum")
 _REMARKS = ("#", ">>>", "```")
 
 
-def read_table(path: str | Path, *, header: bool | None = None) -> Table:
-    """Read a table of text, as a spreadsheet, an instrument or a person saved it.
+def read_table(path: str | Path, *, header: bool | None = None, sheet: str | None = None) -> Table:
+    """Read a table of text or a workbook, as a spreadsheet, an instrument or a person saved it.
 
     The separator, the decimal mark and any titles are found from the text, and so is whether the
     first row is a header, unless `header` says.
     """
     file = Path(path).expanduser()
-    return parse_table(file, read_table_text(file), header=header)
+    return parse_table(file, read_table_text(file, sheet), header=header)
 
 
-def read_table_text(path: Path) -> str:
+def read_table_text(path: Path, sheet: str | None = None) -> str:
     """The text of a file that should hold a table."""
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() == ".numbers":
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
-    text = limits.read_text(path, limits.TABLE_BYTES)
+    is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
+    text = sheet_text(path, sheet) if is_workbook else limits.read_text(path, limits.TABLE_BYTES)
     if text.count("\n") > MOST_LINES:
         raise InputError(f"{path} has more than the limit of {MOST_LINES:,} lines")
     return unicodedata.normalize("NFC", text)  # macOS stores an accent apart from its letter

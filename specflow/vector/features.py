@@ -1,4 +1,4 @@
-"""Polygons and points from vector files."""
+"""Polygons and points from vector files, archives of them, and tables of coordinates."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,15 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.options import suggest
+from specflow.tables.delimited import read_table
+from specflow.tables.workbooks import WORKBOOK_SUFFIXES
+from specflow.vector.coordinates import table_fields, table_points
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
-VECTOR_SUFFIXES = (
-    *(".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".kml", ".kmz", ".gdb", ".zip", ".csv"),
-    *_SHAPEFILE_PARTS,
-)
+_LAYERS = (".gpkg", ".shp", ".geojson", ".fgb", ".gml", ".kml", ".gdb")
+_ARCHIVES = (".zip", ".kmz")
+_TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+VECTOR_SUFFIXES = (*_LAYERS, *_ARCHIVES, *_TABLES, *_SHAPEFILE_PARTS, ".json")
 _TRANSFORM_BATCH = 2**16  # rasterio returns coordinates as Python lists
 
 
@@ -39,6 +42,10 @@ class Features:
     crs: str | None
     columns: Mapping[str, Array]
     """The fields that were asked for. A null is None or NaN."""
+    fields: tuple[str, ...] = ()
+    """The names of all the layer's fields."""
+    source: str | Mapping[str, Array] = ""
+    """What GDAL opens to copy the layer; or all its fields, where GDAL did not read them."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -132,19 +139,35 @@ def read_features(
 
     Invalid polygons are repaired, with a note.
     """
-    import pyogrio.raw
-    import shapely
-
     file = Path(path).expanduser()
     limits.require_file(file)
     wanted = [field] if isinstance(field, str) else list(field or ())
+    read = _read_rows if file.suffix.lower() in _TABLES else _read_layer
+    return _repaired(read(file, layer, wanted)).to_crs(crs)
+
+
+def _read_rows(file: Path, sheet: str | None, wanted: list[str]) -> Features:
+    table = read_table(file, header=True, sheet=sheet)
+    if file.suffix.lower() == ".csv" and table.find("wkt") is not None:
+        return _read_layer(file, sheet, wanted)
+    (points, crs), fields = table_points(table), table_fields(table)
+    columns = {name: fields[_choose_field(file, name, list(fields))] for name in wanted}
+    lines = np.array(table.lines)
+    return Features(file, sheet or file.stem, lines, points, crs, columns, tuple(fields), fields)
+
+
+def _read_layer(file: Path, layer: str | None, wanted: list[str]) -> Features:
+    import pyogrio.raw
+    import shapely
+
     with _explained(file):
-        layer = _choose_layer(file, layer)
+        source, layer = _find_source(file, layer)
+        layer = _choose_layer(file, source, layer)
         _refuse_cut_shapefile(file)
-        known = field_names(file, layer) if wanted else []
+        known = list(pyogrio.read_info(source, layer=layer)["fields"])
         stored = {name: _choose_field(file, name, known) for name in wanted}
         meta, ids, wkb, data = pyogrio.raw.read(
-            file, layer=layer, columns=list(stored.values()), force_2d=True, return_fids=True
+            source, layer=layer, columns=list(stored.values()), force_2d=True, return_fids=True
         )
     if not len(ids):
         raise InputError(f"{file} holds no features")
@@ -153,15 +176,32 @@ def read_features(
     with np.errstate(invalid="ignore"):
         geometries = shapely.from_wkb(wkb, on_invalid="fix")
     # A GeoPackage says "no CRS" with a CRS of that name.
-    own_crs = None if '["Undefined ' in (meta["crs"] or "") else meta["crs"]
-    features = Features(file, layer, ids, geometries, own_crs, columns)
-    return _repaired(features).to_crs(crs)
+    crs = None if '["Undefined ' in (meta["crs"] or "") else meta["crs"]
+    return Features(file, layer, ids, geometries, crs, columns, tuple(known), source)
 
 
 def field_names(file: Path, layer: str) -> list[str]:
-    import pyogrio
+    return list(read_features(file, layer=layer).fields)
 
-    return list(pyogrio.read_info(file, layer=layer)["fields"])
+
+def _find_source(file: Path, layer: str | None) -> tuple[str, str | None]:
+    """What GDAL is to open, and the layer in it. In an archive, `layer` may name a file."""
+    if file.suffix.lower() not in _ARCHIVES:
+        return str(file), layer
+    with zipfile.ZipFile(file) as archive:
+        paths = [PurePosixPath(name) for name in archive.namelist()]
+    members = {
+        each
+        for path in paths
+        for each in (path, path.parent)  # a geodatabase is a folder
+        if each.suffix.lower() in _LAYERS and not each.name.startswith("._")  # macOS adds those
+    }
+    if not members:
+        return str(file), layer
+    are_distinct = len({each.stem for each in members}) == len(members)
+    named = {each.stem if are_distinct else str(each): each for each in sorted(members)}
+    name = _one_of(file, list(named), layer if len(named) > 1 else None)
+    return f"/vsizip/{{{file.absolute()}}}/{named[name]}", None if len(named) > 1 else layer
 
 
 @contextmanager
@@ -172,7 +212,7 @@ def _explained(file: Path) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of open rings and M values, which do no harm here
             yield
-    except (DataSourceError, DataLayerError, UnicodeDecodeError) as error:
+    except (DataSourceError, DataLayerError, UnicodeDecodeError, zipfile.BadZipFile) as error:
         if zipfile.is_zipfile(file):
             raise InputError(
                 f"{file} has no polygons or points that can be read in place; unpack the archive, "
@@ -182,15 +222,16 @@ def _explained(file: Path) -> Iterator[None]:
         raise InputError(f"cannot read {file} as polygons or points: {reason}") from error
 
 
-def _choose_layer(file: Path, layer: str | None) -> str:
+def _choose_layer(file: Path, source: str, layer: str | None) -> str:
     import pyogrio
 
-    names = [str(name) for name, geometry_type in pyogrio.list_layers(file) if geometry_type]
+    names = [str(name) for name, geometry_type in pyogrio.list_layers(source) if geometry_type]
     if not names:
-        raise InputError(
-            f"{file} is a table without geometries, and columns of coordinates are not read as "
-            "points; load it in a GIS, and save it as a GeoPackage"
-        )
+        raise InputError(f"{file} has no geometries; if it has coordinates, save it as CSV")
+    return _one_of(file, names, layer)
+
+
+def _one_of(file: Path, names: list[str], layer: str | None) -> str:
     if layer is None and len(names) > 1:
         raise OptionError(f"{file} has the layers {', '.join(names)}; choose one with --layer")
     if layer is not None and layer not in names:

@@ -13,9 +13,12 @@ from specflow.options import Options, option
 from specflow.raster.history import added_bands
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
-from specflow.vector.features import crs_name, parse_crs
+from specflow.vector.coverage import to_map
+from specflow.vector.features import crs_name, parse_crs, reproject
 
 _METRES_A_DEGREE = 111_320
+_SQUARE_METRES_A_HECTARE = 10_000
+_EQUAL_AREA = "EPSG:6933"
 _TREATMENT = {"buffer", "point_radius", "sunlit", "sunlit_band", "crown_means"}
 _SPECTRAL_NAME = re.compile(
     r"[rgb]|.*(red|green|blue|yellow|coastal|infra).*|(nir|swir|pan|uv|ir)[\W_]*\w*|b(and)?[\W_]*\d+a?"
@@ -36,16 +39,41 @@ class Cover(Protocol):
         """Pairs of an object and a pixel of `window`, numbered row by row; sorted by object."""
 
 
-class ObjectOptions(Options):
-    """Where polygons and points lie, and which of their pixels stand for them."""
+class LayerOptions(Options):
+    """Which layer is meant, and where it lies."""
 
-    layer: str | None = option(None, "The layer to read, if the file has several.", metavar="NAME")
+    layer: str | None = option(
+        None, "The layer or sheet to read, if the file has several.", metavar="NAME"
+    )
     layer_crs: str | None = option(
         None,
         "The CRS of the polygons, points or label raster, where their file lacks it or is wrong: "
         "EPSG:3067, say, or `image` for the image's own coordinates.",
         metavar="CRS",
     )
+
+    def crs_of(self, name: str, stored: str | None, scene: str, spec: RasterSpec) -> str | None:
+        """The CRS that the labels in the file `name` are in; None if it is simply the image's."""
+        if self.layer_crs and self.layer_crs.lower() == "image":
+            return None
+        crs: str | None = parse_crs(self.layer_crs).to_wkt() if self.layer_crs else stored
+        if spec.crs and not crs:
+            raise InputError(
+                f"{name} has no CRS, and {scene} is in {crs_name(spec.crs)}; name it with "
+                "--layer-crs EPSG:..., or pass --layer-crs image if the two are the same"
+            )
+        if crs and not spec.crs:
+            units = "coordinates" if spec.transform else "columns and rows"
+            raise InputError(
+                f"{scene} has no CRS, and {name} is in {crs_name(crs)}; name it with --crs, "
+                f"or pass --layer-crs image if {name} holds the image's own {units}"
+            )
+        return crs
+
+
+class ObjectOptions(LayerOptions):
+    """Where polygons and points lie, and which of their pixels stand for them."""
+
     buffer: float = option(
         0.0, "Leave out pixels this near to a polygon's edge.", metavar="METRES", ge=0
     )
@@ -95,24 +123,6 @@ class ObjectOptions(Options):
         ]
         return spectral or own
 
-    def crs_of(self, name: str, stored: str | None, scene: str, spec: RasterSpec) -> str | None:
-        """The CRS that the labels in the file `name` are in; None if it is simply the image's."""
-        if self.layer_crs and self.layer_crs.lower() == "image":
-            return None
-        crs: str | None = parse_crs(self.layer_crs).to_wkt() if self.layer_crs else stored
-        if spec.crs and not crs:
-            raise InputError(
-                f"{name} has no CRS, and {scene} is in {crs_name(spec.crs)}; name it with "
-                "--layer-crs EPSG:..., or pass --layer-crs image if the two are the same"
-            )
-        if crs and not spec.crs:
-            units = "coordinates" if spec.transform else "columns and rows"
-            raise InputError(
-                f"{scene} has no CRS, and {name} is in {crs_name(crs)}; name it with --crs, "
-                f"or pass --layer-crs image if {name} holds the image's own {units}"
-            )
-        return crs
-
 
 def unit_lengths(crs: str | None, y: float) -> Array:
     """The metres in a unit of x and of y, near the northing `y`. Without a CRS, 1."""
@@ -121,6 +131,46 @@ def unit_lengths(crs: str | None, y: float) -> Array:
     if (parsed := parse_crs(crs)).is_geographic:
         return np.array([_METRES_A_DEGREE * math.cos(math.radians(y)), _METRES_A_DEGREE])
     return np.full(2, parsed.units_factor[1])
+
+
+def _stretches_areas(crs: str) -> bool:
+    parsed = parse_crs(crs)
+    return bool(parsed.is_geographic or parsed.to_dict().get("proj") in ("merc", "webmerc", "eqc"))
+
+
+def hectares(geometries: Array, crs: str) -> Array:
+    """Areas on the map; on the ellipsoid where the CRS is geographic or Mercator's."""
+    import shapely
+
+    if not _stretches_areas(crs):
+        metres = unit_lengths(crs, 0)
+        return np.asarray(shapely.area(geometries) * metres.prod() / _SQUARE_METRES_A_HECTARE)
+    # A long edge bends in the other CRS, so it is given a point about every kilometre.
+    dense = shapely.segmentize(geometries, 1000 / unit_lengths(crs, 0)[1])
+
+    pole = 90 if parse_crs(crs).is_geographic else np.inf  # a global grid may reach past it
+
+    def equal_area(points: Array) -> Array:
+        # Longitude is proportional to x in all these systems, and scaling it never wraps at 180°.
+        north = reproject(np.clip(points, (0, -pole), (0, pole)), crs, _EQUAL_AREA)[:, 1]
+        east = np.diff(reproject(np.array([[0.0, 0], [1, 0]]), crs, _EQUAL_AREA)[:, 0])
+        return np.column_stack([points[:, 0] * east, north])
+
+    return np.asarray(shapely.area(shapely.transform(dense, equal_area)) / _SQUARE_METRES_A_HECTARE)
+
+
+def pixel_areas(spec: RasterSpec, window: Window) -> Array:
+    """The hectares in a pixel of each row of `window`; 1 where there is no CRS."""
+    import shapely
+
+    if not (spec.crs and spec.transform):
+        return np.ones(window.height)
+    if not _stretches_areas(spec.crs):
+        square_metres = abs(spec.transform.determinant) * unit_lengths(spec.crs, 0).prod()
+        return np.full(window.height, square_metres / _SQUARE_METRES_A_HECTARE)
+    rows, column = np.arange(window.top, window.bottom), (window.left + window.right) // 2
+    pixels = shapely.box(column, rows, column + 1, rows + 1)
+    return hectares(shapely.transform(pixels, lambda corners: to_map(corners, spec)), spec.crs)
 
 
 def extent(points: Array) -> str:

@@ -10,11 +10,19 @@ from pydantic import ByteSize
 
 import specflow as sf
 from specflow.commands import Scene, SceneOptions
-from specflow.engine import check_target, saving
+from specflow.engine import saving
 from specflow.learning import band_order
-from specflow.vector import Features, ObjectOptions, ObjectScan, Outlines
-from specflow_plugins.classify.crowns import table, voting
-from specflow_plugins.classify.crowns.table import Column
+from specflow.vector import (
+    Column,
+    Features,
+    ObjectOptions,
+    ObjectScan,
+    Outlines,
+    check_layer_target,
+    read_objects,
+    write_features,
+)
+from specflow_plugins.classify.crowns import voting
 
 # Why an object has no class. Of its reasons in several scenes, the last in this list is given.
 _REASONS = ("no geometry", "outside the image", "covers no pixel centre", "only nodata")
@@ -70,7 +78,7 @@ class Label(ObjectOptions, SceneOptions, sf.Command):
     name = "label"
 
     model: sf.ModelInput = sf.option(..., "The model file.", positional=True, metavar="MODEL.npz")
-    objects: sf.InputFile = sf.option(..., "Polygons or points: .gpkg, .shp or .geojson.")
+    objects: sf.InputFile = sf.option(..., "Polygons or points, or a raster of numbered segments.")
     output: Path = sf.option(..., "Where to write: .gpkg, .geojson or .csv.", short="-o")
     column: str = sf.option(
         "species",
@@ -78,6 +86,7 @@ class Label(ObjectOptions, SceneOptions, sf.Command):
         metavar="NAME",
         min_length=1,
     )
+    probabilities: bool = sf.option(False, "Add a column p_CLASS with each class's probability.")
     trust_input: bool = sf.option(
         False, "Take the input to be what the model learned from, unchecked."
     )
@@ -89,25 +98,29 @@ class Label(ObjectOptions, SceneOptions, sf.Command):
     progress: bool = False
 
     def run(self) -> Labelled:
-        if self.output.suffix.lower() not in table.SUFFIXES:
-            raise sf.OptionError(f"{self.output} must end in {', '.join(table.SUFFIXES)}")
         if self.column.lower() in ("confidence", "pixels", "scene", "reason"):
             raise sf.OptionError(f"another new column is called {self.column}; change --column")
         if not self.model.output.classes:
             raise sf.InputError(f"label needs a model of classes, which {self.model.name} is not")
-        features = sf.read_features(self.objects, layer=self.layer)
+        if self.probabilities and "probabilities" not in self.model.layers:
+            raise sf.OptionError(
+                f"this {self.model.name} model gives no probabilities; train an svm or a forest, "
+                "or leave out --probabilities"
+            )
+        features = read_objects(self.objects, self.layer)
         found = _BestScenes(features, self.as_trained(self.model.card.provenance))
         scenes = [(each.name, *self._open(each, found.averages)) for each in self.list_scenes()]
         images = (file for _, raster, _ in scenes for file in raster.files)
         inputs = (*features.files, *self.named_files(), *images)
-        check_target(self.output, overwrite=self.overwrite, inputs=inputs)
-        table.require_own_output(self.output)
+        check_layer_target(
+            self.output, {"pixels", "reason"}, overwrite=self.overwrite, inputs=inputs
+        )
         found.outlines.require_overlap([(name, raster.spec) for name, raster, _ in scenes])
         for scene in scenes:
             found.add_scene(*scene)
         columns = found.columns()
         with saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary:
-            names = table.write_features(features, columns, temporary)
+            names = write_features(features, columns, temporary, "predicted_")
         counts = np.bincount(found.classes + 1, minlength=len(self.model.output.classes) + 1)[1:]
         return Labelled(
             self.output,
@@ -141,6 +154,9 @@ class _BestScenes:
         self.reasons = np.where(shapely.is_geometry(features.geometries), _OUTSIDE, _NO_GEOMETRY)
         self.names: list[str] = []
         self.outside, self.spectra = np.zeros((2, count))
+        self.probabilities = np.full(
+            (count, options.probabilities * len(options.model.labels)), np.nan
+        )
         # The vote of a single pixel would always be unanimous.
         are_points = (shapely.get_type_id(features.geometries) <= 0).all()
         single_pixels = are_points and not options.point_radius
@@ -162,6 +178,9 @@ class _BestScenes:
         self.share_seen[chosen], self.scenes[chosen] = shown[better], len(self.names)
         self.classes[chosen] = found.classes[better]
         self.confidence[chosen], self.pixels[chosen] = found.confidence[better], scan.used[chosen]
+        if options.probabilities:
+            each = voting.probabilities(scan, options.model, of_means=self.uses_means)
+            self.probabilities[chosen] = each[better]
         lacking = shapes.touching(self.classes < 0)
         reasons = np.where(scan.covered > 0, _ONLY_NODATA, _NO_CENTRE)
         self.reasons[lacking] = np.maximum(self.reasons, reasons)[lacking]
@@ -174,6 +193,8 @@ class _BestScenes:
         if not model.card.text_labels and any(each.name for each in model.output.classes):
             names = np.array([each.label for each in model.output.classes])
             columns[f"{name}_name"] = np.ma.array(names[self.classes], mask=lacking)
+        for each, shares in zip(model.output.classes, self.probabilities.T, strict=False):
+            columns[f"p_{each.label}"] = np.ma.masked_invalid(shares.round(6))
         return columns | {
             "confidence": np.ma.masked_invalid(self.confidence.round(6)),
             "pixels": np.ma.array(self.pixels),

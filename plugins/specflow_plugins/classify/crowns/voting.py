@@ -57,3 +57,12 @@ def by_means(scan: ObjectScan, model: sf.TrainedModel, workers: int | None) -> O
         confidence = model.predict(means, "confidence", workers=workers)[:, 0]
     outside = model.outside(means.T)
     return ObjectClasses(objects, np.concatenate(found), confidence, outside, np.ones(len(objects)))
+
+
+def probabilities(scan: ObjectScan, model: sf.TrainedModel, *, of_means: bool) -> sf.Array:
+    """(objects, classes): those of each object's mean spectrum, or the mean of its pixels' own."""
+    if of_means:
+        means = scan.means(lambda pixels: pixels.values, len(model.inputs.bands))[1]
+        return model.predict(means, "probabilities")
+    count = len(model.output.classes)
+    return scan.means(lambda pixels: model.predict_pixels(pixels.values, "probabilities"), count)[1]

@@ -15,11 +15,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-import specflow as sf
-from specflow.errors import OutputExistsError, WriteError
-from specflow.vector import Features
+from specflow.arrays import Array
+from specflow.errors import InputError, OptionError, OutputExistsError, WriteError
+from specflow.tables.delimited import write_table
+from specflow.vector.features import Features
+from specflow.whole_files import check_target
 
-SUFFIXES = (".gpkg", ".geojson", ".csv")
+_SUFFIXES = (".gpkg", ".geojson", ".csv")
+GEOPACKAGE = {"VERSION": "1.3"}  # older GIS warn of later ones
 _SQL_TYPES = {"i": "INTEGER", "f": "REAL", "U": "TEXT"}
 # The spatial index's triggers name these, and never call them unless a geometry or an id changes.
 _SPATIAL_FUNCTIONS = ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY")
@@ -27,8 +30,16 @@ _SPATIAL_FUNCTIONS = ("ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY")
 Column: TypeAlias = "np.ma.MaskedArray[Any, Any]"  # quoted, because np.ma loads on first use
 
 
-def require_own_output(path: Path) -> None:
-    """Refuse to replace a GeoPackage that holds anything but one labelled layer."""
+def check_layer_target(
+    path: Path, marks: set[str], *, overwrite: bool, inputs: Iterable[Path] = ()
+) -> None:
+    """Refuse an output before any work is done.
+
+    A GeoPackage is replaced only if it is one layer with the columns `marks`.
+    """
+    if path.suffix.lower() not in _SUFFIXES:
+        raise OptionError(f"{path} must end in {', '.join(_SUFFIXES)}")
+    check_target(path, overwrite=overwrite, inputs=inputs)
     if path.suffix.lower() != ".gpkg" or not path.is_file() or not path.stat().st_size:
         return
     try:
@@ -37,17 +48,20 @@ def require_own_output(path: Path) -> None:
             names = _column_names(database, layers[0]) if len(layers) == 1 else []
     except sqlite3.Error:
         names = []
-    if not {"pixels", "reason"} <= {name.removeprefix("predicted_") for name in names}:
+    if not all(any(name.endswith(mark) for name in names) for mark in marks):
         raise OutputExistsError(
-            f"{path} holds something that `label` did not write, so --overwrite will not replace "
-            "it; name another output"
+            f"{path} holds something that this command did not write, so --overwrite will not "
+            "replace it; name another output"
         )
 
 
-def write_features(features: Features, columns: Mapping[str, Column], path: Path) -> list[str]:
+def write_features(
+    features: Features, columns: Mapping[str, Column], path: Path, prefix: str
+) -> list[str]:
     """Write `features` and `columns`, masked cells as NULL. Returns the names the columns got.
 
-    `path` must be in a folder of its own, where a working file can be left.
+    A name that is taken gets `prefix`. `path` must be in a folder of its own, where a working file
+    can be left.
     """
     from pyogrio.errors import DataLayerError, DataSourceError
 
@@ -60,7 +74,7 @@ def write_features(features: Features, columns: Mapping[str, Column], path: Path
             key, keeps_ids = _copy(features, package, layer, is_output=package == path)
             ids = features.ids if keeps_ids else np.arange(len(features)) + 1
             with closing(sqlite3.connect(package)) as database, database:
-                names = _add_columns(database, layer, key, ids.tolist(), columns)
+                names = _add_columns(database, layer, key, ids.tolist(), columns, prefix)
                 if suffix == ".csv":
                     _write_csv(database, layer, path)
             if suffix == ".geojson":
@@ -74,10 +88,12 @@ def _copy(features: Features, package: Path, layer: str, *, is_output: bool) -> 
     """Copy a layer to a GeoPackage. Returns its key column, and whether that has the old ids."""
     import pyogrio
 
-    info = pyogrio.read_info(features.path, layer=features.layer)
-    fields = [name.lower() for name in info["fields"]]
+    fields = [name.lower() for name in features.fields]
     if twice := [name for name, times in Counter(fields).items() if times > 1]:
-        raise sf.InputError(f"{features.path} has two fields spelt like {twice[0]!r}; rename one")
+        raise InputError(f"{features.path} has two fields spelt like {twice[0]!r}; rename one")
+    if not isinstance(features.source, str):
+        return _store(features, features.source, package, layer), False
+    info = pyogrio.read_info(features.source, layer=features.layer)
     key = info["fid_column"] or "OGC_FID"
     # Numbers from 0 are only the rows' positions, as in a Shapefile.
     are_own = not np.array_equal(features.ids, np.arange(len(features)))
@@ -92,7 +108,7 @@ def _copy(features: Features, package: Path, layer: str, *, is_output: bool) -> 
         },
         "layer_metadata": info["layer_metadata"],
         "dataset_metadata": info["dataset_metadata"],
-        "dataset_options": {"VERSION": "1.3"},  # older GIS warn of later ones
+        "dataset_options": GEOPACKAGE,
     }
     if info["driver"] == "ESRI Shapefile":
         # Its "polygons" may be multiple, which a GeoPackage's may not.
@@ -101,11 +117,35 @@ def _copy(features: Features, package: Path, layer: str, *, is_output: bool) -> 
             reading["encoding"] = info["encoding"]
     if info["driver"] == "GeoJSON" and not is_output:  # the output is text too, so dates stay text
         reading["DATE_AS_STRING"] = "YES"
-    _stream(features.path, reading, package, driver="GPKG", layer=layer, **writing)
+    _stream(features.source, reading, package, driver="GPKG", layer=layer, **writing)
     return key, keeps_ids
 
 
-def _stream(source: Path, reading: Mapping[str, Any], target: Path, **writing: Any) -> None:
+def _store(features: Features, fields: Mapping[str, Array], package: Path, layer: str) -> str:
+    """Write features that are held in memory to a GeoPackage. Returns its key column."""
+    import pyogrio.raw
+    import shapely
+
+    taken = [name.lower() for name in fields]
+    names = {"FID": _unused("fid", taken), "GEOMETRY_NAME": _unused("geom", taken)}
+    are_points = (shapely.get_type_id(features.geometries) <= 0).all()
+    pyogrio.raw.write(
+        package,
+        shapely.to_wkb(features.geometries),
+        list(fields.values()),
+        list(fields),
+        layer=layer,
+        driver="GPKG",
+        crs=features.crs,
+        geometry_type="Point" if are_points else "MultiPolygon",
+        promote_to_multi=not are_points,
+        layer_options=names,
+        dataset_options=GEOPACKAGE,
+    )
+    return names["FID"]
+
+
+def _stream(source: Path | str, reading: Mapping[str, Any], target: Path, **writing: Any) -> None:
     import pyogrio.raw
 
     # An Arrow timestamp has one time zone for the whole column; text keeps each value's own.
@@ -125,13 +165,14 @@ def _add_columns(
     key: str,
     ids: list[int],
     columns: Mapping[str, Column],
+    prefix: str,
 ) -> list[str]:
     for function in _SPATIAL_FUNCTIONS:
         database.create_function(function, 1, lambda geometry: None)
     taken = [name.lower() for name in _column_names(database, layer)]
     names = []
     for wanted, column in columns.items():
-        name = _unused(f"predicted_{wanted}", taken) if wanted.lower() in taken else wanted
+        name = _unused(prefix + wanted, taken) if wanted.lower() in taken else wanted
         kind = _SQL_TYPES[column.dtype.kind]
         database.execute(f"ALTER TABLE {_quoted(layer)} ADD COLUMN {_quoted(name)} {kind}")
         taken.append(name.lower())
@@ -146,7 +187,7 @@ def _write_csv(database: sqlite3.Connection, layer: str, path: Path) -> None:
     (geometry,) = database.execute("SELECT column_name FROM gpkg_geometry_columns").fetchone()
     names = [name for name in _column_names(database, layer) if name != geometry]
     rows = database.execute(f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(layer)}")
-    sf.write_table(path, names, rows)
+    write_table(path, names, rows)
 
 
 def _write_geojson(package: Path, layer: str, key: str | None, path: Path) -> None:
