@@ -7,15 +7,18 @@ from pathlib import Path
 import numpy as np
 
 import specflow as sf
+from specflow.raster import Placement, Resampler
 from specflow_plugins.artwork.alignment import AlignmentInput, Exposure
-from specflow_plugins.artwork.warp import warp, window_behind
+from specflow_plugins.artwork.matrices import as_affine, between_centres
+
+_PLACE_BYTES = 17  # two coordinates and a flag for each pixel
 
 
 class Align(sf.Stage):
     """Move exposures onto the first one, by the transform that `specflow register` found.
 
     The input is all the exposures, with --stack and in the same order; or, of two, the second
-    alone. Pixels that an exposure does not cover are nodata.
+    alone, which may have another size and scale. Pixels that an exposure does not cover are nodata.
     """
 
     name = "align"
@@ -28,29 +31,41 @@ class Align(sf.Stage):
         spec.require_values(self.name)
         if self.transform.files:
             spec.refuse_repeat(self.record())
-        exposures, extent = self._exposures(spec), spec.window
+        exposures, output = self._exposures(spec), self._on_reference(spec.decoded())
         self._check_order(spec, exposures)
-        matrices = [np.array(each.matrix, np.float64) for each in exposures]
+        matrices = [between_centres(np.vstack([e.matrix, (0, 0, 1)]), -0.5) for e in exposures]
+        placements = [Placement.of(as_affine(matrix)) for matrix in matrices]
+        resamplers = [
+            Resampler.of(each, spec.window, "cubic", output.window) for each in placements
+        ]
         splits = list(accumulate(each.bands for each in exposures))[:-1]
 
         def reads(window: sf.Window) -> sf.Window:
-            return reduce(sf.Window.union, (window_behind(m, window, extent) for m in matrices))
+            needed = [each.needs(window) for each in resamplers]
+            some = [each for each in needed if each.pixels] or [sf.Window(0, 0, 1, 1)]
+            return reduce(sf.Window.union, some)
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Array:
             covered, moved = reads(window), []
-            for bands, matrix in zip(np.split(block, splits), matrices, strict=True):
-                if len(exposures) > 1 and (matrix == np.eye(2, 3)).all():
-                    inner = window.within(covered)
-                    moved.append(bands[:, inner.rows, inner.columns])
-                else:
-                    moved.append(warp(bands, covered, matrix, window, extent))
+            for bands, resampler in zip(np.split(block, splits), resamplers, strict=True):
+                inner = resampler.needs(window).within(covered)
+                moved.append(resampler.apply(bands[:, inner.rows, inner.columns], window))
             return np.concatenate(moved)
 
-        width, height = self.transform.exposures[0].size
-        output = spec.decoded().replace(height=height, width=width)
-        if not (matrices[0] == np.eye(2, 3)).all():  # the pixels that these describe have moved
+        if placements[0].shift != (0, 0):  # the pixels that these describe have moved
             output = output.replace(gcps=None, rpcs=None)
-        return sf.Step(output, apply, reads=reads, scratch=output.pixel_bytes)
+        scratch = output.pixel_bytes + _PLACE_BYTES
+        return sf.Step(output, apply, reads=reads, scratch=scratch)
+
+    def _on_reference(self, spec: sf.RasterSpec) -> sf.RasterSpec:
+        reference = self.transform.exposures[0]
+        if reference.size == (spec.width, spec.height):
+            return spec
+        place = dict(reference.place)
+        place["transform"] = place["transform"] and as_affine(
+            np.reshape(place["transform"], (2, 3))
+        )
+        return spec.replace(width=reference.size[0], height=reference.size[1], **place)
 
     def _check_order(self, spec: sf.RasterSpec, expected: tuple[Exposure, ...]) -> None:
         """Other shots may use the transform, but the registered files must keep their places."""

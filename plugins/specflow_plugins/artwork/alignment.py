@@ -18,6 +18,15 @@ from specflow.tables import read_text
 Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 
+class Place(sf.Frozen):
+    """What an image of another size takes from the reference, with its grid."""
+
+    transform: tuple[float, float, float, float, float, float] | None = None
+    crs: str | None = None
+    resolution: tuple[float, float] | None = None
+    orientation: int = 1
+
+
 class Exposure(sf.Frozen):
     """One image, and where the reference's pixels lie in it."""
 
@@ -30,6 +39,8 @@ class Exposure(sf.Frozen):
     residual: float = 0.0
     """In pixels: how far the matched tiles typically lie from where the matrix puts them."""
     tiles: int = 0
+    """None were matched if the matrix is from tie points alone."""
+    place: Place = Place()
 
 
 class _File(sf.Frozen):
@@ -71,9 +82,10 @@ class Alignment:
         lines = [f"Wrote {path}" for path in self.files]
         for each in self.exposures[1:]:
             (x, y), rotation, scale = self.motion(each).values()
+            evidence = f"{each.tiles} tiles" if each.tiles else "the tie points"
             lines.append(
                 f"  {each.name}: shifted {x:.2f},{y:.2f} pixels, turned {rotation:.4f}° clockwise, "
-                f"scaled {scale:.5f}; {each.tiles} tiles agree within {each.residual:.2g} pixel"
+                f"scaled {scale:.5f}; {evidence} agree within {each.residual:.2g} pixel"
             )
         return "\n".join(lines)
 

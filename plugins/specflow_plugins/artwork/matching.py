@@ -1,4 +1,4 @@
-"""The shift between two small tiles of one scene, taken through different filters."""
+"""The shift between two small tiles of one scene, which may be taken through different filters."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 import specflow as sf
 
 _FINE, _COARSE = 1.0, 9  # pixels: detail between these scales is free of aliasing and of shading
-_MARGIN = 6
+_MARGIN = 2
 _LEAST_LIKENESS = 0.5
 
 
@@ -44,7 +44,10 @@ def whole_shift(reference: sf.Array, other: sf.Array) -> sf.Array:
 
 
 def detail(tile: sf.Array) -> sf.Array:
-    """A tile's bands without shading or noise, less a margin. NaN spreads to its neighbours."""
+    """A tile's bands without shading or noise, less a margin. NaN spreads to its neighbours.
+
+    The filters mirror the tile at its edges, which is the same for two tiles once they coincide.
+    """
     from scipy import ndimage
 
     smooth = ndimage.gaussian_filter(tile, _FINE, radius=3, axes=(1, 2))
@@ -84,7 +87,7 @@ def fine_shift(reference: sf.Array, other: sf.Array) -> Match | None:
     # No tile counts as better than a likeness of 0.999, or a few would outvote the rest.
     noise = np.sum((gaps - shift @ slopes) ** 2) + 2e-3
     energy = (slopes**2).sum(axis=0)
-    place = np.array(np.nonzero(valid))[::-1] @ energy / energy.sum() + _MARGIN
+    place = np.array(np.nonzero(valid))[::-1] @ energy / energy.sum() + _MARGIN + 0.5
     return Match(place, shift, np.linalg.cholesky(structure / noise).T)
 
 

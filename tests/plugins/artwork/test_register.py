@@ -1,15 +1,18 @@
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
 import specflow as sf
 from benchmarks.accuracy.artwork import cave_cube, cave_error, corner_error, slipped
+from benchmarks.gantry import painting, shoot
 from specflow.learning import band_order
 from specflow.testing import check_stage
 from specflow_plugins.artwork import Align
 from specflow_plugins.artwork.alignment import Alignment, Exposure
+from specflow_plugins.artwork.matrices import between_centres, similarity, translation
 from support import write_tiff
 
 
@@ -134,3 +137,49 @@ def test_a_whole_shift_copies_pixels_and_does_not_spread_nodata():
         "align", transform=alignment([[1, 0, 3], [0, 1, 0]], (50, 40))
     )
     np.testing.assert_array_equal(aligned.read()[..., :-3], image[..., 3:])
+
+
+def infrared(scene, matrix, shape):
+    """A coarser view in inverted tones, in which `matrix` leads from its pixels to the scene's."""
+    soft = ndimage.gaussian_filter(1 - scene[:1] ** 2, (0, 1.5, 1.5))
+    return next(shoot(soft, [matrix], shape))
+
+
+def test_a_turned_part_at_another_scale_comes_to_lie_on_the_master(cli, tmp_path):
+    scene, matrix = painting((520, 640)), translation((500, 90)) @ similarity(2.3, 92)
+    tifffile.imwrite(tmp_path / "master.tif", scene[0], resolution=(600, 600))
+    tifffile.imwrite(
+        tmp_path / "ir.tif", infrared(scene, matrix, (150, 170)), resolution=(261, 261)
+    )
+    cli("register master.tif ir.tif -o t.json")
+    cli("run ir.tif -o on.tif ! align --transform t.json")
+    found = Align(transform=tmp_path / "t.json").transform
+    assert corner_error(found, between_centres(np.linalg.inv(matrix))[:2]) < 0.1
+    aligned, inner = sf.open(tmp_path / "on.tif"), np.s_[0, 120:440, 180:460]
+    assert (aligned.shape, aligned.spec.resolution) == ((1, 520, 640), (600, 600))
+    expected = infrared(scene, np.eye(3), (520, 640))
+    assert np.abs(aligned.read() - expected)[inner].mean() < 0.01
+
+
+def test_tie_points_start_a_mirror_image_with_oblong_pixels(cli, tmp_path):
+    scene = painting((400, 480))
+    matrix = translation((430, 110)) @ similarity(1, 12) @ np.diag([-2, 1.5, 1])
+    sf.from_array(scene).write(tmp_path / "a.tif")
+    sf.from_array(infrared(scene, matrix, (150, 170))).write(tmp_path / "b.tif")
+    sf.from_array(painting((150, 170), seed=1)).write(tmp_path / "x-ray.tif")
+    there = np.array([[10, 12], [160, 20], [20, 140], [150, 135]])
+    here = (matrix @ np.column_stack([there, np.ones(4)]).T)[:2].T.round() + np.c_[[1, -1, 0, 2]]
+    truth, table = between_centres(np.linalg.inv(matrix))[:2], np.hstack([here, there]).tolist()
+    ties = tmp_path / "ties.csv"
+    sf.write_table(ties, ["x", "y", "other x", "other y"], table)
+    assert corner_error(sf.register(tmp_path / "a.tif", tmp_path / "b.tif", ties=ties), truth) < 0.1
+    assert "from --ties alone" in cli("register a.tif x-ray.tif --ties ties.csv").err
+    assert "lie within" in cli("register b.tif a.tif --ties ties.csv", status=2).err
+    ties.write_text("1,2,3,4\n")
+    assert "two rows or more" in cli("register a.tif b.tif --ties ties.csv", status=2).err
+
+
+def test_the_smallest_images_register():
+    image = texture((1, 64, 64))
+    moved, truth = slipped(image, (2.3, -1.6), 0)
+    assert corner_error(register(image, moved), truth) < 0.1
