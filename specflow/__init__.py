@@ -13,6 +13,7 @@ from specflow.api.models import ModelInput, train
 from specflow.api.opening import RasterInput
 from specflow.api.opening import open_raster as open
 from specflow.api.raster import Raster
+from specflow.api.scene_set import Scenes, SceneStage
 from specflow.api.streams import from_frames, from_lines
 from specflow.arrays import Array
 from specflow.colour.cie import colour_science, delta_e_2000, load_light
@@ -91,6 +92,8 @@ __all__ = [
     "RasterSpec",
     "Reader",
     "Samples",
+    "SceneStage",
+    "Scenes",
     "Sensor",
     "Signature",
     "Sink",

@@ -6,7 +6,6 @@ import base64
 from html import escape
 from typing import TYPE_CHECKING
 
-from specflow.pipeline.stage import FirstPass
 from specflow.raster.preview import preview_bands, preview_png
 from specflow.raster.window import Window
 
@@ -43,9 +42,7 @@ def raster_html(raster: Raster) -> str:
 def _preview(raster: Raster) -> str:
     """The middle of the image: showing a raster must not start the whole job."""
     spec = raster.spec
-    if spec.live or any(
-        isinstance(planned.step.apply, FirstPass) for planned in raster.recipe.stages
-    ):
+    if spec.live or not raster.recipe.is_ready:
         return "<p>There is no preview before the whole input is read.</p>"
     side = min(_PREVIEW_SIDE, int((_PREVIEW_BYTES / raster.recipe.widest_pixel) ** 0.5))
     window = Window((spec.height - side) // 2, (spec.width - side) // 2, side, side)

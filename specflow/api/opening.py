@@ -138,7 +138,7 @@ class _Computed(Source):
 
 
 def _as_source(raster: Raster) -> Source:
-    return _Computed(raster) if raster.recipe.stages else raster.recipe.source
+    return _Computed(raster) if raster.recipe.stages else raster.prepare().source
 
 
 def as_inputs(given: Any) -> tuple[Path | Raster, ...]:

@@ -25,7 +25,7 @@ from specflow.errors import OptionError
 from specflow.options import as_items
 from specflow.pipeline.calls import StageCall, read_pipeline
 from specflow.pipeline.recipe import Recipe
-from specflow.pipeline.stage import FirstPass, Stage
+from specflow.pipeline.stage import Stage
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
@@ -65,7 +65,7 @@ class Raster:
             stage = StageCall(stage, options).build()
         elif not isinstance(stage, Stage) or options:
             raise OptionError("pipe takes a stage's name with options, or a Stage object alone")
-        return Raster(self.recipe.then(stage))
+        return Raster(stage.appended_to(self.recipe))
 
     def __getitem__(self, key: Any) -> Raster:
         """Some bands, rows and columns, still in their place: `raster["nir", :500, ::2]`.
@@ -144,7 +144,7 @@ class Raster:
         """The recipe with its first passes done, once, from which any window can be made."""
         if self.spec.live:
             raise OptionError("a live stream cannot be replayed; `write` it, and open the result")
-        if not any(isinstance(planned.step.apply, FirstPass) for planned in self.recipe.stages):
+        if self.recipe.is_ready:
             return self.recipe
         if self._prepared is None:
             with runner_for(resources or Resources()) as runner:

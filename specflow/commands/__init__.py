@@ -2,16 +2,22 @@
 
 from specflow.api.file_order import stack_order
 from specflow.api.opening import OpenOptions, as_inputs
+from specflow.api.reducing import blocks_of, reduced
+from specflow.api.scene_passes import Join, ScenePass
 from specflow.api.scenes import Scene, SceneOptions, StageOptions
 from specflow.commands.command import Message, Outcome
 
 __all__ = [
+    "Join",
     "Message",
     "OpenOptions",
     "Outcome",
     "Scene",
     "SceneOptions",
+    "ScenePass",
     "StageOptions",
     "as_inputs",
+    "blocks_of",
+    "reduced",
     "stack_order",
 ]

@@ -120,7 +120,9 @@ def run_batch(
     def attempt(scene: Scene, output: Path) -> RunResult | None:
         raster = scene.open()
         saves = [
-            path for planned in raster.recipe.stages if (path := planned.stage.pass_files.save)
+            path
+            for planned in raster.recipe.stages
+            if (path := planned.stage.pass_files.save) and not planned.job
         ]
         for path in saved_passes.intersection(saves):
             raise OptionError(f"another scene has --save {path}; put {{name}} in it")

@@ -12,6 +12,7 @@ from specflow.arrays import Array
 from specflow.engine.passes import gather_statistic
 from specflow.engine.runners import Runner
 from specflow.errors import UsageError, plugin_errors
+from specflow.pipeline.deferred import Deferred
 from specflow.pipeline.recipe import PlannedStage, Recipe
 from specflow.pipeline.saved_passes import save_pass
 from specflow.pipeline.stage import FirstPass
@@ -28,6 +29,7 @@ def run_first_passes(
 
     `overwrite` applies to the files of `--save`.
     """
+    recipe = _with_scenes_measured(recipe, runner, cache, overwrite)
     stages = list(recipe.stages)
     statistics: list[Any] = []  # more than one is left by a pass that two stages share
     for position, planned in enumerate(stages):
@@ -55,6 +57,18 @@ def run_first_passes(
                 path, planned.stage, planned.given, planned.step, found, origin, overwrite=overwrite
             )
     return replace(recipe, stages=tuple(stages))
+
+
+def _with_scenes_measured(
+    recipe: Recipe, runner: Runner, cache: Path | None, overwrite: bool
+) -> Recipe:
+    """The recipe, ready as far as the last stage that measures all the scenes of its job."""
+    parts = [recipe.source, *(planned.step.apply for planned in recipe.stages)]
+    for position, part in reversed(list(enumerate(parts))):
+        if isinstance(part, Deferred):
+            ready = part.prepare(runner, cache, overwrite=overwrite)
+            return Recipe(ready.source, ready.stages + recipe.stages[position:], recipe.stamps)
+    return recipe
 
 
 def _gather(
@@ -86,6 +100,6 @@ def cached(file: Path | None, gather: Callable[[], T], owner: type) -> T:
         return kept
     found = gather()
     with contextlib.suppress(UsageError):
-        file.parent.mkdir(exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
         write_statistic(file, {}, found, owner)
     return found

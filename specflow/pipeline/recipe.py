@@ -16,6 +16,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError, SpecflowError, UsageError, plugin_errors
 from specflow.identity import file_stamp, files_in, job_digest, objects_in
+from specflow.pipeline.deferred import Deferred
 from specflow.pipeline.inputs import AlignedInput
 from specflow.pipeline.records import record_of
 from specflow.pipeline.saved_passes import check_save, load_pass
@@ -53,6 +54,8 @@ class PlannedStage:
     label: str
     """The stage's name, with a number if it has come before."""
     inputs: tuple[AlignedInput, ...] = ()
+    job: str | None = None
+    """For a stage that saw all the scenes of a job, their fingerprint."""
 
     def needs(self, window: Window) -> Window:
         """The input window behind an output window."""
@@ -97,7 +100,7 @@ class PlannedStage:
         step = self.step
         if not window.pixels:  # a later stage looks outside the image
             return np.empty((len(step.spec.bands), *window.shape), step.spec.dtype)
-        if isinstance(step.apply, FirstPass):
+        if not callable(step.apply):
             raise UsageError(f"{self.stage.name} needs a first pass over the whole image")
         covered = window if step.reads else self.needs(window)
         others = self.read_inputs(self.needs(window)) if self.inputs else []
@@ -181,6 +184,12 @@ class Recipe:
     def _inputs(self) -> list[Recipe]:
         return [each.recipe for planned in self.stages for each in planned.inputs]
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether pixels can be made with no first pass, and no measuring of scenes."""
+        ready = (callable(planned.step.apply) for planned in self.stages)
+        return all(ready) and not isinstance(self.source, Deferred)
+
     def then(self, stage: Stage, *, recorded: bool = True) -> Recipe:
         """This recipe with one more stage, which is checked now."""
         given, save, load = self.spec, stage.pass_files.save, stage.pass_files.load
@@ -194,8 +203,6 @@ class Recipe:
                 f"{stage.name} needs a first pass over the whole image, and a live stream cannot "
                 "be replayed; run the stage on a file with --save, and here with --load"
             )
-        if given.saw_labels:
-            step = dataclasses.replace(step, spec=_inheriting_labels(given, step.spec))
         if recorded and not (step.neutral and given.history is None):
             record = record_of(stage, given, step, self.source)
             if load:
@@ -203,25 +210,48 @@ class Recipe:
                 record = dataclasses.replace(record, options=options, fitted_to=fitted_to)
             history = (*self._history(), record)
             step = dataclasses.replace(step, spec=step.spec.replace(history=history))
+        return self._with(stage, step, stamps)
+
+    def then_among_scenes(self, stage: Stage, step: Step, job: str) -> Recipe:
+        """This recipe with the step that a stage planned for it, on seeing all the scenes."""
+        stamps = {**_stamps(_files_read_by(stage)), **self.stamps}
+        if step.spec.history is not None or not step.neutral:
+            record = stage.record(neutral=step.neutral)
+            record = dataclasses.replace(record, uses_neighbours=bool(step.halo))
+            history = self._history() if step.spec.history is None else step.spec.history
+            step = dataclasses.replace(step, spec=step.spec.replace(history=(*history, record)))
+        return self._with(stage, step, stamps, job)
+
+    def _with(
+        self, stage: Stage, step: Step, stamps: dict[Path, str], job: str | None = None
+    ) -> Recipe:
+        if (given := self.spec).saw_labels:
+            step = dataclasses.replace(step, spec=_inheriting_labels(given, step.spec))
         earlier = sum(planned.stage.name == stage.name for planned in self.stages)
         label = f"{stage.name} ({earlier + 1})" if earlier else stage.name
         wanted = (x if isinstance(x, StageInput) else StageInput(x) for x in step.inputs)
         inputs = tuple(AlignedInput.of(each, stage, self) for each in wanted)
         for each in inputs:
             stamps = {**each.recipe.stamps, **stamps}
-        planned = PlannedStage(stage, given, step, label, inputs)
+        planned = PlannedStage(stage, given, step, label, inputs, job)
         return Recipe(self.source, (*self.stages, planned), stamps)
 
     def _history(self) -> tuple[StageRecord, ...]:
         """The history so far. If the source has none, it holds the crops and masks since."""
         if self.spec.history is not None:
             return self.spec.history
-        return tuple(record_of(x.stage, x.given, x.step, self.source) for x in self.stages)
+        return tuple(
+            x.stage.record(neutral=True)
+            if x.job
+            else record_of(x.stage, x.given, x.step, self.source)
+            for x in self.stages
+        )
 
     def fingerprint(self) -> str:
         """Text that changes with the inputs, the options or the code behind any of them."""
         stages = [(planned.stage, planned.stage.pass_files.load) for planned in self.stages]
         inputs = [each.fingerprint() for each in self._inputs]
+        inputs += [planned.job for planned in self.stages if planned.job]
         return job_digest(__version__, self.source, stages, list(self.stamps.values()), *inputs)
 
     def require_unchanged(self) -> None:

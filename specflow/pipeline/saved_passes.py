@@ -13,23 +13,25 @@ from specflow.pipeline.statistic_file import read_statistic, write_statistic
 from specflow.raster.spec import RasterSpec
 from specflow.whole_files import check_target, saving
 
+Conditions = dict[str, tuple[str, str]]
+
 
 class _Facts(BaseModel, defer_build=True):
     """What a saved statistic is of."""
 
-    conditions: dict[str, tuple[str, str]]
+    conditions: Conditions
     """For all that must be the same where it is loaded: a hash, and text for a message."""
-    height: PositiveInt
-    width: PositiveInt
-    crs: str | None
-    transform: tuple[float, float, float, float, float, float] | None
-    fitted_to: str | None
+    height: PositiveInt = 1
+    width: PositiveInt = 1
+    crs: str | None = None
+    transform: tuple[float, float, float, float, float, float] | None = None
+    fitted_to: str | None = None
     """As in the stage's entry in the history, by which a model knows the statistic."""
     made_from: str
     content: str
 
 
-def _conditions(stage: Stage, given: RasterSpec) -> dict[str, tuple[str, str]]:
+def stage_conditions(stage: Stage, given: RasterSpec) -> Conditions:
     record = stage.record()
     options = {name: value for name, value in stage if name in record.options}
     bands = [label.lower() for label in given.band_labels]
@@ -46,7 +48,7 @@ def _conditions(stage: Stage, given: RasterSpec) -> dict[str, tuple[str, str]]:
     }
 
 
-def _storage(given: RasterSpec, step: Step) -> dict[str, tuple[str, str]]:
+def _storage(given: RasterSpec, step: Step) -> Conditions:
     """A statistic of stored values holds only for values that are stored alike."""
     scales = [(band.scale, band.offset) for band in given.bands]
     text = f"{given.dtype}, with a scale of {scales[0][0]:g}"
@@ -68,8 +70,12 @@ def _first_pass(stage: Stage, step: Step) -> FirstPass[Any]:
 
 
 def check_save(path: Path, stage: Stage, step: Step) -> None:
-    """Refuse, before any work is done, to replace a file that is not a saved first pass."""
     _first_pass(stage, step)
+    check_save_target(path)
+
+
+def check_save_target(path: Path) -> None:
+    """Refuse, before any work is done, to replace a file that is not a saved first pass."""
     check_target(path, overwrite=True)
     try:
         if path.exists():
@@ -91,7 +97,7 @@ def save_pass(
     """Write what the stage `found`. `made_from` is the fingerprint of its input."""
     history = step.spec.history
     facts = _Facts(
-        conditions=_conditions(stage, given) | _storage(given, step),
+        conditions=stage_conditions(stage, given) | _storage(given, step),
         height=given.height,
         width=given.width,
         crs=given.crs,
@@ -100,9 +106,27 @@ def save_pass(
         made_from=made_from,
         content=digest(found),
     )
+    _write(path, facts, found, stage, overwrite)
+
+
+def save_found(
+    path: Path, stage: Stage, conditions: Conditions, found: Any, made_from: str, *, overwrite: bool
+) -> None:
+    """Write what a stage `found` in all its scenes. `made_from` is their fingerprint."""
+    facts = _Facts(conditions=conditions, made_from=made_from, content=digest(found))
+    _write(path, facts, found, stage, overwrite)
+
+
+def load_found(path: Path, stage: Stage, conditions: Conditions) -> Any:
+    """What `save_found` wrote."""
+    _require_same(path, _read(path)[0], conditions)
+    return _read(path, type(stage))[1]
+
+
+def _write(path: Path, facts: _Facts, found: Any, stage: Stage, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         old = _read(path)[0]
-        is_same_result = old.made_from == made_from or old.content == facts.content
+        is_same_result = old.made_from == facts.made_from or old.content == facts.content
         if not (is_same_result and old.conditions == facts.conditions):
             raise OutputExistsError(
                 f"{path} holds another first pass; remove it, or give --save another name"
@@ -116,7 +140,7 @@ def load_pass(path: Path, stage: Stage, given: RasterSpec) -> tuple[Step, str | 
     from affine import Affine
 
     facts = _read(path)[0]
-    _require_same(path, facts, _conditions(stage, given))
+    _require_same(path, facts, stage_conditions(stage, given))
     # The stage is planned for the image that it measured: its targets lie there, and it may divide
     # a sum by that image's size.
     transform = Affine(*facts.transform) if facts.transform else None
@@ -149,7 +173,7 @@ def load_pass(path: Path, stage: Stage, given: RasterSpec) -> tuple[Step, str | 
     return replace(step, apply=first_pass.finish(_read(path, type(stage))[1])), facts.fitted_to
 
 
-def _require_same(path: Path, facts: _Facts, conditions: dict[str, tuple[str, str]]) -> None:
+def _require_same(path: Path, facts: _Facts, conditions: Conditions) -> None:
     for what, (key, text) in conditions.items():
         saved_key, saved_text = facts.conditions.get(what, ("", "unknown"))
         if key != saved_key:

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import PrivateAttr, model_validator
@@ -19,6 +19,11 @@ from specflow.raster.placement import Placement
 from specflow.raster.resampling import Resampling
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
+
+if TYPE_CHECKING:
+    from specflow.api.scene_passes import ScenePass
+    from specflow.pipeline.deferred import Deferred
+    from specflow.pipeline.recipe import Recipe
 
 T = TypeVar("T")
 
@@ -92,7 +97,7 @@ class Step:
 
     spec: RasterSpec
     """The output."""
-    apply: BlockFunction | FirstPass[Any]
+    apply: BlockFunction | FirstPass[Any] | ScenePass[Any] | Deferred
     """From a (band, y, x) block and its window to a block of the same height and width.
 
     It runs on several threads at once, and must leave its input as it is.
@@ -161,6 +166,10 @@ class Stage(Options):
     @abstractmethod
     def plan(self, spec: RasterSpec) -> Step:
         """Check the input, raising `UsageError` if it will not do, and say what comes out."""
+
+    def appended_to(self, recipe: Recipe) -> Recipe:
+        """The recipe with this stage at its end."""
+        return recipe.then(self)
 
     def record(self, *, neutral: bool = False) -> StageRecord:
         """This stage as an entry in a raster's history."""

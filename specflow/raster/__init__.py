@@ -1,11 +1,13 @@
 """Descriptions of rasters, and the sources that their pixels come from."""
 
 from specflow.raster.cf import Variable, cf_metadata
+from specflow.raster.combined import common_spec
 from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
 from specflow.raster.credits import Credits
 from specflow.raster.grids import regridded
 from specflow.raster.labelled import LabelledSource
 from specflow.raster.metadata import Category, Viewing, bands_at, bands_named, class_colour
+from specflow.raster.overlaps import Overlap, extent_in, outline_in
 from specflow.raster.placement import Placement
 from specflow.raster.preview import preview_bands, preview_png
 from specflow.raster.resampling import Resampler, Resampling
@@ -18,6 +20,7 @@ __all__ = [
     "Credits",
     "GroundControl",
     "LabelledSource",
+    "Overlap",
     "Placement",
     "RationalPolynomials",
     "Resampler",
@@ -29,7 +32,10 @@ __all__ = [
     "bands_named",
     "cf_metadata",
     "class_colour",
+    "common_spec",
+    "extent_in",
     "grid_difference",
+    "outline_in",
     "preview_bands",
     "preview_png",
     "regridded",

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.identity import digest
 from specflow.raster.history import as_chain, merge_histories, value_changes
-from specflow.raster.source import Source
+from specflow.raster.metadata import Band
+from specflow.raster.source import ArraySource, Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
@@ -111,6 +113,41 @@ def in_one_band_order(parts: Sequence[Source]) -> list[Source]:
         return _ReorderedSource(part, [present.index(name) for name in wanted])
 
     return [ordered(part) for part in parts]
+
+
+def common_spec(
+    verb: str, specs: Sequence[RasterSpec], names: Sequence[str]
+) -> tuple[RasterSpec, list[list[int]]]:
+    """What the decoded values of several rasters share, and where each has those bands.
+
+    Rasters whose values are not of one kind are refused, as ones that the user cannot `verb`.
+    """
+    described = [ArraySource(None, spec) for spec in specs]
+    for part, name in zip(described, names, strict=True):
+        part.files = (Path(name),)
+    parts = in_one_band_order(described)
+    check_same_meaning(verb, parts)
+    spec = _Description(parts, decodes=True).spec
+    orders = [
+        part.order if isinstance(part, _ReorderedSource) else list(range(len(spec.bands)))
+        for part in parts
+    ]
+    named = next((part.spec for part in parts if part.spec.band_names), spec)
+    bands = with_all_bad_marks(named.signature.bands, [part.spec for part in parts])
+    return spec.replace(bands=bands), orders
+
+
+def with_all_bad_marks(bands: Sequence[Band], parts: Sequence[RasterSpec]) -> tuple[Band, ...]:
+    """A band that is bad in any part is bad in the whole."""
+    return tuple(
+        dataclasses.replace(band, bad=any(part.bands[index].bad for part in parts))
+        for index, band in enumerate(bands)
+    )
+
+
+class _Description(CombinedSource):
+    def read(self, window: Window) -> Array:
+        raise NotImplementedError
 
 
 class _ReorderedSource(CombinedSource):

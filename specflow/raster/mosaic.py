@@ -1,7 +1,6 @@
 """Georeferenced tiles as one image."""
 
 import copy
-import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -16,10 +15,9 @@ from specflow.raster.combined import (
     check_same_meaning,
     in_one_band_order,
     name_pair,
+    with_all_bad_marks,
 )
-from specflow.raster.metadata import Band
 from specflow.raster.source import Source
-from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import crs_difference
 from specflow.raster.window import Window
 
@@ -53,7 +51,7 @@ class MosaicSource(CombinedSource):
         assert corner.transform is not None
         shift = corner.transform.translation(extent.left - place.left, 0)
         self.spec = self.spec.replace(
-            bands=_with_all_bad_marks(self.spec.bands, specs),
+            bands=with_all_bad_marks(self.spec.bands, specs),
             height=extent.height,
             width=extent.width,
             transform=corner.transform @ shift,
@@ -124,14 +122,6 @@ class _TileIndex:
             down = slice(*rows.searchsorted((part.top, part.bottom)))
             covered[down, slice(*columns.searchsorted((part.left, part.right)))] = True
         return bool(covered.all())
-
-
-def _with_all_bad_marks(bands: Sequence[Band], tiles: Sequence[RasterSpec]) -> tuple[Band, ...]:
-    """A band that is bad in any tile is bad in the mosaic."""
-    return tuple(
-        dataclasses.replace(band, bad=any(tile.bands[index].bad for tile in tiles))
-        for index, band in enumerate(bands)
-    )
 
 
 def _matrix(transform: Any) -> Array:
