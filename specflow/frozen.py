@@ -1,6 +1,6 @@
 """Immutable values that hold arrays, and that go to and from a model file field by field."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -14,6 +14,9 @@ class Frozen(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", arbitrary_types_allowed=True, defer_build=True
     )
+
+    later_fields: ClassVar[tuple[str, ...]] = ()
+    """Fields that a later release added. At their defaults they change no stored model's hash."""
 
 
 def _sealed(array: Array) -> Array:

@@ -116,16 +116,21 @@ def objects_in(value: Any, *, strict: bool = False) -> Iterator[Any]:
         members, strict = [each for name, each in vars(value).items() if name[0] != "_"], False
     elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
         yield value
-        members = _fields(value).values()
+        members = hashed_fields(value).values()
     elif strict:
         raise UnknownIdentity(f"a {type(value).__name__} cannot be compared with an earlier one")
     for member in members:
         yield from objects_in(member, strict=strict)
 
 
-def _fields(value: Any) -> dict[str, Any]:
+def hashed_fields(value: Any) -> dict[str, Any]:
     if isinstance(value, BaseModel):
-        return {name: getattr(value, name) for name in type(value).model_fields}
+        later = getattr(value, "later_fields", ())
+        return {
+            name: getattr(value, name)
+            for name, field in type(value).model_fields.items()
+            if name not in later or getattr(value, name) is not field.default
+        }
     # A field that is added with `hash=False` changes no hash that an earlier release has stored.
     fields = (field for field in dataclasses.fields(value) if field.hash is not False)
     return {field.name: getattr(value, field.name) for field in fields}
@@ -158,9 +163,9 @@ def _parts(value: Any) -> Iterator[bytes]:
     elif isinstance(value, Mapping):
         yield from _parts(sorted(value.items()))
     elif isinstance(value, BaseModel):
-        yield from _parts(_fields(value))
+        yield from _parts(hashed_fields(value))
     elif dataclasses.is_dataclass(value):
-        yield from _parts(list(_fields(value).values()))
+        yield from _parts(list(hashed_fields(value).values()))
     else:
         yield repr(value).encode()
 

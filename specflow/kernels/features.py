@@ -17,6 +17,7 @@ from specflow.kernels.mixture import Mixture
 _WHITENING_FLOOR = 1e-8  # Variances below this share of the largest are rounding error.
 _ROUNDING = 1e-14
 _BLACK = 1e-200
+_NEEDS = {"unit": "in [0, 1]", "raw": "as they are", "direction": "of unit length"}
 
 
 class FeatureMap(Frozen):
@@ -32,6 +33,10 @@ class FeatureMap(Frozen):
     """First divide each pixel by its `level`, so that exposure does not change the features."""
     brightest: PositiveFloat | None = None
     """Keep the level, up to this, as one more feature (its cube root, after the curve)."""
+    unit_length: bool = False
+    """Last, divide the features by their length, so that only their direction is left."""
+
+    later_fields = ("unit_length",)
 
     @classmethod
     def fit(
@@ -49,12 +54,13 @@ class FeatureMap(Frozen):
         The kernels of a mixture share one map, which meets the needs of them all.
         """
         kernels = [kernel] if isinstance(kernel, Kernel) else [f.definition for f in kernel.factors]
-        is_unit = any(each.domain == "unit" for each in kernels)
+        domains = {each.domain for each in kernels} - {"real"}
         is_whitened = any(each.metric == "covariance" for each in kernels)
-        if is_unit and is_whitened:
+        if len(domains) + is_whitened > 1:
+            needs = sorted(_NEEDS[domain] for domain in domains) + ["whitened"] * is_whitened
             raise OptionError(
-                f"the kernels in {kernel} cannot be combined: one needs inputs in [0, 1] and "
-                f"another whitens them"
+                f"the kernels in {kernel} cannot be combined: one needs inputs {needs[0]} and "
+                f"another {needs[1]}"
             )
         levels = cls.level(values.T) if homogeneous else None
         if levels is not None:
@@ -67,8 +73,10 @@ class FeatureMap(Frozen):
         brightest = None
         if levels is not None and keep_level:
             brightest, curved = levels.max(), np.column_stack([curved, np.cbrt(levels)])
-        if is_unit:
+        if "unit" in domains:
             shift, spread = curved.min(axis=0), np.ptp(curved, axis=0)
+        elif domains:
+            shift, spread = np.zeros(curved.shape[1]), np.ones(curved.shape[1])
         else:
             shift, spread = curved.mean(axis=0), curved.std(axis=0)
         varies = np.ptp(curved, axis=0) > _ROUNDING * np.abs(curved).max(axis=0)
@@ -82,6 +90,7 @@ class FeatureMap(Frozen):
             log_floor=floor,
             homogeneous=homogeneous,
             brightest=brightest,
+            unit_length="direction" in domains,
         )
 
     @model_validator(mode="after")
@@ -113,6 +122,8 @@ class FeatureMap(Frozen):
             curved = np.vstack([curved, np.cbrt(np.minimum(levels, self.brightest))])
         features = np.subtract(curved, self.shift[:, None], order="C")
         features *= self.scale[:, None]
+        if self.unit_length:  # Band by band, the sum is the same for any number of pixels.
+            features /= np.sqrt(sum((band * band for band in features), _BLACK))
         return features if self.matrix is None else mix(self.matrix, features)
 
     def rows(self, values: Array) -> Array:

@@ -1,8 +1,8 @@
 """What a kernel is: one plain function, and a few facts about it."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from typing import Any, Literal, get_args
 
@@ -12,8 +12,8 @@ from specflow.errors import OptionError, PluginError
 from specflow.options import suggest
 
 Parameters = Mapping[str, int | float]
-Argument = Literal["distance", "dot", "pair"]
-Domain = Literal["real", "unit"]
+Argument = Literal["distance", "dot", "angle", "pair"]
+Domain = Literal["real", "unit", "raw", "direction"]
 Metric = Literal["isotropic", "bands", "covariance"]
 
 
@@ -25,6 +25,11 @@ def exp(x: Any) -> Any:
 def log(x: Any) -> Any:
     """`np.log` of positive numbers for kernel functions, likewise."""
     return np.log(x)
+
+
+def angle_of(distance: Any) -> Any:
+    """The angle between unit vectors at this squared distance. It stays precise near 0."""
+    return 2 * np.arcsin(np.sqrt(np.minimum(np.abs(distance), 4.0)) / 2)
 
 
 @dataclass(frozen=True)
@@ -41,13 +46,15 @@ class Kernel:
     """
     _: KW_ONLY
     of: Argument = "distance"
-    """The function's argument: `gamma * |x - z|**2` for "distance", or `gamma * x.z` for "dot".
+    """The function's argument: `gamma * |x - z|**2` for "distance", `gamma * x.z` for "dot", or
+    `gamma` times the angle between the raw vectors, in radians, for "angle".
 
     For "pair" it gets one band of x and of z, and its values are multiplied over the bands. To
     have a width that is tuned, such a function declares a parameter `gamma=1.0`.
     """
     domain: Domain = "real"
-    """Inputs are standardised for "real", and scaled to [0, 1] for "unit"."""
+    """Inputs are standardised for "real", scaled to [0, 1] for "unit", left as they are for "raw",
+    and divided by their length for "direction", which a kernel of the angle always has."""
     metric: Metric = "isotropic"
     """What distance is measured in: one width, a width for each band, or whitened inputs."""
     order: int | Callable[..., int] = 0
@@ -55,6 +62,8 @@ class Kernel:
     it. Models add the monomials of lower degree. A positive definite kernel has order 0."""
     has_width: bool = True
     """Whether `gamma` changes more than the kernel's scale, and so is worth tuning."""
+    tuned: Mapping[str, Sequence[int | float]] = field(default_factory=dict, hash=False)
+    """Values to try for the function's own parameters, where the user does not give them."""
     configure: Callable[..., Parameters] | None = None
     """Called with the number of bands and the user's parameters by name. It returns the parameters
     to use, or raises `OptionError`."""
@@ -64,10 +73,10 @@ class Kernel:
 
     def __post_init__(self) -> None:
         fields = ("of", self.of, Argument), ("domain", self.domain, Domain)
-        for field, value, allowed in (*fields, ("metric", self.metric, Metric)):
+        for fact, value, allowed in (*fields, ("metric", self.metric, Metric)):
             if value not in get_args(allowed):
                 raise PluginError(
-                    f"the kernel {self.name} cannot have {field}={value!r}; "
+                    f"the kernel {self.name} cannot have {fact}={value!r}; "
                     f"{suggest(str(value), get_args(allowed))}"
                 )
         if not (callable(self.order) or self.order >= 0):
@@ -78,8 +87,21 @@ class Kernel:
                     f"the kernel {self.name} needs a number as the default of its parameter "
                     f"{name!r}; if that is the second pixel, give of='pair'"
                 )
+        for name, values in self.tuned.items():
+            if name not in self.defaults or not len(values):
+                raise PluginError(
+                    f"the kernel {self.name} cannot tune {name!r}; give values for a parameter of "
+                    f"its function"
+                )
+        if self.of == "angle":
+            object.__setattr__(self, "domain", "direction")
         if self.of == "pair":
             object.__setattr__(self, "has_width", self.has_width and "gamma" in self.defaults)
+
+    @property
+    def measure(self) -> Argument:
+        """What is computed between two pixels. An angle is had from their distance."""
+        return "distance" if self.of == "angle" else self.of
 
     @property
     def defaults(self) -> dict[str, int | float]:

@@ -17,7 +17,7 @@ from numba.extending import register_jitable
 from specflow.compiling import FLAGS, ingredients, jit, tagged, with_disk_cache
 from specflow.errors import PluginError
 from specflow.kernels import simd
-from specflow.kernels.kernel import Kernel, exp, log
+from specflow.kernels.kernel import Kernel, angle_of, exp, log
 from specflow.kernels.program import ADD, SET
 
 _lock = threading.Lock()
@@ -45,14 +45,14 @@ def _inlinable(function: Callable[..., Any]) -> list[Any]:
 @functools.cache
 def _compile(function: Callable[..., Any], of: str, parameters: Any, precision: str) -> Any:
     real = np.dtype(precision).type
-    is_pair, zero = of == "pair", real(0)
+    is_pair, is_angle, zero = of == "pair", of == "angle", real(0)
     least = zero if of == "distance" else real(-np.inf)  # rounding can make a distance negative
 
     def loop(source: Any, target: Any, count: int, gamma: Any, weight: Any, mode: int) -> None:
         def value(argument: Any) -> Any:
             if is_pair:  # `gamma` then carries the centre's value in this band
                 return weight * function(argument, gamma, *parameters)
-            scaled = gamma * argument
+            scaled = gamma * (real(angle_of(argument)) if is_angle else argument)
             return weight * function(least if scaled < least else scaled, *parameters)
 
         if mode == SET:
@@ -65,7 +65,7 @@ def _compile(function: Callable[..., Any], of: str, parameters: Any, precision: 
             for index in range(count):
                 target[index] *= value(source[index])
 
-    _tagged(loop, _inlinable(function), of, parameters, precision)
+    _tagged(loop, _inlinable(function), _inlinable(angle_of), of, parameters, precision)
     signature = simd.loop_signature(numba.from_dtype(np.dtype(precision)))
     return with_disk_cache(lambda cache: numba.cfunc(signature, cache=cache, **FLAGS)(loop))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from pydantic import Field, FiniteFloat, NonNegativeInt
 from specflow.arrays import Array
 from specflow.errors import OptionError
 from specflow.frozen import Frozen
-from specflow.kernels.kernel import Kernel, Parameters
+from specflow.kernels.kernel import Kernel, Parameters, angle_of
 from specflow.registry.discovery import registry
 
 FEW_BANDS = 16
@@ -44,7 +45,9 @@ class Factor(Frozen):
 
     def of_argument(self, argument: Array, features: int) -> Array:
         """The kernel's values, from squared distances or dot products."""
-        return np.asarray(self.definition.function(self.gamma * argument, **self.settled(features)))
+        kernel = self.definition
+        scaled = self.gamma * (angle_of(argument) if kernel.of == "angle" else argument)
+        return np.asarray(kernel.function(scaled, **self.settled(features)))
 
     def __str__(self) -> str:
         width = {"gamma": self.gamma} if self.definition.has_width else {}
@@ -114,6 +117,16 @@ class Mixture(Frozen):
         """Whether any of the kernels has this `metric` or `domain`."""
         return any(need in (f.definition.metric, f.definition.domain) for f in self.factors)
 
+    def parameter_grid(self) -> list[dict[str, int | float]]:
+        """Every combination of values to try for the `tuned` parameters that are not yet set."""
+        choices = {
+            name: values
+            for factor in self.factors
+            for name, values in factor.definition.tuned.items()
+            if name not in factor.parameters
+        }
+        return [dict(zip(choices, each, strict=True)) for each in product(*choices.values())]
+
     def order(self, features: int) -> int:
         """The highest order of conditional definiteness among the kernels."""
         return max((factor.order(features) for factor in self.factors), default=0)
@@ -155,9 +168,9 @@ class Mixture(Frozen):
                 return math.prod(
                     kernel.function(left[..., c], right[..., c], **given) for c in columns
                 )
-            if (key := (kernel.of, factor.bands)) not in latest:
+            if (key := (kernel.measure, factor.bands)) not in latest:
                 latest.clear()
-                latest[key] = measure(kernel.of, left[..., columns], right[..., columns])
+                latest[key] = measure(kernel.measure, left[..., columns], right[..., columns])
             return factor.of_argument(latest[key], features)
 
         total = np.zeros(shape)

@@ -70,7 +70,7 @@ class Program:
     precision: str
 
     def view(self, factor: Factor) -> View:
-        return View(factor.definition.of, factor.columns(self.centres.shape[1]))
+        return View(factor.definition.measure, factor.columns(self.centres.shape[1]))
 
     @cached_property
     def views(self) -> list[View]:

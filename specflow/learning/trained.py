@@ -12,7 +12,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
-from specflow.identity import digest
+from specflow.identity import digest, hashed_fields
 from specflow.learning.compatibility import completed
 from specflow.learning.estimator import Model
 from specflow.learning.model_file import Card, read_model, write_model
@@ -155,7 +155,7 @@ class TrainedModel:
         inputs, output = map(_lasting_facts, (self.card.inputs, self.output))
         fields = {
             name: _lasting_facts(value) if isinstance(value, Signature) else value
-            for name, value in self.model
+            for name, value in hashed_fields(self.model).items()
         }
         return digest(fields, inputs, output, self.card.input_range)
 

@@ -14,6 +14,10 @@ def check_kernel(kernel: Kernel, parameters: Parameters | None = None, bands: in
     """Check symmetry, definiteness, the compiled code and any stated float32 error."""
     name, rng = f"the kernel {kernel.name}", np.random.default_rng(0)
     rows = (rng.random if kernel.domain == "unit" else rng.standard_normal)((_SAMPLES, bands))
+    if kernel.domain == "raw":
+        rows = np.abs(rows)
+    elif kernel.domain == "direction":
+        rows = np.abs(rows) / np.linalg.norm(rows, axis=1, keepdims=True)
     with registered("kernel", kernel):
         for gamma in (0.05, 1.0, 8.0):
             mixture = Mixture.of(kernel.name, gamma, parameters=parameters)

@@ -1,7 +1,7 @@
 """Scores on held-out samples: folds, figures with their intervals, and area estimates."""
 
 from specflow.validation.evaluation import Evaluation
-from specflow.validation.folds import Fold, make_folds
+from specflow.validation.folds import Fold, make_folds, subsample
 from specflow.validation.proportions import mcnemar
 
 __all__ = [
@@ -9,4 +9,5 @@ __all__ = [
     "Fold",
     "make_folds",
     "mcnemar",
+    "subsample",
 ]

@@ -1,4 +1,4 @@
-"""Folds for cross-validation that keep groups whole and spread each class."""
+"""Folds for cross-validation that keep groups whole and spread each class, and subsamples."""
 
 import numpy as np
 
@@ -51,3 +51,14 @@ def _place_mixed(samples: Samples, shuffled: Array, count: int) -> Array:
         held[fold, kinds] += own
         sizes[fold] += own.sum()
     return fold_of
+
+
+def subsample(samples: Samples, size: int) -> Array:
+    """The positions of up to `size` samples, drawn so that small classes keep a fair number."""
+    classes = np.zeros(len(samples), int) if samples.labels is None else samples.class_indices
+    counts = np.bincount(classes)
+    order = np.lexsort((np.random.default_rng(0).permutation(len(classes)), classes))
+    rank = np.empty(len(classes))
+    rank[order] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
+    quota = np.maximum(counts, len(classes) / len(counts) / 4)
+    return np.sort(np.argsort(rank / quota[classes], kind="stable")[:size])

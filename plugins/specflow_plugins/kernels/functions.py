@@ -1,4 +1,4 @@
-"""The kernels of Heikkinen 2011, chapter 3."""
+"""The kernels of Heikkinen 2011, chapter 3, and one of the spectral angle."""
 
 from functools import partial
 from typing import Any
@@ -35,6 +35,14 @@ def anisotropic(distance: Any) -> Any:
 
 def mahalanobis(distance: Any) -> Any:
     """A Gaussian of the distance that the training samples' covariance defines."""
+    return gaussian(distance)
+
+
+def spectral_angle(distance: Any) -> Any:
+    """A Gaussian of the angle between two spectra, which brightness does not change.
+
+    It takes the chord for the angle: that keeps it positive definite, and is 1% short at 28°.
+    """
     return gaussian(distance)
 
 
@@ -109,6 +117,7 @@ KERNELS = [
     sf.Kernel("gaussian", gaussian, float32_error=_GAUSSIAN_ERROR),
     sf.Kernel("anisotropic", anisotropic, metric="bands", float32_error=_GAUSSIAN_ERROR),
     sf.Kernel("mahalanobis", mahalanobis, metric="covariance", float32_error=_GAUSSIAN_ERROR),
+    sf.Kernel("spectral-angle", spectral_angle, domain="direction", float32_error=_GAUSSIAN_ERROR),
     sf.Kernel("radial", radial, order=1, has_width=False),
     sf.Kernel(
         "tps", tps, order=lambda degree, bands: degree, has_width=False, configure=_tps_parameters

@@ -160,6 +160,11 @@ def _term(text: str, index: int, gamma: float) -> sf.Mixture:
 
 def _needed_view(kernel: sf.Mixture) -> View | None:
     """The view that a product of kernels must have, if their definitions say."""
+    if kernel.uses("raw") or kernel.uses("direction"):
+        raise sf.OptionError(
+            f"the kernel {kernel} needs raw bands, and those of a bank are standardised; "
+            f"leave it out of --kernel, or use it with svm"
+        )
     if kernel.uses("unit"):
         return "unit"
     return "whitened" if kernel.uses("covariance") else None
