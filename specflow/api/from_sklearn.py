@@ -1,10 +1,13 @@
-"""Fitted scikit-learn models, converted to run on the kernel engine."""
+"""Fitted scikit-learn models, converted to run on the engine and to be saved without pickle."""
 
+import warnings
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from specflow.api.sklearn_steps import band_count, feature_map, steps_of
 from specflow.arrays import Array
 from specflow.errors import UsageError
 from specflow.kernels.classifier import KernelClassifier
@@ -13,11 +16,12 @@ from specflow.kernels.features import FeatureMap
 from specflow.kernels.libsvm import svc_expansion
 from specflow.kernels.mixture import Mixture
 from specflow.kernels.regressor import KernelRegressor
-from specflow.learning.model_file import Card, requirements
+from specflow.learning.estimator import Model
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
 from specflow.options import as_items
 from specflow.raster.metadata import Band, Signature, bands_at, bands_named
+from specflow.registry.discovery import registry
 from specflow.tables.headings import heading_wavelengths
 
 
@@ -26,50 +30,89 @@ def from_sklearn(
     *,
     bands: str | Sequence[str] | None = None,
     wavelengths: Sequence[float] | None = None,
+    target: str | Sequence[str] | None = None,
 ) -> TrainedModel:
-    """Convert an `SVC` or `KernelRidge`, alone, behind a `StandardScaler` or in a grid search.
+    """Convert a scikit-learn model, alone or behind scalers, PCA or a search.
 
-    The inputs keep the names of the columns that it was fitted on, unless `bands` names them.
-    `wavelengths` are those of the spectra that a ridge model predicts.
+    It may be a support vector machine, kernel ridge, a random forest, extra trees, histogram
+    boosting, a linear model, LDA or PLS. The inputs keep the names of the columns that it was
+    fitted on, unless `bands` names them. `wavelengths` are those of the spectra that it predicts,
+    and `target` names other numbers.
     """
+    from sklearn.base import is_classifier
+
+    *before, final = steps = steps_of(fitted)
+    count, *_ = map(band_count, steps)
+    features = feature_map(before, count)
+    inputs = Signature(_input_bands(steps[0], count, bands))
+    if is_classifier(final):
+        if _at_zero(final).ndim:
+            raise UsageError(f"the {type(final).__name__} gives several labels; fit one to each")
+        blank = np.zeros((len(final.classes_), count))
+        one_of_each = Samples(values=blank, signature=inputs, labels=final.classes_)
+        class_names = tuple(each.label for each in one_of_each.classes)
+        estimator, model = _converted(final, features, bool(before), class_names)
+        output = Signature((Band("class"),), "class", one_of_each.classes)
+        is_text = one_of_each.class_labels.dtype.kind == "U"
+        return TrainedModel.of(estimator, model, inputs, output, text_labels=is_text)
+    estimator, model = _converted(final, features, bool(before), ())
+    example = _at_zero(final)
+    output = _output(example.size, wavelengths, target)
+    provenance = {"target": list(output.band_labels)} if target else {}
+    return TrainedModel.of(
+        estimator, model, inputs, output, flat_output=example.ndim == 0, provenance=provenance
+    )
+
+
+def _at_zero(final: Any) -> Array:
+    """A model's prediction for a sample of zeros, which shows the shape of its output."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        return np.asarray(final.predict(np.zeros((1, band_count(final))))[0])
+
+
+def _converted(
+    final: Any, features: FeatureMap, has_steps: bool, class_names: tuple[str, ...]
+) -> tuple[str, Model]:
+    """The last step behind `features`, and the name of the estimator whose file can hold it."""
+    from sklearn.cross_decomposition import PLSRegression
     from sklearn.kernel_ridge import KernelRidge
-    from sklearn.svm import SVC, NuSVC
+    from sklearn.linear_model._base import LinearClassifierMixin, LinearModel
+    from sklearn.linear_model._stochastic_gradient import BaseSGDRegressor
+    from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 
-    steps = _steps(fitted)
-    final, features = steps[-1], _scaling(steps)
-    inputs = Signature(_input_bands(steps[0], features.bands, bands))
     if isinstance(final, SVC | NuSVC):
-        return _classifier(final, features, inputs)
-    if isinstance(final, KernelRidge):
-        return _regressor(final, features, inputs, wavelengths)
-    raise UsageError(f"only SVC and KernelRidge can be converted, not {type(final).__name__}")
+        return "svm", _classifier(final, features)
+    if isinstance(final, KernelRidge | SVR | NuSVR):
+        return "kernel-ridge", _regressor(final, features)
+    if isinstance(final, LinearClassifierMixin):
+        return "svm", _linear_classifier(final, features, class_names)
+    if isinstance(final, PLSRegression):
+        return "pls", _linear_regressor(final, features)
+    if isinstance(final, LinearModel | BaseSGDRegressor):
+        return "kernel-ridge", _linear_regressor(final, features)
+    for name, estimator, _ in registry.estimators.entries():
+        if model := estimator.from_sklearn(final, features if has_steps else None, class_names):
+            return name, model
+    raise UsageError(
+        f"a {type(final).__name__} cannot be converted; use a support vector machine, kernel "
+        "ridge, a random forest, extra trees, histogram boosting, a linear model, LDA or PLS"
+    )
 
 
-def _steps(fitted: Any) -> list[Any]:
-    """The estimators within any nest of pipelines and searches, in the order that they run."""
-    from sklearn.pipeline import Pipeline
+def _output(count: int, wavelengths: Sequence[float] | None, target: Any) -> Signature:
+    output = Signature((Band(),) * count)
+    if wavelengths is not None:
+        output = Signature(bands_at(wavelengths), "reflectance")
+    elif target is not None:
+        output = Signature(bands_named(_names(target)))
+    if len(output.bands) != count:
+        raise UsageError(f"the model has {count} outputs, not {len(output.bands)}")
+    return output
 
-    if isinstance(fitted, Pipeline):
-        present = (step for _, step in fitted.steps if step not in (None, "passthrough"))
-        return [inner for step in present for inner in _steps(step)]
-    best = vars(fitted).get("best_estimator_")
-    return [fitted] if best is None else _steps(best)
 
-
-def _scaling(steps: Sequence[Any]) -> FeatureMap:
-    """The steps before the last, as one shift and scale."""
-    from sklearn.preprocessing import StandardScaler
-
-    *scalers, final = steps
-    if (count := vars(final).get("n_features_in_")) is None:
-        raise UsageError(f"the {type(final).__name__} is not fitted; call its fit method first")
-    shift, scale = np.zeros(count), np.ones(count)
-    for scaler in scalers:
-        if not isinstance(scaler, StandardScaler):
-            raise UsageError(f"only a StandardScaler may come first, not {type(scaler).__name__}")
-        shift = shift + (scaler.mean_ / scale if scaler.with_mean else 0)
-        scale = scale / (scaler.scale_ if scaler.with_std else 1)
-    return FeatureMap(shift=shift, scale=scale)
+def _names(given: Any) -> list[str]:
+    return [str(name) for name in as_items(given if isinstance(given, str) else list(given))]
 
 
 def _input_bands(first_step: Any, count: int, bands: Any) -> tuple[Band, ...]:
@@ -79,7 +122,7 @@ def _input_bands(first_step: Any, count: int, bands: Any) -> tuple[Band, ...]:
         if len(centres) == count:
             return bands_at(centres.values())
         return bands_named(columns) or (Band(),) * count
-    names = [str(name) for name in as_items(bands if isinstance(bands, str) else list(bands))]
+    names = _names(bands)
     if len(names) != count:
         raise UsageError(f"the model has {count} bands, but {len(names)} are named")
     if names != columns and sorted(names) == sorted(columns):
@@ -90,46 +133,64 @@ def _input_bands(first_step: Any, count: int, bands: Any) -> tuple[Band, ...]:
     return bands_named(names)
 
 
-def _classifier(svc: Any, features: FeatureMap, inputs: Signature) -> TrainedModel:
+def _classifier(svc: Any, features: FeatureMap) -> KernelClassifier:
     if svc.break_ties:
         raise UsageError("break_ties=True is not supported; ties go to the first class")
     mixture = _mixture(svc, svc._gamma)
     expansion = svc_expansion(svc, mixture, _dense(svc.support_vectors_))
-    model = KernelClassifier(
-        features=features, expansion=expansion, chosen={"kernel": str(mixture)}
-    )
-    blank = np.zeros((len(svc.classes_), features.bands))
-    one_of_each = Samples(values=blank, signature=inputs, labels=svc.classes_)
-    card = Card(
-        estimator="svm",
-        requires=requirements("svm", model),
-        inputs=inputs,
-        output=Signature((Band("class"),), "class", one_of_each.classes),
-        text_labels=one_of_each.class_labels.dtype.kind == "U",
-    )
-    return TrainedModel(model, card)
+    return KernelClassifier(features=features, expansion=expansion, chosen={"kernel": str(mixture)})
 
 
-def _regressor(
-    ridge: Any, features: FeatureMap, inputs: Signature, wavelengths: Sequence[float] | None
-) -> TrainedModel:
-    mixture = _mixture(ridge, 1 / features.bands if ridge.gamma is None else ridge.gamma)
-    centres = _dense(ridge.X_fit_)
-    expansion = Expansion.of(mixture, centres, ridge.dual_coef_.reshape(len(centres), -1))
-    model = KernelRegressor(features=features, expansion=expansion, chosen={"kernel": str(mixture)})
-    output = Signature((Band(),) * expansion.outputs)
-    if wavelengths is not None:
-        output = Signature(bands_at(wavelengths), "reflectance")
-    if len(output.bands) != expansion.outputs:
-        raise UsageError(f"the model has {expansion.outputs} outputs, not {len(output.bands)}")
-    card = Card(
-        estimator="kernel-ridge",
-        requires=requirements("kernel-ridge", model),
-        inputs=inputs,
-        output=output,
-        flat_output=ridge.dual_coef_.ndim == 1,
+def _regressor(final: Any, features: FeatureMap) -> KernelRegressor:
+    if hasattr(final, "X_fit_"):
+        mixture = _mixture(final, 1 / band_count(final) if final.gamma is None else final.gamma)
+        centres = _dense(final.X_fit_)
+        expansion = Expansion.of(mixture, centres, final.dual_coef_.reshape(len(centres), -1))
+    else:
+        mixture, centres = _mixture(final, final._gamma), _dense(final.support_vectors_)
+        expansion = Expansion.of(mixture, centres, final.dual_coef_.T, trend=final.intercept_)
+    return KernelRegressor(features=features, expansion=expansion, chosen={"kernel": str(mixture)})
+
+
+def _scores(final: Any, features: FeatureMap) -> tuple[FeatureMap, Array]:
+    """Features that are a linear model's sums without the intercepts, and the identity on them."""
+    slopes = np.atleast_2d(_dense(final.coef_))
+    matrix = slopes if features.matrix is None else slopes @ features.matrix
+    return features.model_copy(update={"matrix": matrix}), np.eye(len(slopes))
+
+
+def _linear_regressor(final: Any, features: FeatureMap) -> KernelRegressor:
+    scores, each = _scores(final, features)
+    return KernelRegressor(
+        features=scores,
+        expansion=Expansion.of(Mixture.of("linear"), each, each, trend=_at_zero(final)),
+        chosen={"converted from": type(final).__name__},
     )
-    return TrainedModel(model, card)
+
+
+def _linear_classifier(
+    final: Any, features: FeatureMap, class_names: tuple[str, ...]
+) -> KernelClassifier:
+    """The class with the highest score is the one that wins all of its pairs."""
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    from sklearn.linear_model import LogisticRegression
+
+    scores, each = _scores(final, features)
+    pairs = np.column_stack([a - b for a, b in combinations(each, 2)] or [[-1.0]])
+    intercepts = np.broadcast_to(final.intercept_, len(each)) @ pairs
+    # Where the scores are log-odds, the pairs' probabilities combine to their softmax.
+    is_softmax = isinstance(final, LinearDiscriminantAnalysis) or (
+        isinstance(final, LogisticRegression)
+        and (len(each) == 1 or final.solver != "liblinear")
+        and getattr(final, "multi_class", "auto") in ("auto", "deprecated")
+    )
+    return KernelClassifier(
+        features=scores,
+        expansion=Expansion.of(Mixture.of("linear"), each, pairs, trend=intercepts),
+        chosen={"converted from": type(final).__name__},
+        slope=1.0 if is_softmax else None,
+        class_names=class_names,
+    )
 
 
 def _dense(samples: Any) -> Array:

@@ -1,7 +1,9 @@
 """The contracts for estimators, and for the models that they make."""
 
+import threading
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from specflow.arrays import Array
 from specflow.field_kinds import choices
@@ -10,6 +12,15 @@ from specflow.learning.samples import Samples
 from specflow.options import Options
 from specflow.raster.metadata import Band, Signature
 from specflow.report.sections import Section
+
+if TYPE_CHECKING:
+    from specflow.kernels.features import FeatureMap
+
+PREDICTION = "prediction"
+"""The name of a model's main result among its layers."""
+
+_LOADED = "_what_load_made"
+_LOADING = threading.RLock()
 
 
 class Model(Frozen):
@@ -50,6 +61,32 @@ class Model(Frozen):
         """One of `layers`, as (k, n)."""
         raise NotImplementedError
 
+    def predict_layers(self, pixels: Array, names: Sequence[str]) -> Mapping[str, Array]:
+        """At least the `layers` in `names`, where "prediction" is what `predict` gives.
+
+        Override it where one evaluation gives them all.
+        """
+        return {
+            name: self.predict(pixels) if name == PREDICTION else self.layer(name, pixels)
+            for name in names
+        }
+
+    def load(self) -> Any:
+        """Make from the fields what cannot be saved or pickled, such as a network's session."""
+        raise NotImplementedError
+
+    @property
+    def loaded(self) -> Any:
+        """What `load` made. It runs once on each worker, however many threads ask."""
+        with _LOADING:
+            if _LOADED not in vars(self):
+                vars(self)[_LOADED] = self.load()
+        return vars(self)[_LOADED]
+
+    def __getstate__(self) -> dict[Any, Any]:
+        kept = {name: value for name, value in vars(self).items() if name != _LOADED}
+        return super().__getstate__() | {"__dict__": kept}
+
     def details(self) -> dict[str, Any]:
         """What `info` and reports show, as JSON: above all, the parameters that were chosen."""
         return {}
@@ -83,6 +120,16 @@ class Estimator(Options):
         if (field := cls.model_fields.get("target")) is None:
             return False
         return not choices(field) or value in choices(field)
+
+    @classmethod
+    def from_sklearn(
+        cls, fitted: Any, features: "FeatureMap | None", class_names: tuple[str, ...]
+    ) -> Model | None:
+        """For `sf.from_sklearn`: its own form of a fitted model, or None if it has none.
+
+        `features` stands for the steps before it, and a regressor has no `class_names`.
+        """
+        return None
 
     def classifies(self, samples: Samples) -> bool:
         """Whether it learns classes from these samples."""

@@ -22,7 +22,7 @@ from specflow.whole_files import saving
 FORMAT = "specflow-model"
 FORMAT_VERSION = 1
 
-_ARRAY = "$array"
+_ARRAY, _BYTES = "$array", "$bytes"
 
 
 class Card(Frozen):
@@ -60,6 +60,8 @@ def write_model(path: Path, model: Model, card: Card, *, overwrite: bool) -> Non
     def set_aside(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, bytes):
+            return {_BYTES: set_aside(np.frombuffer(value, np.uint8))[_ARRAY]}
         if not isinstance(value, np.ndarray):
             raise TypeError(f"a model file cannot hold a {type(value).__name__}")
         arrays[name := f"array_{len(arrays)}"] = value
@@ -110,10 +112,15 @@ def _read_manifest(archive: zipfile.ZipFile) -> Any:
         unread.remove(f"{name}.npy")  # an array read twice would get round the limit above
         return _read_array(archive, f"{name}.npy")
 
+    def restored(value: dict[str, Any]) -> Any:
+        if _BYTES in value:
+            return take(value[_BYTES]).tobytes()
+        return take(value[_ARRAY]) if _ARRAY in value else value
+
     if archive.getinfo("manifest.npy").file_size > limits.MANIFEST_BYTES:
         raise InputError(f"its manifest passes the limit of {limits.MANIFEST_BYTES >> 20} MiB")
     text = take("manifest").item()
-    manifest = json.loads(text, object_hook=lambda d: take(d[_ARRAY]) if _ARRAY in d else d)
+    manifest = json.loads(text, object_hook=restored)
     if manifest["format"] != FORMAT:
         raise ValueError("it has another format")
     if manifest["version"] != FORMAT_VERSION:
@@ -138,7 +145,13 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
 
 def _build(card: Card, fields: Any) -> Model:
     missing = [f"the kernel {n!r}" for n in kernels_in(fields) if n not in registry.kernels]
-    if card.estimator not in registry.estimators:
+    makers = [
+        each.distribution
+        for name, _, each in registry.estimators.entries()
+        if name == card.estimator
+    ]
+    # A built-in that has since taken the name of an absent plugin's estimator cannot stand in.
+    if not makers or (card.requires and all(makers) and card.requires.keys().isdisjoint(makers)):
         missing = [f"the estimator {card.estimator!r}"]
     if missing:
         installed = {provider.distribution for provider in registry.providers}
@@ -167,6 +180,11 @@ def kernels_in(fields: Any) -> set[str]:
 def requirements(estimator: str, model: Model) -> dict[str, str]:
     """The packages that a model needs in order to load."""
     providers = [registry.kernels.provider(name) for name in kernels_in(model.model_dump())]
-    if estimator in registry.estimators:
+    # A plugin may have the name of a built-in, so the model's class tells whose it is.
+    offers = [offer for offer in registry.estimators.entries() if offer[0] == estimator]
+    makers = [provider for _, kind, provider in offers if isinstance(model, kind.produces)]
+    if len(makers) == 1:
+        providers += makers
+    elif offers:
         providers.append(registry.estimators.provider(estimator))
     return {each.distribution: each.version for each in providers if each.distribution}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +15,8 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.identity import digest, hashed_fields
 from specflow.learning.compatibility import completed
-from specflow.learning.estimator import Model
-from specflow.learning.model_file import Card, read_model, write_model
+from specflow.learning.estimator import PREDICTION, Model
+from specflow.learning.model_file import Card, read_model, requirements, write_model
 from specflow.options import suggest
 from specflow.raster.metadata import Band, Signature, from_labels
 from specflow.threads import available_cores, parallel_map, stop_if_asked
@@ -35,6 +36,14 @@ class TrainedModel:
     model: Model
     card: Card
     files: tuple[Path, ...] = ()
+
+    @classmethod
+    def of(
+        cls, estimator: str, model: Model, inputs: Signature, output: Signature, **card: Any
+    ) -> TrainedModel:
+        """A model that was trained elsewhere, in the form that `estimator` produces."""
+        card |= {"estimator": estimator, "requires": requirements(estimator, model)}
+        return cls(model, Card(inputs=inputs, output=output, **card))
 
     @property
     def name(self) -> str:
@@ -80,6 +89,7 @@ class TrainedModel:
         return int(np.clip(fitting // 64 * 64, *_BATCH_SIZES)) - 8
 
     def bands_of(self, layer: str | None) -> tuple[Band, ...]:
+        layer = None if layer == PREDICTION else layer
         if layer is not None and layer not in self.layers:
             raise OptionError(f"this model has no layer {layer!r}; {suggest(layer, self.layers)}")
         bands = self.output.bands if layer is None else self.layers[layer]
@@ -103,12 +113,27 @@ class TrainedModel:
         for start in range(0, pixels.shape[1], batch):
             stop_if_asked()
             part = pixels[:, start : start + batch]
-            if layer is None:
+            if layer in (None, PREDICTION):
                 self.model.predict_into(part, result, start)
             elif layer == _OUTSIDE:
                 result[:, start : start + batch] = self.outside(part)
             else:
-                result[:, start : start + batch] = self.model.layer(layer, part)
+                result[:, start : start + batch] = self.model.layer(str(layer), part)
+        return result
+
+    def predict_layers(self, pixels: Array, names: Sequence[str], dtype: Any = np.float64) -> Array:
+        """Some layers (k, n) of valid pixels, one below another, from one evaluation."""
+        if len(names) == 1:
+            return self.predict_pixels(pixels, names[0], dtype)
+        rows = sum(len(self.bands_of(name)) for name in names)
+        result, batch = np.empty((rows, pixels.shape[1]), dtype), self._batch
+        for start in range(0, pixels.shape[1], batch):
+            stop_if_asked()
+            part = pixels[:, start : start + batch]
+            found = dict(self.model.predict_layers(part, [n for n in names if n != _OUTSIDE]))
+            if _OUTSIDE in names:
+                found[_OUTSIDE] = self.outside(part)
+            result[:, start : start + batch] = np.vstack([found[name] for name in names])
         return result
 
     def predict(self, X: Any, layer: str | None = None, *, workers: int | None = None) -> Array:
@@ -122,6 +147,7 @@ class TrainedModel:
                 f"the model needs numbers of shape (samples, {len(self.inputs.bands)}), "
                 f"not {values.dtype} of shape {values.shape}"
             )
+        layer = None if layer == PREDICTION else layer
         gives_labels = bool(self.output.classes) and layer is None
         width = len(self.bands_of(layer))
         result: Array = np.empty((len(values), width), np.intp if gives_labels else np.float64)

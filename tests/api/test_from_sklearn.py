@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import rasterio
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -90,5 +90,5 @@ def test_precision_follows_the_models_bound(rng):
 def test_what_cannot_be_converted_is_named():
     with pytest.raises(sf.UsageError, match="not fitted"):
         sf.from_sklearn(SVC())
-    with pytest.raises(sf.UsageError, match="RandomForestClassifier"):
-        sf.from_sklearn(RandomForestClassifier(2).fit([[0], [1]], [0, 1]))
+    with pytest.raises(sf.UsageError, match="KNeighborsClassifier"):
+        sf.from_sklearn(KNeighborsClassifier(2).fit([[0], [1]], [0, 1]))

@@ -223,7 +223,7 @@ def test_a_shapefile_that_is_cut_short_is_refused(gis, crowns, tmp_path):
         ("far.gpkg --field kind", "nothing in far.gpkg lies on the image"),
         ("one.gpkg --field kind", "at least two classes"),
         ("c.gpkg --field tree", "no field 'tree'; its fields: species, plot"),
-        ("c.gpkg", "--field which field of c.gpkg holds the classes: species, plot"),
+        ("c.gpkg", "the classes, or with --target which hold numbers: species, plot"),
         ("bare.shp --field kind", "bare.shp has no CRS, and in is in EPSG:32635"),
         ("bare.gpkg --field kind", "bare.gpkg has no CRS"),
         ("bare.geojson --field kind", "GeoJSON that names none is in degrees"),
