@@ -10,10 +10,9 @@ from specflow.api.raster import Raster
 from specflow.commands.class_maps import mapped_areas, with_preview
 from specflow.commands.command import Command
 from specflow.errors import OptionError, notify
-from specflow.learning.samples import Samples
 from specflow.options import option
 from specflow.sampling.gather import SampleOptions
-from specflow.validation.areas import require_points
+from specflow.validation.areas import are_points, require_points
 from specflow.validation.evaluation import Evaluation, ScoreOptions
 from specflow.whole_files import check_target
 
@@ -46,7 +45,7 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
             if is_mapped and self.model.output.classes:
                 samples = with_preview(samples, self.model, self.list_scenes()[0])
         if self.area_adjusted:
-            if _are_points(samples) and not {"group_by", "block_size"} & self.truth_options.keys():
+            if are_points(samples) and not {"group_by", "block_size"} & self.truth_options.keys():
                 samples = samples.replace(groups=None)  # two random points may share a pixel
             require_points(samples)
             rasters = [scene.open() for scene in self.list_scenes()]
@@ -57,11 +56,6 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
         if self.report:
             scored.report(self.report, overwrite=self.overwrite)
         return scored
-
-
-def _are_points(samples: Samples) -> bool:
-    names = samples.names
-    return names is not None and samples.variance is None and len(set(names)) == len(names)
 
 
 def evaluate(

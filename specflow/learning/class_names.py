@@ -57,7 +57,9 @@ class Alignment(NamedTuple):
     """Which name each bare number was taken for."""
 
 
-def align_labels(classes: Sequence[Category], samples: Samples) -> Alignment:
+def align_labels(
+    classes: Sequence[Category], samples: Samples, subject: str = "model"
+) -> Alignment:
     """Match labels by name where both sides have names, and otherwise by their value in a map."""
     by_label = {each.label: index for index, each in enumerate(classes)}
     by_value = {each.value: index for index, each in enumerate(classes)}
@@ -78,7 +80,7 @@ def align_labels(classes: Sequence[Category], samples: Samples) -> Alignment:
         positions.append(found)
     if len(unknown) == len(positions) or len(unknown) > _MOST_UNKNOWN:
         raise InputError(
-            f"the labels ({listed(unknown)}) are not the model's classes "
+            f"the labels ({listed(unknown)}) are not the {subject}'s classes "
             f"({listed(list(by_label))}); check --field, or give their values with --classes"
         )
     return Alignment(np.array(positions)[samples.class_indices], unknown, readings)

@@ -11,6 +11,12 @@ from specflow.learning.samples import Samples
 from specflow.validation.proportions import Z_95
 
 
+def are_points(samples: Samples) -> bool:
+    """Whether each sample is the one pixel of its feature."""
+    names = samples.names
+    return names is not None and samples.variance is None and len(set(names)) == len(names)
+
+
 def require_points(samples: Samples) -> None:
     if samples.group_indices.max() + 1 < len(samples):
         raise InputError(

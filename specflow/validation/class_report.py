@@ -99,8 +99,8 @@ def _area_table(adjusted: Figures) -> DataTable:
     ]
     caption = (
         "After Olofsson et al. 2014, with 95% margins. They hold only if the points were drawn at "
-        "random, from the whole map or within its classes. Areas are in the unit of --areas; with "
-        "--area-adjusted, in hectares, or in pixels if there is no CRS."
+        "random, from the whole map or within its classes. Areas are in the unit of --areas, if "
+        "given; otherwise in hectares, or in pixels if there is no CRS."
     )
     return DataTable(
         ["class", "mapped area", "estimated area", "producer's", "user's"], rows, caption

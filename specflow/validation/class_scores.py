@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,40 +20,43 @@ from specflow.validation.proportions import mcnemar, share_interval
 _MISNUMBERED = 0.2  # the accuracy that renumbering the labels must gain to show them misread
 
 
-def _positions(model: TrainedModel, predicted: Array) -> Array:
-    order = np.argsort(model.labels)
-    return order[np.searchsorted(model.labels, predicted, sorter=order)]
+def _positions(labels: Array, predicted: Array) -> Array:
+    order = np.argsort(labels)
+    return order[np.searchsorted(labels, predicted, sorter=order)]
 
 
 def right_answers(model: TrainedModel, samples: Samples, predicted: Array) -> Array:
     """Whether each of a model's predicted labels is the true one."""
     return np.asarray(
-        _positions(model, predicted) == align_labels(model.output.classes, samples).positions
+        _positions(model.labels, predicted) == align_labels(model.output.classes, samples).positions
     )
 
 
 class ClassScores:
     """A confusion matrix (rows are the truth), and what follows from it.
 
+    `predicted` holds `labels`, of which each of the `known` classes has one.
     `rival` is whether another model got each sample right, and `areas` each class's in its map.
     `untested` are the samples of classes that could not be held out.
     """
 
     def __init__(
         self,
-        model: TrainedModel,
+        known: tuple[Category, ...],
+        labels: Array,
         samples: Samples,
         predicted: Array,
         rival: Array | None = None,
         areas: Mapping[str, float] | None = None,
         untested: Samples | None = None,
+        subject: Literal["model", "map"] = "model",
     ) -> None:
-        known = model.output.classes
+        self.subject = subject
         self.samples, self.rival, self.untested = samples, rival, untested
         self._left_out = align_labels(known, untested).positions if untested else np.empty(0, int)
-        self.truth, unknown, readings = align_labels(known, samples)
-        self.predicted = _positions(model, predicted)
-        self.labels = [*model.labels.tolist(), *unknown]
+        self.truth, unknown, readings = align_labels(known, samples, subject)
+        self.predicted = _positions(labels, predicted)
+        self.labels = [*labels.tolist(), *unknown]
         extra = (Category(0, str(n), class_colour(i)) for i, n in enumerate(unknown, len(known)))
         self.classes = (*known, *extra)
         count = len(self.classes)
@@ -61,9 +64,12 @@ class ClassScores:
         self.confusion = cells.reshape(count, count)
         self.notes: list[str] = []
         if readings:
-            self._check_numbering(f"read as in the model's maps ({listed(readings)})")
+            maps = "model's maps" if subject == "model" else "map"
+            self._check_numbering(f"read as in the {maps} ({listed(readings)})")
         if unknown:
-            self.notes.append(f"the model has no class {listed(unknown)}; those count as errors")
+            self.notes.append(
+                f"the {subject} has no class {listed(unknown)}; those count as errors"
+            )
         self.areas = None if areas is None else self._mapped_areas(areas, known)
 
     def _check_numbering(self, reading: str) -> None:
@@ -168,6 +174,8 @@ class ClassScores:
         return class_report.as_text(self._figures)
 
     def sections(self) -> list[Section]:
+        if self.subject == "map":  # its samples hold classes, not spectra
+            return class_report.sections(self._figures)
         samples = Samples.join([self.samples, self.untested]) if self.untested else self.samples
         truth = np.concatenate([self.truth, self._left_out])
         signatures = class_report.signatures(samples, truth, self.classes)

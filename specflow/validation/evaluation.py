@@ -1,10 +1,12 @@
 """Predictions beside their truth, as figures, as text and as a report."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import BeforeValidator, InstanceOf, NonNegativeFloat
 
 from specflow.arrays import Array
@@ -13,9 +15,10 @@ from specflow.errors import InputError, OptionError
 from specflow.learning.class_names import named_numbers
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel, load_model
-from specflow.options import option
+from specflow.options import Options, option
 from specflow.report.page import write_report
 from specflow.report.sections import DataTable, Facts, Section, show
+from specflow.tables.delimited import write_table
 from specflow.validation import overlap
 from specflow.validation.class_scores import ClassScores
 from specflow.validation.requirements import Requirements
@@ -26,8 +29,8 @@ def _loaded(value: Any) -> Any:
     return load_model(Path(value).expanduser()) if isinstance(value, str | Path) else value
 
 
-class ScoreOptions(colour.ColourScoreOptions):
-    """How predictions are scored."""
+class RequireOptions(Options):
+    """What the scores must reach."""
 
     require: Requirements = option(
         (),
@@ -35,6 +38,11 @@ class ScoreOptions(colour.ColourScoreOptions):
         "'de2000.mean<2'. The exit status is 1 if one is not met.",
         metavar="CONDITION,...",
     )
+
+
+class ScoreOptions(RequireOptions, colour.ColourScoreOptions):
+    """How predictions are scored."""
+
     against: Annotated[InstanceOf[TrainedModel] | None, BeforeValidator(_loaded)] = option(
         None, "Another classifier, to compare with by McNemar's test.", metavar="OTHER.npz"
     )
@@ -46,44 +54,18 @@ class ScoreOptions(colour.ColourScoreOptions):
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """The scores of `predicted`, which has a row for each of `samples`."""
+class Scored:
+    """Scores with their notes and requirements, of a model or of a map."""
 
-    model: TrainedModel
     samples: Samples
-    predicted: Array
     method: str
-    """Where the samples came from, to complete "scored on ..."."""
-    options: ScoreOptions
-    caveats: tuple[str, ...] = ()
-    rival: Array | None = None
-    """Whether the model of `--against` got each sample right."""
-    untested: Samples | None = None
-    """The samples of classes that could not be held out."""
+    options: RequireOptions
+    caveats: tuple[str, ...]
 
-    @cached_property
+    @property
+    @abstractmethod
     def scores(self) -> ClassScores | ValueScores:
-        model, options = self.model, self.options
-        if not model.output.classes:
-            return self._value_scores()
-        if options.score_illuminants or options.score_observer:
-            raise OptionError("a classifier has no colours to score; leave out the --score options")
-        return ClassScores(
-            model, self.samples, self.predicted, self.rival, options.areas, self.untested
-        )
-
-    def _value_scores(self) -> ValueScores:
-        truth, target, output = self.samples.targets, self.samples.target, self.model.output
-        if truth is None or target is None:
-            raise InputError("there are no true values to score on; give --target or --spectra")
-        predicted = self.predicted.reshape(len(self.predicted), -1)
-        if colour.gives_colours(output):
-            light = self.model.model.illuminant_spectrum
-            truth = colour.as_colours(truth, target, output, light, self.options)
-        scores = ValueScores(self.model, self.samples, truth, predicted)
-        scores.further = colour.score_colours(truth, target, predicted, output, self.options)
-        return scores
+        """The figures themselves."""
 
     @property
     def notes(self) -> list[str]:
@@ -122,6 +104,72 @@ class Evaluation:
         found = [Section("Notes", notes)] if notes else []
         found += [Section("Requirements", [self._requirement_table()])] if self.requirements else []
         return found + self.scores.sections()
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation(Scored):
+    """The scores of `predicted`, which has a row for each of `samples`."""
+
+    model: TrainedModel
+    samples: Samples
+    predicted: Array
+    method: str
+    """Where the samples came from, to complete "scored on ..."."""
+    options: ScoreOptions
+    caveats: tuple[str, ...] = ()
+    rival: Array | None = None
+    """Whether the model of `--against` got each sample right."""
+    untested: Samples | None = None
+    """The samples of classes that could not be held out."""
+
+    @cached_property
+    def scores(self) -> ClassScores | ValueScores:
+        model, options = self.model, self.options
+        if not model.output.classes:
+            return self._value_scores()
+        if options.score_illuminants or options.score_observer:
+            raise OptionError("a classifier has no colours to score; leave out the --score options")
+        return ClassScores(
+            model.output.classes,
+            model.labels,
+            self.samples,
+            self.predicted,
+            self.rival,
+            options.areas,
+            self.untested,
+        )
+
+    def _value_scores(self) -> ValueScores:
+        truth, target, output = self.samples.targets, self.samples.target, self.model.output
+        if truth is None or target is None:
+            raise InputError("there are no true values to score on; give --target or --spectra")
+        predicted = self.predicted.reshape(len(self.predicted), -1)
+        if colour.gives_colours(output):
+            light = self.model.model.illuminant_spectrum
+            truth = colour.as_colours(truth, target, output, light, self.options)
+        scores = ValueScores(self.model, self.samples, truth, predicted)
+        scores.further = colour.score_colours(truth, target, predicted, output, self.options)
+        return scores
+
+    def write_predictions(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write a table of each sample's name, group, place, truth and prediction."""
+        samples, scores = self.samples, self.scores
+        x, y = (None, None) if samples.positions is None else samples.positions.T
+        known = {"name": samples.names, "group": samples.groups, "x": x, "y": y}
+        columns = {heading: cells for heading, cells in known.items() if cells is not None}
+        if isinstance(scores, ClassScores):
+            names = np.array([each.label for each in scores.classes])
+            columns |= {"truth": names[scores.truth], "predicted": names[scores.predicted]}
+        else:
+            labels = (
+                scores.labels
+                if scores.wavelengths is None
+                else [f"{nm:g}" for nm in scores.wavelengths]
+            )
+            for label, *pair in zip(labels, scores.truth.T, scores.predicted.T, strict=True):
+                columns[f"truth_{label}"], columns[f"predicted_{label}"] = pair
+        rows = zip(*(cells.tolist() for cells in columns.values()), strict=True)
+        write_table(path, list(columns), rows, overwrite=overwrite)
 
     def report(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write one self-contained HTML file."""

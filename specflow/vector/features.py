@@ -180,10 +180,6 @@ def _read_layer(file: Path, layer: str | None, wanted: list[str]) -> Features:
     return Features(file, layer, ids, geometries, crs, columns, tuple(known), source)
 
 
-def field_names(file: Path, layer: str) -> list[str]:
-    return list(read_features(file, layer=layer).fields)
-
-
 def _find_source(file: Path, layer: str | None) -> tuple[str, str | None]:
     """What GDAL is to open, and the layer in it. In an archive, `layer` may name a file."""
     if file.suffix.lower() not in _ARCHIVES:

@@ -14,7 +14,7 @@ from specflow.raster.metadata import Category
 from specflow.raster.spec import RasterSpec
 from specflow.sampling.classes import ClassOptions, void_numbers
 from specflow.tables.cells import parse_number
-from specflow.vector.features import Features, field_names, read_features
+from specflow.vector.features import Features, read_features
 from specflow.vector.outlines import ExclusiveShapes, Outlines
 from specflow.vector.placing import Cover, ObjectOptions
 from specflow.vector.regions import Regions
@@ -71,7 +71,7 @@ def from_features(
     elif field:
         features, labels = _with_classes(features, field, truth.unlabelled)
     else:
-        known = ", ".join(field_names(path, features.layer)) or "it has none"
+        known = ", ".join(features.fields) or "it has none"
         raise OptionError(
             f"say with --field which field of {path} holds the classes, or with --target which "
             f"hold numbers: {known}"

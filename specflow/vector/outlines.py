@@ -120,14 +120,14 @@ class Shapes:
         import shapely
 
         windows = list(self.spec.window.split(shape))
-        block, feature = self._near(windows)
+        block, feature = self.near(windows)
         pixel_area = abs(self.spec.transform.determinant) if self.spec.transform else 1
         sizes = np.minimum(shapely.area(self.geometries[feature]) / pixel_area + 1, np.prod(shape))
         loads = np.bincount(block, sizes, minlength=1)
         return [windows[index] for index in np.flatnonzero(loads)], int(loads.max())
 
     def pixels(self, window: Window) -> tuple[Array, Array]:
-        near = np.sort(self._near([window])[1])
+        near = np.sort(self.near([window])[1])
         owner, start, length = runs(self.geometries[near], self.spec, window)
         return np.repeat(near[owner], length), joined_ranges(start, length)
 
@@ -136,7 +136,7 @@ class Shapes:
 
         return np.asarray(shapely.polygons(corners(windows, self.spec)))
 
-    def _near(self, windows: list[Window]) -> Array:
+    def near(self, windows: list[Window]) -> Array:
         """Pairs of a window and a feature whose box meets it, as (2, n)."""
         pairs: Array = self.tree.query(self._footprints([each.grow(1) for each in windows]))
         return pairs if self.wanted is None else pairs[:, self.wanted[pairs[1]]]

@@ -4,6 +4,7 @@ GDAL copies the layer as a stream, so that types, nulls, time zones and geometri
 they were; NumPy arrays could not hold them all. The new columns are then added in SQLite.
 """
 
+import re
 import sqlite3
 import warnings
 from collections import Counter
@@ -35,7 +36,7 @@ def check_layer_target(
 ) -> None:
     """Refuse an output before any work is done.
 
-    A GeoPackage is replaced only if it is one layer with the columns `marks`.
+    A GeoPackage is replaced only if its one layer has columns that end like the patterns `marks`.
     """
     if path.suffix.lower() not in _SUFFIXES:
         raise OptionError(f"{path} must end in {', '.join(_SUFFIXES)}")
@@ -48,7 +49,7 @@ def check_layer_target(
             names = _column_names(database, layers[0]) if len(layers) == 1 else []
     except sqlite3.Error:
         names = []
-    if not all(any(name.endswith(mark) for name in names) for mark in marks):
+    if not all(any(re.search(f"{mark}$", name) for name in names) for mark in marks):
         raise OutputExistsError(
             f"{path} holds something that this command did not write, so --overwrite will not "
             "replace it; name another output"
