@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import BeforeValidator, InstanceOf
 
 from specflow.api import training
+from specflow.api.images import ImageEstimator, Images
+from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.estimator import Estimator
 from specflow.learning.samples import Samples
@@ -107,10 +109,10 @@ def train(
 
     `wavelengths` are those of the spectra, or for a classifier those of the bands. `target` names
     other numbers. An estimator of either kind takes floats, or a named `target`, for numbers, and
-    integers and text for classes. `variance` is
-    that of single pixels, in any shape that broadcasts to the values'. With `folds`,
-    `model.card.held_out` has the scores of nested cross-validation. Other options are the
-    scores' or the estimator's; those left out are chosen by cross-validation.
+    integers and text for classes. `variance` is that of single pixels, in any shape that broadcasts
+    to the values'. With `folds`, `model.card.held_out` has the scores of nested cross-validation.
+    Other options are the scores' or the estimator's; those left out are chosen by cross-validation.
+    An estimator that learns from whole images, such as `pca`, also takes a `Raster`.
     """
     own = registry.estimators[estimator].model_fields if isinstance(estimator, str) else {}
     for_scores = options.keys() & ScoreOptions.model_fields.keys() - own.keys()
@@ -121,6 +123,8 @@ def train(
         estimator = registry.estimators[estimator](**options)
     elif options:
         raise OptionError("give the options to the Estimator object, or name the estimator")
+    if isinstance(estimator, ImageEstimator) and isinstance(X, Raster):
+        return training.fit_images(estimator, Images.of([("the raster", X)]))
     labelled = estimator.learns != "values"
     if estimator.learns == "either":
         is_table = isinstance(y, SpectralTable) or np.ndim(y) > 1

@@ -19,7 +19,7 @@ from specflow.engine.live import write_live
 from specflow.engine.outcome import RunResult
 from specflow.engine.passes import read_all
 from specflow.engine.settings import Resources
-from specflow.engine.writer import writer_for
+from specflow.engine.writer import Writer, writer_for
 from specflow.engine.writing import WriteOptions, write
 from specflow.errors import OptionError
 from specflow.options import as_items
@@ -109,12 +109,16 @@ class Raster:
             result = result.pipe(call.build())
         return result
 
-    def write(self, path: str | Path, **options: Any) -> RunResult:
-        """Write to the format that the suffix picks. The options are those of `specflow run`."""
+    def write(self, path: str | Path, *, writer: Writer | None = None, **options: Any) -> RunResult:
+        """Write to the format that the suffix picks, or with a `writer` of your own.
+
+        The options are those of `specflow run`.
+        """
         target = Path(path).expanduser()
-        writer_type = writer_for(target)
-        for_writer = {key: options.pop(key) for key in writer_type.model_fields if key in options}
-        writer, settings = writer_type(**for_writer), WriteOptions(**options)
+        if writer is None:
+            kind = writer_for(target)
+            writer = kind(**{key: options.pop(key) for key in kind.model_fields if key in options})
+        settings = WriteOptions(**options)
         if self.spec.live:
             return write_live(self.recipe, target, writer, settings)
         return write(self.recipe, target, writer, settings)

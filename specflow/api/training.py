@@ -2,15 +2,17 @@
 
 import dataclasses
 import warnings
+from typing import Any
 
 import numpy as np
 
+from specflow.api.images import ImageEstimator, Images
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, SpecflowWarning, notify
 from specflow.identity import describe
 from specflow.learning.class_names import listed
 from specflow.learning.compatibility import band_order
-from specflow.learning.estimator import Estimator
+from specflow.learning.estimator import Estimator, Model
 from specflow.learning.model_file import Card, requirements
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
@@ -69,23 +71,30 @@ def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
     if estimator.learns == "features" and estimator.uses_labels and samples.labels is not None:
         output = dataclasses.replace(output, bands=from_labels(output.bands))
     lows, highs = samples.values.min(axis=0).tolist(), samples.values.max(axis=0).tolist()
-    card = Card(
-        estimator=estimator.name,
-        requires=requirements(estimator.name, model),
-        options={
-            name: describe(getattr(estimator, name)) for name in sorted(estimator.model_fields_set)
-        },
+    card = _card(
+        estimator,
+        model,
         inputs=inputs,
         output=output,
         input_range=tuple(zip(lows, highs, strict=True)),
         text_labels=samples.labels is not None and samples.labels.dtype.kind == "U",
         samples=len(samples),
-        provenance={
-            **samples.provenance,
-            overlap.KEY: overlap.digest_samples(samples),
-        },
+        provenance={**samples.provenance, overlap.KEY: overlap.digest_samples(samples)},
     )
     return TrainedModel(model, card)
+
+
+def fit_images(estimator: ImageEstimator, images: Images) -> TrainedModel:
+    model = estimator.fit_images(images)
+    output = model.output(Signature((), "features"))
+    facts = {"inputs": images.signature, "output": output, "text_labels": bool(output.classes)}
+    return TrainedModel(model, _card(estimator, model, **facts))
+
+
+def _card(estimator: Estimator, model: Model, **facts: Any) -> Card:
+    given = {n: describe(value) for n, value in estimator if n in estimator.model_fields_set}
+    requires = requirements(estimator.name, model)
+    return Card(estimator=estimator.name, requires=requires, options=given, **facts)
 
 
 def check_folds(folds: int | None) -> None:

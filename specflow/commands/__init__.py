@@ -1,6 +1,7 @@
 """What commands are made of, and the framework's own."""
 
 from specflow.api.file_order import stack_order
+from specflow.api.images import ImageEstimator, Images
 from specflow.api.opening import OpenOptions, as_inputs
 from specflow.api.reducing import blocks_of, reduced
 from specflow.api.scene_passes import Join, ScenePass
@@ -8,6 +9,8 @@ from specflow.api.scenes import Scene, SceneOptions, StageOptions
 from specflow.commands.command import Message, Outcome
 
 __all__ = [
+    "ImageEstimator",
+    "Images",
     "Join",
     "Message",
     "OpenOptions",

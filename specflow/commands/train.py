@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from specflow.api import training
+from specflow.api.images import ImageEstimator, Images
 from specflow.colour.scores import ColourScoreOptions
 from specflow.commands.class_maps import with_preview
 from specflow.commands.command import Command, Message, Outcome
@@ -18,7 +19,8 @@ from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
 from specflow.options import option
 from specflow.registry.discovery import registry
-from specflow.report.sections import show
+from specflow.report.page import write_report
+from specflow.report.sections import Facts, Section, show
 from specflow.sampling.gather import SampleOptions
 from specflow.sampling.unlabelled import sample_evenly
 from specflow.validation.evaluation import Evaluation, ScoreOptions, write_model_report
@@ -54,26 +56,45 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         if self.report and self.report.resolve() == self.output.resolve():
             raise OptionError("--report and --output name the same file")
         training.check_folds(self.folds)
-        if estimator.learns == "features" and not self._has_truth():
-            samples = sample_evenly(self.list_scenes())
+        if isinstance(estimator, ImageEstimator) and not self._has_truth():
+            model, scored = self._fit_images(estimator), None
         else:
-            samples = self.gather()
-        given = [value for name, value in (*estimator, *self) if name not in ("output", "report")]
-        inputs = samples.files + files_in(given)
-        for path in filter(None, (self.output, self.report)):
-            check_target(path, overwrite=self.overwrite, inputs=inputs)
-        with share_meter(f"train {estimator.name}", shown=self.progress):
-            model, scored = self._fit_and_score(estimator, samples)
-        details = model.model.details()
-        lines = [f"Wrote {self.output}: {model.name} on {len(samples):,} samples"]
+            is_unlabelled = estimator.learns == "features" and not self._has_truth()
+            samples = sample_evenly(self.list_scenes()) if is_unlabelled else self.gather()
+            self._check_outputs(estimator, samples.files)
+            with share_meter(f"train {estimator.name}", shown=self.progress):
+                model, scored = self._fit_and_score(estimator, samples)
+        details, count = model.model.details(), model.card.samples
+        lines = [f"Wrote {self.output}: {model.name}" + (f" on {count:,} samples" if count else "")]
         lines += [f"  {name}: {show(value)}" for name, value in details.items()]
         figures: dict[str, Any] = {
             "model": str(self.output),
             "estimator": model.name,
             "parameters": details,
         }
-        figures |= {"samples": len(samples), **(scored.figures() if scored else {})}
+        figures |= {"samples": count, **(scored.figures() if scored else {})}
         return Message("\n".join([*lines, *([str(scored)] if scored else [])]), figures)
+
+    def _check_outputs(self, estimator: Estimator, files: tuple[Path, ...]) -> None:
+        given = [value for name, value in (*estimator, *self) if name not in ("output", "report")]
+        for path in filter(None, (self.output, self.report)):
+            check_target(path, overwrite=self.overwrite, inputs=files + files_in(given))
+
+    def _fit_images(self, estimator: ImageEstimator) -> TrainedModel:
+        named = [(scene.name, scene.open()) for scene in self.list_scenes()]
+        self._check_outputs(estimator, tuple(file for _, each in named for file in each.files))
+        model = training.fit_images(estimator, Images.of(named, progress=self.progress))
+        model.save(self.output, overwrite=self.overwrite)
+        if self.report:
+            sections = [
+                Section("The model", [Facts(model.model.details())]),
+                *model.model.sections(),
+            ]
+            lead = f"Fitted to {listed([name for name, _ in named])}."
+            write_report(
+                self.report, f"{model.name} model", lead, sections, overwrite=self.overwrite
+            )
+        return model
 
     def _has_truth(self) -> bool:
         return any(kind.applies(self, self.truth_options) for kind in registry.truths)

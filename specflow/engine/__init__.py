@@ -1,6 +1,7 @@
 """Chunk plans, execution on Dask, the journal and publishing."""
 
 from specflow.engine.outcome import RunResult
+from specflow.engine.settings import Resources
 from specflow.engine.writer import Chunk, Piece, Placed, pyramid_levels
 from specflow.engine.writing import WriteOptions
 from specflow.threads import parallel_map
@@ -11,6 +12,7 @@ __all__ = [
     "Chunk",
     "Piece",
     "Placed",
+    "Resources",
     "RunResult",
     "WriteOptions",
     "check_target",

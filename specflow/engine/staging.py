@@ -77,11 +77,10 @@ class Staging:
             require_writable(path)
 
     def _is_replaceable(self, path: Path, writer: Writer) -> bool:
-        if path == self.target:
+        if path == self.target or path.is_dir():
             return writer.recognises(path)
         # A data file without the output's header is another's, unless publishing was cut short.
-        is_ours = self.target.exists() or self._whole.exists() or path.name.endswith(_SIDECARS)
-        return is_ours and not path.is_dir()
+        return self.target.exists() or self._whole.exists() or path.name.endswith(_SIDECARS)
 
     def check_space(self, chunks_left: float) -> None:
         """Refuse a job that cannot fit. `chunks_left` is the share still to be written."""

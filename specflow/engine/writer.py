@@ -10,13 +10,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import OptionError
 from specflow.options import Options
+from specflow.pipeline.stage import Stage
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
@@ -141,13 +142,20 @@ class Writer(Options):
     Each call of `finish` is then given the chunks that were stored since the last.
     """
 
+    def adapted(self, spec: RasterSpec) -> tuple[Self, Sequence[Stage]]:
+        """This writer as it suits a raster, and any stages that must come before `plan`."""
+        return self, ()
+
     @abstractmethod
     def plan(self, spec: RasterSpec, name: str, side: int) -> Sink:
         """Plan the output `name`, in chunks of about `side` squared pixels."""
 
     @abstractmethod
     def recognises(self, path: Path) -> bool:
-        """Whether what is at `path` is of this format, so that `--overwrite` may replace it."""
+        """Whether what is at `path` is of this format, so that `--overwrite` may replace it.
+
+        It is also asked of a folder among the sink's `companions`.
+        """
 
 
 def writer_for(path: Path) -> type[Writer]:

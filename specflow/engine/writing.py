@@ -91,6 +91,9 @@ def job_fingerprint(recipe: Recipe, writer: Writer, options: WriteOptions) -> st
 
 def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -> RunResult:
     """Write the recipe's result to `target`, taking over what an interrupted run finished."""
+    writer, stages = writer.adapted(recipe.spec)
+    for stage in stages:
+        recipe = recipe.then(stage)
     with runner_for(options, progress=options.progress) as runner:
         return _Job(recipe, target, writer, options, runner).run()
 

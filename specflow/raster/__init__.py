@@ -9,10 +9,10 @@ from specflow.raster.labelled import LabelledSource
 from specflow.raster.metadata import Category, Viewing, bands_at, bands_named, class_colour
 from specflow.raster.overlaps import Overlap, extent_in, outline_in
 from specflow.raster.placement import Placement
-from specflow.raster.preview import preview_bands, preview_png
+from specflow.raster.preview import for_screens, is_srgb, preview_bands, preview_png
 from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.saturation import saturation_level
-from specflow.raster.stack import StackSource, grid_difference
+from specflow.raster.stack import StackSource, crs_difference, grid_difference
 
 __all__ = [
     "Category",
@@ -33,8 +33,11 @@ __all__ = [
     "cf_metadata",
     "class_colour",
     "common_spec",
+    "crs_difference",
     "extent_in",
+    "for_screens",
     "grid_difference",
+    "is_srgb",
     "outline_in",
     "preview_bands",
     "preview_png",

@@ -1,14 +1,21 @@
 """Pictures of rasters, for people to look at."""
 
+from __future__ import annotations
+
 import io
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.raster.saturation import saturation_level
 from specflow.raster.spec import RasterSpec
+from specflow.registry.discovery import registry
+
+if TYPE_CHECKING:
+    from specflow.pipeline.stage import Stage
 
 _COLOURS = {"red": 640, "green": 550, "blue": 460}
+_RGB_TO_RGB = {"colorspace": "rgb", "outcolorspace": "rgb", "intent": 1}
 _ORIENTATION_TAG = 274
 _CREDITS = {"Author": "creator", "Copyright": "rights", "Description": "description"}
 
@@ -21,9 +28,9 @@ def preview_bands(spec: RasterSpec) -> list[int]:
     names = [label.lower() for label in spec.band_labels]
     if all(colour in names for colour in _COLOURS):
         return [names.index(colour) for colour in _COLOURS]
-    if count < 3 or spec.quantity == "lab":
+    if count < 3 or (spec.quantity == "lab" and not spec.viewing):
         return [0]
-    if spec.wavelengths:
+    if spec.wavelengths and not spec.icc_profile:
         centres = np.array(spec.wavelengths)
         nearest = [int(np.abs(centres - nm).argmin()) for nm in _COLOURS.values()]
         spread = np.argsort(centres)[[count * 3 // 4, count // 2, count // 4]].tolist()
@@ -31,44 +38,61 @@ def preview_bands(spec: RasterSpec) -> list[int]:
     return [0, 1, 2] if count <= 4 else [count * 3 // 4, count // 2, count // 4]
 
 
+def is_srgb(spec: RasterSpec) -> bool:
+    """Whether the stored values look right in a viewer that ignores profiles."""
+    import imagecodecs
+
+    has_order = spec.band_names in (None, tuple(_COLOURS))
+    is_picture = len(spec.bands) == 3 and has_order and spec.quantity in (None, "counts", "rgb")
+    if not is_picture or spec.dtype != np.uint8 or spec.is_scaled:
+        return False
+    if spec.icc_profile is None:
+        return True
+    probes = np.ascontiguousarray(30 + 39 * np.indices((6, 6, 6)).reshape(3, 36, 6).T, np.uint8)
+    cms: Any = imagecodecs
+    try:
+        shown = cms.cms_transform(probes, spec.icc_profile, cms.cms_profile("srgb"), **_RGB_TO_RGB)
+    except cms.CmsError:
+        return False
+    return bool(np.abs(shown.astype(int) - probes).max() <= 3)
+
+
+def for_screens(spec: RasterSpec) -> Stage:
+    """The `display` stage for a copy to publish, in which an untagged picture counts as sRGB."""
+    is_untagged = not (spec.icc_profile or spec.crs) and spec.quantity in (None, "counts")
+    is_deep = is_untagged and len(spec.bands) in (1, 3) and (spec.largest_code or 0) > 255
+    options: dict[str, Any] = {"range": (0, spec.largest_code)} if is_deep else {}
+    return registry.stages["display"](**options)
+
+
 def preview_pixels(spec: RasterSpec, block: Array) -> Array:
-    """8-bit (y, x, RGBA) from the stored values of `preview_bands`. Nodata is transparent."""
-    picture = np.zeros((*block.shape[1:], 4), np.uint8)
-    if spec.classes:
-        for category in spec.classes:
-            picture[block[0] == category.value] = (*category.colour, 255)
-        return picture
-    values = spec.replace(bands=tuple(spec.bands[i] for i in preview_bands(spec))).decode(block)
-    valid = np.isfinite(values).all(axis=0)
-    if valid.any():
-        shown = np.clip(_brightness(spec, values[:, valid]), 0, 1)
-        picture[valid, :3], picture[valid, 3] = np.rint(255 * shown.T), 255
-    if spec.marks_saturation:
-        picture[spec.saturated(block).any(axis=0)] = 255
-    return picture
-
-
-def _brightness(spec: RasterSpec, values: Array) -> Array:
-    """Pictures are shown as they are, and anything else stretched from its 2nd to 98th centile."""
-    if spec.quantity == "rgb" or spec.icc_profile:
-        return values / (saturation_level(spec) or 1)
-    if spec.quantity in ("reflectance", "linear", "xyz"):  # one gain for all keeps the colours
-        return np.asarray(np.maximum(values / (np.percentile(values, 99.5) or 1), 0) ** (1 / 2.2))
-    low, high = np.percentile(values, [2, 98], axis=1, keepdims=True)
-    return np.asarray((values - low) / np.where(high > low, high - low, 1))
+    """8-bit sRGB (y, x, RGBA) from the stored values of `preview_bands`. Nodata is transparent."""
+    bands = tuple(spec.bands[index] for index in preview_bands(spec))
+    # Three bands of many are measurements, though alone they might pass for a picture.
+    is_part = len(bands) < len(spec.bands) and spec.quantity in (None, "counts")
+    shown = spec.replace(bands=bands, height=block.shape[1], width=block.shape[2], live=False)
+    step = registry.stages["display"]().plan(
+        shown.replace(quantity="features") if is_part else shown
+    )
+    paint = step.apply
+    if not callable(paint):
+        paint = paint.finish(paint.measure(block, shown.window))
+    painted: Any = paint(block, shown.window)
+    colours = painted.block if isinstance(painted, tuple) else painted
+    opacity = np.where(step.spec.missing(colours).all(axis=0), 0, 255).astype(np.uint8)
+    return np.stack([*colours, opacity], axis=-1)
 
 
 def preview_png(spec: RasterSpec, block: Array) -> bytes:
-    """`preview_pixels` as a PNG file, upright, with its colour profile, creator and rights."""
+    """`preview_pixels` as a PNG file, upright, with its creator and rights."""
     from PIL import Image, ImageOps, PngImagePlugin
 
     image = Image.fromarray(preview_pixels(spec, block))
     image.getexif()[_ORIENTATION_TAG] = spec.orientation
-    profile = spec.icc_profile if len(block) == 3 else None
     texts = PngImagePlugin.PngInfo()
     for keyword, name in _CREDITS.items():
         if text := getattr(spec.credits, name, None):
             texts.add_text(keyword, text)
     upright = ImageOps.exif_transpose(image)
-    upright.save(file := io.BytesIO(), "png", icc_profile=profile, pnginfo=texts)
+    upright.save(file := io.BytesIO(), "png", pnginfo=texts)
     return file.getvalue()

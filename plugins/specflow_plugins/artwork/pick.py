@@ -14,12 +14,15 @@ import numpy as np
 import specflow as sf
 from specflow.commands import SceneOptions
 from specflow.report import DataTable, Plot
+from specflow.spectra import Measure, library_in_bands, match_score, unit_shapes
 from specflow_plugins.artwork.region import Moments, Region, RegionOptions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PIECE_CELLS = 2**21
+_MATCHES_LISTED = 5
+_MEASURES: tuple[Measure, ...] = ("angle", "correlation")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,8 @@ class Picked:
     """The standard deviation among each place's pixels."""
     pixels: tuple[int, ...]
     written: tuple[Path, ...] = ()
+    matches: tuple[list[dict[str, Any]], ...] = ()
+    """For each place, the library's best names, with their angles and correlations."""
 
     @property
     def wavelengths(self) -> tuple[float, ...] | None:
@@ -62,18 +67,25 @@ class Picked:
     def figures(self) -> dict[str, Any]:
         columns = self.names, self.pixels, _plain(self.values), _plain(self.deviations)
         keys = "name", "pixels", "values", "deviations"
+        spectra = [dict(zip(keys, each, strict=True)) for each in zip(*columns, strict=True)]
+        for spectrum, matches in zip(spectra, self.matches, strict=False):
+            spectrum["matches"] = matches
         return {
             "quantity": self.signature.quantity,
             "bands": self.signature.band_labels,
             "wavelengths": self.wavelengths,
-            "spectra": [dict(zip(keys, each, strict=True)) for each in zip(*columns, strict=True)],
+            "spectra": spectra,
         }
 
     def __str__(self) -> str:
-        if not self.written:
-            return str(DataTable(*self.table()))
-        places = (f"  {n}: {c:,} pixels" for n, c in zip(self.names, self.pixels, strict=True))
-        return "\n".join([f"Wrote {' and '.join(map(str, self.written))}", *places])
+        lines = []
+        if self.written:
+            places = (f"  {n}: {c:,} pixels" for n, c in zip(self.names, self.pixels, strict=True))
+            lines = [f"Wrote {' and '.join(map(str, self.written))}", *places]
+        for name, matches in zip(self.names, self.matches, strict=False):
+            header = [f"best matches at {name}", "angle (rad)", "correlation"]
+            lines.append(str(DataTable(header, [list(each.values()) for each in matches])))
+        return "\n".join(lines) or str(DataTable(*self.table()))
 
 
 def _plain(values: sf.Array) -> Any:
@@ -92,6 +104,9 @@ class Pick(RegionOptions, SceneOptions, sf.Plotting):
     output: Path | None = sf.option(
         None, "The table to write; without it, it is printed.", short="-o", metavar="SPECTRUM.csv"
     )
+    library: sf.SpectraInput | None = sf.option(
+        None, "List the named spectra of this file that are nearest, by angle.", metavar="FILE"
+    )
 
     def run(self) -> Picked:
         scenes = self.list_scenes()
@@ -109,6 +124,7 @@ class Pick(RegionOptions, SceneOptions, sf.Plotting):
             np.array([each.deviation for each in found]),
             tuple(each.count for each in found),
             tuple(filter(None, (self.output, self.plot))),
+            _best_matches([each.mean for each in found], image.spec, self.library),
         )
         if self.output:
             sf.write_table(self.output, *picked.table(), overwrite=self.overwrite)
@@ -123,3 +139,27 @@ def _measure(image: sf.Raster, region: Region) -> Moments:
     if not (total := reduce(operator.add, parts)).count:
         raise sf.InputError(f"pick: there is only nodata at {region.name}; choose another place")
     return total
+
+
+def _best_matches(
+    spectra: list[sf.Array], spec: sf.RasterSpec, library: sf.SpectralTable | None
+) -> tuple[list[dict[str, Any]], ...]:
+    if library is None:
+        return ()
+    used, known = library_in_bands(library, spec.bands)
+    names = library.names or [f"spectrum {number + 1}" for number in range(len(known))]
+
+    def best(spectrum: sf.Array) -> list[dict[str, Any]]:
+        angles, correlations = (
+            match_score(unit_shapes(known, by) @ unit_shapes(spectrum[None, used], by)[0], by)
+            for by in _MEASURES
+        )
+        nearest: dict[str, int] = {}
+        for index in np.argsort(angles):
+            nearest.setdefault(names[index], index)
+        return [
+            {"name": name, "angle": float(angles[i]), "correlation": float(correlations[i])}
+            for name, i in list(nearest.items())[:_MATCHES_LISTED]
+        ]
+
+    return tuple(map(best, spectra))

@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise, product
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import numpy as np
 
 import specflow as sf
 from specflow.engine import Chunk, Piece, Placed, pyramid_levels
-from specflow.raster import bands_named
+from specflow.raster import bands_named, for_screens, is_srgb
 from specflow_plugins.formats import pictures
 from specflow_plugins.formats.gdal_metadata import sidecar_text
 from specflow_plugins.formats.tiff_credits import for_the_public
@@ -34,33 +34,36 @@ class GeoTiffWriter(sf.Writer):
     )
     quality: int = sf.option(90, "GeoTIFF: the quality of JPEG tiles.", ge=1, le=100)
     iiif: bool = sf.option(
-        False, "GeoTIFF: an 8-bit sRGB pyramid for IIIF servers, of colour, grey or classes."
+        False, "GeoTIFF: an 8-bit sRGB pyramid for IIIF servers, as `display` shows the raster."
     )
     overviews: bool | None = sf.option(
         None, "Add a pyramid of halved images; by default only to a GeoTIFF class map."
     )
     cog: bool = sf.option(False, "GeoTIFF: lay it out as a Cloud Optimized GeoTIFF.")
 
+    def adapted(self, spec: sf.RasterSpec) -> tuple[Self, list[sf.Stage]]:
+        if not self.iiif or is_srgb(spec):
+            return self, []
+        compress = self.compress or ("deflate" if spec.classes else None)
+        return self.model_copy(update={"compress": compress}), [for_screens(spec)]
+
     def plan(self, spec: sf.RasterSpec, name: str, side: int) -> sf.Sink:
         pictures.check_profile_holds(spec)
-        compression = self.compress or ("jpeg" if self.iiif and not spec.classes else "deflate")
+        compression = self.compress or ("jpeg" if self.iiif else "deflate")
         if compression != "jpeg" and "quality" in self.model_fields_set:
             raise sf.OptionError("--quality is for JPEG tiles; add --compress jpeg")
-        one_band = spec if self.iiif and pictures.can_show_one_band(spec) else None
         if self.iiif or compression == "jpeg":
-            spec = self._access_copy(_srgb_spec(spec) if one_band else spec, compression)
+            spec = self._access_copy(spec, compression)
         side, levels = self._pyramid(spec, side)
         codec = TileCodec.of(spec, compression, self.quality)
-        return _GeoTiff(
-            spec, name, (side, side), levels, codec=codec, cog=self.cog, one_band=one_band
-        )
+        return _GeoTiff(spec, name, (side, side), levels, codec=codec, cog=self.cog)
 
     def _access_copy(self, spec: sf.RasterSpec, compression: Compression) -> sf.RasterSpec:
         """The spec of a picture for screens and for the public."""
-        if not pictures.is_srgb(spec):
+        if not is_srgb(spec):
             raise sf.OptionError(
                 f"{'--iiif' if self.iiif else '--compress jpeg'} needs 8-bit sRGB, or viewers "
-                f"would show wrong colours; {pictures.remedy_for_screens(spec)}"
+                f"would show wrong colours; put `! display` last, with no --dtype"
             )
         return spec.replace(
             bands=bands_named(pictures.RGB),
@@ -82,17 +85,9 @@ class GeoTiffWriter(sf.Writer):
         return is_tiff(path) or (path.is_file() and not path.stat().st_size)
 
 
-def _srgb_spec(spec: sf.RasterSpec) -> sf.RasterSpec:
-    bands = bands_named(pictures.RGB)
-    return spec.derive(bands=bands, dtype=np.uint8, nodata=None, quantity="rgb", tone="encoded")
-
-
 @dataclass(kw_only=True)
 class _GeoTiff(TiffLayout):
     """A piece holds one tile for each plane. Its note is their lengths, and then their CRCs."""
-
-    one_band: sf.RasterSpec | None
-    """The grey raster or the class map that this is a picture of."""
 
     @property
     def companions(self) -> tuple[str, ...]:
@@ -110,8 +105,6 @@ class _GeoTiff(TiffLayout):
             file.write(self.blank_head())
 
     def encode(self, block: sf.Array, chunk: Chunk) -> list[Piece]:
-        if self.one_band and chunk.level == 0:  # Overviews are made from the picture.
-            block = pictures.one_band_as_srgb(self.one_band, block)
         if self.codec.compression == "jpeg":  # A step to black would ring into the picture.
             lacking = np.subtract((3, *self.chunk_shape), block.shape)
             block = np.pad(block, [(0, count) for count in lacking], "edge")

@@ -10,12 +10,12 @@ import numpy as np
 import specflow as sf
 from specflow.engine import Chunk, Piece, Placed
 from specflow.raster import bands_named, preview_bands, preview_png
-from specflow_plugins.formats.pictures import RGB, to_srgb
+from specflow_plugins.formats.pictures import RGB
 from specflow_plugins.formats.tiff_credits import for_the_public
 
 
 class PngWriter(sf.Writer):
-    """A reduced, 8-bit preview; in sRGB, if the raster has a profile."""
+    """A reduced, 8-bit sRGB preview, as `display` shows the raster."""
 
     name = "PNG"
     suffixes = (".png",)
@@ -68,12 +68,4 @@ class _Preview(sf.Sink):
             pixels = np.frombuffer(placed.load(folder), spec.dtype)
             reduced[:, window.rows, window.columns] = pixels.reshape(count, *window.shape)
         spec = spec.replace(credits=spec.credits and for_the_public(spec.credits))
-        (folder / self.name).write_bytes(preview_png(*_for_screens(spec, reduced)))
-
-
-def _for_screens(spec: sf.RasterSpec, block: sf.Array) -> tuple[sf.RasterSpec, sf.Array]:
-    """A wide gamut bands in 8 bits, and looks dull wherever its profile is ignored."""
-    if not (spec.icc_profile and len(spec.bands) == 3):
-        return spec, block
-    values = np.where(spec.missing(block), spec.decode(block), to_srgb(spec, block))
-    return spec.derive(quantity="rgb", dtype=values.dtype, white_level=255.0), values
+        (folder / self.name).write_bytes(preview_png(spec, reduced))

@@ -154,11 +154,9 @@ def painting(classic):
     return sf.Raster(source)
 
 
-@pytest.mark.parametrize(
-    "options", [{"iiif": True}, {"compress": "jpeg"}, {"dtype": "uint8", "overviews": True}]
-)
+@pytest.mark.parametrize("options", [{"compress": "jpeg"}, {"dtype": "uint8", "overviews": True}])
 def test_a_wide_gamut_never_becomes_shifted_tiles(tmp_path, painting, options):
-    with pytest.raises(sf.OptionError, match=r"pipe.'render'"):
+    with pytest.raises(sf.OptionError, match=r"pipe.'(render|display)'"):
         painting.write(tmp_path / "access.tif", **options)
     if "dtype" not in options:
         with pytest.raises(sf.OptionError, match="needs 8-bit sRGB"):

@@ -1,7 +1,5 @@
 """IIIF pyramids and PNG previews."""
 
-import re
-
 import imagecodecs
 import numpy as np
 import pytest
@@ -41,14 +39,11 @@ def test_a_class_map_has_its_colours(tmp_path, rng):
     np.testing.assert_array_equal(Image.open(tmp_path / "a.tif"), colours[classes.read()[0] - 1])
 
 
-@pytest.mark.parametrize(
-    ("shape", "dtype", "asked"),
-    [((9, 9), "f4", "--iiif"), ((9, 9), "u1", "--compress jpeg"), ((9, 9, 3), "u2", "--iiif")],
-)
-def test_the_advice_for_what_is_not_srgb_works(tmp_path, rng, cli, shape, dtype, asked):
+@pytest.mark.parametrize(("shape", "dtype"), [((9, 9), "f4"), ((9, 9), "u1"), ((9, 9, 3), "u2")])
+def test_the_advice_for_what_is_not_srgb_works(tmp_path, rng, cli, shape, dtype):
     tifffile.imwrite(tmp_path / "a.tif", rng.uniform(0, 255, shape).astype(dtype))
-    advice = cli("run a.tif -o b.tif", asked, status=2).err.split("; ")[-1]
-    cli("run a.tif -o b.tif", asked, re.sub(r"^(give|put) |`| last| and", "", advice))
+    assert "`! display` last" in cli("run a.tif -o b.tif --compress jpeg", status=2).err
+    cli("run a.tif -o b.tif --compress jpeg ! display")
     assert Image.open(tmp_path / "b.tif").mode == "RGB"
 
 
@@ -59,10 +54,3 @@ def test_a_preview_reports_its_own_size_and_credits_its_maker(tmp_path, cli):
     with Image.open(tmp_path / "b.png") as preview:
         assert (preview.size, preview.info["Author"]) == ((10, 30), "Imaging department")
     assert "10 x 30 pixels, 4 bands of uint8" in finished.out + finished.err
-
-
-def test_the_advice_for_many_bands_works(tmp_path, cli):
-    sf.from_array(np.ones((5, 9, 9), np.uint8)).write(tmp_path / "a.tif")
-    assert "`! bands`" in cli("run a.tif -o b.tif --iiif", status=2).err
-    cli("run a.tif -o b.tif --iiif ! bands --select 3,2,1")
-    assert Image.open(tmp_path / "b.tif").getpixel((0, 0)) == (1, 1, 1)

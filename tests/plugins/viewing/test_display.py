@@ -1,0 +1,84 @@
+"""`display`, against the stretch's formula, matplotlib and Little CMS."""
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from matplotlib import colormaps
+
+import specflow as sf
+from specflow.raster import Category
+from specflow.testing import check_stage
+
+
+def stretched(values, low, high):
+    return 255 * np.clip((values - low) / (high - low), 0, 1)
+
+
+def test_it_keeps_the_contract():
+    check_stage(sf.installed.stages["display"]())
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int16", "float32"])
+def test_false_colour_is_stretched_between_percentiles(rng, dtype):
+    cube = rng.uniform(100, 3000, (4, 50, 60)).astype(dtype)
+    cube[3, 7, 8] = 0
+    shown = sf.from_array(cube, bands="blue,green,red,nir", nodata=0).pipe(
+        "display", bands="nir,3,2"
+    )
+    valid, picture = cube[3] > 0, shown.read(chunk=16)
+    values = cube[[3, 2, 1]][:, valid].astype(float)
+    expected = stretched(values, *np.percentile(values, [2, 98], axis=1, keepdims=True))
+    np.testing.assert_allclose(picture[:, valid], expected, atol=1.01)
+    np.testing.assert_array_equal(shown.spec.missing(picture), [~valid] * 3)
+
+
+def test_an_index_takes_a_palette_over_a_given_range():
+    index = np.linspace(-1.2, 1.2, 400).reshape(20, 20)
+    shown = sf.from_array(index).pipe("display", range="-1,1", palette="rdylgn").read()
+    expected = 255 * colormaps["RdYlGn"]((index + 1) / 2)[..., :3]
+    np.testing.assert_allclose(np.moveaxis(shown, 0, -1), expected, atol=4)
+
+
+def test_classes_keep_their_exact_colours_beside_nodata():
+    source = sf.from_array(np.array([[7, 2, 0]], np.uint8), nodata=0).recipe.source
+    legend = Category(7, "pine", (0, 255, 0)), Category(2, "fir", (200, 1, 9))
+    source.spec = source.spec.replace(classes=legend, quantity="class")
+    shown = sf.Raster(source).pipe("display")
+    assert shown.read()[:, 0, :2].T.tolist() == [[0, 255, 0], [200, 1, 9]]
+    assert shown.spec.missing(shown.read())[:, 0].tolist() == [[False, False, True]] * 3
+    assert sf.Raster(source).pipe("display", palette="red,blue").read()[:, 0, 0].tolist() == [
+        0,
+        0,
+        255,
+    ]
+
+
+def test_a_profile_is_followed(tmp_path, rng):
+    profile, codes = imagecodecs.cms_profile("adobergb"), rng.integers(0, 256, (9, 9, 3), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", codes * np.uint16(257), iccprofile=profile)
+    expected = imagecodecs.cms_transform(
+        codes,
+        profile,
+        imagecodecs.cms_profile("srgb"),
+        colorspace="rgb",
+        outcolorspace="rgb",
+        intent=1,
+    )
+    shown = sf.open(tmp_path / "a.tif").pipe("display").read()
+    np.testing.assert_allclose(np.moveaxis(shown, 0, -1), expected, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bands": "1,2"}, "one or three"),
+        ({"palette": "gray"}, "for one band"),
+        ({"bands": 1, "palette": "virdis"}, "did you mean viridis"),
+        ({"range": "1,1"}, "two different values"),
+        ({"percentiles": "98,2"}, "must rise"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(sf.OptionError, match=message):
+        sf.from_array(np.ones((3, 2, 2))).pipe("display", **options)
