@@ -57,10 +57,10 @@ class ChartGrid:
 
     def to_image(self, places: Array) -> Array:
         """Pixel positions of places (..., 2) that are measured in patches."""
-        return _project(self._homography, places)
+        return project(self._homography, places)
 
     def to_chart(self, points: Array) -> Array:
-        return _project(np.linalg.inv(self._homography), points)
+        return project(np.linalg.inv(self._homography), points)
 
     @cached_property
     def places(self) -> Array:
@@ -78,7 +78,8 @@ class ChartGrid:
         return ChartGrid(self.columns, self.rows, self.to_image(outer))
 
 
-def _project(matrix: Array, points: Array) -> Array:
+def project(matrix: Array, points: Array) -> Array:
+    """Points (..., 2) through a homography."""
     mapped = points @ matrix[:, :2].T + matrix[:, 2]
     return np.asarray(mapped[..., :2] / mapped[..., 2:])
 

@@ -9,21 +9,27 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.charts.grid import ChartGrid
+from specflow.colour.cie import lab_to_xyz
+from specflow.colour.reference import ColourTable, Reference
 from specflow.errors import InputError
-from specflow.spectra.table import SpectralTable
+from specflow.raster.metadata import Signature
 
 Order = Literal["rows", "columns"]
 
 _LETTER_NUMBER = re.compile(r"([A-Z]{1,2})\W?(\d+)|(\d+)\W?([A-Z]{1,2})")
 _WIDTHS = 12, 30, 60, 200  # nm: from a narrow filter to a panchromatic band
 _DISPLAY = 1 / 2.4
+# From XYZ over its white to linear sRGB, blue first, and about where each primary lies in nm.
+_PRIMARIES = np.array([[0.053, -0.204, 1.151], [-0.921, 1.876, 0.045], [3.080, -1.537, -0.543]])
+_PRIMARY_NM = np.array([450.0, 540, 610])
+_FAR_OFF = 0.15, 0.3  # of a band's range, for a close fit and for a loose one
 # Misfits: real shots have up to about 0.1 in the right order, and over 0.8 in a wrong one.
 _EXACT, _CLOSE, _UNRELATED = 0.04, 0.1, 0.4
 _FAR_BETTER = 0.6
 _STRAYS = 6  # the worst patches, among which a swapped pair is looked for
 
 
-def layout(spectra: SpectralTable, grid: ChartGrid, order: Order | None) -> tuple[Array, str]:
+def layout(spectra: Reference, grid: ChartGrid, order: Order | None) -> tuple[Array, str]:
     """For each patch, the position of its spectrum in the table; and how that was decided."""
     if order is None and (named := _by_names(spectra.names or (), grid)) is not None:
         return named, "by their names"
@@ -55,15 +61,23 @@ def _standardised(columns: Array) -> Array:
     return np.asarray(both / np.maximum(np.linalg.norm(both, axis=1, keepdims=True), 1e-300))
 
 
-def _plausible_responses(spectra: SpectralTable) -> Array:
+def plausible_responses(spectra: Reference) -> Array:
     """(spectra, filters): what bands of many centres and widths would see."""
-    nm = spectra.wavelengths
+    if isinstance(spectra, ColourTable):
+        nm, values = _PRIMARY_NM, spectra.values / spectra.viewing.white @ _PRIMARIES.T
+    else:
+        nm, values = spectra.wavelengths, spectra.values
     gaps = nm[:, None] - np.linspace(nm.min(), nm.max(), 40)
     filters = np.hstack([np.exp(-0.5 * (gaps / width) ** 2) for width in _WIDTHS])
-    return np.asarray(spectra.values @ filters)
+    return np.asarray(values @ filters)
 
 
-def _misfit(values: Array, responses: Array) -> float:
+def as_light(values: Array, signature: Signature) -> Array:
+    """Values (..., bands) that some filter could have seen, which a* and b* are not."""
+    return lab_to_xyz(values, (1.0, 1.0, 1.0)) if signature.quantity == "lab" else values
+
+
+def misfit_of(values: Array, responses: Array) -> float:
     """From 0 to 1: the share of a typical band's contrast that no one filter explains.
 
     Nothing is fitted but a filter and a tone curve for each band, so that a few patches, many bands
@@ -75,6 +89,16 @@ def _misfit(values: Array, responses: Array) -> float:
     seen, expected = _standardised(values[known]), _standardised(responses[known])
     best = (seen.transpose(0, 2, 1) @ np.hstack(list(expected))).max(axis=(0, 2))
     return float(np.median(np.sqrt(1 - np.clip(best, 0, 1) ** 2)))
+
+
+def far_off(values: Array, responses: Array, trusted: Array) -> Array:
+    """Which patches are far from what a colour transform, fitted to the `trusted`, predicts."""
+    levels, expected = (np.maximum(each, 0) ** _DISPLAY for each in (values, responses))
+    components = np.linalg.svd(expected - expected.mean(axis=0), full_matrices=False)[0][:, :3]
+    design = np.column_stack([components, np.ones(len(values))])
+    errors = design @ np.linalg.lstsq(design[trusted], levels[trusted])[0] - levels
+    worst = (np.abs(errors) / np.maximum(np.ptp(levels[trusted], axis=0), 1e-9)).max(axis=1)
+    return np.asarray(worst > np.clip(3 * np.median(worst[trusted]), *_FAR_OFF))
 
 
 class _Reading(NamedTuple):
@@ -112,7 +136,7 @@ def _unlikeliness(reading: _Reading) -> int:
 
 
 def check_order(
-    spectra: SpectralTable,
+    spectra: Reference,
     grid: ChartGrid,
     order: Order | None,
     names: Array,
@@ -123,9 +147,9 @@ def check_order(
 
     `values` is NaN for patches that are left out. `measure` gives the means of another grid.
     """
-    responses = _plausible_responses(spectra)
+    responses = plausible_responses(spectra)
     expected = responses[layout(spectra, grid, order)[0]]
-    misfit, known = _misfit(values, expected), np.isfinite(values).all(axis=1)
+    misfit, known = misfit_of(values, expected), np.isfinite(values).all(axis=1)
     if known.sum() < 3:
         return misfit
     refusal = (
@@ -166,13 +190,13 @@ def _best_swap(values: Array, responses: Array) -> tuple[float, list[int]]:
     def swapped(one: int, other: int) -> tuple[float, list[int]]:
         index = np.arange(len(values))
         index[[one, other]] = other, one
-        return _misfit(values[index], responses), [one, other]
+        return misfit_of(values[index], responses), [one, other]
 
     return min(swapped(*pair) for pair in combinations(sorted(strays), 2))
 
 
 def _best_reading(
-    spectra: SpectralTable,
+    spectra: Reference,
     responses: Array,
     grid: ChartGrid,
     order: Order | None,
@@ -186,15 +210,17 @@ def _best_reading(
     centres = KDTree(np.vstack([each.to_image(each.places) for each in (grid, across)]))
     means = np.vstack([values, measure(across)])
 
-    def misfit_of(reading: _Reading) -> float:
+    def misfit_as(reading: _Reading) -> float:
         nearest = centres.query(reading.grid.to_image(reading.grid.places))[1]
-        return _misfit(means[nearest], responses[layout(spectra, reading.grid, reading.order)[0]])
+        return misfit_of(means[nearest], responses[layout(spectra, reading.grid, reading.order)[0]])
 
-    scored = [(misfit_of(each), each) for each in _readings(grid, order)]
+    scored = [(misfit_as(each), each) for each in _readings(grid, order)]
     if min(grid.columns, grid.rows) > 1:
         wide = _Reading(
             grid.widened(), order, ["the corners are the centres of the corner patches"]
         )
-        scored += [(_misfit(measure(wide.grid), responses[layout(spectra, grid, order)[0]]), wide)]
+        scored += [
+            (misfit_of(measure(wide.grid), responses[layout(spectra, grid, order)[0]]), wide)
+        ]
     least = min(score for score, _ in scored)
     return least, min((each for score, each in scored if score < least + 0.01), key=_unlikeliness)

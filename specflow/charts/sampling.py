@@ -1,5 +1,6 @@
 """Samples from the patches of a colour chart."""
 
+import datetime
 import re
 from collections.abc import Container, Sequence
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from pydantic import BeforeValidator, PositiveInt
 from specflow.api.raster import Raster
 from specflow.api.scenes import Scene, SceneOptions
 from specflow.arrays import Array
+from specflow.charts.finding import FoundChart, find_chart
 from specflow.charts.grid import (
     ChartGrid,
     Patches,
@@ -17,23 +19,22 @@ from specflow.charts.grid import (
     measure_patches,
     saturated_patches,
 )
-from specflow.charts.order import Order, check_order, layout
+from specflow.charts.order import Order, as_light, check_order, far_off, layout, plausible_responses
 from specflow.charts.picture import chart_picture
-from specflow.colour.cie import lab_to_xyz
+from specflow.colour.reference import ColourTable, Reference, meaning_of
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import Names, Numbers, Options, as_items, option, suggest
-from specflow.raster.metadata import Signature, bands_at
+from specflow.raster.spec import RasterSpec
 from specflow.report.sections import Facts, Section
 from specflow.sampling.reference import ReferenceOptions
 from specflow.sampling.rows import is_table
 from specflow.sampling.truth import Truth
-from specflow.spectra.table import SpectralTable
 
 _UNEVEN = 0.3
 _POOR = 0.15  # a misfit
-_FEWEST_PATCHES = 2
+_FEWEST_PATCHES, _FEWEST_TRUSTED = 2, 6
 
 
 def _as_size(value: Any) -> Any:
@@ -60,7 +61,7 @@ class ChartOptions(Options):
     corners: Annotated[tuple[Numbers, ...], BeforeValidator(_as_corners)] | None = option(
         None,
         "The outer corners of the grid of patches, in pixels: clockwise, starting at the first "
-        "patch, however the chart is turned.",
+        "patch, however the chart is turned. By default the chart is found.",
         metavar="X,Y X,Y X,Y X,Y",
         words=4,
     )
@@ -93,17 +94,9 @@ class Chart(ChartOptions, ReferenceOptions, Truth):
         return sample_chart(scenes.list_scenes(), self, self.spectra)
 
 
-def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: SpectralTable) -> Samples:
+def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: Reference) -> Samples:
     """The mean of each usable patch in each scene, with its reference spectrum."""
-    if options.chart is None or options.corners is None:
-        raise OptionError("a chart needs both --chart COLSxROWS and --corners X,Y X,Y X,Y X,Y")
-    grid = ChartGrid(*options.chart, np.array(options.corners))
-    if len(grid) != len(spectra):
-        raise InputError(
-            f"--chart {grid.size_text} has {len(grid)} patches, but --spectra holds "
-            f"{len(spectra)}; {_count_remedy(len(grid), spectra)}"
-        )
-    parts = [_sample_image(scene.open(), grid, options, spectra) for scene in scenes]
+    parts = [sample_patches(scene.open(), options, spectra) for scene in scenes]
     if len(parts) == 1:
         return parts[0].replace(groups=None)
     named = [(scene.name, part.signature) for scene, part in zip(scenes, parts, strict=True)]
@@ -113,7 +106,7 @@ def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: Spectr
     )
 
 
-def _count_remedy(patches: int, spectra: SpectralTable) -> str:
+def _count_remedy(patches: int, spectra: Reference) -> str:
     each, left = divmod(len(spectra), patches)
     remedy = "check --chart COLSxROWS, and that the spectra are this chart's"
     if left:
@@ -125,43 +118,91 @@ def _count_remedy(patches: int, spectra: SpectralTable) -> str:
     )
 
 
-def _sample_image(
-    image: Raster, grid: ChartGrid, options: ChartOptions, spectra: SpectralTable
-) -> Samples:
+def _place(
+    image: Raster, options: ChartOptions, spectra: Reference
+) -> tuple[ChartGrid, FoundChart | None]:
+    """The grid at the corners that were given, or else the one that is found."""
+    if options.chart is None:
+        raise OptionError("a chart needs its columns and rows; give --chart COLSxROWS, as in 6x4")
+    grid, found = ChartGrid(*options.chart, np.array(options.corners or ())), None
+    if len(grid) != len(spectra):
+        raise InputError(
+            f"--chart {grid.size_text} has {len(grid)} patches, but --spectra holds "
+            f"{len(spectra)}; {_count_remedy(len(grid), spectra)}"
+        )
+    if options.corners is None:
+        responses = plausible_responses(spectra)[layout(spectra, grid, options.patch_order)[0]]
+        found = find_chart(image, options.chart, responses, _covered_bands(image.spec, spectra))
+        grid = found.grid
     check_placement(grid, image.spec.window)
+    return grid, found
+
+
+def _covered_bands(spec: RasterSpec, spectra: Reference) -> Array:
+    """The good bands that the reference covers, or all of them if it covers none."""
+    low, high = (400, 700) if isinstance(spectra, ColourTable) else spectra.wavelengths[[0, -1]]
+    covered = [not band.bad and low <= (band.wavelength or low) <= high for band in spec.bands]
+    return np.flatnonzero(covered) if any(covered) else np.arange(len(covered))
+
+
+def sample_patches(
+    image: Raster, options: ChartOptions, spectra: Reference, *, for_fitting: bool = True
+) -> Samples:
+    """The usable patches of a chart in one image. The provenance says where they were taken.
+
+    Unless they are `for_fitting`, saturated patches stay, and so does a found chart with faults.
+    """
+    grid, found = _place(image, options, spectra)
     fraction = options.patch_fraction
     index, how = layout(spectra, grid, options.patch_order)
     names = np.array(spectra.names or [str(n + 1) for n in range(len(grid))])[index]
     excluded = _named(options.exclude, names)
     patches = measure_patches(image, grid, fraction)
-    saturated = saturated_patches(image, grid, fraction) & ~excluded
+    saturated = saturated_patches(image, grid, fraction) & ~excluded & for_fitting
     missing = np.isnan(patches.means).any(axis=1) & ~saturated & ~excluded
     left_out = {"excluded": excluded, "saturated": saturated, "nodata": missing}
     used = ~(excluded | saturated | missing)
+    light = as_light(patches.means, image.spec)
+    if found and (used & found.seen).sum() > _FEWEST_TRUSTED:
+        # A black patch in a black frame is not made out either, but has the right value.
+        bands = _covered_bands(image.spec, spectra)
+        is_odd = far_off(light[:, bands], plausible_responses(spectra)[index], used & found.seen)
+        left_out["hidden"] = used & ~found.seen & (is_odd | _uneven(patches))
+        used &= ~left_out["hidden"]
     if used.sum() < _FEWEST_PATCHES:
         counts = ", ".join(f"{mask.sum()} {why}" for why, mask in left_out.items())
         raise InputError(f"too few of the {len(grid)} patches are usable: {counts}")
     record: dict[str, Any] = {
+        "image": [file.name for file in image.recipe.source.files],
+        "reference": spectra.files[0].name if spectra.files else "nominal, or given in Python",
         "chart": grid.size_text,
         "corners": grid.corners.tolist(),
+        "corners_found": found is not None,
         "patch_fraction": fraction,
         "order": how,
         **{why: names[mask].tolist() for why, mask in left_out.items()},
     }
-    if not options.trust_chart:
+    if found and not for_fitting:
+        record["misfit"] = found.misfit
+    elif not options.trust_chart:
         record["misfit"] = check_order(
             spectra,
             grid,
             options.patch_order,
             names,
-            np.where(used[:, None], _as_light(patches.means, image.spec), np.nan),
-            lambda other: _as_light(measure_patches(image, other, fraction).means, image.spec),
+            np.where(used[:, None], light, np.nan),
+            lambda other: as_light(measure_patches(image, other, fraction).means, image.spec),
         )
         _check_even(patches, used, names, record["misfit"])
-    for why in ("saturated", "nodata"):
-        if count := len(record[why]):
+    if found and for_fitting:
+        notify(f"found the chart at --corners {grid.corners_text}")
+    if found and grid.winding < 0:
+        notify("the chart is mirrored, so its corners run anticlockwise")
+    for why in ("saturated", "nodata", "hidden"):
+        if count := len(record.get(why, ())):
             notify(f"left out {count} {why} patch{'es' * (count > 1)}: {_some(record[why])}")
-    facts = {key.replace("_", " "): value or "none" for key, value in record.items()}
+    facts = {key.replace("_", " "): "none" if v == [] else v for key, v in record.items()}
+    facts |= {"corners": grid.corners_text, "date": datetime.date.today().isoformat()}
     picture = chart_picture(image, grid, fraction, names.tolist(), used)
     centres = grid.to_image(grid.places)
     if transform := image.spec.transform:
@@ -170,20 +211,15 @@ def _sample_image(
         values=patches.means[used],
         signature=image.spec.signature,
         targets=spectra.values[index[used]],
-        target=Signature(bands_at(spectra.wavelengths), "reflectance"),
+        target=meaning_of(spectra),
         groups=index[used],  # a patch that is in several scenes is held out of all at once
         names=names[used],
         variance=patches.variances[used],
         positions=centres[used],
         provenance=record,
         files=image.files + spectra.files,
-        sections=(Section("The chart", [picture, Facts(facts | {"corners": grid.corners_text})]),),
+        sections=(Section("The chart", [picture, Facts(facts)]),),
     )
-
-
-def _as_light(means: Array, signature: Signature) -> Array:
-    """Values that some filter could have seen, which a* and b* are not."""
-    return lab_to_xyz(means, (1.0, 1.0, 1.0)) if signature.quantity == "lab" else means
 
 
 def _named(wanted: Sequence[str], names: Array) -> Array:
@@ -199,11 +235,15 @@ def _named(wanted: Sequence[str], names: Array) -> Array:
     return np.isin(known, [plain(name) for name in wanted])
 
 
-def _check_even(patches: Patches, used: Array, names: Array, misfit: float) -> None:
+def _uneven(patches: Patches) -> Array:
     """A sampled area that takes in a border, a label or a glint is not one colour."""
-    means = np.abs(patches.means[used])
-    scale = np.maximum(means + 0.1 * means.max(axis=0), 1e-300)
-    uneven = names[used][np.median(patches.steps[used] / scale, axis=1) > _UNEVEN].tolist()
+    means = np.abs(patches.means)
+    scale = np.maximum(means + 0.1 * np.fmax.reduce(means, axis=0), 1e-300)
+    return np.asarray(np.median(patches.steps / scale, axis=1) > _UNEVEN)
+
+
+def _check_even(patches: Patches, used: Array, names: Array, misfit: float) -> None:
+    uneven = names[used & _uneven(patches)].tolist()
     if len(uneven) > (1 if misfit > _POOR else used.sum() / 4):
         raise InputError(
             f"{len(uneven)} patches are not of one colour ({_some(uneven)}), so the grid seems to "

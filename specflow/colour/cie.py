@@ -17,6 +17,9 @@ from specflow.spectra.table import SpectralTable, interpolation_matrix
 
 Observer = Annotated[Literal["2", "10"], BeforeValidator(str)]
 
+D50 = Viewing("D50", "2", (0.9642, 1.0, 0.8249))
+"""As ICC profiles, and the makers of charts, take it."""
+
 _OBSERVERS = {
     "2": "CIE 1931 2 Degree Standard Observer",
     "10": "CIE 1964 10 Degree Standard Observer",

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 from specflow.arrays import Array
 from specflow.colour import cie
 from specflow.colour.limits import STANDARDS
-from specflow.errors import OptionError
+from specflow.errors import InputError, OptionError
 from specflow.options import Options, as_items, option
 from specflow.raster.metadata import Signature, Viewing
 from specflow.report.sections import DataTable, Plot, Section
@@ -130,6 +130,13 @@ def as_colours(
     assert output.viewing is not None
     if target.wavelengths:
         truth = truth @ _xyz_weights(target.wavelengths, output.viewing, measured_light, options).T
+    elif target.viewing and not np.allclose(
+        target.viewing.white, output.viewing.white, atol=_SAME_WHITE
+    ):
+        raise InputError(
+            f"the model gives colours under {output.viewing.illuminant}, but the reference's are "
+            f"under {target.viewing.illuminant}; give spectra, or colours under the model's light"
+        )
     is_lab, is_stated = output.quantity == "lab", target.wavelengths or target.quantity
     if is_stated and truth.shape[1] == 3 and (target.quantity == "lab") != is_lab:
         truth = (cie.xyz_to_lab if is_lab else cie.lab_to_xyz)(truth, output.viewing.white)

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.colour.reference import Reference
 from specflow.errors import InputError
-from specflow.spectra.table import SpectralTable
 
 _LEAST_CORRELATION = 0.8
 
 
 def pair(
-    path: Path, row_names: Sequence[Sequence[str]], values: Array, spectra: SpectralTable
+    path: Path, row_names: Sequence[Sequence[str]], values: Array, spectra: Reference
 ) -> Array:
     """The index of each row's spectrum: by name where both have names, else row for row.
 

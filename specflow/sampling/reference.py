@@ -3,18 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-from specflow.options import locate, option
-from specflow.spectra.reading import SpectraInput, SpectraOptions, read_spectra
+from specflow.colour.reference import ReferenceInput, read_reference
+from specflow.options import option
+from specflow.spectra.reading import SpectraOptions
 from specflow.spectra.stored import NoWavelengthsError
 
 
 class ReferenceOptions(SpectraOptions):
     """Spectra as truth."""
 
-    spectra: SpectraInput | None = option(
+    spectra: ReferenceInput | None = option(
         None,
-        "Reference spectra for the rows of a table, or the patches in an image. With no INPUT, a "
-        "library from which the responses of --sensor under --illuminant are simulated.",
+        "Reference spectra, L*a*b* or XYZ for the rows of a table or the patches in an image; or "
+        "colorchecker, colorchecker-2014 or colorchecker-sg-2014, for nominal values. With no "
+        "INPUT, a library from which responses of --sensor under --illuminant are simulated.",
         metavar="FILE",
     )
 
@@ -26,9 +28,9 @@ def with_reference(given: dict[str, Any]) -> dict[str, Any]:
     rest = dict(given)
     stated, scale = rest.pop("spectra_wavelengths", None), rest.pop("spectra_scale", None)
     try:
-        spectra = read_spectra(locate(file), wavelengths=stated, scale=scale)
+        spectra = read_reference(file, wavelengths=stated, scale=scale)
     except NoWavelengthsError:
         if stated is not None or rest.get("wavelengths") is None:
             raise
-        spectra = read_spectra(locate(file), wavelengths=rest.pop("wavelengths"), scale=scale)
+        spectra = read_reference(file, wavelengths=rest.pop("wavelengths"), scale=scale)
     return rest | {"spectra": spectra}

@@ -12,6 +12,7 @@ from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.colour.cie import LightInput
+from specflow.colour.reference import ColourTable, Reference, meaning_of
 from specflow.errors import InputError, OptionError, notify
 from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
@@ -25,7 +26,6 @@ from specflow.sampling.sample_file import VARIANCE
 from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet, role_column
 from specflow.sampling.truth import Truth
 from specflow.spectra.reading import is_spectra_file, read_spectra
-from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import name_columns
 from specflow.tables.delimited import TABLE_SUFFIXES
 from specflow.tables.identifiers import identifiers
@@ -100,7 +100,7 @@ def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
     if options.spectra is not None:
         paired = _paired(sheets, options.spectra)
         columns["targets"] = options.spectra.values[paired]
-        target = _spectra_at(options.spectra.wavelengths)
+        target = meaning_of(options.spectra)
         files += options.spectra.files
         if "groups" not in columns and len(np.unique(paired)) < len(paired):
             columns["groups"] = paired  # readings of one sample must not test one another
@@ -147,6 +147,8 @@ def _simulated(scenes: SceneOptions, options: Rows) -> Samples:
             "there is no input; name a file, or give --spectra with --sensor and --illuminant "
             "to simulate responses"
         )
+    if isinstance(library, ColourTable):
+        raise InputError("responses are simulated from spectra, and --spectra holds only colours")
     for name in sorted(options.values_for(ClassOptions)):
         raise OptionError(f"{flag(name)} does not go with simulated responses")
     lit = (sensor.only(scenes.bands) if scenes.bands else sensor).under(options.illuminant)
@@ -157,7 +159,7 @@ def _simulated(scenes: SceneOptions, options: Rows) -> Samples:
     files = (*library.files, *sensor.files, *(f for each in options.illuminant for f in each.files))
     # The history stays unknown, since any calibration that makes white 1 gives such values.
     plain = scenes.model_copy(update={"sensor": None})  # the bands are described already
-    target = _spectra_at(library.wavelengths)
+    target = meaning_of(library)
     samples = _samples(columns, Signature(bands), target, plain, options.snr, files)
     lights = [light.names[0] if light.names else "measured" for light in options.illuminant]
     record = {"sensor": sensor.name, "illuminants": lights, "snr": options.snr}
@@ -239,7 +241,7 @@ def _joined(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
     return {name: np.concatenate([part[name] for part in parts]) for name in shared}
 
 
-def _paired(sheets: Sequence[Sheet], spectra: SpectralTable) -> Array:
+def _paired(sheets: Sequence[Sheet], spectra: Reference) -> Array:
     names = [
         [sheet.table.text(c) for c in name_columns(sheet.table, [*sheet.bands, *sheet.targets])]
         for sheet in sheets

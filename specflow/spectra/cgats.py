@@ -21,13 +21,17 @@ _NAME_FIELDS = ("SAMPLE_LOC", "SAMPLE_NAME", "SAMPLE_ID", "SAMPLEID")
 _SECTIONS = ("BEGIN_DATA_FORMAT", "END_DATA_FORMAT", "BEGIN_DATA", "END_DATA")
 
 
+class NoSpectraError(InputError):
+    """A CGATS file has other fields only, such as L*a*b*."""
+
+
 def is_cgats(text: str) -> bool:
     return bool(_MARKER.search(text, 0, 2**20))
 
 
 def read_cgats(path: Path, text: str) -> RawSpectra:
     """The spectra of the file's first table, in the order of their ids if those are numbers."""
-    keywords, table = _parse(path, text)
+    keywords, table = parse_cgats(path, text)
     fields = table.header or ()
     matches = {c: match for c, field in enumerate(fields) if (match := _SPECTRAL.fullmatch(field))}
     if matches:
@@ -41,24 +45,30 @@ def read_cgats(path: Path, text: str) -> RawSpectra:
     if first and last:
         exact = np.linspace(first, last, len(columns))
         wavelengths = exact if np.abs(exact - wavelengths).max() <= ROUNDING_NM else wavelengths
-    naming = [table.text(fields.index(field)) for field in _NAME_FIELDS if field in fields]
-    naming = [names for names in naming if len(set(names)) > 1 or len(table) == 1]
-    order = list(range(len(table)))
-    if naming and all(re.fullmatch(r"[0-9]{1,9}", name) for name in naming[-1]):
-        order.sort(key=lambda row: int(naming[-1][row]))
-    naming = [[names[row] for row in order] for names in naming]
-    names, ids = naming[0] if naming else None, naming[-1] if len(naming) > 1 else None
+    order, names, ids = named_rows(table)
     values = table.numbers(columns)[order]
     if scale == 1 and values.max() > 1:  # some writers state a norm of 1 for values in percent
         scale = None
     return RawSpectra(wavelengths, values, names, ids, scale)
 
 
+def named_rows(table: Table) -> tuple[list[int], list[str] | None, list[str] | None]:
+    """The order of the rows, which is that of their ids if those are numbers; names; and ids."""
+    fields = table.header or ()
+    naming = [table.text(fields.index(field)) for field in _NAME_FIELDS if field in fields]
+    naming = [names for names in naming if len(set(names)) > 1 or len(table) == 1]
+    order = list(range(len(table)))
+    if naming and all(re.fullmatch(r"[0-9]{1,9}", name) for name in naming[-1]):
+        order.sort(key=lambda row: int(naming[-1][row]))
+    naming = [[names[row] for row in order] for names in naming]
+    return order, naming[0] if naming else None, naming[-1] if len(naming) > 1 else None
+
+
 def _paired_columns(table: Table, fields: tuple[str, ...]) -> tuple[list[int], Array]:
     """The columns and wavelengths of the standard's form, in which each value follows its own."""
     columns = [c for c, field in enumerate(fields) if field in ("SPECTRAL_PCT", "SPECTRAL_DEC")]
     if not columns or any(fields[column - 1] != "SPECTRAL_NM" for column in columns):
-        raise InputError(
+        raise NoSpectraError(
             f"{table.path} holds no spectra, only {' '.join(fields):.100}; "
             "use a file that was measured and saved with spectral data"
         )
@@ -73,7 +83,8 @@ def _keyword(keywords: dict[str, str], name: str) -> float | None:
     return number.value if number and 0 < number.value < np.inf else None
 
 
-def _parse(path: Path, text: str) -> tuple[dict[str, str], Table]:
+def parse_cgats(path: Path, text: str) -> tuple[dict[str, str], Table]:
+    """The keywords, and the first table."""
     keywords: dict[str, str] = {}
     fields: list[str] = []
     rows: dict[int, list[str]] = {}

@@ -4,12 +4,13 @@ import specflow as sf
 from specflow.charts import Chart
 from specflow_plugins.artwork.align import Align
 from specflow_plugins.artwork.color_matrix import ColorMatrix
+from specflow_plugins.artwork.find_chart import FindChart
 from specflow_plugins.artwork.normalize import Normalize
 from specflow_plugins.artwork.pick import Pick
 from specflow_plugins.artwork.register import Register
 from specflow_plugins.artwork.render import Render
 
-__all__ = ["Align", "ColorMatrix", "Normalize", "Pick", "Register", "Render"]
+__all__ = ["Align", "ColorMatrix", "FindChart", "Normalize", "Pick", "Register", "Render"]
 
 
 @sf.hookimpl
@@ -24,7 +25,7 @@ def specflow_estimators() -> list[type[sf.Estimator]]:
 
 @sf.hookimpl
 def specflow_commands() -> list[type[sf.Command]]:
-    return [Pick, Register]
+    return [FindChart, Pick, Register]
 
 
 @sf.hookimpl

@@ -15,8 +15,9 @@ Terms = Literal["linear", "affine", "root-polynomial", "affine-root-polynomial"]
 _PENALTIES = 30.0, 3.0, 0.3, 0.03
 _FOLDS = 8
 _MOST_TERMS = 160
-_OFFSET_GAIN = 0.9  # an offset ties a model to one exposure, so it must cut the error by a tenth
+_OFFSET_GAIN = 0.95  # an offset ties a model to one exposure, so a slight gain is not worth it
 _PIXELS_AVERAGED = 256  # noise counts as if seen over 16 x 16 pixels; in full it would dull colours
+_UNSEEN = 0.01  # CIEDE2000: between two exact fits, the ratio of the errors means nothing
 _LEAST_CHROMA = 1.5
 _GAMMA = 2.2
 
@@ -67,7 +68,7 @@ class ColorMatrix(sf.Estimator):
         form = problem.choose(self._forms(samples))
         if form.offset and self.terms is None:
             sf.notify(
-                "an offset fits these samples far better, as with flare or a black level, so the "
+                "an offset fits these samples better, as with flare or a black level, so the "
                 "model holds only at their exposure; --terms root-polynomial holds at any"
             )
         roots = {"degree": form.degree, "penalty": form.penalty} if form.degree > 1 else {}
@@ -93,6 +94,14 @@ class ColorMatrix(sf.Estimator):
             weights, viewing = xyz_weights(target.wavelengths, *lighting)
             return values @ weights.T, viewing
         viewing = target.viewing or xyz_weights((360, 780), *lighting)[1]
+        if {"viewing_illuminant", "viewing_observer"} & self.model_fields_set:
+            wanted = xyz_weights((360, 780), *lighting)[1]
+            if not np.allclose(wanted.white, viewing.white, rtol=0, atol=1e-3):
+                raise sf.OptionError(
+                    f"the reference holds colours under {viewing.illuminant} for the "
+                    f"{viewing.observer}° observer, and only spectra tell others; give spectra, or "
+                    "leave out --viewing-illuminant and --viewing-observer"
+                )
         if target.quantity == "lab":
             values = lab_to_xyz(values, viewing.white)
         if values.shape[1] != 3 or np.median(values[:, 1]) > 2 or values.min() < -0.1:
@@ -192,6 +201,29 @@ class _Problem:
         return np.asarray(self.colours.fit(*self._design(form)) * scales)
 
     def choose(self, forms: list[_Form]) -> _Form:
+        """The best of the forms that have no offset, or of the others if an offset is needed."""
+        plain, affine = ([form for form in forms if form.offset == has] for has in (False, True))
+        best = self._cross_validated(plain or affine)
+        return (
+            self._cross_validated(affine) if plain and affine and self._needs_offset(best) else best
+        )
+
+    def _needs_offset(self, form: _Form) -> bool:
+        """Akaike's criterion for three more numbers, with a likelihood to suit a mean difference.
+
+        Held-out errors cannot tell: flare shows in a few dark patches, and a fold that holds
+        those out has little else to learn it from.
+        """
+        designs = (self._design(form._replace(offset=has)) for has in (False, True))
+        without, with_offset = (
+            self.colours.errors(terms[0] @ self.colours.fit(terms, penalties).T).mean()
+            for terms, penalties in designs
+        )
+        spare = max(len(self.samples) - self.samples.values.shape[1], 1)
+        needed = min(np.exp(-1 / spare), _OFFSET_GAIN)
+        return bool(spare > 2 and with_offset < needed * without - _UNSEEN)
+
+    def _cross_validated(self, forms: list[_Form]) -> _Form:
         """The form with the least held-out CIEDE2000."""
         folds = sf.make_folds(self.samples, _FOLDS)
 
@@ -201,6 +233,6 @@ class _Problem:
             for kept, held in folds:
                 matrix = self.colours.take(kept).fit(terms[:, kept], penalties)
                 predicted[held] = terms[0, held] @ matrix.T
-            return float(self.colours.errors(predicted).mean()) / _OFFSET_GAIN**form.offset
+            return float(self.colours.errors(predicted).mean())
 
         return min(forms, key=error) if folds and len(forms) > 1 else forms[0]

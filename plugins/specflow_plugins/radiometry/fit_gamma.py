@@ -9,6 +9,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.charts import ChartOptions
+from specflow.colour import ColourTable, Reference, ReferenceInput
 from specflow.commands import SceneOptions
 from specflow.engine import saving
 from specflow.sampling import SampleOptions
@@ -57,7 +58,9 @@ class FitGamma(sf.Command, SceneOptions, ChartOptions):
 
     name = "fit-gamma"
 
-    spectra: sf.SpectraInput = sf.option(..., "The reference spectra of the chart's patches.")
+    spectra: ReferenceInput = sf.option(
+        ..., "The spectra, L*a*b* or XYZ of the patches.", metavar="FILE"
+    )
     output: Path | None = sf.option(
         None, "Save the stage as a file for --pipeline.", short="-o", metavar="FILE.toml"
     )
@@ -88,11 +91,15 @@ class FitGamma(sf.Command, SceneOptions, ChartOptions):
         return GammaFit(options, tuple(map(str, names)), rmse)
 
 
-def _greys(samples: sf.Samples, reference: sf.SpectralTable) -> tuple[sf.Samples, sf.Array]:
+def _greys(samples: sf.Samples, reference: Reference) -> tuple[sf.Samples, sf.Array]:
     """The grey patches, and their reflectance in each band."""
-    wavelengths, targets = reference.wavelengths, np.asarray(samples.targets)
-    central = (wavelengths >= _FLAT_BETWEEN[0]) & (wavelengths <= _FLAT_BETWEEN[1])
-    judged = targets[:, central] if central.sum() > 1 else targets
+    targets = np.asarray(samples.targets)
+    if isinstance(reference, ColourTable):
+        judged = targets / reference.viewing.white
+    else:
+        low, high = _FLAT_BETWEEN
+        central = (reference.wavelengths >= low) & (reference.wavelengths <= high)
+        judged = targets[:, central] if central.sum() > 1 else targets
     level = judged.mean(axis=1)
     is_grey = judged.std(axis=1) < _GREY * level
     if (shades := len(np.unique(level[is_grey].round(2)))) < _FEWEST_GREYS:
@@ -101,8 +108,8 @@ def _greys(samples: sf.Samples, reference: sf.SpectralTable) -> tuple[sf.Samples
             "the usable patches; photograph a chart with a grey scale, without clipping it"
         )
     greys = samples.take(is_grey)
-    if samples.signature.wavelengths:
-        spectra = sf.SpectralTable(wavelengths, targets[is_grey])
+    if samples.signature.wavelengths and isinstance(reference, sf.SpectralTable):
+        spectra = sf.SpectralTable(reference.wavelengths, targets[is_grey])
         return greys, seen_by(spectra, samples.signature)
     return greys, np.broadcast_to(level[is_grey, None], greys.values.shape)
 

@@ -183,7 +183,7 @@ def test_patches_of_nodata_are_left_out(classic, responses):
     [
         ({"chart": "6"}, "COLSxROWS"),
         ({"chart": "5x4"}, "20 patches, but `spectra` holds 24"),
-        ({"corners": None}, "needs both"),
+        ({"chart": None}, "needs its columns"),
         ({"corners": "1,2 3,4"}, "four corners"),
         ({"corners": 5}, "four corners"),
         ({"corners": CORNERS[[0, 1, 3, 2]]}, "four-sided"),
