@@ -123,7 +123,8 @@ def _best_task(recipe: Recipe, chunk: Shape) -> Shape:
 
 def _task_memory(recipe: Recipe, chunk: Shape, task: Shape) -> int:
     spec, source = recipe.spec, recipe.source.spec
-    read = recipe.windows(_central(spec.window, task))[0].pixels * source.pixel_bytes
+    at_once = recipe.part_at_once(_central(spec.window, task))
+    read = recipe.windows(at_once)[0].pixels * source.pixel_bytes
     # Readers that transpose or stack hold what they read twice, and all decode whole blocks.
     source_block = _central(source.window, recipe.source.block_shape).pixels * source.pixel_bytes
     encoding = 3 * chunk[0] * chunk[1] * spec.pixel_bytes

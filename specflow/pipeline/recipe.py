@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,12 +21,14 @@ from specflow.pipeline.deferred import Deferred
 from specflow.pipeline.inputs import AlignedInput
 from specflow.pipeline.records import record_of
 from specflow.pipeline.saved_passes import check_save, load_pass
+from specflow.pipeline.shares import Share
 from specflow.pipeline.stage import FirstPass, Flagged, Stage, StageInput, Step
 from specflow.pipeline.tallies import (
     Tallies,
     add_tallies,
     count_emptiness,
     count_flagged,
+    sum_tallies,
     valid_cells,
 )
 from specflow.raster.metadata import StageRecord
@@ -34,6 +37,9 @@ from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.threads import stop_if_asked
 from specflow.version import __version__
+
+_NARROWEST_PART = 256
+_WORTH_PARTING = 0.75  # of the pixels that would be read for the whole
 
 
 class Computed(NamedTuple):
@@ -67,25 +73,11 @@ class PlannedStage:
             return window.grow(self.step.halo).intersect(self.given.window)
         return window
 
-    def share_of_input(self, window: Window) -> Window:
-        """The part of `needs(window)` that is no other window's share, so that it counts once."""
-        if not (self.step.reads and window.pixels):
-            return window
-        needed = self.needs(window)
-        if needed.pixels == window.pixels:
-            return needed
-        # Neighbours meet where the input of the first row or column of the later one begins.
-        height, width = self.step.spec.window.shape
-
-        def row(y: int) -> int:
-            return self.needs(Window(y, 0, 1, width)).top if y < height else needed.bottom
-
-        def column(x: int) -> int:
-            return self.needs(Window(0, x, height, 1)).left if x < width else needed.right
-
-        top, left = row(window.top), column(window.left)
-        share = Window(top, left, row(window.bottom) - top, column(window.right) - left)
-        return share.intersect(needed)
+    @cached_property
+    def shrinkage(self) -> float:
+        """How many of the input's pixels one of the output stands for."""
+        placement = self.step.placement
+        return math.prod(placement.pixel_size(self.step.spec.window)) if placement else 1
 
     def prepare_input(self, block: Array) -> Array:
         """A stored block in the form that the step asked for."""
@@ -95,8 +87,10 @@ class PlannedStage:
         """A block of each of the step's other rasters, for a window of its input."""
         return [each.read(window) for each in self.inputs]
 
-    def run(self, block: Array, window: Window, own: Window, tallies: Tallies) -> Array:
-        """Make `window` of the output. Flags are counted in `own` only, so halos count once."""
+    def run(
+        self, block: Array, window: Window, share: Callable[[], Share], tallies: Tallies
+    ) -> Array:
+        """Make `window` of the output. Flags are counted in its `share`, so halos count once."""
         step = self.step
         if not window.pixels:  # a later stage looks outside the image
             return np.empty((len(step.spec.bands), *window.shape), step.spec.dtype)
@@ -111,12 +105,16 @@ class PlannedStage:
             values = _as_declared(values, step.spec, covered)
         if step.if_empty:
             add_tallies(tallies, count_emptiness(values, step.spec, step.if_empty))
-        if flags and own.pixels:
+        if flags and (own := share()).window.pixels:
             # The input of a stage that moves pixels is on another grid than its flags.
             basis, spec = (values, step.spec) if step.reads else (block, self.given)
-            valid = valid_cells(cut(basis, covered, own), spec)
+            valid = valid_cells(cut(basis, covered, own.window), spec)
+            if (inside := own.mask()) is not None:
+                valid = inside[None] if valid is None else valid & inside
             for text, mask in flags.items():
-                flagged = cut(np.broadcast_to(mask, mask.shape[:-2] + covered.shape), covered, own)
+                flagged = cut(
+                    np.broadcast_to(mask, mask.shape[:-2] + covered.shape), covered, own.window
+                )
                 count = count_flagged(flagged, valid, any_flagged=bool(mask.any()))
                 add_tallies(tallies, {f"{self.label}: {text}": count})
         return cut(values, covered, window)
@@ -285,6 +283,9 @@ class Recipe:
 
     def chunks(self, windows: Sequence[Window]) -> Iterator[Computed]:
         """Read what neighbouring chunks need in one go, then make each in turn, on this thread."""
+        if halves := self._halves(reduce(Window.union, windows)):
+            yield from self._in_halves(windows, halves)
+            return
         needed = [self.windows(window)[0] for window in windows]
         covered = reduce(Window.union, [each for each in needed if each.pixels] or needed[:1])
         stored = self._read_source(covered)
@@ -292,6 +293,30 @@ class Recipe:
             stop_if_asked()
             block = stored if len(windows) == 1 else cut(stored, covered, source_window)
             yield self._run_stages(block, window)
+
+    def _halves(self, window: Window) -> list[Window]:
+        """Its halves, if it lies so aslant in the source that they need much less of that."""
+        is_long = window.width > 2 * max(window.height, _NARROWEST_PART)
+        if not (is_long and any(planned.step.reads for planned in self.stages)):
+            return []
+        halves = list(window.split((window.height, math.ceil(window.width / 2))))
+        whole, *parts = (self.windows(each)[0].pixels for each in (window, *halves))
+        return halves if sum(parts) < _WORTH_PARTING * whole else []
+
+    def _in_halves(self, windows: Sequence[Window], halves: list[Window]) -> Iterator[Computed]:
+        if middle := len(windows) // 2:
+            yield from self.chunks(windows[:middle])
+            yield from self.chunks(windows[middle:])
+        else:
+            parts = [next(self.chunks([half])) for half in halves]
+            block = np.concatenate([part.block for part in parts], axis=2)
+            yield Computed(windows[0], block, sum_tallies(part.tallies for part in parts))
+
+    def part_at_once(self, window: Window) -> Window:
+        """As much of the middle of `window` as `chunks` reads in one go."""
+        while halves := self._halves(window):
+            window = halves[0]._replace(left=window.left + window.width // 4)
+        return window
 
     def compute(self, window: Window) -> Array:
         """One window of the result, made on this thread."""
@@ -314,17 +339,20 @@ class Recipe:
         """Run the stages on `block`, which is what the source holds behind `window`."""
         if self.stages and not block.flags.owndata:
             block = block.copy()  # it may be the user's own array, or shared with the next chunk
-        made, own = self.windows(window)[1:], [window] if self.stages else []
-        for planned in reversed(self.stages[1:]):
-            own.insert(0, planned.share_of_input(own[0]))
+
+        def share(position: int) -> Share:
+            later = [planned.step for planned in self.stages[:position:-1]]
+            return reduce(Share.before, later, Share(window))
+
+        made = self.windows(window)[1:]
         tallies: Tallies = {}
-        for planned, made_window, own_window in zip(self.stages, made, own, strict=True):
-            block = planned.run(block, made_window, own_window, tallies)
+        for position, planned in enumerate(self.stages):
+            block = planned.run(block, made[position], partial(share, position), tallies)
         return Computed(window, block, tallies)
 
     def working_bytes(self, window: Window) -> int:
         """The most memory that making `window` takes at any one stage."""
-        windows = self.windows(window)
+        windows = self.windows(self.part_at_once(window))
         peak = window.pixels * self.spec.pixel_bytes
         for planned, needed in zip(self.stages, windows, strict=False):
             given, step = planned.given, planned.step
@@ -332,14 +360,17 @@ class Recipe:
             # A second copy of the output stands for NumPy's temporaries.
             per_pixel = given.pixel_bytes + decoded + step.scratch + 2 * step.spec.pixel_bytes
             inputs = sum(each.working_bytes(needed) for each in planned.inputs)
-            peak = max(peak, max(needed.pixels, window.pixels) * per_pixel + inputs)
+            peak = max(peak, max(needed.pixels, windows[-1].pixels) * per_pixel + inputs)
         return peak
 
     @property
     def widest_pixel(self) -> int:
-        """The bytes of a pixel where it is largest."""
-        specs = [self.source.spec, *(planned.step.spec for planned in self.stages)]
-        return max(spec.pixel_bytes for spec in specs)
+        """The bytes behind a pixel of the result, at the stage where they are most."""
+        widest, pixels = self.spec.pixel_bytes, 1.0
+        for planned in reversed(self.stages):
+            pixels *= planned.shrinkage
+            widest = max(widest, round(pixels * planned.given.pixel_bytes))
+        return widest
 
 
 def _files_read_by(stage: Stage) -> list[Path]:

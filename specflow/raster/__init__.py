@@ -8,7 +8,7 @@ from specflow.raster.grids import regridded
 from specflow.raster.labelled import LabelledSource
 from specflow.raster.metadata import Category, Viewing, bands_at, bands_named, class_colour
 from specflow.raster.overlaps import Overlap, extent_in, outline_in
-from specflow.raster.placement import Placement
+from specflow.raster.placement import Placement, reprojected
 from specflow.raster.preview import for_screens, is_srgb, preview_bands, preview_png
 from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.saturation import saturation_level
@@ -42,5 +42,6 @@ __all__ = [
     "preview_bands",
     "preview_png",
     "regridded",
+    "reprojected",
     "saturation_level",
 ]

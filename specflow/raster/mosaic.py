@@ -152,7 +152,7 @@ def _places(tiles: Sequence[Source]) -> list[Window]:
         if problem:
             raise InputError(
                 f"cannot mosaic {name_pair(other, tile)}: {problem}; "
-                "bring them to one grid first, with gdalwarp -tap"
+                "join them with `! merge` in place of --mosaic"
             )
         places.append(Window(int(top), int(left), height, width))
     return places

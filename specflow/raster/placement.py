@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from specflow.raster.window import Window
 if TYPE_CHECKING:
     from affine import Affine
 
-_LATTICE = 16  # pixels between the points that are placed exactly
+_TOLERANCE = 0.002  # of a pixel, between the points that are placed exactly
 _ROUNDING = 1e-6  # of a pixel
 
 
@@ -30,6 +30,8 @@ class Placement:
     """Columns and rows of one shape to (2, *shape) in the input; NaN where there is no place."""
     affine: Affine | None = None
     """The same, where it is that simple."""
+    spacing: int = 16
+    """Otherwise, the pixels between the points that are placed exactly."""
 
     @classmethod
     def of(cls, to_input: Affine) -> Placement:
@@ -67,6 +69,20 @@ class Placement:
         is_alike = max(abs(a - 1), abs(b), abs(d), abs(e - 1)) < _ROUNDING**2
         return (round(row), round(column)) if is_whole and is_alike else None
 
+    def refined(self, extent: Window) -> Placement:
+        """With its points so close that straight lines between them will do all over `extent`."""
+        (x, y), spacing = _probes(extent, 9), self.spacing
+        middle = self.locate(x, y)
+        while spacing > 1 and not self.affine:
+            half = spacing / 2
+            ends = [self.locate(x + i, y + j) for i in (-half, half) for j in (-half, half)]
+            # Nine points in ten decide, since one may lie on a pole or the date line.
+            errors = np.abs(np.mean(ends, axis=0) - middle).max(axis=0)[np.isfinite(middle[0])]
+            if not errors.size or np.mean(errors < _TOLERANCE) >= 0.9:
+                break
+            spacing //= 2
+        return replace(self, spacing=spacing)
+
     def centres(self, window: Window) -> Array:
         """(2, y, x): the column and row of each pixel's centre, the same in any window."""
         if self.affine:
@@ -77,8 +93,8 @@ class Placement:
             np.add(a * x, b * y + c, out=centres[0])
             np.add(d * x, e * y + f, out=centres[1])
             return centres
-        rows, down = _lattice(window.top, window.bottom)
-        columns, across = _lattice(window.left, window.right)
+        rows, down = _lattice(window.top, window.bottom, self.spacing)
+        columns, across = _lattice(window.left, window.right, self.spacing)
         known = self.locate(*np.meshgrid(columns + 0.5, rows + 0.5))
         for axis, (before, share) in ((2, across), (1, down)):
             steps = np.diff(known, axis=axis).take(before, axis)
@@ -93,8 +109,8 @@ class Placement:
         if self.affine:
             columns, rows = [window.left, window.right - 1], [window.top, window.bottom - 1]
         else:
-            columns = _lattice(window.left, window.right)[0].tolist()
-            rows = _lattice(window.top, window.bottom)[0].tolist()
+            columns = _lattice(window.left, window.right, self.spacing)[0].tolist()
+            rows = _lattice(window.top, window.bottom, self.spacing)[0].tolist()
         points = self.locate(*np.meshgrid(np.add(columns, 0.5), np.add(rows, 0.5))).reshape(2, -1)
         if not (points := points[:, np.isfinite(points).all(axis=0)]).size:
             return Window(0, 0, 0, 0)
@@ -135,18 +151,35 @@ def _moved(transform: Affine, columns: Array, rows: Array) -> Array:
 
 
 def _reprojected(output: RasterSpec, given: RasterSpec, columns: Array, rows: Array) -> Array:
-    from rasterio.warp import transform
-
     assert output.transform is not None
     assert given.transform is not None
-    x, y = output.transform @ (columns.ravel(), rows.ravel())
-    moved = np.array(transform(output.crs, given.crs, x, y))
-    moved[~np.isfinite(moved)] = np.nan
-    return np.reshape(~given.transform @ tuple(moved), (2, *columns.shape))
+    points = reprojected(_moved(output.transform, columns, rows), output.crs, given.crs)
+    return _moved(~given.transform, *points)
 
 
-def _lattice(start: int, stop: int) -> tuple[Array, tuple[Array, Array]]:
+def reprojected(points: Array, source: str | None, target: str | None) -> Array:
+    """Points (2, ...) in another CRS, with NaN for those that have no place in it."""
+    from rasterio import Env
+    from rasterio._err import CPLE_AppDefinedError
+    from rasterio.warp import transform
+
+    def moved(some: Array) -> Array:
+        try:
+            return np.array(transform(source, target, *some))
+        except CPLE_AppDefinedError:  # one point fails them all
+            if some.shape[1] == 1:
+                return np.full((2, 1), np.nan)
+            return np.hstack([moved(half) for half in np.array_split(some, 2, axis=1)])
+
+    if not (source and target) or source == target:
+        return points
+    with Env():  # without it GDAL prints each error
+        result = moved(points.reshape(2, -1)).reshape(points.shape)
+    return np.where(np.isfinite(result), result, np.nan)
+
+
+def _lattice(start: int, stop: int, spacing: int) -> tuple[Array, tuple[Array, Array]]:
     """The lattice's points about a range; for each pixel, the one before it and the way on."""
-    before, past = np.divmod(np.arange(start, stop), _LATTICE)
-    points = np.arange(before[0], before[-1] + 2) * _LATTICE
-    return points, (before - before[0], past / _LATTICE)
+    before, past = np.divmod(np.arange(start, stop), spacing)
+    points = np.arange(before[0], before[-1] + 2) * spacing
+    return points, (before - before[0], past / spacing)

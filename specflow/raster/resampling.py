@@ -18,6 +18,7 @@ from specflow.raster.window import Window
 Resampling = Literal["nearest", "bilinear", "cubic", "average"]
 
 _RADII = {"nearest": 0.0, "average": 0.5, "bilinear": 1.0, "cubic": 2.0}
+_HALF_DIAGONAL = 0.75  # of a pixel, rounded up
 _SHRINKS = 1 / 0.95  # from here on, as in GDAL, a kernel widens with the output's pixels
 _NUDGE = 1e-6  # of a pixel: a centre on the edge between two pixels belongs to the later one
 
@@ -39,6 +40,7 @@ class Resampler:
     def of(
         cls, placement: Placement, extent: Window, method: Resampling, output: Window
     ) -> "Resampler":
+        placement = placement.refined(output)
         across, down = placement.pixel_size(output)
         method = "nearest" if placement.shift else method
         if method != "average" and max(across, down) < _SHRINKS:
@@ -47,7 +49,9 @@ class Resampler:
 
     def needs(self, window: Window) -> Window:
         """The input behind a window of the output. It has no pixels if that lies outside."""
-        margin = _RADII[self.method] * max(self.stretch)
+        # All that the pixels cover is read, so that earlier stages count every pixel once.
+        reach = 0 if self.placement.shift else max(_RADII[self.method], _HALF_DIAGONAL)
+        margin = reach * max(self.stretch)
         needed = self.placement.behind(window, margin).intersect(self.extent)
         return needed if needed.pixels else Window(0, 0, 0, 0)
 

@@ -108,5 +108,5 @@ def _check_same_grid(verb: str, parts: Sequence[Source]) -> None:
         if part is not first and (difference := grid_difference(first.spec, part.spec)):
             raise InputError(
                 f"cannot {verb} {name_pair(first, part)}: {difference}; "
-                "bring them to one grid first"
+                "give one the other's grid with `! warp --like OTHER`, or size with `! resize`"
             )
