@@ -3,8 +3,9 @@
 Nothing here was measured. The spectra come from a formula that imitates foliage, and the strips
 imitate a delivery of Leica ADS40 orthoimages: 16-bit tiles that do not say which band is which.
 
-    strips/        three overlapping strips of three tiles each
-    strips.csv     each strip's tiles, band order and integration time
+    flight.csv     three diagonal strips: their tiles, band order and integration time. Each is
+                   brighter on one side, and has its own gain and haze
+    strips.csv     three strips flown north, which differ only in band order and integration time
     radiance.toml  the stage that makes the strips comparable, as a pipeline file
     crowns.gpkg    every crown, as a laser survey would outline it
     field.gpkg     the crowns on the field plots, with their species
@@ -24,13 +25,13 @@ from affine import Affine
 
 CRS = "EPSG:3067"
 WEST, NORTH, PIXEL = 357000, 6860000, 0.5
-HEIGHT, WIDTH, STRIP_WIDTH, TILE_HEIGHT = 600, 800, 320, 200
+HEIGHT, WIDTH, TILE_HEIGHT = 600, 800, 200
 SPACING = 14  # pixels between stems
 BANDS = {"blue": (428, 492), "green": (533, 587), "red": (608, 662), "nir": (833, 887)}
-STRIPS = [  # name, first column, integration time in ms, band order
-    ("west", 0, 1.9, "nir,red,green,blue"),
-    ("middle", 240, 3.4, "red,green,blue,nir"),
-    ("east", 480, 5.5, "blue,green,red,nir"),
+STRIPS = [  # name, integration time in ms, band order
+    ("west", 1.9, "nir,red,green,blue"),
+    ("middle", 3.4, "red,green,blue,nir"),
+    ("east", 5.5, "blue,green,red,nir"),
 ]
 SPECIES = {  # reflectance in the red trough, at the green peak and on the infrared plateau
     "birch": (0.036, 0.080, 0.44),
@@ -38,7 +39,10 @@ SPECIES = {  # reflectance in the red trough, at the green peak and on the infra
     "spruce": (0.030, 0.058, 0.29),
 }
 COLOURS = {"birch": "#b5d44b", "pine": "#d98236", "spruce": "#1b5e3a"}
-GROUND = (0.050, 0.055, 0.16)
+GROUND, GRASS = (0.050, 0.055, 0.16), (0.065, 0.12, 0.48)
+MEADOW = (170, 190, 65)  # column, row and radius
+HAZE = np.array([0.020, 0.010, 0.006, 0.003])  # in each band, as reflectance
+BACKSCATTER = np.array([0.20, 0.22, 0.26, 0.14])  # the extra brightness at a strip's edge
 
 
 def band_reflectance(trough, peak, plateau):
@@ -56,11 +60,15 @@ def grow_forest(rng):
     """Each tree's stem (column, row), radius and species, and the reflectance of the forest."""
     stems = np.mgrid[10 : WIDTH - 9 : SPACING, 10 : HEIGHT - 9 : SPACING].reshape(2, -1).T
     stems = stems + rng.uniform(-1.5, 1.5, stems.shape)
+    stems = stems[np.linalg.norm(stems - MEADOW[:2], axis=1) > MEADOW[2] + 5]
     radii = rng.uniform(3.5, 5.5, len(stems))
     stands = np.sin(stems[:, 0] / 70) + np.cos(stems[:, 1] / 55) + rng.normal(0, 0.7, len(stems))
     species = np.array(list(SPECIES))[np.digitize(stands, [-0.6, 0.6])]
     shapes = np.array([SPECIES[name] for name in species]) * rng.normal(1, 0.07, (len(stems), 3))
     image = band_reflectance(*GROUND)[:, None, None] * rng.uniform(0.3, 0.7, (HEIGHT, WIDTH))
+    rows, columns = np.indices((HEIGHT, WIDTH))
+    in_meadow = np.hypot(columns - MEADOW[0], rows - MEADOW[1]) < MEADOW[2]
+    image[:, in_meadow] = band_reflectance(*GRASS)[:, None] * rng.normal(1, 0.05, in_meadow.sum())
     for (x, y), radius, colour in zip(stems, radii, band_reflectance(*shapes.T).T, strict=True):
         rows, columns = np.mgrid[int(y) - 6 : int(y) + 7, int(x) - 6 : int(x) + 7]
         east, south = (columns + 0.5 - x) / radius, (rows + 0.5 - y) / radius
@@ -70,31 +78,56 @@ def grow_forest(rng):
     return stems, radii, species, image
 
 
-def write_strips(folder, image, rng):
-    (folder / "strips").mkdir(parents=True, exist_ok=True)
-    for name, left, ms, order in STRIPS:
-        bands = [list(BANDS).index(band) for band in order.split(",")]
-        signal = 6000 * ms * image[bands, :, left : left + STRIP_WIDTH]
-        counts = rng.poisson(signal).clip(1).astype(np.uint16)
-        for number, top in enumerate(range(0, HEIGHT, TILE_HEIGHT), start=1):
-            with rasterio.open(
-                folder / "strips" / f"{name}_{number}.tif",
-                "w",
-                driver="GTiff",
-                width=STRIP_WIDTH,
-                height=TILE_HEIGHT,
-                count=len(bands),
-                dtype="uint16",
-                nodata=0,
-                crs=CRS,
-                transform=Affine(PIXEL, 0, WEST + left * PIXEL, 0, -PIXEL, NORTH - top * PIXEL),
-                photometric="minisblack",
-            ) as tile:
-                tile.write(counts[:, top : top + TILE_HEIGHT])
-    rows = [(name, f"strips/{name}_*.tif", "yes", order, ms) for name, _, ms, order in STRIPS]
-    write_table(folder / "strips.csv", [("name", "path", "mosaic", "bands", "ms"), *rows])
-    stage = '[[stage]]\nname = "radiance"\nintegration-time = "{ms}"\n'
-    (folder / "radiance.toml").write_text(stage, encoding="utf-8")
+def fly(image, heading, rng, *, uneven=True, count=3):
+    """Strips that cover the image and overlap by a quarter, as reflectance with NaN outside.
+
+    `heading` is in degrees east of north. An uneven strip has its own gain and haze, and is
+    brighter on the side where the camera looks away from the sun.
+    """
+    rows, columns = np.indices(image.shape[1:]) + 0.5
+    across = columns * np.cos(np.radians(heading)) + rows * np.sin(np.radians(heading))
+    width = np.ptp(across) / (0.75 * count + 0.25) + 0.01
+    for number in range(count):
+        view = 2 * (across - across.min()) / width - 1 - 1.5 * number
+        seen = image
+        if uneven:
+            brightness = 1 - BACKSCATTER[:, None, None] * view + 0.06 * view**2
+            gain = rng.lognormal(0, 0.12) * rng.lognormal(0, 0.04, (len(image), 1, 1))
+            seen = gain * brightness * image + rng.uniform(0.5, 1.5) * HAZE[:, None, None]
+        yield np.where(np.abs(view) <= 1, seen, np.nan)
+
+
+def write_strips(table, strips, rng):
+    """Writes each strip as tiles of counts, in a folder named like the table that lists them."""
+    table.with_suffix("").mkdir(parents=True, exist_ok=True)
+    rows = [("name", "path", "mosaic", "bands", "ms")]
+    for (name, ms, order), strip in zip(STRIPS, strips, strict=True):
+        signal = 6000 * ms * strip[[list(BANDS).index(band) for band in order.split(",")]]
+        counts = rng.poisson(np.nan_to_num(signal)).clip(1) * np.isfinite(signal)
+        for number, top in enumerate(range(0, counts.shape[1], TILE_HEIGHT), start=1):
+            tile = counts[:, top : top + TILE_HEIGHT].astype(np.uint16)
+            if (used := np.flatnonzero(tile.any(axis=(0, 1)))).size:
+                path = table.with_suffix("") / f"{name}_{number}.tif"
+                write_tile(path, tile[..., used[0] : used[-1] + 1], top, used[0])
+        rows.append((name, f"{table.stem}/{name}_*.tif", "yes", order, ms))
+    write_table(table, rows)
+
+
+def write_tile(path, counts, top, left):
+    with rasterio.open(
+        path,
+        "w",
+        driver="GTiff",
+        width=counts.shape[2],
+        height=counts.shape[1],
+        count=len(counts),
+        dtype="uint16",
+        nodata=0,
+        crs=CRS,
+        transform=Affine(PIXEL, 0, WEST + left * PIXEL, 0, -PIXEL, NORTH - top * PIXEL),
+        photometric="minisblack",
+    ) as tile:
+        tile.write(counts)
 
 
 def write_table(path, rows):
@@ -111,7 +144,10 @@ def write_crowns(path, outlines, chosen, **fields):
 def main(folder):
     rng = np.random.default_rng(0)
     stems, radii, species, image = grow_forest(rng)
-    write_strips(folder, image, rng)
+    write_strips(folder / "flight.csv", fly(image, 35, rng), rng)
+    write_strips(folder / "strips.csv", fly(image, 0, rng, uneven=False), rng)
+    stage = '[[stage]]\nname = "radiance"\nintegration-time = "{ms}"\n'
+    (folder / "radiance.toml").write_text(stage, encoding="utf-8")
 
     centres = shapely.points(stems * (PIXEL, -PIXEL) + (WEST, NORTH))
     outlines = shapely.buffer(centres, radii * PIXEL, quad_segs=4)

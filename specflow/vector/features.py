@@ -134,16 +134,17 @@ def read_features(
     crs: str | None = None,
     *,
     layer: str | None = None,
+    lines: bool = False,
 ) -> Features:
     """Read polygons and points with some of their fields, reprojected to `crs` if it is given.
 
-    Invalid polygons are repaired, with a note.
+    Invalid polygons are repaired, with a note. Lines are refused, unless `lines` is set.
     """
     file = Path(path).expanduser()
     limits.require_file(file)
     wanted = [field] if isinstance(field, str) else list(field or ())
     read = _read_rows if file.suffix.lower() in _TABLES else _read_layer
-    return _repaired(read(file, layer, wanted)).to_crs(crs)
+    return _repaired(read(file, layer, wanted), lines).to_crs(crs)
 
 
 def _read_rows(file: Path, sheet: str | None, wanted: list[str]) -> Features:
@@ -251,12 +252,12 @@ def _choose_field(file: Path, name: str, known: list[str]) -> str:
     return matches[0]
 
 
-def _repaired(features: Features) -> Features:
+def _repaired(features: Features, takes_lines: bool) -> Features:
     import shapely
 
     geometries = features.geometries
     geometries[shapely.is_empty(geometries)] = None
-    if (lines := shapely.get_dimensions(geometries) == 1).any():
+    if not takes_lines and (lines := shapely.get_dimensions(geometries) == 1).any():
         raise InputError(
             f"{features.mention(lines)} are lines, which cover no pixels; buffer them to polygons"
         )

@@ -6,13 +6,14 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.radiometry.columns import Columns, column_step
+from specflow_plugins.radiometry.references import require_detectors
 
 
 class CrossTrack(sf.Stage):
     """Level the brightness across a strip, to that of its middle column.
 
     A polynomial is fitted to the mean of each column, so the ground must be alike on average from
-    one side to the other. Remove haze first.
+    one side to the other. Remove haze first. For orthorectified strips, use `view-angle`.
     """
 
     name = "cross-track"
@@ -25,6 +26,7 @@ class CrossTrack(sf.Stage):
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         from numpy.polynomial import legendre
 
+        require_detectors(spec, self.name, "use `! view-angle` instead, or ")
         across = np.linspace(-1, 1, spec.width)
 
         def terms(columns: Columns) -> tuple[sf.Array, sf.Array]:

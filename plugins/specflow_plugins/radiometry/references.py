@@ -18,13 +18,13 @@ ORIGIN_HELP = (
 )
 
 
-def require_detectors(spec: sf.RasterSpec, what: str) -> None:
+def require_detectors(spec: sf.RasterSpec, what: str, instead: str = "") -> None:
     """Refuse an image whose columns are not detectors. One on a map is taken as resampled."""
     if spec.capture == "ortho" or (spec.capture is None and (spec.crs or spec.transform)):
         raise sf.InputError(
             f"{what} needs each column to be one detector, but the input is orthorectified or "
-            "on a map grid; if it has not been resampled, put `--capture line` (or frame) before "
-            "the first `!`"
+            f"on a map grid; {instead}if it has not been resampled, put `--capture line` (or "
+            "frame) before the first `!`"
         )
 
 

@@ -1,0 +1,76 @@
+"""The fit behind `view-angle`: one profile of brightness, pooled over the strips.
+
+Overlaps show the same ground from two angles, which gives the profile's curvature and the haze. But
+they cannot tell a slope across every strip from a step between strips. That is settled by two weak
+assumptions: the ground has no trend across the whole campaign, and the strips' gains are alike.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import specflow as sf
+from specflow_plugins.mosaic.adjustment import (
+    FIXED,
+    FREE,
+    Adjustment,
+    Ties,
+    adjust,
+    levels_of,
+    sample_ties,
+)
+from specflow_plugins.mosaic.seams import MIN_CELLS, Seam, find_seams
+
+_STANDS = 8  # The ground under a strip counts as this many independent measurements.
+_HAZE_DEVIATION = 0.3
+
+
+def fit_profile(
+    images: Sequence[sf.Array],
+    windows: Sequence[sf.Window],
+    terms: Sequence[sf.Array],
+) -> Adjustment:
+    """The profile, and each strip's haze. `terms` are (terms, y, x) for each reduced strip."""
+    count = len(images)
+    seams = find_seams(windows, images)
+    # Even ground is one more scene, of unknown brightness, which every strip overlaps.
+    ground = [
+        Seam(strip, strip, whole, whole, np.asarray(np.isfinite(image).any(axis=0)))
+        for strip, image in enumerate(images)
+        for whole in [sf.Window(0, 0, *image.shape[1:])]
+    ]
+    ground = [seam for seam in ground if seam.valid.sum() >= MIN_CELLS]
+    ties = sample_ties([*seams, *ground], images, terms)
+    levels = levels_of(images)
+    levels = np.column_stack([levels, np.median(levels, axis=1)])
+    is_ground = np.arange(len(ties.independent)) >= len(seams)
+    smoothed = sample_ties([*seams, *ground], [_local_means(image) for image in images])
+    ties.values[0][:, is_ground] = smoothed.values[0][:, is_ground]
+    ties.values[1][:, is_ground] = levels[:, -1, None, None]
+    ties.terms[1][:, is_ground] = 0
+    ties.scenes[1, is_ground] = count
+    ties.independent[is_ground] = _STANDS
+    ties.tells_dark[is_ground] = False
+    gains = np.append(np.full(count, _step_size(ties)), FREE)
+    found = adjust(ties, levels, gains, np.append(np.full(count, _HAZE_DEVIATION), FIXED))
+    return Adjustment(found.log_gain[:, :count], found.dark[:, :count], found.profile)
+
+
+def _step_size(ties: Ties) -> float:
+    """How far the strips' gains may differ: as far as the strips do at their seams.
+
+    So strips that agree already are left alone, whatever the trend of the ground.
+    """
+    first, second = np.nansum(np.abs(ties.values[:, :, ties.tells_dark]), axis=-1)
+    seen = (first > 0) & (second > 0)
+    steps = np.log(first[seen] / second[seen])
+    return float(np.sqrt(np.mean(steps**2))) + 0.001 if steps.size else 1.0
+
+
+def _local_means(image: sf.Array) -> sf.Array:
+    """Means over several crowns, among which a meadow or a lake stands out."""
+    from scipy.ndimage import uniform_filter
+
+    valid = np.isfinite(image)
+    total, share = (uniform_filter(each, (1, 7, 7)) for each in (np.nan_to_num(image), 1.0 * valid))
+    return np.where(valid, total / np.maximum(share, 1e-6), np.nan)
