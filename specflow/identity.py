@@ -4,9 +4,11 @@ import contextlib
 import dataclasses
 import datetime
 import enum
+import functools
 import hashlib
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from types import FunctionType
 from typing import Any, Protocol, runtime_checkable
@@ -27,6 +29,8 @@ _COMPANIONS = {
 }
 _PLAIN = str | int | float | None
 _TOLD_BY_REPR = bytes | complex | range | np.generic | np.dtype | enum.Enum | datetime.date
+
+_identify: ContextVar[Any] = ContextVar("identify", default=None)
 
 
 @runtime_checkable
@@ -81,11 +85,16 @@ def file_stamp(path: Path) -> str:
 
 def job_digest(*values: Any) -> str:
     """A hash of values and of the code behind them. If that is unknown, it never recurs."""
+    # The fingerprints of thousands of scenes within one job look at each package once.
+    identify = _identify.get() or functools.cache(code_identity)
+    token = _identify.set(identify)
     try:
-        definitions = {_definition(each) for each in objects_in(values, strict=True)}
-        return digest(values, code_identity(definitions))
+        definitions = frozenset(_definition(each) for each in objects_in(values, strict=True))
+        return digest(values, identify(definitions))
     except UnknownIdentity:
         return uuid.uuid4().hex
+    finally:
+        _identify.reset(token)
 
 
 def _definition(value: Any) -> type | FunctionType:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from specflow.arrays import Array
 from specflow.engine.first_passes import cached
 from specflow.engine.runners import Runner
-from specflow.errors import SpecflowError, UsageError, plugin_errors
+from specflow.errors import InputError, PluginError, SpecflowError, UsageError, plugin_errors
 from specflow.pipeline.deferred import Deferred
 from specflow.pipeline.recipe import Recipe
 from specflow.pipeline.saved_passes import Conditions, load_found, save_found, stage_conditions
@@ -91,39 +91,44 @@ class Measurement:
         """What was found, and the scenes with their own passes done."""
         if self._failure:  # in a batch, each scene would otherwise measure all of them again
             raise self._failure
+        file = cache and cache / "scenes.npz"
         if self._prepared is None:
-            folder = cache and cache / "scenes"
-            scenes = self.scenes.prepared(runner, folder, overwrite=overwrite)
-            try:
-                self._find(scenes, folder and folder / "found.npz", overwrite)
-            except SpecflowError as error:
-                self._failure = error
-                raise
-            self._prepared = scenes.run_on(Runner(runner.resources))
+            scenes = self.scenes.prepared(runner, cache and cache / "scenes", overwrite=overwrite)
+            if not self._found:
+                self._found.append(self._measured(scenes, file))
+            if path := self.stage.pass_files.save:
+                found, origin = self._found[0], self.scenes.fingerprint()
+                save_found(path, self.stage, self.conditions, found, origin, overwrite=overwrite)
+            self._prepared = scenes.run_on(self.scenes.runner)
+        elif file:  # a batch resumes with the scene that it was writing, so each keeps a copy
+            cached(file, lambda: self._found[0], type(self.stage))
         return self._found[0], self._prepared
 
-    def _find(self, scenes: Scenes, file: Path | None, overwrite: bool) -> None:
-        if self._found:
-            return
-        with plugin_errors(f"the stage {self.stage.name} failed to measure the scenes"):
-            found = cached(file, partial(self.measure, scenes), type(self.stage))
+    def _measured(self, scenes: Scenes, file: Path | None) -> Any:
+        try:
+            with plugin_errors(f"the stage {self.stage.name} failed to measure the scenes"):
+                found = cached(file, partial(self.measure, scenes), type(self.stage))
+        except (InputError, PluginError) as error:
+            self._failure = error
+            raise
         for raster in scenes:
             raster.recipe.require_unchanged()
-        if path := self.stage.pass_files.save:
-            origin = self.scenes.fingerprint()
-            save_found(path, self.stage, self.conditions, found, origin, overwrite=overwrite)
-        self._found.append(found)
+        return found
 
 
-@dataclass
 class DeferredStep(Deferred):
-    """The function of one scene's step, before the fit."""
+    """The function of one scene's step, before the fit.
 
-    measurement: Measurement
-    finish: Callable[[Any, int], BlockFunction]
-    index: int
-    planned: Recipe = field(init=False)
+    It is no dataclass, so that the fingerprint of one scene does not walk through all the others.
+    """
+
+    planned: Recipe
     """The scene's recipe, which ends with this step."""
+
+    def __init__(
+        self, measurement: Measurement, finish: Callable[[Any, int], BlockFunction], index: int
+    ) -> None:
+        self.measurement, self.finish, self.index = measurement, finish, index
 
     def prepare(self, runner: Runner, cache: Path | None, *, overwrite: bool) -> Recipe:
         found, scenes = self.measurement.run(runner, cache, overwrite=overwrite)

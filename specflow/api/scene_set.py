@@ -16,7 +16,7 @@ from specflow.api.raster import Raster
 from specflow.api.scene_lists import ListedScene, each_input, is_scene_table, read_scene_table
 from specflow.api.scene_passes import DeferredJoin, DeferredStep, Join, Measurement, ScenePass
 from specflow.engine.cluster import runner_for
-from specflow.engine.first_passes import run_first_passes
+from specflow.engine.first_passes import run_first_passes, with_scenes_measured
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner
 from specflow.engine.settings import Resources
@@ -33,6 +33,8 @@ from specflow.threads import available_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_WORKER_BYTES = 100 * 10**6  # what reading a scene with `blocks_of` takes, with room to spare
 
 
 class SceneStage(Stage):
@@ -54,6 +56,7 @@ class SceneStage(Stage):
 
         With --load it is the saved result, which the stage must check against the scenes.
         """
+        scenes._was_measured = True
         measurement = Measurement(self, scenes, measure, {"stage": (self.name, self.name)})
         if self.pass_files.load:
             return measurement.loaded  # type: ignore[no-any-return]
@@ -89,6 +92,7 @@ class Scenes:
         self.columns: tuple[Mapping[str, str], ...] = tuple(scene.columns for scene in given)
         self._rasters: tuple[Raster, ...] = tuple(scene.open_with(opening) for scene in given)
         self.runner, self.overwrite = Runner(Resources()), False
+        self._was_measured = False
 
     def __len__(self) -> int:
         return len(self._rasters)
@@ -142,7 +146,9 @@ class Scenes:
                 results.append(result)
                 advance(1)
 
-            runner.run(work, listed, keep, runner.resources.workers or available_cores())
+            workers = runner.resources.workers or available_cores()
+            fitting = max(runner.resources.memory // _WORKER_BYTES, 1)
+            runner.run(work, listed, keep, min(workers, fitting))
         return results
 
     def fingerprint(self) -> str:
@@ -151,7 +157,7 @@ class Scenes:
 
     @cached_property
     def _fingerprint(self) -> str:
-        return job_digest(self.names, [raster.fingerprint() for raster in self])
+        return job_digest(self.names, self._rasters)
 
     def run_on(self, runner: Runner, *, overwrite: bool = False) -> Scenes:
         """The same scenes, whose measuring uses these resources."""
@@ -161,10 +167,12 @@ class Scenes:
 
     def prepared(self, runner: Runner, cache: Path | None, *, overwrite: bool) -> Scenes:
         """The scenes with their first passes done, so that any window can be read."""
-        recipes = (
-            run_first_passes(each.recipe, runner, cache and cache / str(n), overwrite=overwrite)
-            for n, each in enumerate(self)
-        )
+        recipes = []
+        for index, raster in enumerate(self):
+            own = cache and cache / str(index)
+            # What an earlier stage found in all the scenes is kept once, with the first of them.
+            recipe = with_scenes_measured(raster.recipe, runner, None if index else own, overwrite)
+            recipes.append(run_first_passes(recipe, runner, own, overwrite=overwrite))
         return self._with(map(Raster, recipes)).run_on(runner)
 
     def _with(self, rasters: Iterable[Raster]) -> Scenes:
@@ -189,8 +197,12 @@ class Scenes:
             raise OptionError(f"{stage.name} has one --save or --load for all scenes; name one")
         if files.save:
             check_save_target(files.save)
+        shown = copy(self)
         with plugin_errors(f"the stage {stage.name} failed to plan"):
-            plan = stage.plan_scenes(self, own)
+            plan = stage.plan_scenes(shown, own)
+        defers = isinstance(plan, Join) or any(isinstance(x.apply, ScenePass) for x in plan)
+        if (files.save or files.load) and not (defers or shown._was_measured):
+            raise OptionError(f"{stage.name} measures nothing here; leave out --save and --load")
         if isinstance(plan, Join) != stage.joins:
             raise PluginError(f"{stage.name} must set `joins` exactly if it returns a Join")
         distinct = list({id(each): each for each in own}.values())

@@ -80,19 +80,20 @@ class SceneOptions(OpenOptions, StageOptions):
 
     def list_scenes(self) -> list[Scene]:
         """The job's scenes. After a stage such as `merge`, that is one."""
-        if self._scene_stages:
+        if self.scene_stages:
             return list(self._planned_together)
         return [Scene(**vars(listed), options=self) for listed in self._listed()]
 
     @property
-    def _scene_stages(self) -> list[type[SceneStage]]:
+    def scene_stages(self) -> list[type[SceneStage]]:
+        """The stages that see all the scenes."""
         stages = self.all_stages
         kinds = (type(x) if isinstance(x, Stage) else registry.stages[x.name] for x in stages)
         return [kind for kind in kinds if issubclass(kind, SceneStage)]
 
     @property
     def _joins(self) -> bool:
-        return any(kind.joins for kind in self._scene_stages)
+        return any(kind.joins for kind in self.scene_stages)
 
     def _listed(self) -> list[ListedScene]:
         if self.scenes:

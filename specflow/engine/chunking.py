@@ -129,8 +129,8 @@ def _task_memory(recipe: Recipe, chunk: Shape, task: Shape) -> int:
     source_block = _central(source.window, recipe.source.block_shape).pixels * source.pixel_bytes
     encoding = 3 * chunk[0] * chunk[1] * spec.pixel_bytes
     computing = recipe.working_bytes(_central(spec.window, chunk))
-    computing = max(computing, read // source.pixel_bytes * recipe.source.scratch)
-    return read + max(read, source_block) + computing + encoding
+    reading = read // source.pixel_bytes * recipe.source.scratch or max(read, source_block)
+    return read + reading + computing + encoding
 
 
 def _central(extent: Window, shape: Shape) -> Window:

@@ -29,7 +29,7 @@ def run_first_passes(
 
     `overwrite` applies to the files of `--save`.
     """
-    recipe = _with_scenes_measured(recipe, runner, cache, overwrite)
+    recipe = with_scenes_measured(recipe, runner, cache, overwrite)
     stages = list(recipe.stages)
     statistics: list[Any] = []  # more than one is left by a pass that two stages share
     for position, planned in enumerate(stages):
@@ -59,7 +59,7 @@ def run_first_passes(
     return replace(recipe, stages=tuple(stages))
 
 
-def _with_scenes_measured(
+def with_scenes_measured(
     recipe: Recipe, runner: Runner, cache: Path | None, overwrite: bool
 ) -> Recipe:
     """The recipe, ready as far as the last stage that measures all the scenes of its job."""

@@ -25,7 +25,7 @@ class Source(ABC):
     block_shape: tuple[int, int] = (1, 1)
     """The (height, width) of the blocks that are decoded whole; reads are aligned to them."""
     scratch: int = 0
-    """Bytes a pixel that `read` works in, beyond its result and a second copy of that."""
+    """Bytes a pixel that `read` works in, beyond its result, if it computes its pixels."""
     files: tuple[Path, ...] = ()
     """Every file that the pixels depend on, the one that the user named first."""
     opened_with: tuple[Any, ...] = ()

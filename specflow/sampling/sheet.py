@@ -169,6 +169,11 @@ def as_raster(values: Array, signature: Signature, options: SceneOptions) -> Ras
     if not signature.band_names and signature.wavelengths:
         facts.pop("sensor", None)
     source = Overrides(**facts).applied_to(ArraySource(values.T[..., None], spec))
+    for kind in options.scene_stages:
+        raise OptionError(
+            f"{kind.name} needs whole scenes, not the rows of a table; for a table that lists "
+            "scenes, give --scenes"
+        )
     raster = options.piped(Raster(source))
     for planned in raster.recipe.stages:
         step = planned.step

@@ -35,19 +35,24 @@ def check_stage(stage: Stage, raster: Raster | None = None, *, fills_nodata: boo
     _check_one_block(recipe, image)
     _check_transform(recipe, spec)
 
+    check_windows(recipe, stage.name)
+    _check_nodata(stage, image, spec, fills_nodata)
+
+
+def check_windows(recipe: Recipe, name: str) -> None:
+    """The pixels must be the same in any window, on any thread and on any worker."""
     whole = recipe.compute(recipe.spec.window)
     for shape in ((7, 11), (1, recipe.spec.width), (16, 3)):
         for window in recipe.spec.window.split(shape):
             require(
                 same(recipe.compute(window), whole[:, window.rows, window.columns]),
-                f"{stage.name} gives other values for {window} alone than for the whole image; "
+                f"{name} gives other values for {window} alone than for the whole image; "
                 "declare a `halo` for neighbours and a `FirstPass` for statistics, and use "
                 "`sf.mix` for matrix products",
             )
-    check_threads(recipe.compute, list(recipe.spec.window.split((12, 16))), stage.name)
-    copy = sent_to_worker(recipe, stage.name)
-    require(same(copy.compute(copy.spec.window), whole), f"{stage.name} changes when pickled")
-    _check_nodata(stage, image, spec, fills_nodata)
+    check_threads(recipe.compute, list(recipe.spec.window.split((12, 16))), name)
+    copy = sent_to_worker(recipe, name)
+    require(same(copy.compute(copy.spec.window), whole), f"{name} changes when pickled")
 
 
 def _planned(stage: Stage, image: Array, spec: RasterSpec) -> Recipe:

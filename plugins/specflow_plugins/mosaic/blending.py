@@ -2,9 +2,10 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _SATURATED_BITS = int(sf.RasterSpec.SATURATED.view(np.uint32))
 _NO_FOOTPRINT = np.zeros((0, 0), np.float32)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class PlacedScene:
     """A scene, and how it lies in the merged image."""
 
@@ -31,27 +32,36 @@ class PlacedScene:
     resampler: Resampler
     footprint: Footprint | None
 
-    def pieces(self, window: sf.Window, side: int) -> Iterator[tuple[sf.Window, sf.Array]]:
-        """Its values in the parts of a window of the image where it may have any."""
-        needs = {
+    def needs(self, pieces: Iterable[sf.Window]) -> dict[sf.Window, sf.Window]:
+        """The pieces of the image where it may have data, each with its own window behind it."""
+        return {
             piece: needed
-            for piece in window.intersect(self.extent).split((side, side))
-            if (needed := self.resampler.needs(piece)).pixels
+            for piece in pieces
+            if piece.intersect(self.extent).pixels
+            and (needed := self.resampler.needs(piece)).pixels
             and (not self.footprint or self.footprint.touches(needed))
         }
-        if not needs:
-            return
+
+    def read(self, needs: dict[sf.Window, sf.Window]) -> Iterator[tuple[sf.Window, sf.Array]]:
+        """Its values in each of those pieces, from one reading of its file."""
         is_in_order = self.order == sorted(self.order)
+        is_on_grid = self.resampler.placement.shift is not None
         for piece, chunk in zip(needs, self.recipe.chunks(list(needs.values())), strict=True):
             values = self.recipe.spec.decode(chunk.block)
-            yield piece, self.resampler.apply(values if is_in_order else values[self.order], piece)
+            values = values if is_in_order else values[self.order]
+            if is_on_grid and chunk.window.shape == piece.shape:
+                yield piece, np.ascontiguousarray(values)
+            else:
+                yield piece, self.resampler.apply(values, piece)
 
     def weights(self, window: sf.Window) -> sf.Array:
         """The distance of each pixel from the scene's edge, in pixels of the image."""
         x, y = self.resampler.placement.centres(window)
         weights = np.empty(window.shape, np.float32)
         distances, side = (
-            (_distances(self), self.footprint.side) if self.footprint else (_NO_FOOTPRINT, 1)
+            (_distances(self.footprint), self.footprint.side)
+            if self.footprint
+            else (_NO_FOOTPRINT, 1)
         )
         _edge_distances(
             x, y, self.resampler.extent.shape, distances, side, self._pixel_side, weights
@@ -63,16 +73,13 @@ class PlacedScene:
         return 1 / math.sqrt(math.prod(self.resampler.placement.pixel_size(self.extent)))
 
 
-@functools.lru_cache(128)
-def _distances(scene: PlacedScene) -> sf.Array:
-    assert scene.footprint is not None
-    return scene.footprint.distances()
+_distances = functools.lru_cache(128)(Footprint.distances)
 
 
 class Blender:
     """Makes windows of the image. Each pixel takes the scenes in their order, in any window."""
 
-    SCRATCH = 16
+    SCRATCH = 12
     """Bytes a pixel beyond the values themselves."""
 
     def __init__(
@@ -84,42 +91,65 @@ class Blender:
         self.side = 2 ** int(math.log2(_PIECE_BYTES / spec.decoded().pixel_bytes) / 2)
 
     def __call__(self, window: sf.Window) -> sf.Array:
-        image = np.full((len(self.spec.bands), *window.shape), np.nan, self.spec.float_dtype)
-        values = image[:-1] if self.numbered else image
-        ranks = np.zeros(window.shape, np.int32)
-        totals, heaviest = np.empty((2, *window.shape), np.float32)
-        numbers = image[-1] if self.numbered else np.empty((0, 0), image.dtype)
+        pieces = list(window.split((self.side, self.side)))
         meets = (self.starts < (window.bottom, window.right)) & (self.ends > window[:2])
-        for index in np.flatnonzero(meets.all(axis=1)):
-            scene = self.scenes[index]
-            level = None if self.spec.classes else saturation_level(scene.recipe.spec)
-            for piece, block in scene.pieces(window, self.side):
-                at = piece.within(window)
-                if self.method == "first":
-                    weights = np.ones(piece.shape, np.float32)
-                else:
-                    weights = scene.weights(piece)
-                _blend(
-                    block,
-                    weights,
-                    block.dtype.type(level or np.inf),
-                    self.method == "feather",
-                    index + 1,
-                    (at.top, at.left),
-                    (values, ranks, totals, heaviest, numbers),
-                )
-        return image if self.spec.dtype.kind == "f" else _as_integers(image, self.spec)
+        needs = {n: self.scenes[n].needs(pieces) for n in np.flatnonzero(meets.all(axis=1))}
+        to_come = Counter(piece for each in needs.values() for piece in each)
+        image = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
+        blends: dict[sf.Window, _Blend] = {}
+
+        def part(piece: sf.Window) -> sf.Array:
+            return image[:, piece.within(window).rows, piece.within(window).columns]
+
+        for piece in set(pieces) - set(to_come):
+            part(piece)[:] = self.spec.nodata
+        for index, needed in needs.items():
+            for piece, values in self.scenes[index].read(needed) if needed else ():
+                to_come[piece] -= 1
+                if to_come[piece] or piece in blends or self.numbered:
+                    if piece not in blends:
+                        blends[piece] = _Blend.empty(self.spec, piece)
+                    self._add(blends[piece], index, piece, values)
+                    if to_come[piece]:
+                        continue
+                    values = blends.pop(piece).means
+                _store(values, self.spec, part(piece))
+        return image
+
+    def _add(self, blend: "_Blend", index: int, piece: sf.Window, values: sf.Array) -> None:
+        scene = self.scenes[index]
+        level = None if self.spec.classes else saturation_level(scene.recipe.spec)
+        is_even = self.method == "first"
+        weights = np.ones(piece.shape, np.float32) if is_even else scene.weights(piece)
+        feathers = self.method == "feather"
+        _blend(values, weights, values.dtype.type(level or np.inf), feathers, index + 1, *blend)
 
 
-def _as_integers(values: sf.Array, spec: sf.RasterSpec) -> sf.Array:
-    """Stored values. One that a cubic's overshoot would take for a marker moves by one step."""
-    stored, limits = np.empty(values.shape, spec.dtype), np.iinfo(spec.dtype)
+class _Blend(NamedTuple):
+    """A piece of the image, while scenes are still to be added to it."""
+
+    means: sf.Array
+    ranks: sf.Array
+    totals: sf.Array
+    heaviest: sf.Array
+
+    @classmethod
+    def empty(cls, spec: sf.RasterSpec, piece: sf.Window) -> "_Blend":
+        means = np.full((len(spec.bands), *piece.shape), np.nan, spec.float_dtype)
+        return cls(means, np.zeros(piece.shape, np.int32), *np.zeros((2, *piece.shape), np.float32))
+
+
+def _store(values: sf.Array, spec: sf.RasterSpec, stored: sf.Array) -> None:
+    """Values as the image stores them. One that would round to a marker moves by one step."""
+    if spec.dtype.kind == "f":
+        stored[:] = values
+        return
+    limits = np.iinfo(spec.dtype)
     nodata, saturated = int(spec.nodata or 0), spec.saturation_code
     highest = limits.max if saturated is None else saturated - 1
     for band, plane, out in zip(spec.bands, values, stored, strict=True):
         markers = nodata, nodata if saturated is None else saturated
         _round(plane, band.scale, band.offset, (int(limits.min), int(highest)), markers, out)
-    return stored
 
 
 @sf.compiled
@@ -176,27 +206,27 @@ def _blend(
     level: float,
     feathers: bool,
     number: int,
-    corner: tuple[int, int],
-    state: tuple[sf.Array, ...],
+    image: sf.Array,
+    ranks: sf.Array,
+    totals: sf.Array,
+    heaviest: sf.Array,
 ) -> None:
     """Adds a scene's `block` to the running weighted mean, or takes it where it weighs most.
 
     A pixel's rank is the sum over its bands of 3 for a value, 2 for one at the saturation `level`,
     1 for one marked as saturated and 0 for nodata. Only the scenes of the highest rank count.
+    A further band of `image` gets the `number` of the one that weighs most.
     """
-    image, ranks, totals, heaviest, numbers = state
     bands, height, width = block.shape
     rank, share = np.empty(width, np.int32), np.empty(width, image.dtype)
-    columns = slice(corner[1], corner[1] + width)
     for row in range(height):
-        y = corner[0] + row
         rank[:] = 0
         for band in range(bands):
             line = block[band, row]
             for x in range(width):
                 is_marked = np.float32(line[x]).view(np.uint32) & 0x7FFFFFFF == _SATURATED_BITS
                 rank[x] += np.int32(3 * (line[x] < level) + 2 * (line[x] >= level) + is_marked)
-        best, total, most = ranks[y, columns], totals[y, columns], heaviest[y, columns]
+        best, total, most = ranks[row], totals[row], heaviest[row]
         for x in range(width):
             weight = weights[row, x]
             is_better, is_equal = rank[x] > best[x], (rank[x] == best[x]) & (rank[x] > 0)
@@ -207,11 +237,11 @@ def _blend(
             share[x] = (weight / total[x] if is_better | is_equal else 0) if feathers else leads
             rank[x] = leads
         for band in range(bands):
-            line, means = block[band, row], image[band, y, columns]
+            line, means = block[band, row], image[band, row]
             for x in range(width):
                 blended = means[x] + share[x] * (line[x] - means[x])
                 means[x] = line[x] if share[x] == 1 else (means[x] if share[x] == 0 else blended)
-        if numbers.size:
+        if len(image) > bands:
             for x in range(width):
                 if rank[x]:
-                    numbers[y, corner[1] + x] = number
+                    image[bands, row, x] = number

@@ -11,7 +11,7 @@ from specflow.commands import blocks_of
 _CELLS = 2**15  # in a scene: the footprints of 2,000 scenes then take 16 MB
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Footprint:
     """Two masks of square cells, packed as bits."""
 

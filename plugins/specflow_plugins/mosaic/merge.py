@@ -15,7 +15,7 @@ from specflow_plugins.mosaic.blending import Blender, Method, PlacedScene
 from specflow_plugins.mosaic.common_grid import common_grid
 from specflow_plugins.mosaic.footprints import Footprint, find_footprint
 
-_BLOCK_BYTES = 2**26
+_BLOCK_BYTES = 2**28
 _LARGEST_BLOCK = 2048  # the scenes' own tiles along a block's edges are decoded twice
 _MOST_EMPTY = 10_000  # an image this many times the area of its scenes comes from a wrong CRS
 
@@ -49,6 +49,8 @@ class Merge(sf.SceneStage):
     )
 
     def plan_scenes(self, scenes: sf.Scenes, own: Sequence[Self]) -> Join[list[Footprint | None]]:
+        if self.pass_files.save or self.pass_files.load:
+            raise sf.OptionError("merge fits nothing; leave out --save and --load")
         specs = _placed_specs(scenes)
         values, orders = common_spec("merge", specs, scenes.names)
         method, resampling = self._methods(values)
@@ -79,8 +81,7 @@ class Merge(sf.SceneStage):
         read_bytes = max(scene.recipe.source.spec.pixel_bytes for scene in scenes)
         behind = max(map(partial(_pixels_behind, _LARGEST_BLOCK), resamplers))
         scratch = values.pixel_bytes + Blender.SCRATCH + math.ceil(2 * read_bytes * behind)
-        side = min(_LARGEST_BLOCK, 2 ** int(math.log2(2 * _BLOCK_BYTES / scratch) / 2))
-        return Join(output, _footprints, finish, (side, side), scratch)
+        return Join(output, _footprints, finish, _block_shape(scenes, scratch), scratch)
 
     def _methods(self, values: sf.RasterSpec) -> tuple[Method, Resampling]:
         if not values.classes:
@@ -110,7 +111,7 @@ class Merge(sf.SceneStage):
     def _storage(
         self, values: sf.RasterSpec, specs: Sequence[sf.RasterSpec], orders: Sequence[list[int]]
     ) -> sf.RasterSpec:
-        """The scenes' integers, if they share them and have a nodata value; otherwise floats."""
+        """The scenes' integers, if they share them and one can mark the gaps; otherwise floats."""
         encodings = {
             (spec.dtype, spec.nodata, spec.saturation_code, *_scales(spec, order))
             for spec, order in zip(specs, orders, strict=True)
@@ -124,6 +125,12 @@ class Merge(sf.SceneStage):
             dtype = np.result_type(*ends, *(spec.dtype for spec in specs))
             if dtype.kind != "f":
                 return values.replace(dtype=dtype, nodata=np.iinfo(dtype).max, full_scale=None)
+        if (
+            nodata is None
+            and (values.icc_profile or values.tone == "encoded")
+            and dtype.kind == "u"
+        ):
+            nodata = 0  # viewers need a picture's codes, so black gives way to the gaps by one step
         if len(encodings) > 1 or nodata is None or dtype.kind == "f":
             return values
         bands = (
@@ -175,6 +182,14 @@ def _pixels_an_inch(grid: sf.RasterSpec, spec: sf.RasterSpec) -> tuple[float, fl
 def _pixels_behind(side: int, resampler: Resampler) -> float:
     """The pixels of a scene that are read for each of the image."""
     return max(resampler.placement.behind(sf.Window(0, 0, side, side)).pixels / side**2, 1)
+
+
+def _block_shape(scenes: sf.Scenes, scratch: int) -> tuple[int, int]:
+    """Square for tiled scenes, and as wide as a scene where its rows are decoded whole."""
+    pixels = min(_BLOCK_BYTES // scratch, _LARGEST_BLOCK**2)
+    widest = max(scene.recipe.source.block_shape[1] for scene in scenes)
+    width = max(2 ** int(math.log2(pixels) / 2), widest)
+    return max(pixels // width, 1), width
 
 
 def _footprints(scenes: sf.Scenes) -> list[Footprint | None]:
