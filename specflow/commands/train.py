@@ -46,6 +46,9 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         ge=0,
     )
     report: Path | None = option(None, "Also write an HTML report.", metavar="FILE.html")
+    predictions: Path | None = option(
+        None, "Also write each sample's truth and held-out prediction.", metavar="FILE.csv"
+    )
     overwrite: bool = option(False, "Replace existing outputs.")
     progress: bool = option(False, "Show progress on stderr.")
 
@@ -55,6 +58,10 @@ class Train(ColourScoreOptions, SampleOptions, Command):
             raise OptionError(f"a model file ends in .npz, which {self.output} does not")
         if self.report and self.report.resolve() == self.output.resolve():
             raise OptionError("--report and --output name the same file")
+        if self.predictions and (self.folds == 0 or estimator.learns == "features"):
+            raise OptionError("--predictions needs held-out samples; give --folds, and labels")
+        if self.predictions and self.predictions.suffix.lower() != ".csv":
+            raise OptionError(f"--predictions is a table, so {self.predictions} must end in .csv")
         training.check_folds(self.folds)
         if isinstance(estimator, ImageEstimator) and not self._has_truth():
             model, scored = self._fit_images(estimator), None
@@ -76,8 +83,9 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         return Message("\n".join([*lines, *([str(scored)] if scored else [])]), figures)
 
     def _check_outputs(self, estimator: Estimator, files: tuple[Path, ...]) -> None:
-        given = [value for name, value in (*estimator, *self) if name not in ("output", "report")]
-        for path in filter(None, (self.output, self.report)):
+        outputs = {"output": self.output, "report": self.report, "predictions": self.predictions}
+        given = [value for name, value in (*estimator, *self) if name not in outputs]
+        for path in filter(None, outputs.values()):
             check_target(path, overwrite=self.overwrite, inputs=files + files_in(given))
 
     def _fit_images(self, estimator: ImageEstimator) -> TrainedModel:
@@ -127,6 +135,10 @@ class Train(ColourScoreOptions, SampleOptions, Command):
             scored = training.cross_validate(estimator, samples, model, folds, options)
         if scored:
             model.with_card(held_out=scored.figures()).save(self.output, overwrite=True)
+        if self.predictions and scored:
+            scored.write_predictions(self.predictions, overwrite=self.overwrite)
+        elif self.predictions:
+            notify(f"nothing was held out, so {self.predictions} is not written")
         if self.report:
             if model.output.classes and self.truth.is_mapped:
                 samples = with_preview(samples, model, self.list_scenes()[0])

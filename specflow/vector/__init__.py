@@ -3,7 +3,7 @@
 from specflow.vector.coverage import rasterize, to_map, to_pixels
 from specflow.vector.features import VECTOR_SUFFIXES, Features, read_features, reproject
 from specflow.vector.labels import LabelOptions, Labels
-from specflow.vector.outlines import Outlines
+from specflow.vector.outlines import Outlines, Shapes
 from specflow.vector.placing import LayerOptions, ObjectOptions, hectares, pixel_areas, unit_lengths
 from specflow.vector.scan import ObjectScan, Pixels
 from specflow.vector.segments import read_objects
@@ -21,6 +21,7 @@ __all__ = [
     "ObjectScan",
     "Outlines",
     "Pixels",
+    "Shapes",
     "check_layer_target",
     "hectares",
     "pixel_areas",

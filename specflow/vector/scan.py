@@ -62,6 +62,7 @@ class ObjectScan:
 
     def each(self, work: Callable[[Pixels], T], consume: Callable[[T], object]) -> None:
         """Run `work` on each block's pixels, on threads; `consume` gets the results in order."""
+        self.covered[:] = self.valid[:] = self.used[:] = 0
 
         def begin(window: Window) -> tuple[list[tuple[Array, Array]], list[T]]:
             owners, valid = self._read(window)

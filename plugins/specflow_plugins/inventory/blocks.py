@@ -1,0 +1,96 @@
+"""What the inventory's commands share: one raster, read block by block within the memory."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from pydantic import ByteSize
+
+import specflow as sf
+from specflow.commands import SceneOptions
+from specflow.engine import Resources, for_each_in_order, plan_chunks, progress_meter
+from specflow.vector import LayerOptions
+
+T = TypeVar("T")
+
+
+class RasterCommand(LayerOptions, SceneOptions, sf.Command):
+    """A command that reads one raster, after its stages."""
+
+    workers: int | None = sf.option(None, "Threads to use; by default one a core.", ge=1, le=1024)
+    memory: ByteSize = sf.option(
+        "1GB", "Memory for pixels, such as 512MB.", metavar="SIZE", validate_default=True
+    )
+    chunk: int | None = sf.option(
+        None, "The side of a chunk; by default, chosen to fit the memory.", metavar="PIXELS", ge=1
+    )
+    overwrite: bool = sf.option(False, "Replace an existing output.")
+    progress: bool = False
+
+    def open_raster(self) -> tuple[str, sf.Raster]:
+        """The name of the one scene, and its raster."""
+        scene, *others = self.list_scenes()
+        if others:
+            raise sf.OptionError(
+                f"{self.name} takes one image, not {len(others) + 1} scenes; "
+                "join them with ! merge, or tiles with --mosaic"
+            )
+        return scene.name, scene.open()
+
+
+class Blocks:
+    """A raster's `windows`, for work that takes `pixel_bytes` and looks `halo` pixels around."""
+
+    def __init__(
+        self, raster: sf.Raster, command: RasterCommand, pixel_bytes: int, halo: int = 0
+    ) -> None:
+        resources = Resources(**command.values_for(Resources))
+        self.recipe, self.spec, self.command = raster.prepare(resources), raster.spec, command
+        self.halo, width = halo, self.spec.width
+        is_striped = self.recipe.source.block_shape[1] >= width
+
+        def shape(side: int) -> tuple[int, int]:
+            if command.chunk:
+                return side, side
+            if is_striped and not halo:  # whole rows, so that each is decoded once
+                return max(4 * side**2 // width, 1), min(width, 4 * side**2)
+            return 2 * side, 2 * side
+
+        def held(chunk: tuple[int, int], task: tuple[int, int], threads: int) -> int:
+            grown = self._grown(sf.Window(halo, halo, *chunk))
+            return threads * (grown.pixels * pixel_bytes + self.recipe.working_bytes(grown))
+
+        plan = plan_chunks(self.recipe, resources, shape, held, largest_task=(1, 1))
+        self.shape, self.workers = plan.chunk_shape, plan.workers
+        self.windows = list(self.spec.window.split(self.shape))
+
+    def _grown(self, window: sf.Window) -> sf.Window:
+        height, width = window.grow(self.halo).shape
+        return sf.Window(0, 0, min(height, self.spec.height), min(width, self.spec.width))
+
+    def read(self, window: sf.Window) -> sf.Array:
+        """The values (band, y, x), with NaN for nodata."""
+        return self.spec.decode(self.recipe.compute(window))
+
+    def each(
+        self,
+        work: Callable[[sf.Window], T],
+        consume: Callable[[T], object],
+        windows: Sequence[sf.Window] | None = None,
+    ) -> None:
+        """Run `work` on threads, by default on all windows; `consume` gets the results in order."""
+        windows = self.windows if windows is None else windows
+        total = sum(window.pixels for window in windows)
+        with progress_meter(self.command.name, total, shown=self.command.progress) as advance:
+
+            def end(result: tuple[sf.Window, T]) -> None:
+                consume(result[1])
+                advance(result[0].pixels)
+
+            for_each_in_order(
+                lambda window: (window, work(window)),
+                windows,
+                end,
+                workers=self.workers,
+                ahead=2 * self.workers,
+            )
+        self.recipe.require_unchanged()
