@@ -9,13 +9,14 @@ from specflow_plugins.artwork.normalize import Normalize
 from specflow_plugins.artwork.pick import Pick
 from specflow_plugins.artwork.register import Register
 from specflow_plugins.artwork.render import Render
+from specflow_plugins.artwork.stitch import Stitch
 
-__all__ = ["Align", "ColorMatrix", "FindChart", "Normalize", "Pick", "Register", "Render"]
+__all__ = ["Align", "ColorMatrix", "FindChart", "Normalize", "Pick", "Register", "Render", "Stitch"]
 
 
 @sf.hookimpl
 def specflow_stages() -> list[type[sf.Stage]]:
-    return [Align, Normalize, Render]
+    return [Align, Normalize, Render, Stitch]
 
 
 @sf.hookimpl

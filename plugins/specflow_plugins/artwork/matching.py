@@ -20,12 +20,10 @@ class Match(NamedTuple):
     """(2, 2): a square root of the inverse covariance. An edge fixes one direction only."""
 
 
-def whole_shift(reference: sf.Array, other: sf.Array) -> sf.Array:
-    """The shift (x, y) to the nearest pixel, by phase correlation; NaN for a blank tile."""
+def _cross_spectrum(reference: sf.Array, other: sf.Array) -> sf.Array:
     from scipy import fft
 
-    shape = reference.shape[1:]
-    taper = np.outer(*map(np.hanning, shape)).astype(np.float32)
+    taper = np.outer(*map(np.hanning, reference.shape[1:])).astype(np.float32)
 
     def spectrum(tile: sf.Array) -> sf.Array:
         grey = tile.sum(axis=0)
@@ -33,7 +31,25 @@ def whole_shift(reference: sf.Array, other: sf.Array) -> sf.Array:
         level = np.median(grey[valid]) if valid.any() else 0
         return np.asarray(fft.rfft2(np.where(valid, grey - level, 0) * taper))
 
-    cross = spectrum(other).astype(np.complex128) * spectrum(reference).conj()
+    return np.asarray(spectrum(other).astype(np.complex128) * spectrum(reference).conj())
+
+
+def coherence(reference: sf.Array, other: sf.Array) -> float:
+    """About the share of their lower frequencies in which two tiles that coincide agree.
+
+    A weave or a straight edge has few frequencies, and matches in many places.
+    """
+    height, width = reference.shape[1:]
+    is_low = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width)) < 0.25
+    cross = _cross_spectrum(reference, other)[is_low]
+    return float(np.mean(cross.real / (np.abs(cross) + 1e-300)))
+
+
+def whole_shift(reference: sf.Array, other: sf.Array) -> sf.Array:
+    """The shift (x, y) to the nearest pixel, by phase correlation; NaN for a blank tile."""
+    from scipy import fft
+
+    shape, cross = reference.shape[1:], _cross_spectrum(reference, other)
     if not cross.any():
         return np.full(2, np.nan)  # blank tiles would all agree on no shift
     # The floor keeps frequencies that hold only noise from counting as much as the rest.

@@ -34,7 +34,7 @@ def overlap(first: Reduced, second: Reduced, matrix: sf.Array) -> sf.Window:
 
 def tiles_in(area: sf.Window, side: int, most: int) -> list[sf.Window]:
     """Up to about `most` tiles, spread evenly to the ends of an area, and cut to its width."""
-    if min(area.shape) < _NARROWEST:
+    if min(*area.shape, side) < _NARROWEST:
         return []
     height, width = (min(side, length) for length in area.shape)
     spacing = max(0.75 * side, np.sqrt(area.pixels / most), max(area.shape) / most)
@@ -45,6 +45,16 @@ def tiles_in(area: sf.Window, side: int, most: int) -> list[sf.Window]:
         for start, room in ((area.top, area.height - height), (area.left, area.width - width))
     )
     return [sf.Window(top, left, height, width) for top in tops for left in lefts]
+
+
+def seen_in(first: Reduced, second: Reduced, window: sf.Window, matrix: sf.Array) -> sf.Array:
+    """What `second` shows of a window of `first`."""
+    between = _between(first, second, matrix)
+    behind = bounds(between, window.grow(3)).intersect(second.extent)
+    if not behind.pixels:
+        return np.full((1, *window.shape), np.nan, np.float32)
+    to_block = translation((-behind.left, -behind.top)) @ between
+    return resampled(second.read(behind), to_block, window)
 
 
 def follow(first: Reduced, second: Reduced, window: sf.Window, matrix: sf.Array) -> Tie | None:
@@ -81,15 +91,9 @@ def consensus(
 
     It may be off by a third of a tile.
     """
-    between = _between(first, second, matrix)
 
     def shift_of(window: sf.Window) -> complex:
-        behind = bounds(between, window.grow(3)).intersect(second.extent)
-        if not behind.pixels:
-            return complex(np.nan)
-        to_block = translation((-behind.left, -behind.top)) @ between
-        tile = resampled(second.read(behind), to_block, window)
-        return complex(*whole_shift(first.read(window), tile))
+        return complex(*whole_shift(first.read(window), seen_in(first, second, window, matrix)))
 
     shifts = np.array(parallel_map(shift_of, windows))
     places = np.array([complex(w.left + w.width / 2, w.top + w.height / 2) for w in windows])
