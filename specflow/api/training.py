@@ -191,7 +191,7 @@ def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
 def _neighbour_caveats(samples: Samples) -> list[str]:
     notes = []
     is_random = samples.groups is None or samples.provenance.get("random_pixels")
-    if is_random and samples.positions is not None:
+    if is_random and samples.positions is not None and samples.cells is None:
         notes.append(
             "pixels were held out at random, so their neighbours were trained on and the score is "
             "too high for any other place; hold out polygons, or blocks of an image with "

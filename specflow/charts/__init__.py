@@ -1,11 +1,13 @@
 """Colour charts in images: their grids, their patches and their references."""
 
-from specflow.charts.grid import ChartGrid
+from specflow.charts.grid import ChartGrid, measure_patches, window_around
 from specflow.charts.sampling import Chart, ChartOptions, sample_patches
 
 __all__ = [
     "Chart",
     "ChartGrid",
     "ChartOptions",
+    "measure_patches",
     "sample_patches",
+    "window_around",
 ]

@@ -216,6 +216,7 @@ def sample_patches(
         names=names[used],
         variance=patches.variances[used],
         positions=centres[used],
+        cells=grid.places[used].astype(int),
         provenance=record,
         files=image.files + spectra.files,
         sections=(Section("The chart", [picture, Facts(facts)]),),

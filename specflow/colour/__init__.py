@@ -12,15 +12,21 @@ from specflow.colour.cie import (
     xyz_to_lab,
     xyz_weights,
 )
+from specflow.colour.limits import STANDARDS, Standard, StandardName
 from specflow.colour.reference import ColourTable, Reference, ReferenceInput, read_reference
+from specflow.colour.scores import ColourPairs
 
 __all__ = [
     "D50",
+    "STANDARDS",
+    "ColourPairs",
     "ColourTable",
     "LightInput",
     "Observer",
     "Reference",
     "ReferenceInput",
+    "Standard",
+    "StandardName",
     "colour_science",
     "delta_e_2000",
     "has_colour",

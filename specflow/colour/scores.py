@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _FADGI = STANDARDS["fadgi-2023"]
 _SAME_WHITE = 1e-3
-_MOST_SWATCHES = 160
+_MOST_SWATCHES = 300
 
 
 class ColourScoreOptions(Options):
@@ -61,6 +61,39 @@ class ColourPairs:
         viewing = {"illuminant": self.viewing.illuminant, "observer": self.viewing.observer}
         return viewing | {"de76": summarise(self.de76), "de2000": summarise(self.de2000)}
 
+    def swatches(self, side: str, names: Array | None, cells: Array | None) -> Plot:
+        """Each pair side by side over its error; named, and in its cell, if it has one alone."""
+        shown, which = np.arange(len(self.truth)), "each sample"
+        labels = [f"{error:.1f}" for error in self.de2000]
+        if len(shown) > _MOST_SWATCHES:
+            ranks = np.linspace(0, len(shown) - 1, _MOST_SWATCHES).round().astype(int)
+            shown = np.argsort(-self.de2000)[ranks]
+            which, cells = f"{_MOST_SWATCHES} samples, spread from the worst to the best", None
+        if cells is None or names is None or len(np.unique(cells, axis=0)) < len(cells):
+            row, column = np.divmod(np.arange(len(shown)), 12 if len(shown) <= 48 else 20)
+        else:
+            (column, row), which = cells.T, "each patch, in its place on the chart"
+            labels = [f"{name!s:.22}: {label}" for name, label in zip(names, labels, strict=True)]
+        columns, rows = column.max() + 1, row.max() + 1
+        side_inches = min(9 / columns, 1.3)
+
+        def draw(figure: Figure) -> None:
+            axes = figure.subplots()
+            left, right = _srgb(self.truth[shown]), _srgb(self.predicted[shown])
+            axes.bar(column + 0.05, 0.68, 0.9, row, align="edge", color=left)
+            axes.bar(column + 0.5, 0.68, 0.45, row, align="edge", color=right)
+            axes.bar(column + 0.05, 0.68, 0.9, row, align="edge", fill=False, ec="#d5d9dc", lw=0.4)
+            for x, y, index in zip(column, row, shown, strict=True):
+                axes.text(x + 0.5, y + 0.71, labels[index], ha="center", va="top", size=7)
+            axes.set(xlim=(0, columns), ylim=(rows, -0.02))
+            axes.set_axis_off()
+
+        caption = (
+            f"The true colour (left) and the {side} one (right) of {which}, with their CIEDE2000 "
+            f"under {self.viewing.illuminant}. Shown in sRGB, which clips some."
+        )
+        return Plot(draw, caption, (side_inches * columns, side_inches * rows))
+
 
 @dataclass(frozen=True, eq=False)
 class ColourScores:
@@ -89,27 +122,18 @@ class ColourScores:
     def __str__(self) -> str:
         level = self._level()
         verb, level = ("does not meet", -1) if level is None else ("meets", level)
-        mean, p90 = (_FADGI.limits[name][level] for name in ("de2000_mean", "de2000_p90"))
+        mean, p90 = (_FADGI.limits[name].levels[level] for name in ("de2000_mean", "de2000_p90"))
         return (
             f"CIEDE2000 under {self.lights[0].viewing.illuminant} {verb} the colour limit of FADGI "
             f"{_FADGI.levels[level]} (2023 edition: mean ≤ {mean:g}, 90% ≤ {p90:g})."
         )
 
-    def section(self, names: Array) -> Section:
+    def section(self, names: Array, cells: Array | None) -> Section:
         light = self.lights[0]
         worst = np.argsort(-light.de2000)
-        shown, which = np.arange(len(worst)), "each sample"
-        if len(worst) > _MOST_SWATCHES:
-            shown = worst[np.linspace(0, len(worst) - 1, _MOST_SWATCHES).round().astype(int)]
-            which = f"{_MOST_SWATCHES} samples, spread from the worst to the best"
-        caption = (
-            f"The true colour (left) and the predicted one (right) of {which}, with their "
-            f"CIEDE2000 under {light.viewing.illuminant}. Shown in sRGB, which clips some."
-        )
-        swatches = ColourPairs(light.viewing, light.truth[shown], light.predicted[shown])
         rows = [[str(names[index]), f"{light.de2000[index]:.2f}"] for index in worst[:5]]
         table = DataTable(["sample", "CIEDE2000"], rows, "The largest colour errors.")
-        return Section("Colours", [_swatches(swatches, caption), table])
+        return Section("Colours", [light.swatches("predicted", names, cells), table])
 
 
 def gives_colours(output: Signature) -> bool:
@@ -199,23 +223,3 @@ def _srgb(lab: Array) -> Array:
     colour = cie.colour_science()
     white = colour.xy_to_XYZ(colour.RGB_COLOURSPACES["sRGB"].whitepoint)
     return np.asarray(np.clip(colour.XYZ_to_sRGB(cie.lab_to_xyz(lab, white)), 0, 1))
-
-
-def _swatches(pairs: ColourPairs, caption: str) -> Plot:
-    """Pairs of colours side by side, each over its error."""
-    count = len(pairs.truth)
-    columns = 12 if count <= 48 else 16
-    rows = -(-count // columns)
-    row, column = np.divmod(np.arange(count), columns)
-
-    def draw(figure: Figure) -> None:
-        axes = figure.subplots()
-        axes.bar(column + 0.05, 0.68, 0.9, row, align="edge", color=_srgb(pairs.truth))
-        axes.bar(column + 0.5, 0.68, 0.45, row, align="edge", color=_srgb(pairs.predicted))
-        axes.bar(column + 0.05, 0.68, 0.9, row, align="edge", fill=False, ec="#d5d9dc", lw=0.4)
-        for x, y, error in zip(column, row, pairs.de2000, strict=True):
-            axes.text(x + 0.5, y + 0.71, f"{error:.1f}", ha="center", va="top", size=7)
-        axes.set(xlim=(0, columns), ylim=(rows, -0.02))
-        axes.set_axis_off()
-
-    return Plot(draw, caption, (9, 9 * rows / columns))

@@ -29,16 +29,23 @@ class Store(Stage):
 
     def plan(self, spec: RasterSpec) -> Step:
         dtype = np.dtype(self.dtype)
-        if dtype.kind == "f":
-            return Step(spec.decoded().replace(dtype=dtype), lambda block, window: block)
         scale = np.broadcast_to(self.scale, len(spec.bands)).copy()
         offset = np.broadcast_to(self.offset, len(spec.bands)).copy()
-        low, high, nodata = _codes(dtype, spec)
         bands = tuple(
             dataclasses.replace(band, scale=float(step), offset=float(zero))
             for band, step, zero in zip(spec.bands, scale, offset, strict=True)
         )
-        output = spec.decoded().replace(bands=bands, dtype=dtype, nodata=nodata)
+        output = spec.decoded().replace(bands=bands, dtype=dtype)
+        if dtype.kind == "f":
+            is_plain, steps = (scale == 1).all(), scale[:, None, None].astype(dtype)
+            return Step(output, lambda block, window: block if is_plain else block / steps)
+        low, high, nodata = _codes(dtype, spec)
+        output = output.replace(nodata=nodata)
+        if self.scale == (_picture_step(spec, dtype),):
+            # The top code is white. If one must be kept for nodata, it is 0, which looks black.
+            has_gaps = spec.nodata is not None or spec.dtype.kind == "f"
+            low, high, nodata = int(has_gaps), high + 1, 0
+            output = output.replace(nodata=0 if has_gaps else None)
 
         # float32 is twice as fast, and exact enough where codes are short and have no offset.
         precision = spec.float_dtype if dtype.itemsize <= 2 and not offset.any() else np.float64
@@ -84,6 +91,14 @@ def _codes(dtype: np.dtype[np.integer], spec: RasterSpec) -> tuple[int, int, int
     return info.min + 1, info.max - for_saturation, info.min
 
 
+def _picture_step(spec: RasterSpec, dtype: np.dtype[Any]) -> float | None:
+    """Viewers ignore a scale, and spread a profile over the type: 0 to 255, 65535 or 1.0."""
+    if not spec.icc_profile or dtype.name not in ("uint8", "uint16", "float32", "float64"):
+        return None
+    white = spec.largest_code or spec.white_level or 1.0
+    return white / (1 if dtype.kind == "f" else int(np.iinfo(dtype).max))
+
+
 def value_range(spec: RasterSpec, block: Array, window: Window) -> Array:
     """The least finite value of each band, over the negated greatest: `np.fmin` combines both."""
     values = spec.decode(block).reshape(len(block), -1)
@@ -99,8 +114,12 @@ def choose_storage(
     dtype = np.dtype(name or spec.dtype)
     if scale is not None and (name is None or dtype.kind == "f"):
         raise OptionError("--scale is the step of an integer type; give one, as in --dtype uint16")
-    if name is None or (dtype == spec.dtype and scale is None):
+    step = None if scale else _picture_step(spec, dtype)
+    is_rescaled = step and any((band.scale, band.offset) != (step, 0) for band in spec.bands)
+    if name is None or (dtype == spec.dtype and scale is None and not is_rescaled):
         return None
+    if step:
+        return Store(dtype=name, scale=(step,))
     if spec.classes:
         _check_holds_labels(dtype, spec)
     if dtype.kind == "f":

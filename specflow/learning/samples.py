@@ -17,7 +17,7 @@ from specflow.errors import InputError
 from specflow.raster.metadata import Band, Category, Signature, class_colour
 from specflow.report.sections import Section
 
-_PER_SAMPLE = ("values", "labels", "targets", "groups", "names", "variance", "positions")
+_PER_SAMPLE = ("values", "labels", "targets", "groups", "names", "variance", "positions", "cells")
 _SHARE_DRAWN = "share_drawn"
 
 
@@ -45,6 +45,8 @@ class Samples:
     """(n, bands): the variance of single pixels, where each sample is a mean of several."""
     positions: Array | None = None
     """(n, 2): x and y, on the map if the image has a transform and otherwise in pixels."""
+    cells: Array | None = None
+    """(n, 2): column and row, from 0, where the samples lie in a grid. Reports keep that layout."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """How the samples were taken, as JSON. A model keeps it."""
     sections: tuple[Section, ...] = ()

@@ -33,7 +33,7 @@ class FurtherScores(Protocol):
 
     def errors(self) -> dict[str, Array]: ...
 
-    def section(self, names: Array) -> Section: ...
+    def section(self, names: Array, cells: Array | None) -> Section: ...
 
 
 class ValueScores:
@@ -161,7 +161,7 @@ class ValueScores:
         elif not self._by_sample:
             sections.append(Section("Predicted against measured", self._scatter_plots()))
         if self.further:
-            sections.append(self.further.section(self._names))
+            sections.append(self.further.section(self._names, self.samples.cells))
         if angles := self._angles():
             sections.append(_angle_section(*angles))
         return sections

@@ -3,6 +3,7 @@
 import specflow as sf
 from specflow.charts import Chart
 from specflow_plugins.artwork.align import Align
+from specflow_plugins.artwork.audit import Audit
 from specflow_plugins.artwork.color_matrix import ColorMatrix
 from specflow_plugins.artwork.find_chart import FindChart
 from specflow_plugins.artwork.normalize import Normalize
@@ -10,13 +11,25 @@ from specflow_plugins.artwork.pick import Pick
 from specflow_plugins.artwork.register import Register
 from specflow_plugins.artwork.render import Render
 from specflow_plugins.artwork.stitch import Stitch
+from specflow_plugins.artwork.tag import Tag
 
-__all__ = ["Align", "ColorMatrix", "FindChart", "Normalize", "Pick", "Register", "Render", "Stitch"]
+__all__ = [
+    "Align",
+    "Audit",
+    "ColorMatrix",
+    "FindChart",
+    "Normalize",
+    "Pick",
+    "Register",
+    "Render",
+    "Stitch",
+    "Tag",
+]
 
 
 @sf.hookimpl
 def specflow_stages() -> list[type[sf.Stage]]:
-    return [Align, Normalize, Render, Stitch]
+    return [Align, Normalize, Render, Stitch, Tag]
 
 
 @sf.hookimpl
@@ -26,7 +39,7 @@ def specflow_estimators() -> list[type[sf.Estimator]]:
 
 @sf.hookimpl
 def specflow_commands() -> list[type[sf.Command]]:
-    return [FindChart, Pick, Register]
+    return [Audit, FindChart, Pick, Register]
 
 
 @sf.hookimpl

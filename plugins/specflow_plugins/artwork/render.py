@@ -35,6 +35,9 @@ def _as_space(value: Any) -> Any:
     return next((name for name, others in _SPELLINGS.items() if word in others), word)
 
 
+SpaceInput = Annotated[SpaceName, BeforeValidator(_as_space)]
+
+
 class Render(sf.Stage):
     """Turn reflectance, XYZ, L*a*b* or profiled RGB into colour in a standard space.
 
@@ -63,7 +66,7 @@ class Render(sf.Stage):
         "made for one --illuminant to another.",
     )
     depth: Annotated[Literal[8, 16], BeforeValidator(int)] = sf.option(16, "Bits a channel of RGB.")
-    input_space: Annotated[SpaceName, BeforeValidator(_as_space)] | None = sf.option(
+    input_space: SpaceInput | None = sf.option(
         None, "The space of RGB input that has no ICC profile, or a wrong one."
     )
 

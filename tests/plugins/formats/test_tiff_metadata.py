@@ -263,4 +263,4 @@ def test_values_that_outgrow_a_pictures_bits_are_not_cut(tmp_path):
     with pytest.raises(sf.InputError, match="float32"):
         picture.write(tmp_path / "out.tif")
     picture.write(tmp_path / "out.tif", dtype="float32")
-    assert sf.open(tmp_path / "out.tif").read().min() == 5000
+    assert sf.open(tmp_path / "out.tif").read(decode=True).min() == pytest.approx(5000)
