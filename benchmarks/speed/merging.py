@@ -18,7 +18,7 @@ HEADING = np.radians(5)
 PERIOD = 2000
 COARSE = 20
 ORIGIN = Affine(0.5, 0, 500_000, 0, -0.5, 6_800_000)
-RUN = f"--workers {THREADS} --overwrite --compression none"
+RUN = f"--workers {THREADS} --overwrite --compress none"
 
 
 def ground(bands):

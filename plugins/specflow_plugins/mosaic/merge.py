@@ -55,7 +55,8 @@ class Merge(sf.SceneStage):
         values, orders = common_spec("merge", specs, scenes.names)
         method, resampling = self._methods(values)
         grid = self._grid(specs)
-        output = self._storage(values, specs, orders).replace(
+        stored = _with_scene_band(values) if self.scene_band else _stored(values, specs, orders)
+        output = stored.replace(
             height=grid.height,
             width=grid.width,
             crs=grid.crs,
@@ -108,39 +109,6 @@ class Merge(sf.SceneStage):
             )
         return grid
 
-    def _storage(
-        self, values: sf.RasterSpec, specs: Sequence[sf.RasterSpec], orders: Sequence[list[int]]
-    ) -> sf.RasterSpec:
-        """The scenes' integers, if they share them and one can mark the gaps; otherwise floats."""
-        encodings = {
-            (spec.dtype, spec.nodata, spec.saturation_code, *_scales(spec, order))
-            for spec, order in zip(specs, orders, strict=True)
-        }
-        dtype, nodata, _, *scales = next(iter(encodings))
-        if self.scene_band:
-            return _with_scene_band(values)
-        if values.quantity == "class" and (len(encodings) > 1 or nodata is None):
-            labels = [category.value for category in values.classes] or [0]
-            ends = (np.min_scalar_type(min(labels)), np.min_scalar_type(max(labels) + 1))
-            dtype = np.result_type(*ends, *(spec.dtype for spec in specs))
-            if dtype.kind != "f":
-                return values.replace(dtype=dtype, nodata=np.iinfo(dtype).max, full_scale=None)
-        if (
-            nodata is None
-            and (values.icc_profile or values.tone == "encoded")
-            and dtype.kind == "u"
-        ):
-            nodata = 0  # viewers need a picture's codes, so black gives way to the gaps by one step
-        if len(encodings) > 1 or nodata is None or dtype.kind == "f":
-            return values
-        bands = (
-            replace(band, scale=scale, offset=offset)
-            for band, (scale, offset) in zip(values.bands, scales, strict=True)
-        )
-        return values.replace(
-            bands=tuple(bands), dtype=dtype, nodata=nodata, full_scale=specs[0].full_scale
-        )
-
 
 def _placed_specs(scenes: sf.Scenes) -> list[sf.RasterSpec]:
     from affine import Affine
@@ -155,6 +123,33 @@ def _placed_specs(scenes: sf.Scenes) -> list[sf.RasterSpec]:
                 "file (.tfw) beside it, or put `! stitch` first to find the places of all scenes"
             )
     return specs
+
+
+def _stored(
+    values: sf.RasterSpec, specs: Sequence[sf.RasterSpec], orders: Sequence[list[int]]
+) -> sf.RasterSpec:
+    """The scenes' integers, if they share them and one can mark the gaps; otherwise floats."""
+    encodings = {
+        (spec.dtype, spec.nodata, spec.saturation_code, *_scales(spec, order))
+        for spec, order in zip(specs, orders, strict=True)
+    }
+    if any(spec.dtype.kind == "f" for spec in specs):
+        return values
+    dtype, nodata, _, *scales = next(iter(encodings))
+    if values.quantity == "class" and (len(encodings) > 1 or nodata is None):
+        highest = max((category.value for category in values.classes), default=0)
+        dtype = np.result_type(np.min_scalar_type(highest + 1), *(spec.dtype for spec in specs))
+        return values.replace(dtype=dtype, nodata=np.iinfo(dtype).max, full_scale=None)
+    if nodata is None and (values.icc_profile or values.tone == "encoded"):
+        nodata = 0  # viewers need a picture's codes, so black gives way to the gaps by one step
+    if len(encodings) > 1 or nodata is None:
+        return values
+    bands = (
+        replace(band, scale=scale, offset=offset)
+        for band, (scale, offset) in zip(values.bands, scales, strict=True)
+    )
+    full_scale = specs[0].full_scale
+    return values.replace(bands=tuple(bands), dtype=dtype, nodata=nodata, full_scale=full_scale)
 
 
 def _scales(spec: sf.RasterSpec, order: Sequence[int]) -> list[tuple[float, float]]:
