@@ -14,6 +14,7 @@ from specflow.api.scenes import Scene
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.learning.compatibility import band_order
+from specflow.learning.images import Image
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
 from specflow.raster.preview import preview_bands, preview_pixels
@@ -38,11 +39,16 @@ def _model_inputs(model: TrainedModel, raster: Raster, block: Array) -> Array:
     return raster.spec.decode(block)[band_order(model.inputs, raster.spec.signature, trust=True)]
 
 
-def _classify(model: TrainedModel, raster: Raster, block: Array) -> Array:
-    """The class indices (y, x) of a block of stored values; -1 for nodata."""
-    values = _model_inputs(model, raster, block)
-    valid, indices = np.isfinite(values).all(axis=0), np.full(block.shape[1:], -1)
-    indices[valid] = model.predict_pixels(values[:, valid], dtype=np.int32)[0]
+def _classify(model: TrainedModel, raster: Raster, window: Window) -> Array:
+    """The class indices (y, x) of a window; -1 for nodata."""
+    values = _model_inputs(model, raster, raster.read(window))
+    valid, indices = np.isfinite(values).all(axis=0), np.full(window.shape, -1)
+    if model.sees_neighbours:
+        image = Image(raster.prepare(), band_order(model.inputs, raster.spec.signature, trust=True))
+        rows, columns = np.nonzero(valid)
+        indices[valid] = model.predict_at(image, rows + window.top, columns + window.left)[0]
+    else:
+        indices[valid] = model.predict_pixels(values[:, valid], dtype=np.int32)[0]
     return indices
 
 
@@ -79,7 +85,7 @@ def mapped_areas(
         raise InputError("only some of the scenes are georeferenced, so their areas do not add up")
 
     def areas(raster: Raster, earlier: Sequence[Raster], window: Window) -> Array:
-        indices, spec = _classify(model, raster, raster.read(window)), raster.spec
+        indices, spec = _classify(model, raster, window), raster.spec
         mapped = indices[indices >= 0]
         sizes = np.repeat(pixel_areas(spec, window), (indices >= 0).sum(axis=1))
         if earlier:
@@ -121,7 +127,7 @@ def with_preview(samples: Samples, model: TrainedModel, scene: Scene) -> Samples
         block = raster.read(window)
         colours = np.array([*((*each.colour, 255) for each in classes), (0, 0, 0, 0)], np.uint8)
         image = preview_pixels(spec, block[preview_bands(spec)])
-        pictures = image, colours[_classify(model, raster, block)]
+        pictures = image, colours[_classify(model, raster, window)]
         for axes, picture in zip(figure.subplots(1, 2), pictures, strict=True):
             axes.imshow(picture, interpolation="nearest")
             axes.set_axis_off()

@@ -1,6 +1,7 @@
 """Classes by the votes of a kernel expansion's outputs, one against one."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import Any, Self
@@ -69,14 +70,19 @@ class KernelClassifier(Model):
         return layers
 
     def layer(self, name: str, pixels: Array) -> Array:
+        return self.predict_layers(pixels, [name])[name]
+
+    def predict_layers(self, pixels: Array, names: Sequence[str]) -> dict[str, Array]:
         decisions, count = self.decisions(pixels), self.class_count
-        if self.slope and name != "margin":
-            by_class = class_probabilities(self.slope * decisions, count)
-            if name == "probabilities":
-                return by_class
-        else:
-            by_class = _least_leads(decisions, count)
-        return np.take_along_axis(by_class, pair_winners(decisions, count)[None], axis=0)
+        winners = pair_winners(decisions, count)[None]
+        found = {"prediction": winners[0]}
+        if "margin" in names or not self.slope:
+            margins = np.take_along_axis(_least_leads(decisions, count), winners, axis=0)
+            found |= {"margin": margins, "confidence": margins}
+        if self.slope and {"confidence", "probabilities"} & set(names):
+            found["probabilities"] = class_probabilities(self.slope * decisions, count)
+            found["confidence"] = np.take_along_axis(found["probabilities"], winners, axis=0)
+        return found
 
     def details(self) -> dict[str, Any]:
         count = len(self.expansion.centres)  # a linear model is a matrix, and keeps none

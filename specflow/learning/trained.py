@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,10 @@ from specflow.errors import InputError, OptionError
 from specflow.identity import digest, hashed_fields
 from specflow.learning.compatibility import completed
 from specflow.learning.estimator import PREDICTION, Model
+from specflow.learning.images import Image
 from specflow.learning.model_file import Card, read_model, requirements, write_model
+from specflow.learning.neighbourhood import NeighbourhoodModel
+from specflow.learning.samples import Samples
 from specflow.options import suggest
 from specflow.raster.metadata import Band, Signature, from_labels
 from specflow.threads import available_cores, parallel_map, stop_if_asked
@@ -130,11 +133,47 @@ class TrainedModel:
         for start in range(0, pixels.shape[1], batch):
             stop_if_asked()
             part = pixels[:, start : start + batch]
-            found = dict(self.model.predict_layers(part, [n for n in names if n != _OUTSIDE]))
-            if _OUTSIDE in names:
-                found[_OUTSIDE] = self.outside(part)
-            result[:, start : start + batch] = np.vstack([found[name] for name in names])
+            result[:, start : start + batch] = self._stacked(self.model.predict_layers, part, names)
         return result
+
+    @property
+    def sees_neighbours(self) -> bool:
+        return isinstance(self.model, NeighbourhoodModel)
+
+    def predict_block(self, block: Array, names: Sequence[str]) -> Array:
+        """The layers (k, y, x) that a model which sees neighbours gives for an aligned block."""
+        assert isinstance(self.model, NeighbourhoodModel)
+        return self._stacked(self.model.predict_block, block, names).reshape(-1, *block.shape[1:])
+
+    def _stacked(
+        self,
+        evaluate: Callable[[Array, Sequence[str]], Mapping[str, Array]],
+        values: Array,
+        names: Sequence[str],
+    ) -> Array:
+        """The layers (k, pixels) of one evaluation."""
+        found = dict(evaluate(values, [name for name in names if name != _OUTSIDE]))
+        if _OUTSIDE in names:
+            found[_OUTSIDE] = self.outside(values.reshape(len(values), -1))
+        shapes = {name: (len(self.bands_of(name)), values[0].size) for name in names}
+        return np.vstack([np.reshape(found[name], shapes[name]) for name in names])
+
+    def predict_at(
+        self, image: Image, rows: Array, columns: Array, layer: str = PREDICTION
+    ) -> Array:
+        """A layer (k, n) of a model that sees neighbours, just as its map has it at some pixels."""
+        model, result = self.model, np.empty((len(self.bands_of(layer)), len(rows)))
+        assert isinstance(model, NeighbourhoodModel)
+        for own, block, y, x in image.blocks_around(rows, columns, model.radius, model.stride):
+            result[:, own] = self.predict_block(block, [layer])[:, y, x]
+        return result
+
+    def predict_samples(self, samples: Samples) -> Array:
+        """`predict` for samples in the model's bands, whose neighbours it may see."""
+        if not self.sees_neighbours:
+            return self.predict(samples.values)
+        found = samples.by_image(lambda *pixels: self.predict_at(*pixels).T)
+        return self.labels[found[:, 0].astype(np.intp)] if self.output.classes else found
 
     def predict(self, X: Any, layer: str | None = None, *, workers: int | None = None) -> Array:
         """Labels (n,) or values (n, k) for samples (n, bands); or one of `layers`.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
-from specflow.learning import band_order
+from specflow.learning import NeighbourhoodModel, band_order
 from specflow.options import Names
 from specflow.pipeline import on_valid
 
@@ -42,14 +42,22 @@ class Predict(sf.Stage):
         can_be_missing = spec.nodata is not None or spec.dtype.kind == "f"
         class_values = np.array([each.value for each in model.output.classes], output.dtype)
 
-        def layer(name: str, pixels: sf.Array) -> sf.Array:
-            if name == _RESULT and model.output.classes:
-                return class_values.take(model.predict_pixels(pixels, dtype=np.intp))
-            return model.predict_pixels(pixels, None if name == _RESULT else name, output.dtype)
+        network = model.model if isinstance(model.model, NeighbourhoodModel) else None
+        starts = np.cumsum([0, *(len(model.bands_of(name)) for name in self.layers)])
+        label_rows = starts[:-1][np.array(self.layers) == _RESULT] if model.output.classes else []
+
+        def with_labels(found: sf.Array) -> sf.Array:
+            """Layers in the output's type, with each class's value in place of its index."""
+            if len(found) == len(label_rows):
+                return class_values.take(found.astype(np.intp, copy=False))
+            found = found.astype(output.dtype, copy=False)
+            for row in label_rows:
+                found[row] = class_values.take(found[row].astype(np.intp))
+            return found
 
         def layers(pixels: sf.Array) -> sf.Array:
-            found = [layer(name, pixels) for name in self.layers]
-            return found[0] if len(found) == 1 else np.concatenate(found)
+            dtype = np.intp if output.dtype.kind != "f" else output.dtype
+            return with_labels(model.predict_layers(pixels, self.layers, dtype))
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Flagged:
             pixels = block.reshape(len(block), -1)
@@ -59,9 +67,14 @@ class Predict(sf.Stage):
             if can_be_missing:
                 valid = ~(spec.missing(pixels) | np.isinf(pixels)).any(axis=0)
             glints = spec.saturated_pixels(pixels, ~valid) if output.marks_saturation else None
-            if spec.is_scaled:
+            if spec.is_scaled or network:
                 pixels = used.decode(pixels)
-            result = on_valid(layers, pixels, valid, output).reshape(-1, *window.shape)
+            if network:
+                found = self._of_block(pixels.reshape(-1, *window.shape), window, network.stride)
+                result = on_valid(with_labels, found.reshape(len(found), -1), valid, output)
+            else:
+                result = on_valid(layers, pixels, valid, output)
+            result = result.reshape(-1, *window.shape)
             if glints is not None and glints.any():
                 result[:, glints.reshape(window.shape)] = output.SATURATED
             if not model.card.input_range:
@@ -72,14 +85,24 @@ class Predict(sf.Stage):
 
         scratch = 3 * len(spec.bands) * spec.float_dtype.itemsize + 16
         return sf.Step(
-            output, apply, scratch=scratch, stored=True, if_empty=_IF_EMPTY, unused_bands=unused
+            output,
+            apply,
+            halo=network.radius + network.stride - 1 if network else 0,
+            scratch=scratch + (network.scratch if network else 0),
+            stored=True,
+            if_empty=_IF_EMPTY,
+            unused_bands=unused,
         )
+
+    def _of_block(self, block: sf.Array, window: sf.Window, stride: int) -> sf.Array:
+        """The layers of a block. The first rows and columns of its halo only serve to align it."""
+        top, left = -window.top % stride, -window.left % stride
+        found = self.model.predict_block(block[:, top:, left:], self.layers)
+        return np.pad(found, ((0, 0), (top, 0), (left, 0)))
 
     def _output(self, spec: sf.RasterSpec) -> sf.RasterSpec:
         model = self.model
-        bands = [
-            b for name in self.layers for b in model.bands_of(None if name == _RESULT else name)
-        ]
+        bands = [band for name in self.layers for band in model.bands_of(name)]
         truth = model.output if _RESULT in self.layers else sf.Signature(())
         labels = [each.value for each in truth.classes]
         output = spec.derive(

@@ -1,4 +1,4 @@
-"""A class for each object in one scene, from its pixels' votes or from their mean."""
+"""A class or numbers for each object in one scene, from its pixels or from their mean."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.engine import parallel_map
+from specflow.learning import Image
 from specflow.vector import ObjectScan, Pixels
 
 
@@ -18,6 +19,35 @@ class ObjectClasses(NamedTuple):
     outside: sf.Array
     """How many of the spectra that the model saw lay outside its training range."""
     spectra: sf.Array
+    numbers: sf.Array | None = None
+    """(objects, targets), from a model of numbers; its objects all have the class 0."""
+
+
+def _predict(
+    scan: ObjectScan, model: sf.TrainedModel, pixels: Pixels, layer: str = "prediction"
+) -> sf.Array:
+    if not model.sees_neighbours:
+        return model.predict_pixels(pixels.values, layer)
+    rows, columns = np.divmod(pixels.places, scan.recipe.spec.width)
+    return model.predict_at(Image(scan.recipe, scan.order), rows, columns, layer)
+
+
+def numbers(scan: ObjectScan, model: sf.TrainedModel, *, of_means: bool) -> ObjectClasses:
+    """The numbers for each object's mean spectrum, or the mean of its pixels' own."""
+
+    def with_outside(pixels: Pixels) -> sf.Array:
+        return np.vstack([_predict(scan, model, pixels), model.outside(pixels.values)])
+
+    if of_means:
+        objects, means = scan.means(lambda pixels: pixels.values, len(model.inputs.bands))
+        found, outside = model.predict_pixels(means.T).T, model.outside(means.T)
+        spectra = np.ones(len(objects))
+    else:
+        objects, means = scan.means(with_outside, len(model.output.bands) + 1)
+        found, spectra = means[:, :-1], scan.used[objects]
+        outside = means[:, -1] * spectra
+    classes, confidence = np.zeros(len(objects), int), np.full(len(objects), np.nan)
+    return ObjectClasses(objects, classes, confidence, outside, spectra, found)
 
 
 def by_votes(scan: ObjectScan, model: sf.TrainedModel) -> ObjectClasses:
@@ -25,7 +55,7 @@ def by_votes(scan: ObjectScan, model: sf.TrainedModel) -> ObjectClasses:
     class_count = len(model.output.classes)
 
     def count(pixels: Pixels) -> tuple[sf.Array, sf.Array, sf.Array]:
-        found = model.predict_pixels(pixels.values, dtype=np.int32)[0]
+        found = _predict(scan, model, pixels)[0].astype(np.int32)
         pairs, votes = np.unique(pixels.owners * class_count + found, return_counts=True)
         return pairs, votes, pixels.owners[model.outside(pixels.values)]
 
@@ -65,4 +95,11 @@ def probabilities(scan: ObjectScan, model: sf.TrainedModel, *, of_means: bool) -
         means = scan.means(lambda pixels: pixels.values, len(model.inputs.bands))[1]
         return model.predict(means, "probabilities")
     count = len(model.output.classes)
-    return scan.means(lambda pixels: model.predict_pixels(pixels.values, "probabilities"), count)[1]
+    return scan.means(lambda pixels: _predict(scan, model, pixels, "probabilities"), count)[1]
+
+
+def mean_confidence(scan: ObjectScan, model: sf.TrainedModel) -> sf.Array:
+    """The model's own confidence in each object's pixels; NaN if it has none."""
+    if "confidence" not in model.layers:
+        return np.full(np.count_nonzero(scan.used), np.nan)
+    return scan.means(lambda pixels: _predict(scan, model, pixels, "confidence"), 1)[1][:, 0]
