@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.compiling import compiled
 from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import crs_difference
 from specflow.raster.window import Window
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from affine import Affine
 
 _TOLERANCE = 0.002  # of a pixel, between the points that are placed exactly
+_PATCH = 32  # points a side that are placed together, and remembered
 _ROUNDING = 1e-6  # of a pixel
 
 
@@ -93,14 +95,20 @@ class Placement:
             np.add(a * x, b * y + c, out=centres[0])
             np.add(d * x, e * y + f, out=centres[1])
             return centres
-        rows, down = _lattice(window.top, window.bottom, self.spacing)
-        columns, across = _lattice(window.left, window.right, self.spacing)
-        known = self.locate(*np.meshgrid(columns + 0.5, rows + 0.5))
-        for axis, (before, share) in ((2, across), (1, down)):
-            steps = np.diff(known, axis=axis).take(before, axis)
-            steps *= share if axis == 2 else share[:, None]
-            known = np.add(known.take(before, axis), steps, out=steps)
-        return known
+        centres = np.empty((2, *window.shape))
+        first = window.top % self.spacing, window.left % self.spacing
+        _interpolate(self._lattice(window), self.spacing, first, centres)
+        return centres
+
+    def _lattice(self, window: Window) -> Array:
+        """The exact places of every `spacing`th centre, in and around a window."""
+        top, left = window.top // self.spacing, window.left // self.spacing
+        bottom, right = ((end - 1) // self.spacing + 2 for end in (window.bottom, window.right))
+        rows = range(top // _PATCH, (bottom - 1) // _PATCH + 1)
+        columns = range(left // _PATCH, (right - 1) // _PATCH + 1)
+        points = np.block([[_patch(self, row, column) for column in columns] for row in rows])
+        part = Window(top % _PATCH, left % _PATCH, bottom - top, right - left)
+        return np.ascontiguousarray(points[:, part.rows, part.columns])
 
     def behind(self, window: Window, margin: float = 0) -> Window:
         """The input's pixels within `margin` of the centres in `window`; none if it has none."""
@@ -108,16 +116,14 @@ class Placement:
             return Window(0, 0, 0, 0)
         if self.affine:
             columns, rows = [window.left, window.right - 1], [window.top, window.bottom - 1]
+            points = self.locate(*np.meshgrid(np.add(columns, 0.5), np.add(rows, 0.5)))
         else:
-            columns = _lattice(window.left, window.right, self.spacing)[0].tolist()
-            rows = _lattice(window.top, window.bottom, self.spacing)[0].tolist()
-        points = self.locate(*np.meshgrid(np.add(columns, 0.5), np.add(rows, 0.5))).reshape(2, -1)
-        if not (points := points[:, np.isfinite(points).all(axis=0)]).size:
+            points = self._lattice(window)
+        lows, highs = (extreme.reduce(points, axis=(1, 2)) for extreme in (np.fmin, np.fmax))
+        if np.isnan(lows).any():
             return Window(0, 0, 0, 0)
-        left, top = (math.floor(low - margin - _ROUNDING) for low in points.min(axis=1))
-        right, bottom = (
-            math.floor(high + margin + 2 * _ROUNDING) + 1 for high in points.max(axis=1)
-        )
+        left, top = (math.floor(low - margin - _ROUNDING) for low in lows)
+        right, bottom = (math.floor(high + margin + 2 * _ROUNDING) + 1 for high in highs)
         return Window(top, left, bottom - top, right - left)
 
     def meets(self, output: Window, given: Window) -> bool:
@@ -178,8 +184,26 @@ def reprojected(points: Array, source: str | None, target: str | None) -> Array:
     return np.where(np.isfinite(result), result, np.nan)
 
 
-def _lattice(start: int, stop: int, spacing: int) -> tuple[Array, tuple[Array, Array]]:
-    """The lattice's points about a range; for each pixel, the one before it and the way on."""
-    before, past = np.divmod(np.arange(start, stop), spacing)
-    points = np.arange(before[0], before[-1] + 2) * spacing
-    return points, (before - before[0], past / spacing)
+@lru_cache(512)
+def _patch(placement: Placement, row: int, column: int) -> Array:
+    across, down = ((at * _PATCH + np.arange(_PATCH)) * placement.spacing for at in (column, row))
+    return placement.locate(*np.meshgrid(across + 0.5, down + 0.5))
+
+
+@compiled
+def _interpolate(lattice: Array, spacing: int, first: tuple[int, int], out: Array) -> None:
+    """Fills `out`, which begins `first` rows and columns past the lattice's first point."""
+    shares = np.arange(spacing) / spacing
+    line = np.empty((lattice.shape[2] - 1, spacing))
+    for axis in range(2):
+        for row in range(out.shape[1]):
+            above, past = divmod(row + first[0], spacing)
+            upper, lower = lattice[axis, above], lattice[axis, above + 1]
+            known = upper + (lower - upper) * shares[past]
+            for cell in range(len(line)):
+                start, step = known[cell], known[cell + 1] - known[cell]
+                for column in range(spacing):
+                    line[cell, column] = start + step * shares[column]
+            wanted = line.reshape(-1)[first[1] :]
+            for column in range(out.shape[2]):
+                out[axis, row, column] = wanted[column]

@@ -87,14 +87,19 @@ class Resampler:
 
 @compiled
 def _nearest(block: Array, corner: tuple[int, int], xs: Array, ys: Array, out: Array) -> None:
-    _, height, width = block.shape
+    bands, height, width = block.shape
+    planes, offsets = block.reshape(bands, -1), np.empty(xs.shape[1], np.int64)
     for row in range(xs.shape[0]):
         for column in range(xs.shape[1]):
             i = np.floor(xs[row, column] + _NUDGE) - corner[1]
             j = np.floor(ys[row, column] + _NUDGE) - corner[0]
-            if 0 <= i < width and 0 <= j < height:
-                for band in range(len(block)):
-                    out[band, row, column] = block[band, int(j), int(i)]
+            is_inside = (i >= 0) & (i < width) & (j >= 0) & (j < height)
+            offsets[column] = j * width + i if is_inside else -1.0
+        for band in range(bands):
+            plane, line = planes[band], out[band, row]
+            for column in range(len(line)):
+                if offsets[column] >= 0:
+                    line[column] = plane[np.uintp(offsets[column])]
 
 
 @compiled
