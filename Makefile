@@ -38,13 +38,14 @@ $(LOWEST)/installed: pyproject.toml
 		--editable ".[test]"
 	touch $@
 
-# The built wheel beside the example plugin, in a new environment outside the checkout.
+# The built wheel beside the example plugins, in a new environment outside the checkout.
 test-wheel:
 	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
 	$(PYTHON) -m venv "$$folder/venv" && \
 	"$$folder/venv/bin/pip" wheel --quiet --no-deps --wheel-dir "$$folder" . && \
-	"$$folder/venv/bin/pip" install --quiet "$$folder"/*.whl examples/plugin distributed pytest && \
-	cp -r examples/plugin/tests "$$folder" && cd "$$folder" && venv/bin/pytest -q tests
+	"$$folder/venv/bin/pip" install --quiet "$$folder"/*.whl examples/plugin examples/network-plugin \
+		distributed pytest && \
+	cp -r examples/plugin/tests examples/network-plugin/tests "$$folder" && cd "$$folder" && venv/bin/pytest -q tests
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -143,10 +143,10 @@ def _predict_held_out(estimator: Estimator, samples: Samples, splits: list[Fold]
     """What the fit without each fold predicts for it, in the order of the samples."""
 
     def predict(split: Fold) -> Array:
-        train, test = samples.take(split[0]), samples.values[split[1]]
+        train, test = samples.take(split[0]), samples.take(split[1])
         if estimator.classifies(train) and len(train.classes) == 1:
             return np.repeat(train.class_labels, len(test))
-        return fit(estimator, train).predict(test)
+        return fit(estimator, train).predict_samples(test)
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SpecflowWarning)  # the fit on all samples gave these notes
@@ -210,13 +210,14 @@ def evaluate(
     if (other or options.areas) and not (model.output.classes and (other or model).output.classes):
         raise OptionError("--against and the area estimates are for classifiers only")
 
-    def inputs_of(each: TrainedModel) -> Array:
-        return samples.values[:, band_order(each.inputs, samples.signature, trust=trust_input)]
+    def inputs_of(each: TrainedModel) -> Samples:
+        order = band_order(each.inputs, samples.signature, trust=trust_input)
+        return samples.of_bands(order, each.inputs)
 
     caveats, is_held_out = [], True
     models = {"the model": model} | ({"the other model": other} if other else {})
     for name, each in models.items():
-        found = overlap.find_overlap(each.card.provenance, samples, inputs_of(each))
+        found = overlap.find_overlap(each.card.provenance, samples, inputs_of(each).values)
         if found.shared is not None and 0 < found.share < 1:
             caveats.append(
                 f"{found.shared.sum():,} of {len(samples):,} samples are of places that {name} "
@@ -230,8 +231,10 @@ def evaluate(
                 "held-out score, and flatters it; give other samples"
             )
     method = "the given samples" + ("" if is_held_out else ", which include training samples")
-    rival = right_answers(other, samples, other.predict(inputs_of(other))) if other else None
-    predicted = model.predict(inputs_of(model))
+    rival = None
+    if other:
+        rival = right_answers(other, samples, other.predict_samples(inputs_of(other)))
+    predicted = model.predict_samples(inputs_of(model))
     scored = Evaluation(model, samples, predicted, method, options, tuple(caveats), rival)
     for note in scored.figures()["notes"]:  # a mistake in the options is raised here, not later
         notify(note)

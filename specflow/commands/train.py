@@ -152,7 +152,7 @@ def _note_unlearned(estimator: Estimator, samples: Samples, model: TrainedModel)
     for index, category in enumerate(model.output.classes):
         own = np.flatnonzero(samples.class_indices == index)
         own = own[:: 1 + len(own) // _PROBES_A_CLASS]
-        if samples.class_labels[index] not in model.predict(samples.values[own]):
+        if samples.class_labels[index] not in model.predict_samples(samples.take(own)):
             lost.append(category.label)
     if lost:
         advice = estimator.remedy_for_rare_classes

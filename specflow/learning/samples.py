@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +14,21 @@ import numpy as np
 from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError
+from specflow.learning.images import Image
 from specflow.raster.metadata import Band, Category, Signature, class_colour
 from specflow.report.sections import Section
 
-_PER_SAMPLE = ("values", "labels", "targets", "groups", "names", "variance", "positions", "cells")
+_PER_SAMPLE = (
+    "values",
+    "labels",
+    "targets",
+    "groups",
+    "names",
+    "variance",
+    "positions",
+    "places",
+    "cells",
+)
 _SHARE_DRAWN = "share_drawn"
 
 
@@ -47,6 +58,10 @@ class Samples:
     """(n, 2): x and y, on the map if the image has a transform and otherwise in pixels."""
     cells: Array | None = None
     """(n, 2): column and row, from 0, where the samples lie in a grid. Reports keep that layout."""
+    images: tuple[Image, ...] = ()
+    """The images that they are single pixels of, if they are."""
+    places: Array | None = None
+    """(n, 3): which of `images` each lies in, and its row and column there."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
     """How the samples were taken, as JSON. A model keeps it."""
     sections: tuple[Section, ...] = ()
@@ -98,7 +113,28 @@ class Samples:
     def of_bands(self, order: Sequence[int], signature: Signature) -> Samples:
         """These samples in the bands at `order`, which `signature` describes."""
         variance = None if self.variance is None else self.variance[:, order]
-        return self.replace(values=self.values[:, order], variance=variance, signature=signature)
+        images = tuple(image.of_bands(order) for image in self.images)
+        values = self.values[:, order]
+        return self.replace(values=values, variance=variance, signature=signature, images=images)
+
+    def by_image(self, read: Callable[[Image, Array, Array], Array]) -> Array:
+        """A row for each sample, from `read(image, rows, columns)` for those in each image."""
+        if not self.images or self.places is None:
+            raise InputError(
+                "this model needs the pixels around each sample; take samples from an image with "
+                "--labels, and without --crown-means"
+            )
+        numbers, rows, columns = self.places.T
+        members = {number: numbers == number for number in np.unique(numbers)}
+        parts = [read(self.images[n], rows[own], columns[own]) for n, own in members.items()]
+        return np.concatenate(parts)[np.argsort(np.argsort(numbers, kind="stable"))]
+
+    def patches(self, radius: int) -> Array:
+        """The square (n, bands, side, side) around each sample; NaN for nodata and past an edge."""
+        return self.by_image(lambda image, rows, columns: image.patches(rows, columns, radius))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"images": ()}  # a recipe's functions cannot be pickled
 
     @classmethod
     def join(cls, parts: Sequence[Samples]) -> Samples:
@@ -107,6 +143,8 @@ class Samples:
         columns: dict[str, Any] = dict.fromkeys(_PER_SAMPLE)
         for name in set.intersection(*map(set, tables)):
             columns[name] = np.concatenate([table[name] for table in tables])
+        if any(part.images != parts[0].images for part in parts):
+            columns["places"] = None
         sections = {id(section): section for part in parts for section in part.sections}
         files = dict.fromkeys(file for part in parts for file in part.files)
         return parts[0].replace(**columns, sections=tuple(sections.values()), files=tuple(files))

@@ -52,27 +52,36 @@ def check_estimator(estimator: Estimator, samples: Samples | None = None) -> Non
         f"not {estimator.learns!r}",
     )
     with registered("estimator", type(estimator)):
-        before = digest(samples)
+        before = digest(samples.replace(images=()))
         trained = training.fit(estimator, samples)
-        require(digest(samples) == before, f"{name} changed the samples; work on a copy")
+        after = digest(samples.replace(images=()))
+        require(after == before, f"{name} changed the samples; work on a copy")
         require(
             isinstance(trained.model, estimator.produces),
             f"{name} returned a {type(trained.model).__name__}; make `produces` say so",
         )
         pixels = np.ascontiguousarray(samples.values.T)
-        whole = _check_predictions(trained, pixels)
+
+        def predicted(each: TrainedModel) -> Array:
+            if each.sees_neighbours:  # `check_stage` on `predict` tests its radius and stride
+                return each.predict_samples(samples)
+            return each.model.predict(pixels)
+
+        if not trained.sees_neighbours:
+            _check_predictions(trained, pixels)
+        whole = np.array(predicted(trained))
         require(
-            same(training.fit(estimator, samples).model.predict(pixels), whole),
+            same(predicted(training.fit(estimator, samples)), whole),
             f"{name} gives another model from the same samples; seed its random numbers",
         )
         for copy in (sent_to_worker(trained, f"the model of {name}"), _saved_and_loaded(trained)):
             require(
-                same(copy.model.predict(pixels), whole),
+                same(predicted(copy), whole),
                 f"the model of {name} changes when it is saved; keep all that it knows in fields",
             )
 
 
-def _check_predictions(trained: TrainedModel, pixels: Array) -> Array:
+def _check_predictions(trained: TrainedModel, pixels: Array) -> None:
     model, culprit, count = trained.model, f"the model of {trained.name}", pixels.shape[1]
     given = pixels.copy()
     whole = np.array(model.predict(given))
@@ -102,7 +111,6 @@ def _check_predictions(trained: TrainedModel, pixels: Array) -> Array:
         f"{culprit} gives other values for uint16 pixels; convert them to floats first",
     )
     check_threads(model.predict, np.array_split(pixels, 8, axis=1), culprit)
-    return whole
 
 
 def _saved_and_loaded(trained: TrainedModel) -> TrainedModel:

@@ -16,6 +16,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
+from specflow.learning.images import Image
 from specflow.learning.samples import Samples
 from specflow.options import flag, option
 from specflow.raster.metadata import Signature, bands_named
@@ -129,6 +130,10 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
         | places.provenance(used if options.crown_means else None),
         files=(*(file for raster in rasters for file in raster.files), *truth.files),
     )
+    if not are_means:
+        images = (Image(r.prepare(), order) for r, order in zip(rasters, orders, strict=True))
+        pixels = np.column_stack([drawn.scenes, drawn.places[:, ::-1]]).astype(np.intp)
+        samples = samples.replace(images=tuple(images), places=pixels)
     if truth.targets is not None:
         return samples.replace(
             labels=None,
