@@ -31,7 +31,7 @@ class Adjustment(NamedTuple):
     residuals: dict[Pair, float]
     """For each pair, the median distance that stays between its tie points."""
     error: float
-    """Their root mean square, raised to allow for the parameters that were fitted."""
+    """The root mean square distance without outliers, raised for the parameters fitted."""
 
 
 def adjust(ties: Mapping[Pair, Sequence[Tie]], start: sf.Array, motion: Motion) -> Adjustment:
@@ -83,10 +83,16 @@ def adjust(ties: Mapping[Pair, Sequence[Tie]], start: sf.Array, motion: Motion) 
         changes = np.tensordot(step.reshape(-1, size), bases, 1)
         changes[..., 2] -= (changes[..., :2] @ centres[..., None])[..., 0]
         matrices[:, :2] += changes @ matrices
-    medians = [float(np.median(each)) for each in np.split(distances, np.cumsum(counts)[:-1])]
-    freedom = 1 - size * (len(np.unique(images)) - 1) / (2 * len(here))
-    error = np.sqrt(np.mean(np.square(medians)) / freedom) if freedom > 0.3 else np.inf
-    return Adjustment(motion, matrices, dict(zip(ties, medians, strict=True)), float(error))
+    by_pair = np.split(distances, np.cumsum(counts)[:-1])
+    medians = {pair: float(np.median(each)) for pair, each in zip(ties, by_pair, strict=True)}
+    fitted = size * min(len(np.unique(images)) - 1, len(ties))
+    return Adjustment(motion, matrices, medians, _error(by_pair, fitted))
+
+
+def _error(distances: Sequence[sf.Array], fitted: int) -> float:
+    kept = np.concatenate([np.minimum(each, 3 * np.median(each) + 0.05) for each in distances])
+    spare = max(2 * len(kept) - fitted, 1)
+    return float(np.sqrt(2 * np.sum(kept**2) / spare) * (1 + 1 / np.sqrt(spare)))
 
 
 def simplest_adjustment(
@@ -96,6 +102,6 @@ def simplest_adjustment(
     best = adjust(ties, start, motions[0])
     for motion in motions[1:]:
         richer = adjust(ties, best.matrices, motion)
-        if richer.error < gain * best.error - 0.01:
+        if richer.error < gain * best.error - 0.02:
             best = richer
     return best

@@ -31,7 +31,7 @@ _FIRST_CHOICES, _LATER_CHOICES = 4, 12  # of each frame's likeliest neighbours
 _LATER_TRIES = (2, 0), (1, 0), (2, 2), (2, -2), (2, 4), (2, -4), (2, 6), (2, -6)
 _COARSE_TILE, _FINE_TILE = 48, 96
 _FEWEST_TIES = 3
-_LEAST_COHERENCE = 0
+_LEAST_COHERENCE = 0.2
 _LEAST_OVERLAP = 0.04  # of a frame; the corners that diagonal neighbours share add nothing
 
 
