@@ -18,11 +18,9 @@ from specflow_plugins.mosaic.seams import (
 )
 
 _GAIN_DEVIATION, _DARK_DEVIATION = 0.3, 0.1
-# A refinement is kept if it lowers the held-out disagreement by a twentieth, and by 0.05 points.
-_WORTHWHILE, _NEGLIGIBLE = 0.95, 0.0005
+# A refinement is kept if it lowers the held-out disagreement by a fiftieth, and by 0.05 points.
+_WORTHWHILE, _NEGLIGIBLE = 0.98, 0.0005
 _AGREED = 0.005  # Scenes that agree this well take on no finer detail of a reference.
-# Under another sun a reference has other shadows, so its contrast is no measure of the haze.
-_SAME_LIGHT = 0.95
 _LEAST_SPREAD = 0.05  # Clouds, shadows and change differ by several times this.
 _RAMP = 0.2  # A new trend across the campaign of less than this may be the ground's own.
 
@@ -56,6 +54,10 @@ class Block:
     def has_reference(self) -> bool:
         return len(self.images) > self.count
 
+    @property
+    def seams_between_scenes(self) -> list[Seam]:
+        return [seam for seam in self.seams if seam.second < self.count]
+
 
 _Refinement = Callable[[Block, Balanced], Balanced]
 
@@ -68,10 +70,10 @@ def balance(block: Block, *, field: bool) -> tuple[Balanced, list[float]]:
         return unchanged, []
     # Where scenes overlap each other, only that is the test: a field that merely copies the
     # reference's ground would paint over what has changed since.
-    tested = [seam for seam in block.seams if seam.second < block.count] or block.seams
+    tested = block.seams_between_scenes or block.seams
     fitted, held_out = hold_out(tested, block.windows)
     trial = replace(block, seams=[*fitted, *block.seams[len(tested) :]])
-    kept: list[_Refinement] = [partial(_with_constants, offsets=block.has_reference)]
+    kept: list[_Refinement] = [_with_offsets if block.has_reference else _with_constants]
     best = kept[0](trial, unchanged)
     error = typical_disagreement(held_out, best.applied(block.images))
     for refine in _refinements(block, field):
@@ -89,26 +91,24 @@ def balance(block: Block, *, field: bool) -> tuple[Balanced, list[float]]:
 
 def _refinements(block: Block, field: bool) -> Iterator[_Refinement]:
     """Offsets, then ever finer fields. A field can hide an offset, so offsets are tried again."""
-    offsets = partial(_with_constants, offsets=True)
-    yield offsets
+    if not block.has_reference:
+        yield _with_offsets
     side = int(np.median([np.sqrt(window.pixels) for window in block.windows]))
     widths = [2**power + 1 for power in range(side.bit_length() - 2, 0, -1)] if field else []
     for number, width in enumerate(widths):
         yield partial(_with_field, width=width)
         if number == len(widths) // 2:
-            yield offsets
+            yield _with_offsets
+    if block.has_reference and widths:
+        yield from [partial(_with_field, width=widths[-1])] * 3  # One round does not converge.
 
 
 def _with_constants(block: Block, start: Balanced, *, offsets: bool = False) -> Balanced:
     """One more gain, and perhaps a dark level, for each scene and band."""
     images = start.applied(block.images)
     is_reference = np.arange(len(images)) >= block.count
-    ties = sample_ties(block.seams, images)
-    with_reference = ties.scenes[1] >= block.count
-    if block.has_reference and _correlation(ties.values[:, :, with_reference]) < _SAME_LIGHT:
-        ties.tells_dark[with_reference] = False
     found = adjust(
-        ties,
+        sample_ties(block.seams, images),
         levels_of(images),
         np.where(is_reference, FIXED, FREE if block.has_reference else _GAIN_DEVIATION),
         np.where(is_reference | (not offsets), FIXED, _DARK_DEVIATION),
@@ -125,10 +125,25 @@ def _with_constants(block: Block, start: Balanced, *, offsets: bool = False) -> 
     return Balanced(gains, darks)
 
 
-def _correlation(values: sf.Array) -> float:
-    """The median correlation of the ties' sides, by rank so that a small cloud counts little."""
-    ranks = np.nan_to_num(values).argsort().argsort() - (values.shape[-1] - 1) / 2
-    return float(np.median((ranks[0] * ranks[1]).sum(axis=-1) / (ranks[0] ** 2).sum(axis=-1)))
+def _with_offsets(block: Block, start: Balanced) -> Balanced:
+    """Offsets that keep the scenes' mean haze, unless a reference shows that it is wrong."""
+    if not block.has_reference or _is_in_same_light(block, start):
+        return _with_constants(block, start, offsets=True)
+    if seams := block.seams_between_scenes:
+        alone = replace(block, images=block.images[: block.count], seams=seams)
+        start = _with_constants(alone, start, offsets=True)
+    return _with_constants(block, start)
+
+
+def _is_in_same_light(block: Block, start: Balanced) -> bool:
+    """Under another sun a reference has other shadows, so its contrast is no measure of haze.
+
+    The correlation is by rank, so that a small cloud counts little.
+    """
+    ties = sample_ties(block.seams[len(block.seams_between_scenes) :], start.applied(block.images))
+    ranks = np.nan_to_num(ties.values).argsort().argsort() - (ties.values.shape[-1] - 1) / 2
+    correlations = (ranks[0] * ranks[1]).sum(axis=-1) / (ranks[0] ** 2).sum(axis=-1)
+    return bool(np.median(correlations) > 0.95)
 
 
 def _with_field(block: Block, start: Balanced, width: int) -> Balanced:
