@@ -1,5 +1,6 @@
 """How labels and objects are laid over an image, and which of their pixels count."""
 
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -133,6 +134,7 @@ def unit_lengths(crs: str | None, y: float) -> Array:
     return np.full(2, parsed.units_factor[1])
 
 
+@functools.lru_cache(16)
 def _stretches_areas(crs: str) -> bool:
     parsed = parse_crs(crs)
     return bool(parsed.is_geographic or parsed.to_dict().get("proj") in ("merc", "webmerc", "eqc"))
