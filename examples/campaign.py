@@ -7,6 +7,10 @@ imitate a delivery of Leica ADS40 orthoimages: 16-bit tiles that do not say whic
                    brighter on one side, and has its own gain and haze
     strips.csv     three strips flown north, which differ only in band order and integration time
     radiance.toml  the stage that makes the strips comparable, as a pipeline file
+    chm.tif        the height of the canopy, as a laser survey would give it
+    stems.csv      the trees on the field plots, with errors in their places, and some undergrowth
+    stands.gpkg    six stands
+    visited.csv    random points, with what grows there
     crowns.gpkg    every crown, as a laser survey would outline it
     field.gpkg     the crowns on the field plots, with their species
     check.gpkg     other crowns with their species, to test on
@@ -113,7 +117,7 @@ def write_strips(table, strips, rng):
     write_table(table, rows)
 
 
-def write_tile(path, counts, top, left):
+def write_tile(path, counts, top, left, nodata=0):
     with rasterio.open(
         path,
         "w",
@@ -121,8 +125,8 @@ def write_tile(path, counts, top, left):
         width=counts.shape[2],
         height=counts.shape[1],
         count=len(counts),
-        dtype="uint16",
-        nodata=0,
+        dtype=counts.dtype,
+        nodata=nodata,
         crs=CRS,
         transform=Affine(PIXEL, 0, WEST + left * PIXEL, 0, -PIXEL, NORTH - top * PIXEL),
         photometric="minisblack",
@@ -141,6 +145,35 @@ def write_crowns(path, outlines, chosen, **fields):
     pyogrio.raw.write(path, wkb, columns, list(fields), crs=CRS, geometry_type="Polygon")
 
 
+def on_map(pixels):
+    return pixels * (PIXEL, -PIXEL) + (WEST, NORTH)
+
+
+def write_heights(path, stems, radii, heights, rng):
+    """Each crown is a dome that falls to 60% of the tree's height."""
+    canopy = np.zeros((1, HEIGHT, WIDTH))
+    for (x, y), radius, height in zip(stems, radii, heights, strict=True):
+        rows, columns = np.mgrid[int(y) - 6 : int(y) + 7, int(x) - 6 : int(x) + 7]
+        away = np.hypot(columns + 0.5 - x, rows + 0.5 - y) / radius
+        canopy[0, rows[away < 1], columns[away < 1]] = height * (1 - 0.4 * away[away < 1] ** 1.5)
+    write_tile(path, (canopy + rng.normal(0, 0.15, canopy.shape)).astype("f4"), 0, 0, nodata=None)
+
+
+def write_stems(path, stems, plots, species, heights, rng):
+    """Places are off by about 0.7 m, and every tenth tree has a small rowan beside it."""
+    trees = [*zip(stems, plots, species, heights, strict=True)]
+    trees += [(stem, plot, "rowan", 5.0) for stem, plot, _, _ in trees[::10]]
+    rows = [(*rng.normal(on_map(stem), 0.7).round(2), *facts) for stem, *facts in trees]
+    write_table(path, [("easting", "northing", "plot", "species", "height"), *rows])
+
+
+def write_visits(path, stems, radii, species, rng):
+    pixels = rng.integers((WIDTH, HEIGHT), size=(800, 2)) + 0.5
+    is_under = np.linalg.norm(pixels[:, None] - stems, axis=2) < radii
+    found = np.where(is_under.any(axis=1), species[is_under.argmax(axis=1)], "ground")
+    write_table(path, [("x", "y", "species"), *zip(*on_map(pixels).T, found, strict=True)])
+
+
 def main(folder):
     rng = np.random.default_rng(0)
     stems, radii, species, image = grow_forest(rng)
@@ -149,7 +182,7 @@ def main(folder):
     stage = '[[stage]]\nname = "radiance"\nintegration-time = "{ms}"\n'
     (folder / "radiance.toml").write_text(stage, encoding="utf-8")
 
-    centres = shapely.points(stems * (PIXEL, -PIXEL) + (WEST, NORTH))
+    centres = shapely.points(on_map(stems))
     outlines = shapely.buffer(centres, radii * PIXEL, quad_segs=4)
     trees, heights = np.arange(1, len(stems) + 1), (4.5 * radii).round(1)
     plots = np.mgrid[100:WIDTH:150, 100:HEIGHT:200].reshape(2, -1).T
@@ -159,6 +192,16 @@ def main(folder):
     write_crowns(folder / "crowns.gpkg", outlines, slice(None), tree=trees, height=heights)
     write_crowns(folder / "field.gpkg", outlines, on_plot, tree=trees, plot=plot, species=species)
     write_crowns(folder / "check.gpkg", outlines, checked, tree=trees, species=species)
+    write_heights(folder / "chm.tif", stems, radii, heights, rng)
+    measured = (each[on_plot] for each in (stems, plot, species, heights))
+    write_stems(folder / "stems.csv", *measured, rng)
+    write_visits(folder / "visited.csv", stems, radii, species, rng)
+    area = shapely.box(*on_map(np.array([[0, 0], [WIDTH, HEIGHT]])).ravel())
+    seeds = shapely.multipoints(on_map(rng.uniform(0, (WIDTH, HEIGHT), (6, 2))))
+    stands = shapely.intersection(
+        shapely.get_parts(shapely.voronoi_polygons(seeds, extend_to=area)), area
+    )
+    write_crowns(folder / "stands.gpkg", stands, slice(None), stand=np.arange(1, 7))
     classes = [(value, *entry) for value, entry in enumerate(COLOURS.items(), start=1)]
     write_table(folder / "classes.csv", [("value", "name", "colour"), *classes])
     print(
