@@ -17,9 +17,10 @@ demo: $(VENV)/installed
 		-o crops.npz --report report.html --overwrite
 	cd demo && for format in tif zarr png; do \
 		specflow run pines.tif -o crops.$$format --overwrite ! predict --model crops.npz || exit; done
-	@echo "The map is demo/crops.png (and .tif, .zarr); the scores are in demo/report.html."
-	@echo "They are for fields that the model has not seen. Papers on this scene mostly test on"
-	@echo "the training fields' other pixels, as --random-pixels does, which scores far higher."
+	cd demo && specflow train svm pines.tif --labels labels.tif --random-pixels \
+		-o random-pixels.npz --overwrite > /dev/null
+	cd demo && specflow view pines.tif crops.tif -o viewer --title "Indian Pines" --overwrite
+	@python examples/indian_pines_scores.py demo
 
 test: $(VENV)/installed
 	$(BIN)/pytest -q -n auto

@@ -1,12 +1,19 @@
 """Spectral tables, their files, and sensors."""
 
-from specflow.spectra.matching import Measure, library_in_bands, match_score, unit_shapes
+from specflow.spectra.matching import (
+    LibraryInput,
+    Measure,
+    library_in_bands,
+    match_score,
+    unit_shapes,
+)
 from specflow.spectra.reading import SpectraInput, SpectraOptions, read_spectra, write_spectra
 from specflow.spectra.sensor import Sensor, SensorInput, load_sensor
 from specflow.spectra.subspaces import principal_axes
 from specflow.spectra.table import SpectralTable, interpolation_matrix
 
 __all__ = [
+    "LibraryInput",
     "Measure",
     "Sensor",
     "SensorInput",

@@ -1,19 +1,32 @@
 """Spectra compared with those of a library, by their shape."""
 
 from collections.abc import Sequence
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import BeforeValidator, InstanceOf
 
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
+from specflow.options import locate
 from specflow.raster.metadata import Band
+from specflow.spectra.reading import read_spectra
 from specflow.spectra.table import SpectralTable, interpolation_matrix
 
 Measure = Literal["angle", "correlation"]
 
 _FEWEST_BANDS = 3
 _STEPS = np.linspace(-1.5, 1.5, 31)  # across a band, in its widths
+
+
+def _as_library(value: Any) -> Any:
+    # A match does not depend on brightness, so fractions need not be told from percent.
+    return read_spectra(locate(value), scale=1) if isinstance(value, str | Path) else value
+
+
+LibraryInput = Annotated[InstanceOf[SpectralTable], BeforeValidator(_as_library)]
+"""An option that takes a file of named spectra in any unit, or a `SpectralTable`."""
 
 
 def library_in_bands(library: SpectralTable, bands: Sequence[Band]) -> tuple[list[int], Array]:

@@ -14,7 +14,7 @@ import numpy as np
 import specflow as sf
 from specflow.commands import SceneOptions
 from specflow.report import DataTable, Plot
-from specflow.spectra import Measure, library_in_bands, match_score, unit_shapes
+from specflow.spectra import LibraryInput, Measure, library_in_bands, match_score, unit_shapes
 from specflow_plugins.artwork.region import Moments, Region, RegionOptions
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Pick(RegionOptions, SceneOptions, sf.Plotting):
     output: Path | None = sf.option(
         None, "The table to write; without it, it is printed.", short="-o", metavar="SPECTRUM.csv"
     )
-    library: sf.SpectraInput | None = sf.option(
+    library: LibraryInput | None = sf.option(
         None, "List the named spectra of this file that are nearest, by angle.", metavar="FILE"
     )
 

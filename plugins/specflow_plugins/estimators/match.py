@@ -9,7 +9,7 @@ import numpy as np
 import specflow as sf
 from specflow.commands import ImageEstimator, Images
 from specflow.raster import Category, class_colour
-from specflow.spectra import Measure, library_in_bands, match_score, unit_shapes
+from specflow.spectra import LibraryInput, Measure, library_in_bands, match_score, unit_shapes
 
 _UNKNOWN = Category(0, "unknown", (128, 128, 128))
 _THRESHOLDS = {"angle": 0.05, "correlation": 0.98}
@@ -82,7 +82,7 @@ class Match(ImageEstimator):
     learns = "classes"
     produces = Library
 
-    library: sf.SpectraInput | None = sf.option(None, "Named reference spectra.", metavar="FILE")
+    library: LibraryInput | None = sf.option(None, "Named reference spectra.", metavar="FILE")
     measure: Measure = sf.option(
         "angle",
         "Neither depends on brightness; correlation also ignores a constant, such as gloss.",

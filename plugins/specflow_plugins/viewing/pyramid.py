@@ -1,26 +1,22 @@
 """A picture as small files at every scale, which any web host can serve."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 import specflow as sf
 from specflow.engine import Chunk, Piece, Placed, parallel_map
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
 TILE = 256
 TileFormat = Literal["jpg", "png"]
 
 _TASK_LEVELS = 3
+_FROM_RGBX: dict[str, Any] = {"colorspace": 7, "outcolorspace": "ycbcr", "optimize": False}
 
 
 @dataclass(kw_only=True)
@@ -33,6 +29,7 @@ class Pyramid(sf.Sink):
 
     format: TileFormat
     quality: int
+    has_classes: bool
     shares_files = False
 
     @property
@@ -57,64 +54,72 @@ class Pyramid(sf.Sink):
         return (self.chunk_shape[0] // TILE).bit_length()
 
     def encode(self, block: sf.Array, chunk: Chunk) -> list[Piece]:
-        from PIL import Image
-
-        planes = list(block)
-        if self.spec.nodata is not None:
-            is_valid = (block != self.spec.nodata).any(axis=0)
-            # A JPEG has no transparency, so there nodata stays black.
-            planes += [is_valid * np.uint8(255)] * (self.format == "png")
-        image = Image.merge("RGBA"[: len(planes)], [Image.fromarray(plane) for plane in planes])
+        # A JPEG has no transparency, so there nodata stays black.
+        if self.spec.nodata is not None and self.format == "png":
+            is_valid = (block != self.spec.nodata).any(axis=0, keepdims=True)
+            block = np.concatenate([block, is_valid * np.uint8(255)])
         pieces: list[Piece] = []
         for level in range(self._levels_in_chunk):
             count = self.chunk_shape[0] // TILE >> level
-            pieces += self._tiles(image, Chunk(level, chunk.row * count, chunk.column * count))
-            image = image.reduce(2)
+            pieces += self._tiles(block, Chunk(level, chunk.row * count, chunk.column * count))
+            block = self._halved(block)
         name = f"{self.name}.halved/{chunk.row}_{chunk.column}"
-        return [*pieces, Piece(name, image.tobytes(), 0, (*image.size, len(planes)))]
+        return [*pieces, Piece(name, block.tobytes(), 0, block.shape)]
 
-    def _tiles(self, image: Image, first: Chunk) -> Iterator[Piece]:
-        """The files of an image that starts at the tile `first`."""
+    def _halved(self, block: sf.Array) -> sf.Array:
+        if self.has_classes:  # A mean of two classes' colours is in no legend.
+            return block[:, ::2, ::2]
+        _, height, width = block.shape
+        if height % 2 or width % 2:
+            block = np.pad(block, [(0, 0), (0, height % 2), (0, width % 2)], "edge")
+        # Two neighbouring sums share a word, in whose upper half one product adds them.
+        pairs = np.add(block[:, ::2], block[:, 1::2], dtype=np.uint16, order="C").view(np.uint32)
+        pairs *= 0x10001
+        pairs += 2 << 16
+        pairs >>= 18
+        return pairs.astype(np.uint8)
+
+    def _tiles(self, block: sf.Array, first: Chunk) -> Iterator[Piece]:
+        """The files of a block that starts at the tile `first`."""
         import imagecodecs
 
         if first.level >= self.levels_in_all:
             return
-        pixels = np.asarray(image)
-        for top, left in product(range(0, image.height, TILE), range(0, image.width, TILE)):
-            tile = np.ascontiguousarray(pixels[top : top + TILE, left : left + TILE])
+        # Packing the bands into words is several times faster than transposing them.
+        words = block[-1].astype("<u4", order="C")
+        for band in block[-2::-1]:
+            words <<= 8
+            words |= band
+        pixels = words.view(np.uint8).reshape(*words.shape, 4)
+        for window in sf.Window(0, 0, *words.shape).split((TILE, TILE)):
+            tile = pixels[window.rows, window.columns]
             if self.format == "png":
-                data = imagecodecs.png_encode(tile, level=1)
+                data = imagecodecs.png_encode(tile[..., : len(block)].copy(), level=1)
             else:
-                data = imagecodecs.jpeg8_encode(tile, level=self.quality, optimize=False)
-            place = Chunk(first.level, first.row + top // TILE, first.column + left // TILE)
-            yield from (Piece(path, bytes(data), 0) for path in self.paths(place))
+                data = imagecodecs.jpeg8_encode(tile, self.quality, **_FROM_RGBX)
+            row, column = first.row + window.top // TILE, first.column + window.left // TILE
+            for path in self.paths(Chunk(first.level, row, column)):
+                yield Piece(path, bytes(data), 0)
 
     def finish(self, folder: Path, chunks: Mapping[Chunk, Sequence[Placed]]) -> None:
-        from PIL import Image
+        made: dict[Chunk, sf.Array] = {}
 
-        made: dict[Chunk, Image] = {}
-
-        def halved(tile: Chunk) -> Image:
+        def halved(tile: Chunk) -> sf.Array:
             """Write a tile and those below it, depth first so that memory stays flat."""
             if tile in made:
                 return made.pop(tile)
             if tile.level < self._levels_in_chunk:
                 kept = chunks[Chunk(0, tile.row, tile.column)][-1]
-                width, height, bands = kept.note
-                return Image.frombytes("RGBA"[:bands], (width, height), kept.load(folder))
-            rows, columns = self.tile_grid(tile.level - 1)
-            image = None
-            for y, x in product((0, 1), (0, 1)):
-                below = Chunk(tile.level - 1, 2 * tile.row + y, 2 * tile.column + x)
-                if below.row < rows and below.column < columns:
-                    quarter = halved(below)
-                    image = image or Image.new(quarter.mode, self.tile_window(tile).shape[::-1])
-                    image.paste(quarter, (x * TILE // 2, y * TILE // 2))
-            assert image is not None
-            for piece in self._tiles(image, tile):
+                return np.frombuffer(kept.load(folder), np.uint8).reshape(kept.note)
+            rows, columns = (
+                range(2 * start, min(2 * start + 2, count))
+                for start, count in zip(tile[1:], self.tile_grid(tile.level - 1), strict=True)
+            )
+            block = np.block([[halved(Chunk(tile.level - 1, y, x)) for x in columns] for y in rows])
+            for piece in self._tiles(block, tile):
                 (folder / piece.file).parent.mkdir(parents=True, exist_ok=True)
                 (folder / piece.file).write_bytes(piece.data)
-            return image.reduce(2)
+            return self._halved(block)
 
         if (top := self.levels_in_all - 1) >= self._levels_in_chunk:
             level = min(top, self._levels_in_chunk + _TASK_LEVELS - 1)

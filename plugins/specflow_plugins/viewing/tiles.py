@@ -20,14 +20,18 @@ class _TileWriter(sf.Writer):
     )
     quality: int = sf.option(85, "Tiles: the quality of JPEG.", ge=1, le=100)
 
+    _has_classes: bool = False
+
     def adapted(self, spec: sf.RasterSpec) -> tuple[Self, list[sf.Stage]]:
-        chosen = self.tile_format or ("png" if spec.classes else "jpg")
-        return self.model_copy(update={"tile_format": chosen}), [*upright(spec), for_screens(spec)]
+        writer = self.model_copy()
+        writer._has_classes = bool(spec.classes)
+        return writer, [*upright(spec), for_screens(spec)]
 
     def _layout(self, side: int) -> dict[str, Any]:
         return {
             "chunk_shape": (max(TILE, 1 << side.bit_length()),) * 2,
-            "format": self.tile_format or "jpg",
+            "format": self.tile_format or ("png" if self._has_classes else "jpg"),
+            "has_classes": self._has_classes,
             "quality": self.quality,
         }
 
