@@ -130,7 +130,7 @@ def parse(text: str, spec: sf.RasterSpec) -> list[Formula]:
         raise
     except (SyntaxError, ValueError, OverflowError) as error:
         reason = error.msg if isinstance(error, SyntaxError) else error
-        raise sf.OptionError(f"calc: cannot read --expression {text!r:.80}: {reason}") from None
+        raise sf.OptionError(f"calc: cannot read the expression {text!r:.80}: {reason}") from None
     except (RecursionError, MemoryError):
         raise sf.OptionError("calc: --expression is nested too deeply; name its parts") from None
     return translator.formulas
@@ -186,6 +186,8 @@ def _operation(node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
     match node:
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return _OPERATORS[type(op)], [left, right]
+        case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as op, right) if _is_test(node):
+            return _AND if isinstance(op, ast.BitAnd) else _OR, [left, right]
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
             return _OPERATORS[type(op)], [operand]
         case ast.BoolOp(op, values):
@@ -206,6 +208,13 @@ def _operation(node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
     raise _refusal(node)
 
 
+def _is_test(node: ast.expr) -> bool:
+    """Whether it is comparisons, joined as in NumPy. Between numbers, & would be taken for bits."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr):
+        return _is_test(node.left) and _is_test(node.right)
+    return isinstance(node, ast.Compare)
+
+
 def _compare(tests: list[Callable[..., Any]], *values: Any) -> Any:
     """A chain of comparisons, such as 0 < x <= 1."""
     return reduce(_AND, (test(*pair) for test, pair in zip(tests, pairwise(values), strict=True)))
@@ -214,5 +223,5 @@ def _compare(tests: list[Callable[..., Any]], *values: Any) -> Any:
 def _refusal(node: ast.AST) -> sf.OptionError:
     return sf.OptionError(
         f"calc: {ast.unparse(node)!r:.60} is not band arithmetic; use bands, numbers, "
-        "+ - * / ** %, comparisons, and, or, not, and the functions that `! calc --help` lists"
+        "+ - * / ** %, comparisons, and, or, not, and functions such as sqrt and where"
     )

@@ -24,6 +24,14 @@ def as_wkt(crs: Any) -> str:
         ) from error
 
 
+def cell_area(points: sf.Array) -> float:
+    """The usual area between neighbouring points, (2, y, x); NaN if none have a place."""
+    across, down = np.diff(points[:, :-1], axis=2), np.diff(points[:, :, :-1], axis=1)
+    areas = np.abs(across[0] * down[1] - across[1] * down[0])
+    areas = areas[np.isfinite(areas)]
+    return float(np.median(areas)) if areas.size else np.nan
+
+
 @dataclasses.dataclass(frozen=True)
 class Ground:
     """Between an image's pixels, counted from its corner, and coordinates in any CRS."""

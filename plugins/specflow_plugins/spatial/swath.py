@@ -14,7 +14,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.raster import reprojected
-from specflow_plugins.spatial.ground import as_wkt
+from specflow_plugins.spatial.ground import as_wkt, cell_area
 
 _TILE = 64
 _AXES = (re.compile(r"lon|east|^x\b", re.IGNORECASE), re.compile(r"lat|north|^y\b", re.IGNORECASE))
@@ -30,6 +30,10 @@ class Swath:
                 "warp: --geolocation needs a band of longitudes and one of latitudes for the "
                 f"image's {image.width} x {image.height} pixels, not {len(raster.spec.bands)} of "
                 f"{raster.spec.width} x {raster.spec.height}; crop after `warp`, not before"
+            )
+        if _turns(image) != _turns(raster.spec):
+            raise sf.InputError(
+                "warp: --geolocation is for the image as it was; turn it afterwards"
             )
         labels = raster.spec.band_labels
         named = [[n for n, label in enumerate(labels) if axis.search(label)] for axis in _AXES]
@@ -77,13 +81,14 @@ class Swath:
         return np.pad(points, ((0, 0), rows, columns), "reflect", reflect_type="odd")
 
 
+def _turns(spec: sf.RasterSpec) -> list[str]:
+    return [str(record) for record in spec.history or () if record.name in ("rotate", "slice")]
+
+
 def _measured(points: sf.Array) -> list[float]:
     """The box around the points, and the usual area of a pixel."""
-    across, down = np.diff(points[:, :-1], axis=2), np.diff(points[:, :, :-1], axis=1)
-    areas = np.abs(across[0] * down[1] - across[1] * down[0])
-    areas = areas[np.isfinite(areas)]
     low, high = (each.reduce(points, axis=(1, 2)) for each in (np.fmin, np.fmax))
-    return [*low, *high, np.median(areas) if areas.size else np.nan]
+    return [*low, *high, cell_area(points)]
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow.raster import Placement, Resampling
-from specflow_plugins.spatial.ground import Ground, as_wkt
+from specflow_plugins.spatial.ground import Ground, as_wkt, cell_area
 from specflow_plugins.spatial.resampled import method_for, resampled
 from specflow_plugins.spatial.swath import Swath, SwathPlacement
 
@@ -16,6 +17,10 @@ _PROBES = 21  # points a side by which, as in GDAL, the image's outline is found
 _FAR_FROM_SEA_LEVEL = 50  # metres
 
 Bounds = tuple[float, float, float, float]
+
+
+def _as_text(crs: Any) -> str:
+    return f"EPSG:{crs}" if str(crs).isdecimal() else str(crs)
 
 
 class Warp(sf.Stage):
@@ -29,14 +34,14 @@ class Warp(sf.Stage):
     like: sf.RasterInput | None = sf.option(
         None, "A raster whose grid the result gets, pixel for pixel.", per_capture=True
     )
-    crs: Any = sf.option(
+    crs: Annotated[str, BeforeValidator(_as_text)] | None = sf.option(
         None,
         "The new CRS. By default the image's own, and with --geolocation its UTM zone.",
         per_capture=True,
         metavar="EPSG:N",
     )
     resolution: float | None = sf.option(
-        None, "The new pixel size in that CRS's units. By default, about as before.", gt=0
+        None, "The new pixel size in that CRS's units. By default, about as before.", ge=1e-12
     )
     geolocation: sf.RasterInput | None = sf.option(
         None, "A raster of each pixel's longitude and latitude.", per_capture=True
@@ -126,10 +131,18 @@ def _outline(ground: Ground, crs: str | None) -> tuple[Bounds, float]:
     height, width = ground.spec.window.shape
     probes = np.meshgrid(np.linspace(0, width, _PROBES), np.linspace(0, height, _PROBES))
     x, y = ground.coordinates(*probes, crs)
-    if np.isnan(x).all():
+    if np.ptp(x) > 180 > np.ptp(x % 360) and _is_in_degrees(crs):  # across the date line
+        x %= 360
+    size = math.hypot(x[-1, -1] - x[0, 0], y[-1, -1] - y[0, 0]) / math.hypot(width, height)
+    # The corners tell nothing where they have no place, or where a pole lies between them.
+    usual = math.sqrt(cell_area(np.array([x, y])) / (width * height)) * (_PROBES - 1)
+    size = size if usual / 2 < size < 2 * usual else usual
+    if not size > 0:
         raise sf.InputError("warp: the image has no place in the new CRS; check both CRSs")
-    west, south, east, north = np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)
-    diagonal = math.hypot(x[-1, -1] - x[0, 0], y[-1, -1] - y[0, 0])
-    if not diagonal > 0:
-        diagonal = math.hypot(east - west, north - south)
-    return (west, south, east, north), diagonal / math.hypot(width, height)
+    return (np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)), size
+
+
+def _is_in_degrees(crs: str | None) -> bool:
+    from rasterio.crs import CRS
+
+    return bool(crs and CRS.from_wkt(crs).is_geographic)

@@ -28,6 +28,7 @@ def image(values):
         ),
         ("where(red > 900, log(red - 900), 0)", lambda r, e, n: np.log(np.maximum(r - 900, 1))),
         ("max(b1, b2, b3) / mean(b1, b2)", lambda r, e, n: np.max([r, e, n], 0) / (r + e) * 2),
+        ("(red > 900) & (nir > 900) | (b2 < 99)", lambda r, e, n: (r > 900) & (n > 900) | (e < 99)),
         ("9 ** 9 ** 9 ** 9 + red", lambda r, e, n: r * np.nan),
     ],
 )
@@ -68,6 +69,7 @@ def test_a_name_like_a_number_is_never_taken_for_one(values):
         "sqrt(red, out=nir)",
         "max(*red)",
         "red ^ 2",
+        "red > 1 & nir > 1",
         "red is nir",
         "'a' * 9",
         "f'{red}'",

@@ -65,6 +65,14 @@ def test_warp_by_rpcs_is_gdals(data):
     assert np.mean(np.nan_to_num(ours.read(decode=True)) == theirs) > 0.99
 
 
+@pytest.mark.parametrize(
+    ("crs", "place"), [(32660, (1e3, 0, 8e5, 0, -1e3, 1e6)), (3413, (1e4, 0, -4e5, 0, -1e4, 3e5))]
+)
+def test_the_date_line_and_a_pole_lose_no_detail(values, crs, place):
+    warped = sf.from_array(values, crs=crs, transform=place).pipe("warp", crs=4326)
+    assert np.isfinite(warped.read(decode=True)).sum() > 0.9 * values.size
+
+
 def worst_miss(raster, geolocation, **options):
     """How far, in pixels, a map pixel lies from where it was seen; and the share that is shown."""
     rows, columns = np.indices(raster.shape[1:], float)
@@ -95,6 +103,8 @@ def test_warp_places_a_real_chip(data):
         sf.open(data / f"geolocation/ang20170323t202244_{kind}_7000-7010.hdr")
         for kind in ("rdn", "loc")
     )
+    with pytest.raises(sf.InputError, match="turn it afterwards"):
+        radiance[:, ::-1].pipe("warp", geolocation=places)
     assert worst_miss(radiance, places)[0] < 0.1
     assert radiance.pipe("warp", geolocation=places).spec.wavelengths == radiance.spec.wavelengths
 
