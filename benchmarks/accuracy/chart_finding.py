@@ -18,7 +18,8 @@ from specflow.colour import read_reference
 
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 BACKGROUNDS = "astronaut", "coffee", "rocket", "brick", "tiles", "plain"
-NEAR = 0.25  # of a patch: the sampled area still lies within it
+# Errors, in patches. The photographs' own labels are up to a fifth of a patch off centre.
+NEAR, SAME_PATCH = 0.25, 0.5
 
 
 def background(name, shape, rng):

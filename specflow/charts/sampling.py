@@ -174,7 +174,7 @@ def sample_patches(
         raise InputError(f"too few of the {len(grid)} patches are usable: {counts}")
     record: dict[str, Any] = {
         "image": [file.name for file in image.recipe.source.files],
-        "reference": spectra.files[0].name if spectra.files else "nominal, or given in Python",
+        "reference": spectra.files[0].name if spectra.files else spectra.title,
         "chart": grid.size_text,
         "corners": grid.corners.tolist(),
         "corners_found": found is not None,

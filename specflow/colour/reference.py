@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,19 +14,19 @@ from specflow.colour.cie import D50, colour_science, lab_to_xyz, xyz_weights
 from specflow.errors import InputError, OptionError
 from specflow.options import locate
 from specflow.raster.metadata import Signature, Viewing, bands_at, bands_named
-from specflow.spectra.cgats import NoSpectraError, named_rows, parse_cgats
-from specflow.spectra.reading import plain_table, read_spectra
+from specflow.spectra.cgats import NoSpectraError, is_cgats, named_rows, parse_cgats
+from specflow.spectra.reading import read_spectra
 from specflow.spectra.stored import NoWavelengthsError
 from specflow.spectra.table import SpectralTable
 from specflow.spectra.tabular import name_columns
-from specflow.tables.delimited import read_table_text
+from specflow.tables.delimited import parse_table, read_table_text
 from specflow.tables.headings import key
 from specflow.tables.table import Table
 
-_COORDINATE = re.compile(r"(?:cie)?(?:lab|xyz)?([labxyz])(?:star)?(?:[df]\d+.*)?")
+_COORDINATE = re.compile(r"(?:cie)?(?:lab|xyz)?([labxyz])(?:star)?(?:\d*[df]\d+.*)?")
 _LIGHT = re.compile(r"(?<![A-Z\d])(D\d\d|F\d\d?|A(?!\*)|C)(?![A-Z\d])")
 _TEN_DEGREES = re.compile(r"(?<![\d.])10(?![\d.]|\s*NM)")
-_VIEWING_KEYWORDS = "ILLUMIN", "OBSERVER", "WEIGHTING_FUNCTION"
+_VIEWING_LINE = re.compile(r"^\W*(?:ILLUMIN|WEIGHTING_FUNCTION|.*OBSERVER).*", re.I | re.MULTILINE)
 _NOMINAL_COLOURS = {
     "colorchecker2014": "ColorChecker24 - After November 2014",
     "colorcheckersg2014": "ColorCheckerSG - After November 2014",
@@ -42,6 +42,7 @@ class ColourTable:
     names: tuple[str, ...] | None = None
     files: tuple[Path, ...] = ()
     ids: tuple[str, ...] | None = None
+    title: str | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -65,7 +66,7 @@ def read_reference(source: str | Path, *, wavelengths: Any = None, scale: Any = 
     """
     path = locate(source)
     if not path.exists() and (nominal := _nominal(key(path.name).replace("colour", "color"))):
-        return nominal
+        return replace(nominal, title=f"{path.name} (nominal values)")
     try:
         return read_spectra(path, wavelengths=wavelengths, scale=scale)
     except (NoSpectraError, NoWavelengthsError):
@@ -86,19 +87,18 @@ def _nominal(name: str) -> Reference | None:
 
 
 def _read_colours(path: Path) -> ColourTable | None:
-    keywords, table = {}, plain_table(path)
-    if table is None:
-        keywords, table = parse_cgats(path, read_table_text(path))
+    if is_cgats(text := read_table_text(path)):
+        keywords, table = parse_cgats(path, text)
         order, names, ids = named_rows(table)
     else:
+        keywords, table = {}, parse_table(path, text)
         naming = [table.text(column) for column in name_columns(table, [])]
         order, (names, ids, *_) = list(range(len(table))), [*naming, None, None]
     lab, xyz = _columns(table, "lab"), _columns(table, "xyz")
     if not (columns := lab or xyz) or keywords.get("DEVICE_CLASS") == "DISPLAY":
         return None
-    stated = [text for word, text in keywords.items() if word.startswith(_VIEWING_KEYWORDS)]
     heading = (table.header or ())[columns[0]]
-    viewing = _viewing(path, " ".join([*stated, heading]).upper())
+    viewing = _viewing(path, " ".join([*_VIEWING_LINE.findall(text), heading]).upper())
     values = table.numbers(columns)[order]
     values = lab_to_xyz(values, viewing.white) if lab else values / 100 ** (values.max() > 2)
     if not (values.min() > -0.02 and 0.03 < values[:, 1].max() < 1.5):
@@ -114,10 +114,10 @@ def _as_names(cells: Sequence[str] | None) -> tuple[str, ...] | None:
 
 
 def _columns(table: Table, letters: str) -> list[int]:
-    """The columns headed by each of three letters, as in L*, LAB_L or L*(D65); or none."""
+    """Three columns side by side, headed as in L*, LAB_L or L*(D65); or none."""
     found = [_COORDINATE.fullmatch(key(heading)) for heading in table.header or ()]
-    heads = [match[1] if match else None for match in found]
-    return [heads.index(letter) for letter in letters] if set(letters) <= set(heads) else []
+    start = "".join(match[1] if match else "-" for match in found).find(letters)
+    return [start, start + 1, start + 2] if start >= 0 else []
 
 
 def _viewing(path: Path, stated: str) -> Viewing:

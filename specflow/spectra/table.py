@@ -33,6 +33,8 @@ class SpectralTable:
     files: tuple[Path, ...] = field(default=(), repr=False)
     ids: tuple[str, ...] | None = field(default=None, repr=False)
     """A second name for each spectrum, where the file has one: its number, say."""
+    title: str | None = field(default=None, repr=False)
+    """What reports call spectra that come from no file."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "wavelengths", np.asarray(self.wavelengths, np.float64))

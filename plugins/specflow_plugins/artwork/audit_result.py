@@ -42,10 +42,14 @@ class AuditResult:
     date: str
 
     def passes(self, name: str, level: int) -> bool | None:
-        """None if the measure has no limit, or no value."""
-        limits, names = self.standard.limits, _RESOLUTION if name in _RESOLUTION else (name,)
-        judged = [each for each in names if each in limits and self.measured[each] is not None]
-        return any(limits[n].allows(self.measured[n], level) for n in judged) if judged else None
+        """None if the measure has no limit or no value, or if its alternative makes up for it."""
+        limits = self.standard.limits
+        results = {
+            each: limits[each].allows(self.measured[each], level)
+            for each in (_RESOLUTION if name in _RESOLUTION else (name,))
+            if each in limits and self.measured[each] is not None
+        }
+        return (results.get(name) or None) if any(results.values()) else results.get(name)
 
     def _best_level(self, *names: str) -> str | None:
         for level, title in enumerate(self.standard.levels):
@@ -133,6 +137,7 @@ class AuditResult:
         return [
             *(f"Left out as {why}: {', '.join(record[why])}." for why in reasons),
             f"Not measured, though a rating needs them: {', '.join(self.not_measured)}.",
+            "Not every limit was read in its standard's own text; the report gives the sources.",
         ]
 
     def __str__(self) -> str:
