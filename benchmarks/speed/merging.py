@@ -70,13 +70,13 @@ def write_strips(folder, count, scale):
 
 def write_frames(folder, rows, columns, shape, turn):
     """Frames with 15% overlap, each a fraction of a pixel off the grid and `turn` degrees askew."""
-    texture, rng = ground(3), np.random.default_rng(2)
+    texture, rng = ground(3).astype(np.uint16), np.random.default_rng(2)
     for row, column in np.ndindex(rows, columns):
         top, left = int(0.85 * row * shape[0]), int(0.85 * column * shape[1])
         place = ORIGIN @ Affine.translation(left + rng.random(), top + rng.random())
         place @= Affine.rotation(rng.uniform(-turn, turn))
         with create(folder / f"frame{row}-{column}.tif", (3, *shape), place, tiled=False) as file:
-            file.write(part_of(texture, top, left, *shape).astype(np.uint16))
+            file.write(part_of(texture, top, left, *shape))
 
 
 def orfeo(folder):
@@ -122,8 +122,10 @@ def compare(folder, size):
 
     for count in COUNTS.get(size, ()):
         (many := folder / str(count)).mkdir()
-        write_frames(many, count // (columns := min(count // 2, 50)), columns, (400, 600), 0)
-        seconds, peak = specflow(f"run frame*.tif {RUN} -o all.tif ! balance ! merge", many)
+        write_frames(many, count // (columns := min(count // 2, 50)), columns, (160, 240), 0)
+        seconds, peak = specflow(
+            f"run frame*.tif {RUN} --memory 200MB -o all.tif ! balance ! merge", many
+        )
         yield Timing(
             f"balance and merge, {count:,} scenes", seconds, note=f"peak {peak / 1e6:.0f} MB"
         )
