@@ -33,7 +33,9 @@ def table_points(table: Table) -> tuple[Array, str | None]:
             titles = " and ".join(map(table.title, rivals))
             raise InputError(f"{table.path}: {titles} name the same coordinate; rename one")
         places = table.numbers(across + along, gaps=True)
-        return np.where(np.isfinite(places).all(axis=1), shapely.points(places), None), crs
+        points = shapely.points(places)
+        points[np.isnan(places).any(axis=1)] = None
+        return points, crs
     raise InputError(
         f"{table.path} has no columns of coordinates; head them x and y, easting and northing, "
         f"or longitude and latitude (its first row: {', '.join(table.header or table.row(0)):.200})"

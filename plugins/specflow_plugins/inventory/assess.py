@@ -101,14 +101,11 @@ class Assess(RequireOptions, RasterCommand):
     def _score(self, raster: sf.Raster, class_map: ClassMap) -> Assessment:
         blocks = Blocks(raster, self, _PIXEL_BYTES)
         truth = Labels(**self.values_for(Labels)).for_scoring({})
-        samples = truth.gather(SceneOptions(inputs=raster))
+        samples = truth.gather(SceneOptions(inputs=(raster,)))
         mapped = samples.values[:, class_map.band]
-        classes, areas, caveats = (
-            class_map.classes(class_map.values_in(mapped).astype(int).tolist()),
-            None,
-            [],
-        )
-        if has_points := are_points(samples) and not self.group_by:
+        classes, areas, caveats = class_map.classes_in(mapped), None, []
+        has_points = are_points(samples) and not self.group_by
+        if has_points:
             samples = samples.replace(groups=None)  # two random points may share a pixel
         if has_points if self.area_adjusted is None else self.area_adjusted:
             strata = Strata(blocks, class_map)
@@ -119,11 +116,8 @@ class Assess(RequireOptions, RasterCommand):
                 "points were drawn at random; if they were not, pass --no-area-adjusted"
             )
         values = np.array([each.value for each in classes])
-        labels = (
-            np.array([each.label for each in classes])
-            if any(each.name for each in classes)
-            else values
-        )
+        names = np.array([each.label for each in classes])
+        labels = names if any(each.name for each in classes) else values
         predicted = labels[np.searchsorted(values, mapped)]
         scores = ClassScores(classes, labels, samples, predicted, areas=areas, subject="map")
         found = Assessment(samples, scores, self, tuple(caveats))
@@ -178,15 +172,13 @@ def _map_section(blocks: Blocks, class_map: ClassMap, scores: ClassScores) -> Se
     values = np.empty((math.ceil(spec.height / step), math.ceil(spec.width / step)))
 
     def thin(window: sf.Window) -> None:
-        part = blocks.read(window)[
-            class_map.band, -window.top % step :: step, -window.left % step :: step
-        ]
-        values[math.ceil(window.top / step) :, math.ceil(window.left / step) :][
-            : len(part), : part.shape[1]
-        ] = part
+        block = blocks.read(window)[class_map.band]
+        part = block[-window.top % step :: step, -window.left % step :: step]
+        own = sf.Window(math.ceil(window.top / step), math.ceil(window.left / step), *part.shape)
+        values[own.rows, own.columns] = part
 
     blocks.each(thin, lambda nothing: None)
-    classes = class_map.classes(class_map.values_in(values).astype(int).tolist())
+    classes = class_map.classes_in(values)
     picture = np.zeros((*values.shape, 4), np.uint8)
     for each in classes:
         picture[values == each.value] = (*each.colour, 255)
@@ -197,7 +189,8 @@ def _map_section(blocks: Blocks, class_map: ClassMap, scores: ClassScores) -> Se
         axes = figure.subplots()
         axes.imshow(picture, interpolation="nearest")
         size = 24 if len(wrong) < 500 else 2
-        axes.scatter(*wrong.T, size, "black", edgecolors="white", lw=size / 30, rasterized=True)
+        x, y = wrong.T
+        axes.scatter(x, y, size, "black", edgecolors="white", lw=size / 30, rasterized=True)
         axes.set_axis_off()
         class_legend(figure, classes)
 

@@ -49,6 +49,10 @@ class ClassMap:
         values = enumerate(sorted({*self.listed, *found}))
         return tuple(self.listed.get(v) or Category(v, None, class_colour(i)) for i, v in values)
 
+    def classes_in(self, block: sf.Array) -> tuple[Category, ...]:
+        """The listed classes and any others in a block of the class band."""
+        return self.classes(self.values_in(block).astype(int).tolist())
+
 
 def as_classes(cells: sf.Array) -> sf.Array:
     """A field as text, which is empty for NULL. Whole numbers come as floats beside a NULL."""

@@ -33,7 +33,7 @@ class Delineation:
         """The pixels around a top that bear on its crown: as far as its rivals' windows."""
         crown, window = (_radii(each, np.inf) for each in (self.max_width, self.window))
         metres = 2 * crown + window + _GAUSSIAN_REACH * self.smoothing
-        return math.ceil(metres / min(self.pixel)) + 4
+        return math.ceil(float(metres) / min(self.pixel)) + 4
 
     def segment(self, heights: sf.Array) -> tuple[sf.Array, sf.Array]:
         """The row and column of each top (n, 2), and for each pixel the index of its top, or -1."""
@@ -59,7 +59,7 @@ def top_heights(heights: sf.Array, tops: sf.Array) -> sf.Array:
 
 
 def _radii(width: tuple[float, float], heights: sf.Array | float) -> sf.Array:
-    return np.asarray(width[0] + width[1] * np.minimum(heights, _TALLEST_TO_WIDEN), float) / 2
+    return np.asarray((width[0] + width[1] * np.minimum(heights, _TALLEST_TO_WIDEN)) / 2, float)
 
 
 @sf.compiled

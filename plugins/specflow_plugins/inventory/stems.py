@@ -59,7 +59,7 @@ class Stems:
         shapes = outlines.on(*scene)
         is_usable = shapely.is_geometry(shapes.drawn) & (self.classes != "")
         self.fates = np.where(is_usable, np.where(shapes.touching(), _NO_CROWN, _OFF), _BLANK)
-        self.tree = shapely.STRtree(np.where(is_usable, shapes.drawn, None))
+        self.tree = shapely.STRtree(np.where(is_usable, shapes.drawn, np.array(None)))
 
     def match(self, crowns: sf.Array, tops: sf.Array, heights: sf.Array) -> sf.Array:
         """The stem of each crown, or -1: the nearest to its top, if all that fit are of a class."""

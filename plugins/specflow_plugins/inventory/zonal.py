@@ -158,8 +158,11 @@ def _scan(
         batches = polygons.fractions(np.sort(shapes.near([window])[1]), window)
         return [(batch.polygons, of_batch(batch)) for batch in batches]
 
-    windows = shapes.blocks(blocks.shape)[0]
-    blocks.each(work, lambda results: [add(*each) for each in results], windows)
+    def add_all(results: list[tuple[sf.Array, T]]) -> None:
+        for each in results:
+            add(*each)
+
+    blocks.each(work, add_all, shapes.blocks(blocks.shape)[0])
 
 
 def _class_areas(blocks: Blocks, shapes: Shapes, class_map: ClassMap) -> Columns:
@@ -218,7 +221,7 @@ def _statistics(blocks: Blocks, shapes: Shapes) -> tuple[sf.Array, Columns]:
 
 
 def _count_crowns(crowns: Features, field: str, zones: Features, options: LayerOptions) -> Columns:
-    """A crown counts in the polygons that hold its centre; on a border, in the first of them."""
+    """A crown counts in the polygons that hold its centre."""
     import shapely
 
     centres = shapely.centroid(crowns.geometries)
@@ -226,18 +229,12 @@ def _count_crowns(crowns: Features, field: str, zones: Features, options: LayerO
     crs = crowns.crs if crs is None or crs.lower() == "image" else crs
     if crowns.crs:
         centres = dataclasses.replace(crowns, geometries=centres).to_crs(crs).geometries
-    tree = shapely.STRtree(centres)
-    zone, crown = tree.query(zones.geometries, "intersects")
+    zone, crown = _pairs(zones.geometries, centres)
     if not len(zone):
         raise sf.InputError(
             f"nothing in {crowns.path.name} lies in a polygon of {zones.path.name}; check that "
             "they are of the same place, and the CRS (see --layer-crs)"
         )
-    is_inside = shapely.contains(zones.geometries[zone], centres[crown])
-    is_inside[np.unique(crown, return_index=True)[1]] |= ~np.isin(
-        np.unique(crown), crown[is_inside]
-    )
-    zone, crown = zone[is_inside], crown[is_inside]
     if (outside := ~np.isin(np.arange(len(crowns)), crown)).any():
         sf.notify(f"{crowns.mention(outside)} are in no polygon")
     names, classes = np.unique(as_classes(crowns.columns[field])[crown], return_inverse=True)
@@ -252,6 +249,18 @@ def _count_crowns(crowns: Features, field: str, zones: Features, options: LayerO
     return (
         columns | {"unlabelled": unlabelled} | _with_shares(by_class, total - unlabelled, "count")
     )
+
+
+def _pairs(polygons: sf.Array, points: sf.Array) -> tuple[sf.Array, sf.Array]:
+    """Each polygon and a point in it. A point that is only on borders goes to the first polygon."""
+    import shapely
+
+    tree = shapely.STRtree(points)
+    inside, touching = tree.query(polygons, "contains"), tree.query(polygons, "intersects")
+    on_borders = touching[:, ~np.isin(touching[1], inside[1])]
+    first = np.unique(on_borders[1], return_index=True)[1]
+    polygon, point = np.hstack([inside, on_borders[:, first]])
+    return polygon, point
 
 
 def _with_shares(amounts: Mapping[str, sf.Array], total: sf.Array, unit: str) -> Columns:

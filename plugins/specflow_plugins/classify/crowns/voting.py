@@ -41,7 +41,7 @@ def numbers(scan: ObjectScan, model: sf.TrainedModel, *, of_means: bool) -> Obje
     if of_means:
         objects, means = scan.means(lambda pixels: pixels.values, len(model.inputs.bands))
         found, outside = model.predict_pixels(means.T).T, model.outside(means.T)
-        spectra = np.ones(len(objects))
+        spectra: sf.Array = np.ones(len(objects))
     else:
         objects, means = scan.means(with_outside, len(model.output.bands) + 1)
         found, spectra = means[:, :-1], scan.used[objects]
