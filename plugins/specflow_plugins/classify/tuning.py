@@ -1,5 +1,7 @@
 """What the classifiers' searches share: their limits, class weights and samples."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 import specflow as sf
@@ -21,15 +23,30 @@ def balanced_weights(classes: sf.Array) -> sf.Array:
     return np.asarray(counts.mean() / counts)
 
 
-def subsample(samples: sf.Samples, size: int) -> sf.Array:
-    """The positions of up to `size` samples, drawn so that small classes keep a fair number."""
-    classes = np.zeros(len(samples), int) if samples.labels is None else samples.class_indices
-    counts = np.bincount(classes)
-    order = np.lexsort((np.random.default_rng(0).permutation(len(classes)), classes))
-    rank = np.empty(len(classes))
-    rank[order] = np.arange(len(classes)) - np.repeat(np.cumsum(counts) - counts, counts)
-    quota = np.maximum(counts, len(classes) / len(counts) / 4)
-    return np.sort(np.argsort(rank / quota[classes], kind="stable")[:size])
+class ClassWeights(NamedTuple):
+    """How much a sample of each class counts."""
+
+    priors: sf.Array
+    """How many labelled pixels it stands for."""
+    factors: sf.Array
+    """What the user asked for."""
+
+    @classmethod
+    def of(cls, samples: sf.Samples, *, balanced: bool) -> "ClassWeights":
+        """Weights for the labels' own proportions, or for all classes to count alike."""
+        ones = np.ones(len(samples.classes))
+        if balanced:
+            return cls(ones, balanced_weights(samples.class_indices))
+        return cls(samples.class_weights, ones)
+
+    @property
+    def total(self) -> sf.Array:
+        return np.asarray(self.priors * self.factors)
+
+    @property
+    def in_pairs(self) -> sf.Array:
+        """Factors on C (classes, rivals). In each pair, the class that was thinned less keeps C."""
+        return np.asarray(self.total[:, None] / np.minimum.outer(self.priors, self.priors))
 
 
 def split_lone_groups(samples: sf.Samples) -> sf.Samples:

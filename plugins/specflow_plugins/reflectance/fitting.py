@@ -12,7 +12,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.kernels import FeatureMap, monomial_powers, monomials, squared_distances
-from specflow_plugins.reflectance.model import Posterior, RidgeRegressor
+from specflow_plugins.reflectance.model import Fallback, Posterior, RidgeRegressor
 from specflow_plugins.reflectance.ridge import RidgePath
 from specflow_plugins.reflectance.targets import Coding
 
@@ -21,6 +21,9 @@ TREND_DEGREES = {"none": -1, "mean": -1, "constant": 0, "linear": 1, "quadratic"
 
 _MOST_COPIES = 8
 _MOST_MONOMIALS = 2000
+_MOST_LANDMARKS = 256
+_LEAST_SPACING = 0.25  # As a share of the samples' spread, for sets that are dense or have repeats.
+_FULL_REACH = 1.5  # A curved model holds in full up to so many spacings from a sample.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,24 @@ class TrainingSet:
         if tolerance is None or centres is not None:
             return RidgePath.of(config.mixture, rows, powers, centres)
         return RidgePath.within(tolerance, config.mixture, rows, powers)
+
+    def fallback(self, curved: Configuration, linear: Configuration) -> Fallback:
+        """Held-out samples vouch for a curve only as far out as they lie from one another."""
+        rows = curved.features(self.values).rows(self.values)
+        landmarks = _farthest_points(rows, _MOST_LANDMARKS)
+        nearest = np.partition(squared_distances(landmarks, landmarks), 1, axis=1)[:, 1]
+        least = _LEAST_SPACING**2 * rows.var(axis=0).sum()
+        mixture = sf.Mixture.of("gaussian", 1 / (max(np.quantile(nearest, 0.9), least) or 1.0))
+        # A crowd of samples reaches no further than one does.
+        heights = math.exp(_FULL_REACH**2) / mixture.gram(landmarks).sum(axis=1, keepdims=True)
+        fitted = self.fit(linear)
+        plain = {
+            name: getattr(fitted, name) for name in ("features", "expansion", "basis", "offset")
+        }
+        return Fallback(
+            linear=sf.KernelRegressor(**plain),
+            nearness=sf.Expansion.of(mixture, landmarks, heights),
+        )
 
     def fit(self, config: Configuration, **fields: Any) -> RidgeRegressor:
         rows, powers, centres = self._design(config)
@@ -167,9 +188,9 @@ class Configuration:
         return self.mixture.uses("bands") and not self.band_weights
 
     @property
-    def is_linear(self) -> bool:
-        """Whether predictions are a plain linear function of the bands."""
-        return self.kernel == "linear" and self.power == 1 and not (self.logit or self.keep_level)
+    def ends_linear(self) -> bool:
+        """Whether predictions tend to a linear function of the bands, away from the samples."""
+        return self.kernel in ("linear", "radial") and self.power == 1 and not self.logit
 
     def degree(self, bands: int) -> int:
         """Of the unpenalised polynomial. A spline has at least its own, and by default a plane."""

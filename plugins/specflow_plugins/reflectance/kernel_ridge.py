@@ -1,5 +1,6 @@
 """The `kernel-ridge` estimator."""
 
+import dataclasses
 import math
 from itertools import product
 from typing import Annotated, Any, Self
@@ -13,9 +14,10 @@ from specflow.engine import parallel_map
 from specflow.kernels import FeatureMap, KernelParameters
 from specflow.options import Wavelengths, as_items
 from specflow.spectra import principal_axes
+from specflow.validation import subsample
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet, Trend
-from specflow_plugins.reflectance.model import RidgeRegressor
-from specflow_plugins.reflectance.selection import Criterion, RidgeSelection, best_of, safest_of
+from specflow_plugins.reflectance.model import Fallback, RidgeRegressor
+from specflow_plugins.reflectance.selection import Criterion, RidgeSelection, cheapest_of
 from specflow_plugins.reflectance.targets import Target, Truth, is_light
 
 _KERNELS = "linear", "radial", "gaussian"
@@ -82,6 +84,11 @@ class KernelRidge(sf.Estimator):
     logit: bool | None = sf.option(
         None, "Fit the logit of the targets, which keeps predictions positive and bounded."
     )
+    fallback: bool | None = sf.option(
+        None,
+        "Fade into a linear model away from the training samples. By default so, unless --kernel "
+        "or --gamma is given or the chosen model turns linear there by itself.",
+    )
     components: int | None = sf.option(
         None, "Fit only this many principal components of the targets; 0 for all.", ge=0
     )
@@ -106,7 +113,7 @@ class KernelRidge(sf.Estimator):
     select_by: Criterion | None = sf.option(
         None,
         "The held-out error to minimise. By default both (their geometric mean; rmse for targets "
-        "with no colour), and a model that extrapolates badly must then win by a margin.",
+        "with no colour).",
     )
     select_folds: int | None = sf.option(
         None, "Choose by k-fold cross-validation, not by leaving out each sample or group.", ge=2
@@ -149,13 +156,24 @@ class KernelRidge(sf.Estimator):
         )
         config, errors = self._choose(samples, training, truth)
         is_colour = self.target != "spectra"
+        falls_back = not (self.kernel or self.gamma or config.ends_linear)
+        falls_back = falls_back if self.fallback is None else self.fallback
+        noise = self._noise_share if training.copies > 1 else None
         return training.fit(
             config,
+            fallback=self._fallback(samples, training, truth, config) if falls_back else None,
             gives=truth.signature,
             light=np.vstack([light.wavelengths, light.values]) if light and is_colour else None,
             target_axes=principal_axes(truth.values) if truth.signature.wavelengths else None,
-            chosen=_describe(config, self._noise_share if training.copies > 1 else None) | errors,
+            chosen=_describe(config, noise, falls_back) | errors,
         )
+
+    def _fallback(
+        self, samples: sf.Samples, training: TrainingSet, truth: Truth, curved: Configuration
+    ) -> Fallback:
+        search = dataclasses.replace(self._search(samples, training, truth), sigma2=None)
+        [linear] = search.tune(Configuration("linear", homogeneous=curved.homogeneous), [False])
+        return training.fallback(curved, linear.config)
 
     def _check(self, samples: sf.Samples, truth: Truth) -> None:
         count, bands = samples.values.shape
@@ -229,7 +247,9 @@ class KernelRidge(sf.Estimator):
             if not self.kernel and kernel == "radial" and 2 * config.monomials(bands + 1) > count:
                 continue
             tries_logit = is_open and self.logit is None and not config.homogeneous
-            candidates.append((config, [False, True] if tries_logit else [bool(self.logit)]))
+            logits = [False, True] if tries_logit else [bool(self.logit)]
+            for tuned in config.mixture.parameter_grid():
+                candidates.append((config.replace(parameters=self._parameters | tuned), logits))
         return candidates
 
     def _choose(
@@ -245,7 +265,7 @@ class KernelRidge(sf.Estimator):
         share = _EVEN_SPLIT / (_EVEN_SPLIT + len(samples) * training.copies)
         tuned = parallel_map(lambda candidate: search.tune(*candidate), candidates, share=share)
         trials = [trial for finalists in tuned for trial in finalists]
-        best = best_of(trials) if self.select_by else safest_of(trials, *samples.values.shape)
+        best = cheapest_of(trials)
         if math.isinf(best.score):
             raise sf.InputError(
                 "too little is left to fit when a sample or group is held out; give more of them, "
@@ -266,7 +286,7 @@ class KernelRidge(sf.Estimator):
     def _search(self, samples: sf.Samples, training: TrainingSet, truth: Truth) -> RidgeSelection:
         most = min(_SELECTION_SAMPLES, _SELECTION_ROWS // training.copies)
         if len(samples) > most:
-            some = np.sort(np.random.default_rng(0).choice(len(samples), most, replace=False))
+            some = subsample(samples, most)
             samples, training = samples.take(some), training.take(some)
         if samples.groups is not None and len(np.unique(samples.groups)) == 1:
             samples = samples.replace(groups=None)
@@ -279,7 +299,7 @@ class KernelRidge(sf.Estimator):
         return RidgeSelection(training, truth, folds, criterion, self.gamma, self.sigma2)
 
 
-def _describe(config: Configuration, pixel_noise: float | None) -> dict[str, Any]:
+def _describe(config: Configuration, pixel_noise: float | None, fallback: bool) -> dict[str, Any]:
     """The options that give this model again."""
     settings = {
         "kernel": config.kernel,
@@ -293,6 +313,7 @@ def _describe(config: Configuration, pixel_noise: float | None) -> dict[str, Any
         "relative": config.keep_level,
         "logit": config.logit,
         "components": config.components,
+        "fallback": fallback or None,
         "pixel_noise": pixel_noise,
     }
     return {name: value for name, value in settings.items() if value is not None}

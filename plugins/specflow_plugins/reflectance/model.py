@@ -50,16 +50,42 @@ class Posterior(sf.Frozen):
         return np.asarray(np.maximum(variance, 0))
 
 
+class Fallback(sf.Frozen):
+    """The linear model that takes over from a curved one, away from the training samples."""
+
+    linear: sf.KernelRegressor
+    nearness: sf.Expansion
+    """Of the curved model's features: 1 or more near the samples, and falling to 0 beyond."""
+
+
 class RidgeRegressor(sf.KernelRegressor):
-    """A kernel regressor with layers of uncertainty."""
+    """A kernel regressor with layers of uncertainty, which may fall back to a linear model."""
 
     posterior: Posterior | None = None
+    fallback: Fallback | None = None
+
+    later_fields = ("fallback",)
 
     @model_validator(mode="after")
     def _check_amplitudes(self) -> Self:
         if self.posterior and self.posterior.amplitudes.shape != (self.values,):
             raise ValueError("the posterior needs an amplitude for each value")
+        if self.fallback and self.fallback.linear.values != self.values:
+            raise ValueError("the fallback must give the same values")
         return self
+
+    @property
+    def scratch(self) -> int:
+        return super().scratch + (3 * 8 * self.values if self.fallback else 0)
+
+    def predict_into(self, pixels: sf.Array, out: sf.Array, start: int) -> None:
+        super().predict_into(pixels, out, start)
+        if self.fallback is None:
+            return
+        nearness = self.fallback.nearness.evaluate(self.features(pixels))[0]
+        if len(far := np.flatnonzero(nearness < 1)):
+            linear = self.fallback.linear.predict(pixels[:, far])
+            out[:, start + far] = linear + nearness[far] * (out[:, start + far] - linear)
 
     @property
     def layers(self) -> dict[str, tuple[sf.Band, ...]]:

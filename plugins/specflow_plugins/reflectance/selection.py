@@ -24,7 +24,7 @@ _GAMMA = 1 / 16, 1 / 4, 1.0  # These are divided by the features' total variance
 _GAMMA_LIMITS = 2.0**-10, 2.0**8
 _COMPONENTS = 4, 6, 8, 10, 12, 16, 20, 24, 32
 _NEGLIGIBLE = 1.002
-_SPARSE_PENALTY, _EXPOSURE_PENALTY = 2.0, 1.15
+_TIE = 1.03  # Held-out scores that are this close do not tell two models apart.
 _ROUNDING = 1e-5  # An error in the kernel of this share of σ² does not change the ranking.
 _MOST_WEIGHTS = 8
 _BATCH_VALUES = 2**21
@@ -41,21 +41,16 @@ def best_of(trials: Iterable[Scored]) -> Scored:
     return min(trials, key=lambda trial: trial.score)
 
 
-def safest_of(trials: Iterable[Scored], samples: int, bands: int) -> Scored:
-    """The best trial, allowing for what held-out samples cannot show: how a model extrapolates.
+def cheapest_of(trials: Sequence[Scored]) -> Scored:
+    """Among the trials that tie with the best, the quickest to predict.
 
-    A curved model that does not scale with the light fails on pixels brighter than its samples.
-    And with too few samples to reach even the corners of the bands' space, any curved model is
-    flattered, since held-out samples have neighbours and other materials will have none.
+    A linear kernel is one matrix, and a model that needs a fallback makes two sums.
     """
-
-    def penalty(config: Configuration) -> float:
-        if config.is_linear:
-            return 1.0
-        sparse = _SPARSE_PENALTY if math.log2(samples) < bands else 1.0
-        return sparse * (1.0 if config.homogeneous else _EXPOSURE_PENALTY)
-
-    return min(trials, key=lambda trial: trial.score * penalty(trial.config))
+    limit = _TIE * best_of(trials).score
+    return min(
+        (trial for trial in trials if trial.score <= limit),
+        key=lambda each: (each.config.kernel != "linear", not each.config.ends_linear, each.score),
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from sklearn.svm import SVC
 
 import specflow as sf
 from specflow.kernels import monomials, pair_winners
-from specflow.testing import check_estimator
+from specflow.testing import check_estimator, check_kernel
+from specflow.testing.shared import registered
 from specflow_plugins.classify.svm import Svm
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
 from specflow_plugins.classify.svm.search import GridSearch
@@ -115,7 +116,8 @@ def test_every_kernel_is_definite_and_gives_the_model_it_was_fitted_as(rng, kern
     values, labels = blobs(rng, 90)
     space, everyone = FeatureSpace(Design(kernel), values, labels), np.arange(90)
     gram = space.gram(0.2)(everyone, everyone)
-    np.testing.assert_allclose(space.whole_grams()(0.2), gram, atol=1e-9)
+    if not (mixture := Design(kernel).mixture(0.2)).order(4) > 1:
+        np.testing.assert_allclose(mixture.gram(space.rows), gram, atol=1e-9)
     centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
     assert np.linalg.eigvalsh(centred).min() > -1e-8 * np.abs(gram).max()
     found = fit_gram(gram, labels, 1.0)
@@ -169,14 +171,14 @@ def test_the_search_holds_out_whole_groups(rng, monkeypatch):
     values, labels = blobs(rng, 120)
     groups, seen = np.arange(120) % 12, []
     group_of = dict(zip(values[:, 0], groups, strict=True))
-    original = GridSearch._margins
+    original = GridSearch._climb
 
     def spy(search, *arguments):
         own = np.array([group_of[value] for value in search.values[:, 0]])
         seen.extend(set(own[train]) & set(own[test]) for train, test in search.folds)
         return original(search, *arguments)
 
-    monkeypatch.setattr(GridSearch, "_margins", spy)
+    monkeypatch.setattr(GridSearch, "_climb", spy)
     model = sf.train("svm", values, labels, groups, C="1,10", gamma=[0.1, 1])
     assert seen == [set()] * 10
     assert (model.model.chosen["C"], model.model.chosen["gamma"]) in {
@@ -242,3 +244,67 @@ def test_one_class_or_a_class_a_sample_is_refused(rng):
         sf.train("svm", values, np.zeros(300))
     with pytest.raises(sf.InputError, match="not an identifier"):
         sf.train("svm", values, np.arange(300))
+
+
+def test_the_discriminant_is_scikit_learns(rng):
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    values, labels = blobs(rng, 300)
+    labels[::7] = 0
+    plain, blended = (
+        sf.train("svm", values, labels, kernel="mahalanobis", discriminant=weight, **FIXED)
+        for weight in (0, 0.5)
+    )
+    scores = LinearDiscriminantAnalysis(solver="lsqr").fit(values, labels).decision_function(values)
+    added = blended.model.decisions(values.T) - plain.model.decisions(values.T)
+    np.testing.assert_allclose(2 * added.T, scores[:, [0, 0, 1]] - scores[:, [1, 2, 2]], atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore::specflow.SpecflowWarning")
+@pytest.mark.parametrize(("estimator", "options"), [("svm", {}), ("mkl", {"kernel": "linear"})])
+def test_a_cap_does_not_change_which_class_is_favoured(rng, estimator, options):
+    labels = np.where(np.arange(60)[:, None] < 6, 2, 1).repeat(60, axis=1).astype(np.uint8)
+    values = rng.normal(size=(2, 60, 60)) + 1.2 * (labels == 2)
+    samples = sf.sample(sf.from_array(values), labels=labels, max_per_class=200, random_pixels=True)
+    np.testing.assert_allclose(samples.class_weights, [3240 / 200, 360 / 200])
+
+    def rare_share(**more):
+        model = sf.train(estimator, samples, **options, **more)
+        return np.mean(model.predict(values.reshape(2, -1).T) == 2)
+
+    assert rare_share() < 0.1 < 0.2 < rare_share(class_weights="balanced")  # Bayes: 0.05 and 0.26
+
+
+def of_angle(angle, power=1.0):
+    return 1 / (1 + angle) ** power
+
+
+def of_raw(dot):
+    return dot
+
+
+@pytest.mark.parametrize("kernel", ["spectral-angle", "of-angle"])
+def test_a_kernel_of_the_angle_keeps_its_labels_at_half_the_brightness(rng, tmp_path, kernel):
+    values, labels = blobs(rng, gap=4)
+    own = sf.Kernel("of-angle", of_angle, of="angle", tuned={"power": (0.5, 2.0)})
+    check_kernel(own)
+    with registered("kernel", own):
+        sf.train("svm", values, labels, kernel=kernel).save(tmp_path / "m.npz")
+        model = sf.load_model(tmp_path / "m.npz")
+        assert np.mean(model.predict(values) == labels) > 0.95
+        np.testing.assert_array_equal(model.predict(values / 2), model.predict(values))
+        assert model.predict(np.zeros((1, 4))) in labels
+    assert model.model.chosen.get("power") in ((0.5, 2) if kernel == "of-angle" else (None,))
+
+
+def test_kernels_get_raw_vectors_and_their_angle(rng):
+    values = rng.uniform(1, 900, (20, 4))
+    lengths = np.linalg.norm(values, axis=1)
+    angles = np.arccos(np.minimum(values @ values.T / np.outer(lengths, lengths), 1))
+    for kernel, expected in (
+        (sf.Kernel("own", of_angle, of="angle"), 1 / (1 + 3 * angles)),
+        (sf.Kernel("own", of_raw, of="dot", domain="raw"), 3 * values @ values.T),
+    ):
+        with registered("kernel", kernel):
+            found = FeatureSpace(Design("own"), values, np.zeros(20)).gram(3).whole()
+        np.testing.assert_allclose(found, expected, atol=1e-6)

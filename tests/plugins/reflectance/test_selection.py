@@ -64,6 +64,14 @@ def test_the_shown_choices_give_the_same_model(capture, variance):
     np.testing.assert_array_equal(again.predict(capture.values), default.predict(capture.values))
 
 
+def test_away_from_its_samples_a_curved_model_is_the_linear_one(capture, tmp_path):
+    capture.train(60, kernel="gaussian", fallback=True).save(tmp_path / "m.npz")
+    model, seen, far = sf.load_model(tmp_path / "m.npz"), capture.values[:120:2], 9 + capture.values
+    for kernel, values in (("gaussian", seen), ("linear", far)):
+        expected = capture.train(60, kernel=kernel).predict(values)
+        np.testing.assert_allclose(model.predict(values), expected, atol=1e-4)
+
+
 def test_the_units_of_the_responses_change_nothing(capture):
     counts = capture._replace(values=capture.values * 2**14)
     found = counts.train(40).predict(counts.values)

@@ -8,11 +8,11 @@ import specflow as sf
 from specflow.kernels import FeatureMap, squared_distances
 from specflow.options import Options
 from specflow.raster import bands_named
-from specflow.validation import Fold
+from specflow.validation import Fold, subsample
 from specflow_plugins.classify.multikernel.bank import require_order
 from specflow_plugins.classify.multikernel.scores import ShowsScores
 from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
-from specflow_plugins.classify.tuning import subsample
+from specflow_plugins.classify.tuning import ClassWeights
 
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 _KEPT_VARIANCE, _USUAL_COMPONENTS = 0.99, 32
@@ -102,7 +102,9 @@ class Kda(_CentreOptions, MultiKernelEstimator):
     def settings(self) -> Sequence[float]:
         return [self.ridge] if self.ridge else _RIDGES
 
-    def held_out(self, gram: sf.Array, classes: sf.Array, fold: Fold) -> sf.Array:
+    def held_out(
+        self, gram: sf.Array, classes: sf.Array, weights: ClassWeights, fold: Fold
+    ) -> sf.Array:
         """By the nearest class mean among the discriminants."""
         train, test = fold
         present, own = np.unique(classes[train], return_inverse=True)

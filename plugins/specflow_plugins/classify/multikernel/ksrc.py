@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 
 import specflow as sf
 from specflow.raster import bands_named
-from specflow.validation import Fold
+from specflow.validation import Fold, subsample
 from specflow_plugins.classify.multikernel.scores import ShowsScores
 from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
-from specflow_plugins.classify.tuning import subsample
+from specflow_plugins.classify.tuning import ClassWeights
 
 _SPARSITIES = (0.1, 0.03, 0.01)  # Lower ones take several times as long and classify no better.
 _MOST_ATOMS = 10_000
@@ -116,19 +116,17 @@ class Ksrc(MultiKernelEstimator):
     def settings(self) -> Sequence[float]:
         return [self.sparsity] if self.sparsity else _SPARSITIES
 
-    def held_out(self, gram: sf.Array, classes: sf.Array, fold: Fold) -> sf.Array:
+    def held_out(
+        self, gram: sf.Array, classes: sf.Array, weights: ClassWeights, fold: Fold
+    ) -> sf.Array:
         train, test = fold
         scales = _inverse_lengths(gram.diagonal()[train])
         columns = gram.take(train, axis=1) * scales
         inner, across = columns[train] * scales[:, None], columns[test]
         np.fill_diagonal(inner, 1)
-        boosts = self._boosts(classes)
+        boosts = _boosts(weights)
         gains = [_gains(inner, across, classes[train], boosts, each) for each in self.settings]
         return np.asarray(np.argmax(gains, axis=1))
-
-    def _boosts(self, classes: sf.Array) -> sf.Array:
-        # A large class has more atoms near any pixel, and so takes more than its share of a code.
-        return np.asarray(np.sqrt(self.class_factors(classes)))
 
     def fit(self, samples: sf.Samples) -> SparseClassifier:
         if self.atoms < len(samples.classes):
@@ -140,7 +138,7 @@ class Ksrc(MultiKernelEstimator):
             mixture=mixture,
             atoms=features.rows(samples.values[kept]),
             owners=samples.class_indices[kept],
-            boosts=self._boosts(samples.class_indices[kept]),
+            boosts=_boosts(self.weights_of(samples.take(kept))),
             sparsity=sparsity,
             findings=findings,
         )
@@ -166,3 +164,8 @@ def _gains(
     codes = sparse_codes(gram, similarities, sparsity)
     gains: sf.Array = explained(gram, similarities, codes, owners.astype(np.intp), len(boosts))
     return np.asarray(gains * boosts[:, None])
+
+
+def _boosts(weights: ClassWeights) -> sf.Array:
+    # A large class has more atoms near any pixel, and so takes more than its share of a code.
+    return np.asarray(np.sqrt(weights.total / weights.priors.min()))

@@ -14,6 +14,7 @@ from specflow_plugins.classify.multikernel.search import MultiKernelEstimator
 from specflow_plugins.classify.multikernel.views import ViewMap
 from specflow_plugins.classify.svm.gram import Gram
 from specflow_plugins.classify.svm.solver import fit_gram, fold_decisions
+from specflow_plugins.classify.tuning import ClassWeights
 
 _COSTS = (0.1, 1.0, 10.0, 100.0, 1000.0, 10000.0)  # The kernels' values are scaled to about 1.
 # For progress: at about this many samples, the final fit takes as long as the search.
@@ -45,17 +46,18 @@ class Mkl(MultiKernelEstimator):
     def lp_cost(self) -> float:
         return self.C or super().lp_cost
 
-    def held_out(self, gram: sf.Array, classes: sf.Array, fold: Fold) -> sf.Array:
-        weights = self.class_factors(classes)
-        decisions = fold_decisions(gram, classes, fold, self.settings, weights)
-        return np.array([pair_winners(each, len(weights)) for each in decisions])
+    def held_out(
+        self, gram: sf.Array, classes: sf.Array, weights: ClassWeights, fold: Fold
+    ) -> sf.Array:
+        decisions = fold_decisions(gram, classes, fold, self.settings, weights.in_pairs)
+        return np.array([pair_winners(each, len(weights.total)) for each in decisions])
 
     def fit(self, samples: sf.Samples) -> CombinedClassifier:
         with progress_share(_EVEN_SPLIT / (_EVEN_SPLIT + len(samples))):
             features, mixture, cost, findings = self.combine(samples)
         rows, classes = features.rows(samples.values), samples.class_indices
         gram = Gram(mixture, rows)
-        solution = fit_gram(gram, classes, cost, self.class_factors(classes))
+        solution = fit_gram(gram, classes, cost, self.weights_of(samples).in_pairs)
         return CombinedClassifier(
             features=features,
             expansion=gram.expansion(solution),

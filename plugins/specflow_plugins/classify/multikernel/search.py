@@ -19,7 +19,7 @@ import numpy as np
 import specflow as sf
 from specflow.engine import parallel_map
 from specflow.kernels import FeatureMap
-from specflow.validation import Fold
+from specflow.validation import Fold, subsample
 from specflow_plugins.classify.multikernel.bank import BankOptions, Family, require_order
 from specflow_plugins.classify.multikernel.scores import KernelScores, Score
 from specflow_plugins.classify.multikernel.views import ViewMap, on_columns
@@ -31,10 +31,9 @@ from specflow_plugins.classify.multikernel.weights import (
 )
 from specflow_plugins.classify.svm.gram import Gram
 from specflow_plugins.classify.tuning import (
-    balanced_weights,
+    ClassWeights,
     check_class_count,
     split_lone_groups,
-    subsample,
 )
 
 Method = Literal["single", "alignment", "centred", "lp-norm"]
@@ -84,16 +83,17 @@ class MultiKernelEstimator(BankOptions, sf.Estimator):
         """The values to try for the estimator's own parameter. Ties go to the first."""
 
     @abstractmethod
-    def held_out(self, gram: sf.Array, classes: sf.Array, fold: Fold) -> sf.Array:
+    def held_out(
+        self, gram: sf.Array, classes: sf.Array, weights: ClassWeights, fold: Fold
+    ) -> sf.Array:
         """The classes (settings, held-out samples) that training on the rest of a fold gives."""
 
     @property
     def remedy_for_rare_classes(self) -> str | None:
         return None if self.class_weights == "balanced" else "--class-weights balanced"
 
-    def class_factors(self, classes: sf.Array) -> sf.Array:
-        """How much a sample of each class counts."""
-        return balanced_weights(classes) if self.class_weights else np.ones(classes.max() + 1)
+    def weights_of(self, samples: sf.Samples) -> ClassWeights:
+        return ClassWeights.of(samples, balanced=bool(self.class_weights))
 
     @property
     def lp_cost(self) -> float:
@@ -200,7 +200,7 @@ class _KernelSelection:
     ) -> None:
         self.estimator, self.features = estimator, features
         self.rows, self.classes = features.rows(samples.values), samples.class_indices
-        self.class_factors = estimator.class_factors(self.classes)
+        self.weights = estimator.weights_of(samples)
         samples = split_lone_groups(samples)
         self.groups, self.folds = samples.group_indices, _scorable_folds(samples)
         self.grams: sf.Array = np.empty(0)
@@ -211,7 +211,7 @@ class _KernelSelection:
         if not self.folds:
             return _Result(np.zeros(0), settings[len(settings) // 2])
         held = np.concatenate([test for _, test in self.folds])
-        worth = self.class_factors[self.classes[held]]
+        worth = self.weights.total[self.classes[held]]
         hits = (np.hstack(predictions) == self.classes[held]) * worth / worth.sum()
         best = hits.sum(axis=1).round(12).argmax()
         return _Result(np.bincount(self.groups[held], hits[best]), settings[best])
@@ -224,7 +224,7 @@ class _KernelSelection:
         size = float(gram.diagonal().mean() if is_definite else np.abs(gram).mean()) or 1.0
         kernel *= 1 / size
         gram = gram / size if is_definite else Gram(kernel, self.rows).whole()
-        held_out = partial(self.estimator.held_out, gram, self.classes)
+        held_out = partial(self.estimator.held_out, gram, self.classes, self.weights)
         # A family is usually tried at three or four widths.
         found = parallel_map(held_out, self.folds, workers=1, share=0.35)
         return _Kernel(name, kernel, self._best_setting(found))
@@ -278,7 +278,7 @@ class _KernelSelection:
                 weights = weighting.align(products)
             if (key := np.trim_zeros(weights.round(2), "b").tobytes()) not in known:
                 gram = np.tensordot(weights, self.grams[: weighting.size], 1)
-                known[key] = self.estimator.held_out(gram, self.classes, fold)
+                known[key] = self.estimator.held_out(gram, self.classes, self.weights, fold)
             return known[key]
 
         found = parallel_map(held_out, weightings, workers=1, share=1)
@@ -287,7 +287,7 @@ class _KernelSelection:
     def _lp_norm(self, weighting: _Weighting, among: sf.Array, **options: float) -> sf.Array:
         grams, cost = self.grams[: weighting.size], self.estimator.lp_cost
         return lp_norm_weights(
-            grams, self.classes, among, weighting.parameter, cost, self.class_factors, **options
+            grams, self.classes, among, weighting.parameter, cost, self.weights.in_pairs, **options
         )
 
     def weigh(self, weighting: _Weighting, pool: list[_Kernel], samples: sf.Samples) -> sf.Array:

@@ -10,13 +10,15 @@ from specflow.engine import progress_share
 from specflow.kernels import KernelParameters
 from specflow.learning import by_class, named_numbers
 from specflow.options import Numbers
+from specflow_plugins.classify.svm.discriminant import fit_discriminant, with_discriminant
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
-from specflow_plugins.classify.svm.search import GridSearch
+from specflow_plugins.classify.svm.search import GridSearch, Setting
 from specflow_plugins.classify.svm.solver import MOST_VECTORS, fit_gram
-from specflow_plugins.classify.tuning import balanced_weights, check_class_count
+from specflow_plugins.classify.tuning import ClassWeights, check_class_count
 
 _MOST_WHITENED = 1000  # Whitening takes time with the cube of the number of bands.
 _SHRINKAGES = (0.0, 0.02)
+_DISCRIMINANT = 0.15  # An SVM's margin of 1 is then worth log-odds of about 7.
 _LARGEST_MATRIX = 20_000
 # For progress: at about this many samples, the final fit takes as long as the search.
 _EVEN_SPLIT = 10_000
@@ -67,12 +69,19 @@ class Svm(sf.Estimator):
         ge=0,
         le=1,
     )
+    discriminant: float | None = sf.option(
+        None,
+        "Add this multiple of a linear discriminant's log-odds to each decision. By default 0 or "
+        f"{_DISCRIMINANT}, whichever is better; 0 with --kernel, --C or --gamma.",
+        ge=0,
+        le=1000,
+    )
     class_weights: Annotated[
         dict[str, PositiveFloat] | Literal["balanced"] | None, BeforeValidator(_as_weights)
     ] = sf.option(
         None,
         "Factors on C, such as aspen=3; or balanced, for every class to count alike whatever its "
-        "number of samples.",
+        "number of samples. By default classes count as in the labels, before any cap.",
         metavar="balanced|CLASS=FACTOR,...",
     )
     calibrate: bool = sf.option(
@@ -103,14 +112,16 @@ class Svm(sf.Estimator):
     def fit(self, samples: sf.Samples) -> sf.KernelClassifier:
         check_class_count(samples, self.name)
         designs, weights = self._designs(samples.values), self._weights(samples)
-        search = GridSearch(samples, weights, self.tuning_samples)
-        design, gamma, cost = self._choose(
-            search, designs, _EVEN_SPLIT / (_EVEN_SPLIT + len(samples))
-        )
-        space = FeatureSpace(design, samples.values, samples.class_indices)
-        gram = space.gram(gamma)
-        with progress_share(0.9):  # Calibration takes the rest.
-            solution = fit_gram(gram, samples.class_indices, cost, weights, self.max_vectors)
+        with progress_share(_EVEN_SPLIT / (_EVEN_SPLIT + len(samples))):
+            setting, slope = self._choose(samples, designs, weights)
+        design, classes = setting.design, samples.class_indices
+        space = FeatureSpace(design, samples.values, classes)
+        gram = space.gram(setting.gamma)
+        solution = fit_gram(gram, classes, setting.cost, weights.in_pairs, self.max_vectors)
+        expansion = gram.expansion(solution)
+        if setting.discriminant:
+            scores = fit_discriminant(space.standard_rows, classes, weights.total)
+            expansion = with_discriminant(expansion, space, setting.discriminant * scores)
         if solution.share < 1:
             sf.notify(
                 f"the classes that overlap most were fitted on {solution.share:.0%} of their "
@@ -121,40 +132,52 @@ class Svm(sf.Estimator):
             **design.parameters,
             "log": design.log,
             "shrinkage": design.shrinkage if design.uses("covariance") else None,
-            "gamma": gamma,
-            "C": cost,
+            "gamma": setting.gamma,
+            "C": setting.cost,
+            "discriminant": setting.discriminant or None,
             "class weights": self.class_weights,
         }
         return sf.KernelClassifier(
             features=space.features,
-            expansion=gram.expansion(solution),
+            expansion=expansion,
             chosen={name: value for name, value in chosen.items() if value is not None},
-            slope=search.slope(design, gamma, cost) if self.calibrate else None,
+            slope=slope,
             class_names=tuple(each.label for each in samples.classes),
         )
 
     def _choose(
-        self, search: GridSearch, designs: list[Design], share: float
-    ) -> tuple[Design, float | None, float]:
+        self, samples: sf.Samples, designs: list[Design], weights: ClassWeights
+    ) -> tuple[Setting, float | None]:
+        """The setting, and the slope that turns its decisions into log-odds."""
         gammas, costs, first = self.gamma or (), self.C or (), designs[0]
+        discriminants = self._discriminants(samples.values.shape[1])
         if gammas and not first.has_width:
             sf.notify(f"--gamma has no effect on the kernel {first.kernel}")
-        if len(designs) == len(costs) == 1 and (len(gammas) == 1 or not first.has_width):
-            return first, gammas[0] if first.has_width else None, costs[0]
-        with progress_share(share):
-            best = search.best(designs, gammas, costs)
-        return best.design, best.gamma, best.cost
+        widths = gammas if first.has_width else (None,)
+        if not self.calibrate and len(designs) == len(costs) == len(widths) == 1:
+            return Setting(first, widths[0], costs[0], discriminants[0]), None
+        search = GridSearch(samples, weights, self.tuning_samples, gammas, costs, discriminants)
+        best = search.best(designs)
+        return best.setting, best.slope if self.calibrate and search.can_score else None
+
+    def _discriminants(self, bands: int) -> tuple[float, ...]:
+        if self.discriminant is not None:
+            return (self.discriminant,)
+        is_plain = self.kernel or self.C or self.gamma or bands > _MOST_WHITENED
+        return (0.0,) if is_plain else (0.0, _DISCRIMINANT)
 
     def _designs(self, values: sf.Array) -> list[Design]:
         # A given C or gamma would mean something else on other inputs, so these are then fixed.
         is_open = not (self.C or self.gamma)
-        logs, shrinkages = self._logs(values, is_open), self._shrinkages(values, is_open)
-        designs = [
-            Design(kernel, self.kernel_parameters, log, shrinkage)
-            for kernel in self._kernels(values.shape[1])
-            for log in logs
-            for shrinkage in (shrinkages if Design(kernel).uses("covariance") else shrinkages[:1])
-        ]
+        shrinkages, designs = self._shrinkages(values, is_open), []
+        for kernel in self._kernels(values.shape[1]):
+            given = Design(kernel, self.kernel_parameters)
+            designs += [
+                Design(kernel, self.kernel_parameters | tuned, log, shrinkage)
+                for tuned in given.mixture().parameter_grid()
+                for log in self._logs(values, is_open and not given.is_raw)
+                for shrinkage in (shrinkages if given.uses("covariance") else shrinkages[:1])
+            ]
         if self.shrinkage is not None and not any(each.uses("covariance") for each in designs):
             raise sf.OptionError("--shrinkage needs --kernel mahalanobis")
         return designs
@@ -180,8 +203,9 @@ class Svm(sf.Estimator):
         shrinkages = _SHRINKAGES if len(values) > 2 * values.shape[1] else _SHRINKAGES[1:]
         return shrinkages if is_open else shrinkages[:1]
 
-    def _weights(self, samples: sf.Samples) -> sf.Array:
-        if self.class_weights == "balanced":
-            return balanced_weights(samples.class_indices)
-        given = self.class_weights or {}
-        return np.array(by_class(given, samples.classes, "--class-weights", default=1.0))
+    def _weights(self, samples: sf.Samples) -> ClassWeights:
+        weights = ClassWeights.of(samples, balanced=self.class_weights == "balanced")
+        if not isinstance(self.class_weights, dict):
+            return weights
+        factors = by_class(self.class_weights, samples.classes, "--class-weights", default=1.0)
+        return weights._replace(factors=np.array(factors))

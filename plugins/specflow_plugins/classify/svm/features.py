@@ -1,12 +1,13 @@
 """Samples as an SVM's kernel sees them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 import specflow as sf
-from specflow.kernels import FeatureMap, squared_distances, whitening
+from specflow.kernels import FeatureMap, whitening
 from specflow_plugins.classify.svm.gram import Gram
 
 
@@ -26,6 +27,10 @@ class Design:
     def has_width(self) -> bool:
         return self.mixture(1.0) != self.mixture(2.0)
 
+    @property
+    def is_raw(self) -> bool:
+        return self.uses("raw") or self.uses("direction")
+
     def uses(self, metric: str) -> bool:
         return self.mixture().uses(metric)
 
@@ -34,9 +39,14 @@ class FeatureSpace:
     """The features of some samples under one design, and their kernel matrices at any width."""
 
     def __init__(self, design: Design, values: sf.Array, classes: sf.Array) -> None:
-        self.design = design
+        self.design, self._values = design, values
         self.features = _feature_map(design, values, classes)
         self.rows = self.features.rows(values)
+
+    @cached_property
+    def standard_rows(self) -> sf.Array:
+        """The features before any whitening."""
+        return self.features.model_copy(update={"matrix": None}).rows(self._values)
 
     @property
     def variance(self) -> float:
@@ -45,19 +55,6 @@ class FeatureSpace:
 
     def gram(self, gamma: float | None) -> Gram:
         return Gram(self.design.mixture(gamma), self.rows)
-
-    def whole_grams(self) -> Callable[[float | None], sf.Array]:
-        """From a width to the whole kernel matrix. The widths share their distances."""
-        first, *others = self.design.mixture().factors
-        if others or first.order(self.rows.shape[1]) > 1 or first.definition.of != "distance":
-            return lambda gamma: self.gram(gamma).whole()
-        distances = squared_distances(self.rows, self.rows)
-
-        def gram(gamma: float | None) -> sf.Array:
-            (term,) = self.design.mixture(gamma).terms
-            return term.weight * term.factors[0].of_argument(distances, self.rows.shape[1])
-
-        return gram
 
 
 def _feature_map(design: Design, values: sf.Array, classes: sf.Array) -> FeatureMap:

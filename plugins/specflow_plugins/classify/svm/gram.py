@@ -1,12 +1,13 @@
 """The Gram matrix that an SVM is fitted on, and the way from its solution to a model."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 import specflow as sf
 from specflow.kernels import monomial_powers, monomials
-from specflow_plugins.classify.svm.solver import Solution
+from specflow_plugins.classify.svm.solver import GramPart, Solution, whole_gram
 
 _MOST_MONOMIALS = 300
 _ANCHORS_PER_MONOMIAL = 4
@@ -22,6 +23,9 @@ class Gram:
 
     def __init__(self, mixture: sf.Mixture, rows: sf.Array) -> None:
         self._mixture, self._rows = mixture, rows
+        self._plain = _by_one_product(mixture, rows) or (
+            lambda left, right: mixture.finite_gram(rows[left], rows[right])
+        )
         bands = rows.shape[1]
         degree = mixture.order(bands) - 1
         self._has_trend = degree > 0  # The SVM's intercept already is the constant.
@@ -42,7 +46,7 @@ class Gram:
 
     def __call__(self, left: sf.Array, right: sf.Array) -> sf.Array:
         """The matrix between the samples at two sets of positions."""
-        gram = self._mixture.finite_gram(self._rows[left], self._rows[right])
+        gram = self._plain(left, right)
         if self._has_trend:
             gram += self._h[left] @ self._monomials[right].T
             gram += self._monomials[left] @ self._h[right].T
@@ -50,7 +54,7 @@ class Gram:
 
     def whole(self) -> sf.Array:
         everyone = np.arange(len(self._rows))
-        return self(everyone, everyone)
+        return whole_gram(self, everyone)
 
     def expansion(self, solution: Solution) -> sf.Expansion:
         """The decision functions of a solution, in terms of the original kernel."""
@@ -64,3 +68,24 @@ class Gram:
         trend[0] += solution.intercepts
         centres, beta = np.vstack([centres, anchors]), np.vstack([beta, at_anchors])
         return sf.Expansion.of(mixture, centres, beta, self._powers, trend)
+
+
+def _by_one_product(mixture: sf.Mixture, rows: sf.Array) -> GramPart | None:
+    """A quicker way for the usual kernels: a linear one, or one that decays with distance."""
+    (factor, *others), weight = mixture.factors, mixture.terms[0].weight
+    if others or factor.bands or weight != 1:
+        return None
+    if factor.kernel == "linear":
+        return lambda left, right: factor.gamma * rows[left] @ rows[right].T
+    if factor.definition.float32_error is None:
+        return None
+    function = partial(factor.definition.function, **factor.settled(rows.shape[1]))
+    norms, ones = np.einsum("ij,ij->i", rows, rows), np.ones(len(rows))
+    first = np.column_stack([rows, norms, ones])
+    second = factor.gamma * np.column_stack([-2 * rows, ones, norms])
+
+    def part(left: sf.Array, right: sf.Array) -> sf.Array:
+        distances = first.take(left, axis=0) @ second.take(right, axis=0).T
+        return np.asarray(function(np.abs(distances, out=distances)))
+
+    return part

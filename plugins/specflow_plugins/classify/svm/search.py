@@ -1,45 +1,56 @@
 """The choice of an SVM's design, width and cost, and its calibration, by cross-validation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, combinations
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 import specflow as sf
 from specflow.engine import parallel_map
-from specflow.kernels import class_probabilities
-from specflow.validation import Fold
+from specflow.validation import subsample
+from specflow_plugins.classify.svm.discriminant import fit_discriminant
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
-from specflow_plugins.classify.svm.solver import cost_path, fold_decisions
-from specflow_plugins.classify.tuning import split_lone_groups
+from specflow_plugins.classify.svm.solver import ROUGH_TOLERANCE, FoldSolver
+from specflow_plugins.classify.tuning import ClassWeights, split_lone_groups
 
 _FOLDS = 5
-_LEAST_PER_CLASS = 40
+_SAMPLES_PER_CLASS = 10
+_LEAST_GAIN = 5e-4
 
 # Widths are in units of 1 / the features' variance, and costs of 1 / the kernel's.
-_FIRST_WIDTHS, _MORE_WIDTHS, _NARROW_WIDTHS = (1 / 8, 2), (1 / 32, 1 / 2, 8), (32, 128, 512)
-_COSTS = 10 ** np.arange(-1, 3.1, 0.5)
-_FINALISTS = 2
+_FIRST_WIDTH, _WIDTH_STEP, _WIDTH_LIMITS = 1.0, 4, (1 / 64, 1024)
+_COSTS = 10 ** np.arange(-0.5, 3.1, 0.5)
+_COSTS_ALWAYS_TRIED = 2  # Below this the loss is often flat.
 
-_SLOPES = 2.0 ** np.arange(-2, 4.1, 0.5)
+
 # A candidate ties with the best if it is within so many standard errors, or this much loss.
 _TIE_STANDARD_ERRORS, _TIE_LOSS = 0.5, 0.002
-# Above this error rate the logistic loss favours margins near zero, so errors are compared instead.
-_MANY_ERRORS = 0.4
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that is chosen for an SVM."""
+
+    design: Design
+    gamma: float | None
+    cost: float
+    discriminant: float
+    """The weight of the linear discriminant's log-odds in each decision."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A choice of parameters, with the loss and the error of each held-out sample."""
+    """A setting, with what it gave on the held-out samples."""
 
-    design: Design
-    gamma: float | None
+    setting: Setting
     width: float
     """`gamma` in units that compare between designs; 0 if there is none."""
-    cost: float
+    vectors: int
+    """The support vectors of all folds."""
+    slope: float
+    """The log-odds for each unit of decision that best predict the held-out classes."""
     losses: sf.Array
-    errors: sf.Array
 
     @property
     def loss(self) -> float:
@@ -47,137 +58,153 @@ class Candidate:
 
 
 class GridSearch:
-    """Cross-validation on at most about `most` of the samples, with whole groups held out."""
+    """Cross-validation on at most about `most` of the samples, with whole groups held out.
 
-    def __init__(self, samples: sf.Samples, weights: sf.Array, most: int) -> None:
+    Without `gammas` or `costs`, these are searched.
+    """
+
+    def __init__(
+        self,
+        samples: sf.Samples,
+        weights: ClassWeights,
+        most: int,
+        gammas: Sequence[float],
+        costs: Sequence[float],
+        discriminants: Sequence[float],
+    ) -> None:
+        self.gammas, self.costs, self.discriminants = gammas, sorted(set(costs)), discriminants
         sizes = np.bincount(samples.class_indices)
-        kept = np.minimum(np.maximum(sizes * most // len(samples), _LEAST_PER_CLASS), sizes)
-        shuffled = np.random.default_rng(0).permutation(len(samples))
-        classes = samples.class_indices[shuffled]
-        drawn = [shuffled[classes == label][:count] for label, count in enumerate(kept)]
-        samples = split_lone_groups(samples.take(np.concatenate(drawn)))
+        kept = subsample(samples, max(most, _SAMPLES_PER_CLASS * len(sizes)))
+        by_class = kept[np.argsort(samples.class_indices[kept], kind="stable")]
+        samples = split_lone_groups(samples.take(by_class))
         self.values, self.classes = samples.values, samples.class_indices
         self.groups, self.folds = samples.group_indices, sf.make_folds(samples, _FOLDS)
-        self.weights = weights * (sizes / sizes.sum()) / (kept / kept.sum())
+        self.weights = weights._replace(priors=weights.priors * sizes / np.bincount(self.classes))
         # A sample says nothing of the parameters if its class is not learned without it.
         shares = np.zeros(len(samples))
         for train, test in self.folds:
             learned = np.unique(self.classes[train])
             shares[test] = np.isin(self.classes[test], learned) * (len(learned) > 1)
-        shares *= self.weights[self.classes]
+        shares *= self.weights.total[self.classes]
         self.shares = shares / (shares.sum() or 1)
-        self.pairs = np.array(list(combinations(range(len(sizes)), 2)))
+        self._discriminant_leads: dict[bool, sf.Array] = {}
 
-    def best(
-        self, designs: Sequence[Design], gammas: Sequence[float], costs: Sequence[float]
-    ) -> Candidate:
-        """The smoothest of the best candidates. Without `gammas` or `costs`, they are searched."""
+    @property
+    def can_score(self) -> bool:
+        return bool(self.shares.any())
 
-        def run(chosen: Sequence[Design], widths: Sequence[float], share: float) -> list[Candidate]:
-            found = parallel_map(
-                lambda each: self._try(each, widths, gammas, costs), chosen, share=share
-            )
-            return list(chain.from_iterable(found))
+    def best(self, designs: Sequence[Design]) -> Candidate:
+        """Compare the designs at one width, then walk the best one's width while its loss falls."""
+        spaces = parallel_map(lambda each: FeatureSpace(each, self.values, self.classes), designs)
+        if any(self.discriminants):
+            by_curve = {space.design.log: space for space in spaces}
+            found = parallel_map(self._held_out_discriminant, by_curve.values())
+            self._discriminant_leads = dict(zip(by_curve, found, strict=True))
+        tried = self._run((each, gamma) for each in spaces for gamma in self._first_gammas(each))
+        if not self.gammas and (curved := [each for each in tried if each.width]):
+            design = _least_loss(curved).setting.design
+            space = next(each for each in spaces if each.design is design)
+            while widths := _next_widths([c for c in tried if c.setting.design is design]):
+                tried += self._run((space, width / space.variance) for width in widths)
+        return self._cheapest(tried)
 
-        tried = run(designs, _FIRST_WIDTHS, 1 if gammas else 0.6)
-        if not gammas and (ranked := _ranked(tried)):
-            leaders = {id(each.design): each.design for each in ranked}
-            tried += run(list(leaders.values())[:_FINALISTS], _MORE_WIDTHS, 0.8)
-            for width in _NARROW_WIDTHS:  # These are tried while the narrowest so far is the best.
-                if (leader := _ranked(tried)[0]).width == max(each.width for each in tried):
-                    tried += run([leader.design], [width], 0.5)
-        return self._smoothest(_comparable(tried))
+    def _first_gammas(self, space: FeatureSpace) -> Sequence[float | None]:
+        if not space.design.has_width:
+            return [None]
+        return self.gammas or [_FIRST_WIDTH / space.variance]
 
-    def _try(
-        self,
-        design: Design,
-        widths: Sequence[float],
-        gammas: Sequence[float],
-        costs: Sequence[float],
-    ) -> list[Candidate]:
-        space = FeatureSpace(design, self.values, self.classes)
-        grams, variance = space.whole_grams(), space.variance
+    def _run(self, jobs: Iterable[tuple[FeatureSpace, float | None]]) -> list[Candidate]:
+        found = parallel_map(lambda job: list(self._climb(*job)), jobs, share=0.7)
+        return list(chain.from_iterable(found))
 
-        def at(width: float, gamma: float | None) -> list[Candidate]:
-            gram = grams(gamma)
-            spread = max(gram.diagonal().mean() - gram.mean(), 1e-9)
-            tried = costs or [_rounded(cost / spread) for cost in _COSTS]
-            return [
-                Candidate(
-                    design, gamma, width, cost, self._losses(margins), (margins <= 0) * self.shares
+    def _climb(self, space: FeatureSpace, gamma: float | None) -> Iterator[Candidate]:
+        """Candidates at rising costs. High costs are slow, so they end once they gain nothing."""
+        width = round((gamma or 0) * space.variance, 9)
+        gamma = _rounded(gamma) if gamma and not self.gammas else gamma
+        gram = space.gram(gamma).whole()
+        spread = max(gram.diagonal().mean() - gram.mean(), 1e-9)
+        weights = self.weights.in_pairs
+        solvers = [FoldSolver(gram, self.classes, fold, weights) for fold in self.folds]
+        leads, last = np.zeros((len(self.weights.priors), len(gram))), np.inf
+        for cost in self.costs or map(_rounded, _COSTS / spread):
+            vectors = 0
+            for solver in solvers:
+                solver.solve(cost, ROUGH_TOLERANCE)
+                leads[:, solver.test] = solver.leads()
+                vectors += solver.vectors
+            candidates = []
+            for weight in self.discriminants:
+                blend = (
+                    leads + weight * self._discriminant_leads[space.design.log] if weight else leads
                 )
-                for cost, margins in zip(tried, self._margins(gram, tried), strict=True)
-            ]
+                setting = Setting(space.design, gamma, cost, weight)
+                candidates.append(Candidate(setting, width, vectors, *self._calibrate(blend)))
+            yield from candidates
+            losses = np.array([each.loss for each in candidates])
+            if (
+                not self.costs
+                and cost * spread > _COSTS_ALWAYS_TRIED
+                and (losses > last - _LEAST_GAIN).all()
+            ):
+                return
+            last = losses
 
-        if not design.has_width:
-            return at(0, None)
-        settings = [(gamma * variance, gamma) for gamma in gammas]
-        settings = settings or [(width, _rounded(width / variance)) for width in widths]
-        return list(chain.from_iterable(parallel_map(lambda each: at(*each), settings, share=1)))
+    def _held_out_discriminant(self, space: FeatureSpace) -> sf.Array:
+        """The log-odds (rivals, n) of each held-out sample's own class against each other."""
+        rows, scores = space.standard_rows, np.zeros((len(self.weights.priors), len(self.classes)))
+        for train, test in self.folds:
+            fitted = fit_discriminant(rows[train], self.classes[train], self.weights.total)
+            scores[:, test] = (fitted[0] + rows[test] @ fitted[1:]).T
+        return np.asarray(np.take_along_axis(scores, self.classes[None], axis=0) - scores)
 
-    def _margins(self, gram: sf.Array, costs: Sequence[float]) -> sf.Array:
-        """The least decision (costs, n) for each held-out sample's true class against another."""
-        margins = np.zeros((len(costs), len(self.classes)))
+    def _calibrate(self, leads: sf.Array) -> tuple[float, sf.Array]:
+        """The best slope, and each sample's share of the Brier score at it.
 
-        def hold_out(fold: Fold) -> None:
-            decisions = fold_decisions(gram, self.classes, fold, costs, self.weights)
-            for label in range(len(self.weights)):
-                own = np.flatnonzero(self.classes[fold[1]] == label)
-                pairs, is_second = np.nonzero(self.pairs == label)
-                signed = decisions[:, pairs[:, None], own] * (1 - 2 * is_second)[:, None]
-                margins[:, fold[1][own]] = signed.min(axis=1)
+        That score ranks like the error rate, with less noise.
+        """
+        from scipy.optimize import minimize_scalar
 
-        parallel_map(hold_out, self.folds, workers=1, share=1)
-        return np.where(self.shares > 0, margins, 0)
+        is_rival = np.arange(len(leads))[:, None] != self.classes
+        against = np.where(is_rival & (self.shares > 0), -leads, -np.inf).astype(np.float32)
 
-    def _losses(self, margins: sf.Array) -> sf.Array:
-        """The logistic loss at its best slope: it ranks like the error rate, with less noise."""
-        losses = np.logaddexp(0, -_SLOPES[:, None] * margins) * self.shares
-        return np.array(losses[losses.sum(axis=1).argmin()])
+        def losses(log_slope: float) -> sf.Array:
+            odds = np.exp(np.clip(np.float32(2**log_slope) * against, -30, 30))
+            wrong = odds.sum(axis=0)
+            errors = (wrong**2 + np.square(odds).sum(axis=0)) / (1 + wrong) ** 2
+            # As after Platt (1999), one imagined error keeps the slope finite.
+            return np.asarray((errors + 2 / len(wrong) / (1 + wrong)) * self.shares)
 
-    def _smoothest(self, candidates: Sequence[Candidate]) -> Candidate:
-        """Among the candidates that tie with the best, the one with the widest kernel."""
-        best = min(candidates, key=lambda each: each.loss)
-        group_shares = np.bincount(self.groups, self.shares)
+        best = minimize_scalar(lambda x: losses(x).sum(), bounds=(-4, 7), options={"xatol": 0.1})
+        return float(2**best.x), losses(best.x)
+
+    def _cheapest(self, candidates: Sequence[Candidate]) -> Candidate:
+        """Among the candidates that tie with the best, the quickest to predict.
+
+        A linear kernel is one matrix, a wider one lets more pixels skip the full sum, and that
+        sum is shorter with fewer support vectors.
+        """
+        best, group_shares = _least_loss(candidates), np.bincount(self.groups, self.shares)
 
         def ties(candidate: Candidate) -> bool:
             excess = np.bincount(self.groups, candidate.losses - best.losses)
             error = np.linalg.norm(excess - excess.sum() * group_shares)
             return bool(excess.sum() <= max(_TIE_STANDARD_ERRORS * error, _TIE_LOSS))
 
-        return min(filter(ties, candidates), key=lambda t: (t.width, t.loss, -t.cost))
+        def expense(each: Candidate) -> tuple[float, ...]:
+            return each.width, each.vectors, each.setting.discriminant, each.loss
 
-    def slope(self, design: Design, gamma: float | None, cost: float) -> float | None:
-        """The log-odds for each unit of decision that best predict the held-out classes."""
-        if not (scored := self.shares > 0).any():
-            return None
-        gram = FeatureSpace(design, self.values, self.classes).whole_grams()(gamma)
-        decisions = np.empty((len(self.pairs), len(self.classes)))
-        for fold in self.folds:
-            found = fold_decisions(gram, self.classes, fold, list(cost_path(cost)), self.weights)
-            decisions[:, fold[1]] = found[-1]
-        decisions, truth = decisions[:, scored], self.classes[scored]
-        smoothing = 1 / (len(truth) + 2)  # Platt's (1999) smoothing keeps the slope finite.
-
-        def loss(slope: float) -> float:
-            each = class_probabilities(slope * decisions, len(self.weights))
-            right = np.clip(each[truth, np.arange(len(truth))], 1e-12, 1 - 1e-12)
-            return float(-(np.log(right) + smoothing * np.log1p(-right)) @ self.shares[scored])
-
-        rough = min(2.0 ** np.arange(-3, 8), key=loss)
-        return float(min(rough * 2 ** np.arange(-0.75, 1, 0.125), key=loss))
+        return min(filter(ties, candidates), key=expense)
 
 
-def _comparable(tried: list[Candidate]) -> list[Candidate]:
-    """The candidates, with errors in place of losses if even the best makes many."""
-    if min(each.errors.sum() for each in tried) < _MANY_ERRORS:
-        return tried
-    return [replace(each, losses=each.errors) for each in tried]
+def _least_loss(candidates: Iterable[Candidate]) -> Candidate:
+    return min(candidates, key=lambda each: each.loss)
 
 
-def _ranked(tried: list[Candidate]) -> list[Candidate]:
-    """The candidates that have a width, best first."""
-    return sorted((each for each in _comparable(tried) if each.gamma), key=lambda each: each.loss)
+def _next_widths(tried: list[Candidate]) -> list[float]:
+    """The neighbours of the best width that have not been tried."""
+    best, known = _least_loss(tried).width, {each.width for each in tried}
+    beside = best / _WIDTH_STEP, best * _WIDTH_STEP
+    return [w for w in beside if w not in known and _WIDTH_LIMITS[0] <= w <= _WIDTH_LIMITS[1]]
 
 
 def _rounded(value: float) -> float:

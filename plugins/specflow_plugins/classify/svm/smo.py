@@ -40,46 +40,114 @@ def optimise(
     `members` are positions in `gram`. A coefficient lies between 0 and the cost times its weight,
     whose sign is the class. Each cost stops after about `work` kernel look-ups.
     """
-    count, top, bottom = len(members), 0.0, 0.0
+    count, violation = len(members), 0.0
     coefficients, intercepts = np.empty((len(costs), count)), np.empty(len(costs))
     state = np.zeros(count), np.sign(signed_weights), np.zeros(count), np.zeros(count)
-    active, columns = np.empty(count, np.int64), np.empty(count, np.int64)
     for index in range(len(costs)):
-        _warm_start(state, signed_weights, costs, index)
-        top, bottom = _extreme_gradients(state)
-        work_left = work
-        while top - bottom > tolerance and work_left > 0:
-            # Only the violators take part in a round, on a compact matrix of their own.
-            size = _find_violators(state, top, bottom, active)
-            kernel, subproblem = np.empty((size, size)), np.empty((5, size))
-            _gather(gram, members, state, active, columns, kernel, subproblem)
-            target = max(0.9 * tolerance, _REDUCTION * (top - bottom))
-            steps = _descend(kernel, subproblem, 2 * bottom - top, target, work_left // size + 1)
-            work_left -= (steps + size + 1000) * size
-            _scatter(gram, members, state, active, subproblem)
-            top, bottom = _extreme_gradients(state)
-        intercepts[index] = (top + bottom) / 2
+        _warm_start(state, signed_weights, costs[index - 1] if index else 0.0, costs[index])
+        intercepts[index], violation = _settle(gram, members, state, tolerance, work)
         for k in range(count):
             coefficients[index, k] = state[0][k]
-    return coefficients, intercepts, not top - bottom > tolerance
+    return coefficients, intercepts, not violation > tolerance
+
+
+@sf.compiled
+def optimise_pairs(
+    gram: sf.Array,
+    train: sf.Array,
+    starts: sf.Array,
+    weights: sf.Array,
+    solution: tuple[sf.Array, sf.Array, sf.Array],
+    costs: tuple[float, float],
+    tolerance: float,
+    work: int,
+) -> None:
+    """Take the `solution` of every pair of classes from one of `costs` to the other, in place.
+
+    `train` is sorted by class, and `starts` says where each class begins in it. The solution is
+    coefficients and gradients (rivals, train), and intercepts (classes, rivals), each signed in
+    favour of the sample's or row's own class.
+    """
+    betas, gradients, intercepts = solution
+    for first in range(len(weights)):
+        for second in range(first + 1, len(weights)):
+            own = starts[first + 1] - starts[first]
+            count = own + starts[second + 1] - starts[second]
+            if own in (0, count):
+                continue
+            members, space = np.empty(count, np.int64), np.empty((5, count))
+            state, signed_weights = (space[0], space[1], space[2], space[3]), space[4]
+            for k in range(count):
+                label, rival, sign = (first, second, 1) if k < own else (second, first, -1)
+                at = starts[label] + (k if k < own else k - own)
+                members[k], signed_weights[k] = train[at], sign * weights[label, rival]
+                space[0, k], space[1, k] = sign * betas[rival, at], sign * gradients[rival, at]
+            _warm_start(state, signed_weights, costs[0], costs[1])
+            intercept, _ = _settle(gram, members, state, tolerance, work)
+            intercepts[first, second], intercepts[second, first] = intercept, -intercept
+            for k in range(count):
+                label, rival, sign = (first, second, 1) if k < own else (second, first, -1)
+                at = starts[label] + (k if k < own else k - own)
+                betas[rival, at], gradients[rival, at] = sign * space[0, k], sign * space[1, k]
+
+
+@register_jitable(error_model="numpy", fastmath={"contract"})
+def _settle(
+    gram: sf.Array, members: sf.Array, state: Any, tolerance: float, work: int
+) -> tuple[float, float]:
+    """Optimise at the bounds in `state`, and return the intercept and the KKT violation left."""
+    active, columns = np.empty(len(members), np.int64), np.empty(len(members), np.int64)
+    top, bottom = _extreme_gradients(state)
+    while top - bottom > tolerance and work > 0:
+        # Only the violators take part in a round, on a compact matrix of their own.
+        size = _find_violators(state, top, bottom, active)
+        kernel, subproblem = np.empty((size, size)), np.empty((5, size))
+        _gather(gram, members, state, active, columns, kernel, subproblem)
+        target = max(0.9 * tolerance, _REDUCTION * (top - bottom))
+        steps = _descend(kernel, subproblem, 2 * bottom - top, target, work // size + 1)
+        work -= (steps + size + 1000) * size
+        _scatter(gram, members, state, active, subproblem)
+        top, bottom = _extreme_gradients(state)
+    return (top + bottom) / 2, top - bottom
 
 
 @_helper
-def _warm_start(state: Any, signed_weights: sf.Array, costs: sf.Array, index: int) -> None:
-    """Set the bounds for the next cost, and scale the last solution by the best factor."""
+def _warm_start(state: Any, signed_weights: sf.Array, last: float, cost: float) -> None:
+    """Set the bounds for `cost`, and scale the solution at the `last` (0 if none) to suit them."""
     beta, gradient, low, high = state
-    cost, factor, most = costs[index], 1.0, costs[index] / costs[max(index - 1, 0)]
-    if index:
+    factor, most = 1.0, cost / (last or cost)
+    if last:
         linear = slope = 0.0
         for k in range(len(beta)):
             linear, slope = linear + abs(beta[k]), slope + beta[k] * gradient[k]
         factor = min(max(linear / max(linear - slope, _TINY), 1.0), most)
     for k in range(len(beta)):
         bound = cost * signed_weights[k]
-        stays_bound = index > 0 and factor == most and abs(beta[k]) == high[k] - low[k]
+        stays_bound = last > 0 and factor == most and beta[k] == last * signed_weights[k]
         low[k], high[k] = min(bound, 0.0), max(bound, 0.0)
         beta[k] = bound if stays_bound else factor * beta[k]
         gradient[k] += (factor - 1) * (gradient[k] - np.sign(signed_weights[k]))
+
+
+@sf.compiled
+def own_leads(
+    across: sf.Array, starts: sf.Array, test_starts: sf.Array, betas: sf.Array
+) -> sf.Array:
+    """The kernel sums (rivals, test) for each held-out sample's own class against each other.
+
+    `across` is the kernel (train, test), with both sorted by class.
+    """
+    leads = np.zeros((len(betas), across.shape[1]))
+    for label in range(len(betas)):
+        for rival in range(len(betas)):
+            for at in range(starts[label], starts[label + 1]):
+                beta = betas[rival, at]
+                if beta != 0:
+                    for t in range(test_starts[label], test_starts[label + 1]):
+                        leads[rival, t] += beta * across[at, t]
+                    for t in range(test_starts[rival], test_starts[rival + 1]):
+                        leads[label, t] -= beta * across[at, t]
+    return leads
 
 
 @_helper

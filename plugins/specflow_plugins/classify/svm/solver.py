@@ -1,11 +1,12 @@
 """One-against-one SVMs: one fit, and cross-validation over the cost C.
 
-`classes` is always each sample's class index, and `weights` a factor on C for each class.
+`classes` is always each sample's class index, and `weights` a factor on C for each class, or for
+each class against each rival.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from specflow.engine import parallel_map
 from specflow.validation import Fold
 
 MOST_VECTORS = 4000
+ROUGH_TOLERANCE = 0.05
+"""Decisions that are off by this much still rank candidates, and show where the margin lies."""
 
 GramPart = Callable[[sf.Array, sf.Array], sf.Array]
 """The kernel matrix between the samples at two sets of positions."""
@@ -22,9 +25,11 @@ GramPart = Callable[[sf.Array, sf.Array], sf.Array]
 _TOLERANCE, _WORK = 1e-3, 4 * 10**9  # The tolerance is libsvm's.
 _TUNING_TOLERANCE, _TUNING_WORK = 1e-2, 10**8
 _NEAR_MARGIN = 1.2  # A sample with a greater margin is unlikely to become a support vector.
-_ALWAYS_KEPT = 50  # So many of each class stay in every round, however far from the margin.
+_ALWAYS_KEPT = 25  # So many of each class stay in every round, however far from the margin.
+_VECTORS_PER_MISS = 100  # One missed support vector among so many is not worth another round.
 _MOST_ROUNDS = 16
-_BLOCK = 64
+_FIRST_ROUND = 200  # Classes that lie apart are settled by a round of so many of each.
+_BLOCK_VALUES = 2**16
 
 
 @dataclass(frozen=True)
@@ -40,19 +45,22 @@ class Solution:
     """The least share of a class's samples that any pair was fitted on."""
 
 
-def cost_path(cost: float) -> sf.Array:
-    """Costs that end in `cost`: low ones are solved quickly, and each is a start for the next."""
-    return cost * 10.0 ** np.arange(-3, 1)
+def _against_rivals(weights: sf.Array | None, count: int) -> sf.Array:
+    """The weights as (classes, rivals)."""
+    return np.ones((count, count)) * (1 if weights is None else np.reshape(weights, (count, -1)))
 
 
-def _pairs(
-    classes: sf.Array, among: sf.Array, labels: sf.Array, weights: sf.Array | None
-) -> Iterator[tuple[sf.Array, sf.Array]]:
-    """For each pair of `labels`, its samples and their weights, negative for the second class."""
-    own = [among[classes[among] == label] for label in labels]
-    factors = np.ones(len(classes)) if weights is None else weights[classes].astype(float)
+def _pairs(classes: sf.Array, weights: sf.Array | None) -> Iterator[tuple[sf.Array, sf.Array]]:
+    """For each pair of classes, its samples and their weights, negative for the second class."""
+    shuffled = np.random.default_rng(0).permutation(len(classes))
+    own = {label: shuffled[classes[shuffled] == label] for label in np.unique(classes)}
+    factors = _against_rivals(weights, classes.max() + 1 if weights is None else len(weights))
     for first, second in combinations(own, 2):
-        yield np.concatenate([first, second]), np.append(factors[first], -factors[second])
+        signed = factors[first, second], -factors[second, first]
+        yield (
+            np.append(own[first], own[second]),
+            np.repeat(signed, [*map(len, (own[first], own[second]))]),
+        )
 
 
 def fit_gram(
@@ -67,8 +75,7 @@ def fit_gram(
     A pair of classes with more than `most` samples about its margin is fitted on a random share.
     """
     part = gram if callable(gram) else lambda left, right: gram[np.ix_(left, right)]
-    shuffled = np.random.default_rng(0).permutation(len(classes))
-    pairs = _pairs(classes, shuffled, np.unique(classes), weights)
+    pairs = _pairs(classes, weights)
     fits = parallel_map(lambda pair: _fit_pair(part, *pair, cost, most), pairs, share=1)
     if not all(fit.converged for fit in fits):
         sf.notify(f"the SVM was stopped before it had converged; try a lower --C than {cost:g}")
@@ -92,20 +99,35 @@ class _PairFit(NamedTuple):
 
 
 def _blocks(gram: GramPart, left: sf.Array, right: sf.Array) -> Iterator[tuple[slice, sf.Array]]:
-    for start in range(0, len(left), _BLOCK):
-        yield slice(start, start + _BLOCK), gram(left[start : start + _BLOCK], right)
+    step = max(_BLOCK_VALUES // max(len(right), 1), 16)
+    for start in range(0, len(left), step):
+        yield slice(start, start + step), gram(left[start : start + step], right)
+
+
+def whole_gram(gram: GramPart, members: sf.Array, space: sf.Array | None = None) -> sf.Array:
+    """The matrix among some samples, in blocks that stay in the cache."""
+    count = len(members)
+    matrix = (np.empty(count**2) if space is None else space[: count**2]).reshape(count, count)
+    for rows, block in _blocks(gram, members, members):
+        matrix[rows] = block
+    return matrix
 
 
 def _solve(
-    gram: GramPart, members: sf.Array, signed_weights: sf.Array, cost: float, share: float
+    matrix: sf.Array,
+    members: sf.Array,
+    signed_weights: sf.Array,
+    cost: float,
+    share: float,
+    tolerance: float = _TOLERANCE,
 ) -> _PairFit:
     from specflow_plugins.classify.svm.smo import optimise
 
-    matrix = np.empty((len(members),) * 2)
-    for rows, block in _blocks(gram, members, members):
-        matrix[rows] = block
+    # Low costs are solved quickly, and each is a start for the next.
+    spread = matrix.diagonal().mean() - matrix[::8].mean()
+    path = cost * 10.0 ** np.arange(-int(np.log10(np.clip(cost * spread, 1, 1000))), 1)
     betas, intercepts, converged = optimise(
-        matrix, np.arange(len(members)), signed_weights, cost_path(cost), _TOLERANCE, _WORK
+        matrix, np.arange(len(members)), signed_weights, path, tolerance, _WORK
     )
     used = betas[-1] != 0
     return _PairFit(members[used], betas[-1, used], intercepts[-1], converged, share)
@@ -118,24 +140,29 @@ def _fit_pair(
 
     The others would have coefficients of zero, so leaving them out does not change the solution.
     """
-    if len(members) <= most:
-        return _solve(gram, members, signed_weights, cost, 1.0)
+    if len(members) <= min(most, 3 * _FIRST_ROUND):
+        return _solve(whole_gram(gram, members), members, signed_weights, cost, 1.0)
     side = (signed_weights < 0).astype(int)
     sizes = np.bincount(side)
     rank = np.arange(len(members)) - side * sizes[0]
-    taken, is_full = most // 4, False
+    taken, is_full = min(most // 4, _FIRST_ROUND), False
     chosen = rank < taken
+    # The rounds share this memory, because fresh pages cost more than the kernel's values.
+    space = np.empty(min(len(members), most + 2 * _ALWAYS_KEPT) ** 2)
     for _ in range(_MOST_ROUNDS):
         shares = np.minimum(taken / sizes, 1)
         # A small class is taken whole, and weighs less so that the classes keep their proportions.
         weighted = signed_weights * shares.min() / shares[side]
-        fit = _solve(gram, members[chosen], weighted[chosen], cost, shares.min())
-        wider = taken if is_full else min(4 * taken, sizes.max())
+        matrix = whole_gram(gram, members[chosen], space)
+        tolerance = _TOLERANCE if is_full or shares.min() == 1 else ROUGH_TOLERANCE
+        fit = _solve(matrix, members[chosen], weighted[chosen], cost, shares.min(), tolerance)
+        wider = taken if is_full else 4 * taken if 6 * taken < sizes.max() else sizes.max()
         seen = np.flatnonzero(rank < wider)
         sums = [block @ fit.beta for _, block in _blocks(gram, members[seen], fit.vectors)]
         margins = np.sign(signed_weights[seen]) * (np.concatenate(sums) + fit.intercept)
         missed = np.sum(margins[~chosen[seen]] < 1 - _TOLERANCE)
-        if not fit.converged or (wider == taken and missed <= is_full * most // 100):
+        allowed = most // 100 if is_full else len(fit.vectors) // _VECTORS_PER_MISS
+        if not fit.converged or (wider == taken and missed <= allowed):
             break
         inside = np.sort(rank[seen[margins < 1 + _TOLERANCE]])
         if len(inside) > most:
@@ -146,6 +173,62 @@ def _fit_pair(
     return fit
 
 
+class FoldSolver:
+    """The SVMs of all pairs of classes on a fold's training samples, at one cost after another."""
+
+    def __init__(
+        self, gram: sf.Array, classes: sf.Array, fold: Fold, weights: sf.Array | None = None
+    ) -> None:
+        count = classes.max() + 1
+        self._gram, self._weights = (
+            np.ascontiguousarray(gram, float),
+            _against_rivals(weights, count),
+        )
+        self._train, self.test = (each[np.argsort(classes[each], kind="stable")] for each in fold)
+        self._starts, self._test_starts = (
+            np.searchsorted(classes[each], np.arange(count + 1))
+            for each in (self._train, self.test)
+        )
+        self._across, self._cost = self._gram[np.ix_(self._train, self.test)], 0.0
+        self._betas = np.zeros((count, len(self._train)))
+        self._gradients = np.ones_like(self._betas)
+        # A class that the fold does not train on loses every pair by an infinite margin.
+        self._intercepts = np.zeros((count, count))
+        is_absent = np.diff(self._starts) == 0
+        self._intercepts[:, is_absent], self._intercepts[is_absent] = np.inf, -np.inf
+
+    def solve(self, cost: float, tolerance: float = _TUNING_TOLERANCE) -> None:
+        """Each cost must be above the last, whose solution it starts from."""
+        from specflow_plugins.classify.svm.smo import optimise_pairs
+
+        solution, costs = (
+            (self._betas, self._gradients, self._intercepts),
+            (self._cost, float(cost)),
+        )
+        problem = self._gram, self._train, self._starts, self._weights
+        optimise_pairs(*problem, solution, costs, tolerance, _TUNING_WORK)
+        self._cost = float(cost)
+
+    @property
+    def vectors(self) -> int:
+        return int(self._betas.any(axis=0).sum())
+
+    def leads(self) -> sf.Array:
+        """The decisions (rivals, `test`) of each held-out sample's class against each other."""
+        from specflow_plugins.classify.svm.smo import own_leads
+
+        sums = own_leads(self._across, self._starts, self._test_starts, self._betas)
+        return np.asarray(sums + np.repeat(self._intercepts.T, np.diff(self._test_starts), axis=1))
+
+    def decisions(self) -> sf.Array:
+        """The decisions (pairs, `test`) of all pairs."""
+        spans = pairwise(self._starts)
+        sums = np.array([self._betas[:, a:b] @ self._across[a:b] for a, b in spans])
+        first, second = np.triu_indices(len(sums), 1)
+        own = sums[first, second] - sums[second, first]
+        return np.asarray(own + self._intercepts[first, second, None])
+
+
 def fold_decisions(
     gram: sf.Array,
     classes: sf.Array,
@@ -153,22 +236,10 @@ def fold_decisions(
     costs: Sequence[float],
     weights: sf.Array | None = None,
 ) -> sf.Array:
-    """The decisions (costs, pairs, n) at a fold's held-out samples, for all pairs of classes.
-
-    A class that the fold does not train on loses every pair by an infinite margin.
-    """
-    from specflow_plugins.classify.svm.smo import optimise
-
-    (train, test), gram = fold, np.ascontiguousarray(gram, np.float64)
-    rising, asked = np.unique(np.asarray(costs, np.float64), return_inverse=True)
-    across, pairs = gram.take(test, axis=1), []
-    for members, signed_weights in _pairs(classes, train, np.arange(classes.max() + 1), weights):
-        has_first, has_second = (signed_weights > 0).any(), (signed_weights < 0).any()
-        if has_first and has_second:
-            betas, intercepts, _ = optimise(
-                gram, members, signed_weights, rising, _TUNING_TOLERANCE, _TUNING_WORK
-            )
-            pairs.append((betas @ across[members] + intercepts[:, None])[asked])
-        else:
-            pairs.append(np.full((len(costs), len(test)), np.inf if has_first else -np.inf))
-    return np.stack(pairs, axis=1)
+    """The decisions (costs, pairs, n) at a fold's held-out samples, for all pairs of classes."""
+    solver, found = FoldSolver(gram, classes, fold, weights), {}
+    unsorted = np.argsort(np.argsort(classes[fold[1]], kind="stable"))
+    for cost in sorted(set(costs)):
+        solver.solve(cost)
+        found[cost] = solver.decisions()[:, unsorted]
+    return np.array([found[cost] for cost in costs])
