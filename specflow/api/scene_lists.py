@@ -36,7 +36,7 @@ class ListedScene:
             raise InputError(f"{self.table} gives no path for {self.name}; fill it in")
         shared, own = options.values_for(OpenOptions), dict[str, Any]()
         for column, cell in self.columns.items():
-            if cell and (name := _option_name(column)) in OpenOptions.model_fields:
+            if cell and (name := _option_name(column)) in OpenOptions.option_names():
                 own[name] = cell
         if own.keys() & COMBINATIONS and OpenOptions(**own).combination:
             shared = {name: value for name, value in shared.items() if name not in COMBINATIONS}
@@ -82,7 +82,7 @@ def read_scene_table(file: Path, used: Container[str] = ()) -> list[ListedScene]
 
 def _refuse_misspelt(file: Path, header: list[str], used: Container[str]) -> None:
     """A column that nothing uses is a remark, unless it seems meant as an option."""
-    known = {"name", "path", *OpenOptions.model_fields}
+    known = {"name", "path", *OpenOptions.option_names()}
     absent = known - set(map(_option_name, header))
     for column in header:
         if column in used or (name := _option_name(column)) in known:

@@ -48,6 +48,9 @@ def test_a_readers_option_reaches_it_and_is_part_of_the_job(archive, cli):
     assert sf.open("second.tif", reader="gdal").read().max() == 2
     cli("run scene.arrays --each --member second -o all --format zarr")
     assert sf.open("all/scene.zarr").read().max() == 2
+    archive.with_name("scenes.csv").write_text("path,member\nscene.arrays,second\n")
+    cli("run --scenes scenes.csv -o listed --format zarr")
+    assert sf.open("listed/scene.zarr").read().max() == 2
     assert "--member" in cli("info --help").out
     testing.check_reader(ArchiveReader(), archive, second.read(), member="second")
 
