@@ -188,13 +188,15 @@ def _map_section(blocks: Blocks, class_map: ClassMap, scores: ClassScores) -> Se
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         axes.imshow(picture, interpolation="nearest")
-        size = 24 if len(wrong) < 500 else 2
+        size = 70 if len(wrong) < 500 else 2
         x, y = wrong.T
-        axes.scatter(x, y, size, "black", edgecolors="white", lw=size / 30, rasterized=True)
+        axes.scatter(
+            x, y, size, "black", marker="X", edgecolors="white", lw=size / 80, rasterized=True
+        )
         axes.set_axis_off()
         class_legend(figure, classes)
 
-    caption = "Black dots are where the map and the reference disagree. Nodata is blank."
+    caption = "Black crosses are where the map and the reference disagree. Nodata is blank."
     return Section(
         "Map", [Plot(draw, caption, (9, float(np.clip(7 * spec.height / spec.width, 3, 7))))]
     )
