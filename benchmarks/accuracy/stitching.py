@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
+from scipy import ndimage
 
 import specflow as sf
 from benchmarks.gantry import placement_error, places, shoot
@@ -39,10 +40,16 @@ def _write(path, light):
     tifffile.imwrite(path, np.dstack(counts), photometric="rgb", resolution=(600, 600))
 
 
-def simulate_gantry(data, folder, seed):
+def _glint(shape, row, column):
+    y, x = np.ogrid[: shape[0], : shape[1]]
+    return 4 * np.exp(-((y - row) ** 2 + (x - column) ** 2) / 2)
+
+
+def simulate_gantry(data, folder, blur, seed):
     """Nine frames, a flat, a chart and one whole shot under each light; gives the true places."""
     colour, rng = sf.colour_science(), np.random.default_rng(seed)
     picture = colour.cctf_decoding(sf.open(data / "pigments/ruysch-crop.png").read() / 255)
+    picture = ndimage.gaussian_filter(picture, (0, blur, blur))
     basis = _sampled(colour.recovery.MSDS_BASIS_FUNCTIONS_sRGB_MALLETT2019.to_sds())
     patches = colour.SDS_COLOURCHECKERS["BabelColor Average"]
     spectra = _sampled(patches.values())
@@ -64,19 +71,25 @@ def simulate_gantry(data, folder, seed):
         chart[:, 5:165, 5:245] = np.kron((weights @ spectra.T).reshape(3, 4, 6), np.ones((40, 40)))
         _write(folder / f"{name}-chart.tif", chart * vignette)
         _write(folder / f"{name}-flat.tif", white * vignette)
-        _write(folder / f"{name}-whole.tif", scene)
+        whole = scene.copy()
         _write(folder / f"{name}-whole-flat.tif", white * np.ones(scene.shape))
         for number, frame in enumerate(shoot(scene, truth, SHAPE, noise=0)):
             frame = frame * vignette * rng.normal(1, 0.015)
             for row, column in rng.uniform(0, SHAPE, (12, 2)):
-                frame += 4 * np.exp(-((y - row) ** 2 + (x - column) ** 2) / 2)
+                frame += _glint(SHAPE, row, column)
+                # Where no other frame looks, a glint belongs to the scene, and to the one shot.
+                place = truth[number, 1::-1, 2] + (row, column)
+                within = place - truth[:, 1::-1, 2]
+                if ((within >= 0) & (within < SHAPE)).all(axis=1).sum() == 1:
+                    whole += _glint(scene.shape[1:], *place) / vignette[int(row), int(column)]
             _write(folder / name / f"{number}.tif", frame)
+        _write(folder / f"{name}-whole.tif", whole)
     return truth
 
 
-def gantry_errors(data, folder, seed=0):
+def gantry_errors(data, folder, blur, seed=0):
     """The worst frame corner's error in pixels, and for each light the master's mean CIEDE2000."""
-    truth, errors = simulate_gantry(data, folder, seed), {}
+    truth, errors = simulate_gantry(data, folder, blur, seed), {}
     for name, layout in zip(LIGHTS, ("--save", "--load"), strict=True):
         flat, master = (
             f"! flat-field --white {name}-flat.tif",
@@ -112,7 +125,7 @@ def _lab(codes):
 if __name__ == "__main__":
     for name in ("underdrawing", "map"):
         print(f"{name}: {tie_error(data_folder() / 'stitching' / name):.2f} pixels RMS")
-    for seed in range(3):
+    for blur in (0.8, 0):
         with tempfile.TemporaryDirectory() as folder:
-            pixels, colours = gantry_errors(data_folder(), Path(folder), seed)
-        print(f"simulated gantry {seed}: {pixels:.3f} pixel at worst; mean CIEDE2000 {colours}")
+            pixels, colours = gantry_errors(data_folder(), Path(folder), blur)
+        print(f"gantry, lens blur {blur}: {pixels:.3f} pixel at worst; mean CIEDE2000 {colours}")

@@ -40,6 +40,9 @@ def is_line_scan(spec: sf.RasterSpec, references: Sequence[sf.Raster], stage: st
         return said == {"line"}
     if all(each.spec.height == 1 for each in references):
         return True
+    # A grey or colour photograph of a card. Were it a line scan, this would only keep its noise.
+    if len(spec.bands) in (1, 3) and all(each.spec.window == spec.window for each in references):
+        return False
     raise sf.InputError(
         f"{stage}: the files do not say whether a line scanner made them, whose references are "
         "averaged down each column, or a frame camera, whose references are used pixel by pixel; "

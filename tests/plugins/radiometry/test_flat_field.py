@@ -86,7 +86,7 @@ def test_a_long_reference_is_averaged_in_bounded_memory(rng):
 
 
 def test_frames_are_used_pixel_by_pixel_and_an_unknown_camera_is_asked_about(rng):
-    scene, dark, white = capture(rng)
+    scene, dark, white = capture(rng, (5, 20, 30))
     stage = sf.installed.stages["flat-field"](dark=dark, white=white)
     result = sf.from_array(scene, capture="frame").pipe(stage).read(chunk=16)
     assert np.allclose(result, formula(scene, dark, white, lines=False), atol=1e-6)
@@ -218,3 +218,10 @@ def test_a_reference_is_found_whatever_its_name_and_beside_its_pipeline(rng, tmp
 def test_what_was_clipped_before_linearize_is_still_saturated():
     scene = sf.from_array(np.array([[255, 254]], np.uint8)).pipe("linearize", curve="srgb")
     assert np.isnan(scene.pipe("flat-field", white=0.9).read()).tolist() == [[[True, False]]]
+
+
+def test_a_photograph_and_a_card_of_its_size_are_frames(rng):
+    scene, dark, white = capture(rng, (3, 9, 11))
+    card, black = sf.from_array(white), sf.from_array(dark)
+    result = sf.from_array(scene).pipe("flat-field", white=card, dark=black)
+    assert np.allclose(result.read(), formula(scene, dark, white, lines=False), atol=1e-6)
