@@ -1,7 +1,8 @@
 """Partial least squares."""
 
 import warnings
-from typing import Any
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -9,6 +10,7 @@ import specflow as sf
 
 _MOST_COMPONENTS = 30
 _FOLDS = 10
+_ROUNDING = 1e-10
 
 
 class Pls(sf.Estimator):
@@ -22,46 +24,60 @@ class Pls(sf.Estimator):
     standardize: bool = sf.option(True, "Give each band and each target unit variance first.")
 
     def fit(self, samples: sf.Samples) -> sf.KernelRegressor:
-        if not (most := _rank(samples.values)):
-            raise sf.InputError("pls needs samples that differ; label more")
-        if self.components and self.components > most:
-            raise sf.OptionError(
-                f"these samples allow {most} components, not {self.components}; lower --components"
-            )
-        components = self.components or self._choose(samples)
-        linear = sf.from_sklearn(self._fitted(samples, components)).model
-        return sf.KernelRegressor(**dict(linear) | {"chosen": {"components": components}})
-
-    def _fitted(self, samples: sf.Samples, components: int) -> Any:
         from sklearn.cross_decomposition import PLSRegression
 
+        wanted = self.components or self._choose(samples)
+        components = len(list(islice(self._slopes(samples), wanted)))
+        if components < (self.components or 1):
+            remedy = "lower --components" if components else "they need bands and targets that vary"
+            raise sf.InputError(f"these samples allow {components} components of pls; {remedy}")
         with warnings.catch_warnings():  # of targets that fewer components already explain
             warnings.filterwarnings("ignore", module="sklearn.cross_decomposition")
-            model = PLSRegression(components, scale=self.standardize)
-            return model.fit(samples.values, samples.targets)
+            fitted = PLSRegression(components, scale=self.standardize)
+            linear = sf.from_sklearn(fitted.fit(samples.values, samples.targets)).model
+        return sf.KernelRegressor(**dict(linear) | {"chosen": {"components": components}})
 
     def _choose(self, samples: sf.Samples) -> int:
-        """The count with the least held-out error. One fit a fold serves every count."""
-        targets, folds = samples.targets, sf.make_folds(samples, _FOLDS)
+        """The count with the least held-out error."""
+        values, targets, errors = samples.values, samples.targets, []
         assert targets is not None
-        most = min((_rank(samples.values[train]) for train, _ in folds), default=0)
-        if not most:
+        units = self._units(targets)
+        for train, test in sf.make_folds(samples, _FOLDS):
+            x, y = (each[test] - each[train].mean(axis=0) for each in (values, targets))
+            slopes = islice(self._slopes(samples.take(train)), _MOST_COMPONENTS)
+            errors.append([np.square((x @ each - y) / units).sum() for each in slopes])
+        if not (totals := [sum(by_fold) for by_fold in zip(*filter(None, errors), strict=False)]):
             raise sf.InputError(
-                "there are too few samples or groups for pls to choose its components; label "
-                "more, make smaller groups with --group-by or --block-size, or give --components"
+                "there are too few samples or groups, with targets that differ, for pls to choose "
+                "its components; label more, make smaller groups, or give --components"
             )
-        errors = np.zeros((min(most, _MOST_COMPONENTS), targets.shape[1]))
-        for train, test in folds:
-            fitted = self._fitted(samples.take(train), len(errors))
-            residuals = targets[test] - targets[train].mean(axis=0)
-            units = targets[train].std(axis=0, ddof=1) if self.standardize else 1
-            for count, scores in enumerate(fitted.transform(samples.values[test]).T):
-                residuals -= np.outer(scores, fitted.y_loadings_[:, count] * units)
-                errors[count] += np.square(residuals).sum(axis=0)
-        if self.standardize:
-            errors /= np.where(np.ptp(targets, axis=0) > 0, targets.var(axis=0), np.inf)
-        return int(errors.sum(axis=1).argmin()) + 1
+        return int(np.argmin(totals)) + 1
 
+    def _units(self, columns: sf.Array) -> sf.Array:
+        return np.where(self.standardize & (np.ptp(columns, axis=0) > 0), columns.std(axis=0), 1)
 
-def _rank(values: sf.Array) -> int:
-    return int(np.linalg.matrix_rank(values - values[0]))
+    def _slopes(self, samples: sf.Samples) -> Iterator[sf.Array]:
+        """The slopes (bands, targets) with one component, then two, until nothing is left to fit.
+
+        This is the kernel algorithm of Dayal and MacGregor (1997), which deflates only covariances.
+        """
+        values, targets = samples.values, samples.targets
+        assert targets is not None
+        x_units, y_units = self._units(values), self._units(targets)
+        x = (values - values.mean(axis=0)) / x_units
+        covariances = x.T @ (targets - targets.mean(axis=0)) / y_units
+        least = _ROUNDING * np.linalg.norm(covariances)
+        rotations = loadings = np.empty((0, x.shape[1]))
+        slopes = np.zeros_like(covariances)
+        varies = np.ptp(targets, axis=0).any() and np.ptp(values, axis=0).any()
+        for _ in range(min(len(x) - 1, x.shape[1]) if varies else 0):
+            if np.linalg.norm(covariances) <= least:
+                return
+            weights = np.linalg.svd(covariances, full_matrices=False)[0][:, 0]
+            rotation = weights - (loadings @ weights) @ rotations
+            scores = x @ rotation
+            loading, explained = scores @ x / (scores @ scores), rotation @ covariances
+            covariances = covariances - np.outer(loading, explained)
+            rotations, loadings = np.vstack([rotations, rotation]), np.vstack([loadings, loading])
+            slopes = slopes + np.outer(rotation, explained) / (scores @ scores)
+            yield slopes * y_units / x_units[:, None]
