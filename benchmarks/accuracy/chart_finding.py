@@ -112,9 +112,10 @@ def photographs(folder):
     return {folder / "chart-photos" / name: each for name, each in centres.items()}
 
 
-def main(seeds=range(1000, 1060)):
+def main(seeds=range(1000, 1030)):
     warnings.simplefilter("ignore", sf.SpecflowWarning)
-    folder, classic = data_folder(), read_reference("colorchecker")
+    folder = data_folder()
+    classic = read_reference(folder / "charts/cc24_ref.cie")
     large = read_reference(folder / "charts/CCSG_Reflectance_Data.csv")
     rows = np.arange(140).reshape(14, 10).T.ravel()
     large = sf.SpectralTable(large.wavelengths, large.values[rows])

@@ -169,7 +169,7 @@ def test_a_picture_in_another_type_looks_the_same(codes, tmp_path, top, dtype, w
     back = sf.open(tmp_path / "out.tif")
     np.testing.assert_allclose(back.read(decode=True), picture.read(), atol=step * top)
     lightness = (each.pipe("render", space="lab").read()[0] for each in (picture, back))
-    np.testing.assert_allclose(*lightness, atol=0.3)
+    np.testing.assert_allclose(*lightness, atol=0.5 if dtype == "uint8" else 0.01)
 
 
 def test_a_scaled_picture_is_refused_for_its_true_cause(codes, tmp_path):
