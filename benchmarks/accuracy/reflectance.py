@@ -32,15 +32,12 @@ TABLE_4_1 = {
         for kernel in ("gaussian", "tps")
         for name, options in TRANSFORMS.items()
     },
-    "--select-by rmse": {"select_by": "rmse"},
     "default": {},
 }
 ON_A_CHART = {
     "linear": {"kernel": "linear"},
     "gaussian": {"kernel": "gaussian"},
     "gaussian (logit)": {"kernel": "gaussian", "logit": True},
-    "--select-by rmse": {"select_by": "rmse"},
-    "--select-by de2000": {"select_by": "de2000"},
     "default": {},
 }
 RIVALS = {name: ON_A_CHART[name] for name in ("linear", "gaussian", "default")}
@@ -148,7 +145,7 @@ def raw(folder):
 
 
 def unseen(folder):
-    """Materials, cameras and noise that had no part in the design of the default."""
+    """Other materials and cameras. Only halves of the 16-channel cotton shaped the default."""
     chart, prints = data.colorchecker_sg(folder, BY_10), data.agfa(folder)
     textiles = {name: data.textile(folder, name) for name in ("cotton", "poly")}
     cotton, poly = (spectra for _, spectra in textiles.values())

@@ -31,6 +31,7 @@ def optimise(
     gram: sf.Array,
     members: sf.Array,
     signed_weights: sf.Array,
+    start: tuple[sf.Array, sf.Array],
     costs: sf.Array,
     tolerance: float,
     work: int,
@@ -38,11 +39,12 @@ def optimise(
     """Coefficients (costs, members) and intercepts at rising costs, and whether the last converged.
 
     `members` are positions in `gram`. A coefficient lies between 0 and the cost times its weight,
-    whose sign is the class. Each cost stops after about `work` kernel look-ups.
+    whose sign is the class. `start` holds the first coefficients and their gradient. Each cost
+    stops after about `work` kernel look-ups.
     """
     count, violation = len(members), 0.0
     coefficients, intercepts = np.empty((len(costs), count)), np.empty(len(costs))
-    state = np.zeros(count), np.sign(signed_weights), np.zeros(count), np.zeros(count)
+    state = start[0], start[1], np.zeros(count), np.zeros(count)
     for index in range(len(costs)):
         _warm_start(state, signed_weights, costs[index - 1] if index else 0.0, costs[index])
         intercepts[index], violation = _settle(gram, members, state, tolerance, work)

@@ -118,16 +118,22 @@ def _solve(
     members: sf.Array,
     signed_weights: sf.Array,
     cost: float,
-    share: float,
+    share: float = 1.0,
     tolerance: float = _TOLERANCE,
+    earlier: _PairFit | None = None,
 ) -> _PairFit:
+    """`earlier` is a solution to start from, if it has the same weights and keeps its vectors."""
     from specflow_plugins.classify.svm.smo import optimise
 
-    # Low costs are solved quickly, and each is a start for the next.
-    spread = matrix.diagonal().mean() - matrix[::8].mean()
-    path = cost * 10.0 ** np.arange(-int(np.log10(np.clip(cost * spread, 1, 1000))), 1)
+    beta, gradient = np.zeros(len(members)), np.sign(signed_weights)
+    if earlier and earlier.share == share == 1 and np.isin(earlier.vectors, members).all():
+        beta[np.isin(members, earlier.vectors)] = earlier.beta
+        gradient, path = gradient - matrix @ beta, np.array([float(cost)])
+    else:  # Low costs are solved quickly, and each is a start for the next.
+        spread = matrix.diagonal().mean() - matrix[::8].mean()
+        path = cost * 10.0 ** np.arange(-int(np.log10(np.clip(cost * spread, 1, 1000))), 1)
     betas, intercepts, converged = optimise(
-        matrix, np.arange(len(members)), signed_weights, path, tolerance, _WORK
+        matrix, np.arange(len(members)), signed_weights, (beta, gradient), path, tolerance, _WORK
     )
     used = betas[-1] != 0
     return _PairFit(members[used], betas[-1, used], intercepts[-1], converged, share)
@@ -141,12 +147,12 @@ def _fit_pair(
     The others would have coefficients of zero, so leaving them out does not change the solution.
     """
     if len(members) <= min(most, 3 * _FIRST_ROUND):
-        return _solve(whole_gram(gram, members), members, signed_weights, cost, 1.0)
+        return _solve(whole_gram(gram, members), members, signed_weights, cost)
     side = (signed_weights < 0).astype(int)
     sizes = np.bincount(side)
     rank = np.arange(len(members)) - side * sizes[0]
     taken, is_full = min(most // 4, _FIRST_ROUND), False
-    chosen = rank < taken
+    chosen, fit = rank < taken, None
     # The rounds share this memory, because fresh pages cost more than the kernel's values.
     space = np.empty(min(len(members), most + 2 * _ALWAYS_KEPT) ** 2)
     for _ in range(_MOST_ROUNDS):
@@ -155,7 +161,7 @@ def _fit_pair(
         weighted = signed_weights * shares.min() / shares[side]
         matrix = whole_gram(gram, members[chosen], space)
         tolerance = _TOLERANCE if is_full or shares.min() == 1 else ROUGH_TOLERANCE
-        fit = _solve(matrix, members[chosen], weighted[chosen], cost, shares.min(), tolerance)
+        fit = _solve(matrix, members[chosen], weighted[chosen], cost, shares.min(), tolerance, fit)
         wider = taken if is_full else 4 * taken if 6 * taken < sizes.max() else sizes.max()
         seen = np.flatnonzero(rank < wider)
         sums = [block @ fit.beta for _, block in _blocks(gram, members[seen], fit.vectors)]
@@ -170,6 +176,7 @@ def _fit_pair(
         near = np.flatnonzero((margins < _NEAR_MARGIN) & (rank[seen] < wider))
         taken, chosen = wider, rank < _ALWAYS_KEPT
         chosen[seen[near[np.argsort(margins[near])[:most]]]] = True
+    assert fit is not None
     return fit
 
 
