@@ -52,10 +52,8 @@ def write_seam_report(
         pictures = [_laid_out(block, each, bands) for each in (block.images, balanced)]
         for axes, title, picture in zip(figure.subplots(1, 2), facts, pictures, strict=False):
             # With a reference the unit changes, so each picture needs a stretch of its own.
-            white = np.nanpercentile(
-                picture if block.has_reference else pictures, 99, axis=(-3, -2)
-            )
-            shown = np.clip(picture / np.atleast_2d(white).max(axis=0), 0, 1)
+            white = np.nanpercentile(picture if block.has_reference else pictures, 99)
+            shown = np.clip(picture / white, 0, 1)
             axes.imshow(np.nan_to_num(shown, nan=1) * np.ones(3))
             axes.set(title=title)
             axes.set_axis_off()

@@ -23,6 +23,7 @@ from specflow_plugins.mosaic.seams import MIN_CELLS, Seam, find_seams
 
 _STANDS = 8  # The ground under a strip counts as this many independent measurements.
 _HAZE_DEVIATION = 0.3
+_SMALL_STEP = 0.03
 
 
 def fit_profile(
@@ -57,14 +58,16 @@ def fit_profile(
 
 
 def _step_size(ties: Ties) -> float:
-    """How far the strips' gains may differ: as far as the strips do at their seams.
+    """How far the strips' gains may differ, judged by the steps at their seams.
 
-    So strips that agree already are left alone, whatever the trend of the ground.
+    So strips that agree already are left alone, whatever the trend of the ground. Larger steps
+    hardly bind the gains, since a gain and the profile's slope may cancel at a seam.
     """
     first, second = np.nansum(np.abs(ties.values[:, :, ties.tells_dark]), axis=-1)
     seen = (first > 0) & (second > 0)
     steps = np.log(first[seen] / second[seen])
-    return float(np.sqrt(np.mean(steps**2))) + 0.001 if steps.size else 1.0
+    step = float(np.sqrt(np.mean(steps**2))) if steps.size else 1.0
+    return 0.001 + step * (1 + step / _SMALL_STEP)
 
 
 def _local_means(image: sf.Array) -> sf.Array:

@@ -1,0 +1,116 @@
+"""`balance`, on frames cut from one known image."""
+
+import numpy as np
+import pytest
+from affine import Affine
+from scipy.ndimage import gaussian_filter
+
+import specflow as sf
+
+CORNERS = [(0, 0), (0, 80), (80, 0), (80, 80)]
+SIDE = 120
+GAINS = np.array([0.8, 1.25, 1.1, 1 / 1.1])
+TRUTH = np.exp(3 * gaussian_filter(np.random.default_rng(0).normal(size=(3, 200, 200)), (0, 2, 2)))
+
+
+def placed(values, top=0, left=0, size=1, crs="EPSG:3067", **options):
+    transform = Affine(size, 0, 357000 + left, 0, -size, 6860000 - top)
+    return sf.from_array(values.astype(np.float32), crs=crs, transform=transform, **options)
+
+
+def frames():
+    return np.array([TRUTH[:, top : top + SIDE, left : left + SIDE] for top, left in CORNERS])
+
+
+def scenes_of(seen, **options):
+    return sf.Scenes([placed(each, *at, **options) for each, at in zip(seen, CORNERS, strict=True)])
+
+
+def balanced(seen, **options):
+    return np.array([each.read() for each in scenes_of(seen).pipe("balance", **options)])
+
+
+def exposed():
+    return frames() * GAINS[:, None, None, None]
+
+
+def test_gains_are_found_through_a_cloud_and_a_shadow():
+    seen = exposed()
+    seen[0, :, 10:40, 85:115] = 6
+    seen[3, :, 5:30, 50:80] *= 0.4
+    gains = balanced(seen) / seen
+    np.testing.assert_allclose(gains * GAINS[:, None, None, None], 1, atol=0.003)
+
+
+def test_haze_is_evened_out_and_contrast_kept():
+    result = balanced(frames() + np.array([0, 0.3, 0.2, 0.1])[:, None, None, None])
+    haze = result - frames()
+    assert np.ptp(haze, axis=(0, 2, 3)).max() < 0.01
+    assert haze.mean() == pytest.approx(0.15, abs=0.03)
+
+
+def test_a_field_mends_uneven_light():
+    seen = frames()
+    seen[0] *= np.linspace(0.85, 1.15, SIDE)[:, None]
+    steps = [
+        np.abs(result[0, ..., 80:] / result[1, ..., :40] - 1).mean()
+        for result in (balanced(seen), balanced(seen, field=False))
+    ]
+    assert steps[0] < 0.01 < 0.04 < steps[1]
+
+
+def test_noisy_frames_of_a_blank_painting_get_one_gain_each_and_keep_their_level(rng):
+    drift = np.array([0.985, 1.015, 1.005, 0.995])[:, None, None, None]
+    seen = drift * rng.normal(1, 0.01, frames().shape)
+    result = np.array([each.read() for each in scenes_of(seen, crs=None).pipe("balance")])
+    np.testing.assert_allclose(result / seen * drift, 1, atol=0.001)
+
+
+def test_slopes_do_not_add_up_to_a_ramp():
+    slope = np.exp(np.linspace(-0.2, 0.2, 60))
+    strips = [placed(TRUTH[..., left : left + 60] * slope, 0, left) for left in (0, 45, 90, 135)]
+    with pytest.warns(sf.SpecflowWarning, match="ramp"):
+        result = sf.Scenes(strips).pipe("balance").merge().read()
+    assert np.ptp(np.log(result / TRUTH[..., :195]).mean(axis=(0, 1))) < 0.25  # and not 1.3
+
+
+def test_a_coarse_reference_under_one_scene_gives_its_values_to_all():
+    coarse = 2000 * TRUTH[::-1, :70, :70].reshape(3, 35, 2, 35, 2).mean(axis=(2, 4)) + 300
+    reference = placed(coarse, size=2, quantity="reflectance")
+    result = scenes_of(exposed()).pipe("balance", reference=reference, reference_bands="3,2,1")
+    assert result[0].spec.quantity == "reflectance"
+    np.testing.assert_allclose([each.read() for each in result], 2000 * frames() + 300, rtol=0.02)
+
+
+def test_band_order_nodata_and_chunks():
+    first, second = exposed()[:2] * np.array([1, 2, 3])[:, None, None]
+    second[:, :9, :9] = np.nan
+    rasters = [placed(first, bands="a,b,c"), placed(second[[1, 2, 0]], 0, 80, bands="b,c,a")]
+    one, other = sf.Scenes(rasters).pipe("balance")
+    np.testing.assert_allclose(other.read(), second[[1, 2, 0]] / 1.25, rtol=0.002)
+    np.testing.assert_array_equal(one.read(chunk=17), one.read())
+
+
+def test_a_scene_that_overlaps_nothing_is_named_and_left():
+    rasters = [placed(each, 0, left) for each, left in zip(exposed(), (0, 80, 900), strict=False)]
+    with pytest.warns(sf.SpecflowWarning, match="unchanged, for lack of overlap"):
+        result = sf.Scenes(rasters).pipe("balance")[2].read()
+    np.testing.assert_array_equal(result, rasters[2].read())
+
+
+def test_refusals():
+    with pytest.raises(sf.InputError, match="check its place"):
+        balanced(frames(), reference=placed(TRUTH, 5000, 5000))
+    with pytest.raises(sf.InputError, match="reference_bands"):
+        balanced(frames(), reference=placed(TRUTH[:2]))
+    with pytest.raises(sf.InputError, match="stitch"):
+        sf.Scenes([sf.from_array(each) for each in frames()]).pipe("balance")
+
+
+def test_the_report_lists_every_seam(cli, tmp_path):
+    for number, scene in enumerate(scenes_of(exposed()[:, :1])):
+        scene.write(tmp_path / f"frame{number}.tif")
+    cli("run frame*.tif --each -o all.tif ! balance --report seams.html ! merge")
+    page = (tmp_path / "seams.html").read_text()
+    assert page.count(" and frame") == 6
+    assert "43.9%" in page  # between the gains 0.8 and 1.25
