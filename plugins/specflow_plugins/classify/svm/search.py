@@ -21,9 +21,7 @@ _LEAST_GAIN = 5e-4
 # Widths are in units of 1 / the features' variance, and costs of 1 / the kernel's.
 _FIRST_WIDTH, _WIDTH_STEP, _WIDTH_LIMITS = 1.0, 4, (1 / 64, 1024)
 _COSTS = 10 ** np.arange(-0.5, 3.1, 0.5)
-# Below this cost the loss is often flat, and an SVM mostly votes for the large classes: added to
-# the discriminant, it would only hide the small ones.
-_LOW_COST = 2
+_COSTS_ALWAYS_TRIED = 2  # Below this the loss is often flat.
 
 
 # A candidate ties with the best if it is within so many standard errors, or this much loss.
@@ -141,10 +139,13 @@ class GridSearch:
                 )
                 setting = Setting(space.design, gamma, cost, weight)
                 candidates.append(Candidate(setting, width, vectors, *self._calibrate(blend)))
-            is_low = not self.costs and cost * spread < _LOW_COST
-            yield from candidates[:1] if is_low else candidates
+            yield from candidates
             losses = np.array([each.loss for each in candidates])
-            if not (self.costs or is_low) and (losses > last - _LEAST_GAIN).all():
+            if (
+                not self.costs
+                and cost * spread > _COSTS_ALWAYS_TRIED
+                and (losses > last - _LEAST_GAIN).all()
+            ):
                 return
             last = losses
 
