@@ -75,7 +75,7 @@ def _draw(layout: Layout, thumbnails: Sequence[Reduced], shown: sf.Array, figure
     residuals = [seam.residual for seam in seams]
     lines = LineCollection([centres[list(seam.frames)] for seam in seams], cmap="RdYlGn_r", lw=2.5)
     lines.set(array=residuals, clim=(0, max(1, *residuals)))
-    figure.colorbar(axes.add_collection(lines), label="residual in pixels", shrink=0.7)  # type: ignore[arg-type]
+    figure.colorbar(axes.add_collection(lines), label="residual in pixels", shrink=0.7)
     left, top = outlines[shown].min(axis=(0, 1))
     right, bottom = outlines[shown].max(axis=(0, 1))
     axes.set(xlim=(left, right), ylim=(bottom, top))

@@ -34,7 +34,9 @@ def _part_in_whole(part: Reduced, whole: Reduced) -> list[tuple[float, sf.Array]
     def compare(one: Sketch, other: Sketch) -> tuple[Peak, sf.Array]:
         shapes = one[0].shape, other[0].shape
         correlator = Correlator(*shapes, least_overlap=0.5)
-        scores = correlator.scores(*map(correlator.spectrum, (one[0], other[0])), shapes)
+        scores = correlator.scores(
+            correlator.spectrum(one[0]), correlator.spectrum(other[0]), shapes
+        )
         peak = correlator.peak(
             np.abs(scores), shapes
         )  # what is dark in one may be light in another
