@@ -24,7 +24,7 @@ def example_scenes() -> Scenes:
         image = (gain * ground[:, :, left : left + 60]).astype(np.uint16)
         image[:, 20:23, 30:32] = image[:, 0, 0] = 0
         place = {"crs": "EPSG:32635", "transform": (0.5, 0, 350000 + left / 2, 0, -0.5, 6860000)}
-        rasters.append(from_array(image, bands="blue,green,red,nir", nodata=0, **place))  # type: ignore[arg-type]
+        rasters.append(from_array(image, bands="blue,green,red,nir", nodata=0, **place))
     return Scenes(rasters)
 
 
@@ -62,12 +62,12 @@ def _check_saving(stage: SceneStage, scenes: Scenes, results: Scenes) -> None:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "found.npz"
         try:
-            scenes.pipe(type(stage)(**given, save=file))[0].prepare()
+            scenes.pipe(type(stage)(**given | {"save": file}))[0].prepare()
         except OptionError:  # it has nothing to save
             return
         except UsageError as error:
             raise ContractError(f"{stage.name} cannot be resumed: {error}") from error
         require(
-            _same_scenes(results, scenes.pipe(type(stage)(**given, load=file))),
+            _same_scenes(results, scenes.pipe(type(stage)(**given | {"load": file}))),
             f"{stage.name} gives other values with --load; let `measure` return all that it finds",
         )

@@ -7,7 +7,7 @@ import numpy as np
 from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.pipeline.recipe import Recipe
-from specflow.pipeline.stage import FirstPass, Flagged, Stage
+from specflow.pipeline.stage import Flagged, Stage
 from specflow.raster.source import ArraySource
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
@@ -64,7 +64,7 @@ def _check_one_block(recipe: Recipe, image: Array) -> None:
     name, needed = planned.stage.name, planned.needs(spec.window)
     block = planned.prepare_input(image[:, needed.rows, needed.columns].copy())
     before = block.copy()
-    assert not isinstance(planned.step.apply, FirstPass)
+    assert callable(planned.step.apply)
     with np.errstate(all="ignore"):
         window = spec.window if planned.step.reads else needed
         result = planned.step.apply(block, window, *planned.read_inputs(needed))

@@ -93,7 +93,8 @@ class Blender:
     def __call__(self, window: sf.Window) -> sf.Array:
         pieces = list(window.split((self.side, self.side)))
         meets = (self.starts < (window.bottom, window.right)) & (self.ends > window[:2])
-        needs = {n: self.scenes[n].needs(pieces) for n in np.flatnonzero(meets.all(axis=1))}
+        near = np.flatnonzero(meets.all(axis=1)).tolist()
+        needs = {index: self.scenes[index].needs(pieces) for index in near}
         to_come = Counter(piece for each in needs.values() for piece in each)
         image = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
         blends: dict[sf.Window, _Blend] = {}

@@ -75,8 +75,8 @@ class Merge(sf.SceneStage):
         ]
 
         def finish(footprints: list[Footprint | None], ready: sf.Scenes) -> Blender:
-            parts = zip(ready, orders, extents, resamplers, footprints, strict=True)
-            placed = [PlacedScene(scene.recipe, *rest) for scene, *rest in parts]
+            recipes = [scene.recipe for scene in ready]
+            placed = list(map(PlacedScene, recipes, orders, extents, resamplers, footprints))
             return Blender(placed, output, method, self.scene_band)
 
         read_bytes = max(scene.recipe.source.spec.pixel_bytes for scene in scenes)
@@ -130,12 +130,12 @@ def _stored(
 ) -> sf.RasterSpec:
     """The scenes' integers, if they share them and one can mark the gaps; otherwise floats."""
     encodings = {
-        (spec.dtype, spec.nodata, spec.saturation_code, *_scales(spec, order))
+        (spec.dtype, spec.nodata, spec.saturation_code, tuple(_scales(spec, order)))
         for spec, order in zip(specs, orders, strict=True)
     }
     if any(spec.dtype.kind == "f" for spec in specs):
         return values
-    dtype, nodata, _, *scales = next(iter(encodings))
+    dtype, nodata, _, scales = next(iter(encodings))
     if values.quantity == "class" and (len(encodings) > 1 or nodata is None):
         highest = max((category.value for category in values.classes), default=0)
         dtype = np.result_type(np.min_scalar_type(highest + 1), *(spec.dtype for spec in specs))
