@@ -63,7 +63,7 @@ class Audit(ChartCommand):
         assert self.chart and lab.spec.viewing and patches.cells is not None  # noqa: PT018
         grid = ChartGrid(*self.chart, np.array(patches.provenance["corners"]))
         found = measure_patches(lab, grid, self.patch_fraction)
-        used = patches.cells @ (1, grid.columns)
+        used = patches.cells[:, 0] + grid.columns * patches.cells[:, 1]
         truth = self._reference_lab(patches, lab.spec.viewing)
         colours = ColourPairs(lab.spec.viewing, truth, found.means[used])
         noise, is_grey = np.sqrt(found.variances[used, 0]), np.hypot(*truth[:, 1:].T) < _GREY

@@ -49,7 +49,7 @@ def _channel_shifts(image: sf.Raster, grid: ChartGrid, cell: sf.Array) -> sf.Arr
     """(3, 2): how far each channel lies from the second, if the patch has clear edges."""
     from scipy import ndimage
 
-    outline = grid.outlines(1)[cell @ (1, grid.columns)]
+    outline = grid.outlines(1)[cell[0] + grid.columns * cell[1]]
     window = window_around(outline).grow(_MARGIN).intersect(image.spec.window)
     block = image.read(window, decode=True)
     block = np.where(np.isfinite(block), block, np.nanmin(block))
