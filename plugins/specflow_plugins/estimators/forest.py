@@ -12,7 +12,7 @@ from specflow_plugins.estimators.trees import Tree, Trees
 
 _LARGEST = 1e38  # a split that only sets missing values apart has an infinite threshold
 _ROUNDING = 1e-14
-_LINKS = {"IdentityLink": "identity", "LogLink": "exp"}
+_LINKS: dict[str, Literal["identity", "exp"]] = {"IdentityLink": "identity", "LogLink": "exp"}
 
 
 class TreeEnsemble(sf.Model):

@@ -23,7 +23,7 @@ class Pls(sf.Estimator):
     components: int | None = sf.option(None, "How many latent components to keep.", ge=1)
     standardize: bool = sf.option(True, "Give each band and each target unit variance first.")
 
-    def fit(self, samples: sf.Samples) -> sf.KernelRegressor:
+    def fit(self, samples: sf.Samples) -> sf.Model:
         from sklearn.cross_decomposition import PLSRegression
 
         wanted = self.components or self._choose(samples)
@@ -35,7 +35,7 @@ class Pls(sf.Estimator):
             warnings.filterwarnings("ignore", module="sklearn.cross_decomposition")
             fitted = PLSRegression(components, scale=self.standardize)
             linear = sf.from_sklearn(fitted.fit(samples.values, samples.targets)).model
-        return sf.KernelRegressor(**dict(linear) | {"chosen": {"components": components}})
+        return linear.model_copy(update={"chosen": {"components": components}})
 
     def _choose(self, samples: sf.Samples) -> int:
         """The count with the least held-out error."""

@@ -93,7 +93,7 @@ def add_leaves(
     `tile` is working memory, (bands, TILE). After each tree, a pixel whose largest sum is ahead by
     more than that tree's `decisive_leads` sees no further trees.
     """
-    index = np.uintp  # with unsigned indices, numba makes no test for negative ones
+    index: Any = np.uintp  # with unsigned indices, numba makes no test for negative ones
     top_rows, top_limits, rows, limits, children, values = tables
     cells, leaves, width = tile.ravel(), index(len(values)), index(values.shape[1])
     nodes, moving = np.empty(TILE, np.uint32), np.empty(TILE, np.uint32)

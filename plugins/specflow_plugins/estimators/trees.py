@@ -135,5 +135,6 @@ class Trees(sf.Frozen):
 def _aligned_zeros(shape: tuple[int, int], dtype: Any) -> sf.Array:
     """An array that starts on a cache line. A vector across two lines takes twice as long."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+    memory: sf.Array = np.zeros(size + _CACHE_LINE, np.uint8)
+    start: int = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
