@@ -44,7 +44,7 @@ def shifted(codes, shift):
     return np.array([ndimage.shift(codes[0], shift, mode="nearest"), *codes[1:]])
 
 
-@pytest.mark.filterwarnings("ignore:Aligning")
+@pytest.mark.filterwarnings("ignore:Aligning", "ignore:Trimming")
 def test_the_figures_are_those_of_little_cms_and_colour_science(classic, codes, tmp_path):
     colour, faulty = sf.colour_science(), codes**1.06 * np.reshape([1.03, 1, 0.96], (3, 1, 1))
     figures = audit(save(tmp_path / "master.tif", faulty), classic).figures()
