@@ -137,4 +137,4 @@ def _aligned_zeros(shape: tuple[int, int], dtype: Any) -> sf.Array:
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     memory: sf.Array = np.zeros(size + _CACHE_LINE, np.uint8)
     start: int = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memory, start)
