@@ -40,4 +40,4 @@ def with_discriminant(
     np.add.at(
         trend, index.ravel(), np.vstack([expansion.trend, scores[:, first] - scores[:, second]])
     )
-    return sf.Expansion(**dict(expansion) | {"powers": distinct, "trend": trend})
+    return sf.Expansion.model_validate(dict(expansion) | {"powers": distinct, "trend": trend})

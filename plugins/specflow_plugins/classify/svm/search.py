@@ -125,7 +125,7 @@ class GridSearch:
         spread = max(gram.diagonal().mean() - gram.mean(), 1e-9)
         weights = self.weights.in_pairs
         solvers = [FoldSolver(gram, self.classes, fold, weights) for fold in self.folds]
-        leads, last = np.zeros((len(self.weights.priors), len(gram))), np.inf
+        leads, last = np.zeros((len(self.weights.priors), len(gram))), np.array(np.inf)
         for cost in self.costs or map(_rounded, _COSTS / spread):
             vectors = 0
             for solver in solvers:
