@@ -5,8 +5,10 @@ from typing import Any, Literal, TypeAlias
 
 import specflow.commands.command
 import specflow_plugins.artwork.alignment
+import specflow_plugins.artwork.audit_result
 import specflow_plugins.artwork.pick
 import specflow_plugins.classify.crowns.label
+import specflow_plugins.inventory.assess
 import specflow_plugins.radiometry.fit_gamma
 import specflow_plugins.sensors.curves
 import specflow_plugins.sensors.selection
@@ -17,8 +19,9 @@ _Path: TypeAlias = str | os.PathLike[str]
 def info(
     paths: Any, *, spectra_wavelengths: Any = ..., spectra_scale: float | None = ...,
     stack: bool = ..., keep_order: bool = ..., mosaic: bool = ..., average: bool = ...,
-    alpha: bool = ..., crs: Any = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
-    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    alpha: bool = ..., crs: Any = ..., reader: str | None = ..., bands: Any = ...,
+    wavelengths: Any = ..., sensor: Any = ..., nodata: float | None = ...,
+    white_level: float | None = ..., full_scale: float | None = ...,
     tone: Literal['linear', 'encoded'] | None = ...,
     quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
     capture: Literal['line', 'frame', 'ortho'] | None = ...
@@ -30,18 +33,18 @@ def run(
     scale: float | None = ..., overwrite: bool = ..., dry_run: bool = ...,
     workers: int | None = ..., memory: Any = ..., chunk: int | None = ..., scheduler: Any = ...,
     each: bool = ..., scenes: _Path | None = ..., stack: bool = ..., keep_order: bool = ...,
-    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ..., bands: Any = ...,
-    wavelengths: Any = ..., sensor: Any = ..., nodata: float | None = ...,
-    white_level: float | None = ..., full_scale: float | None = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ...,
+    reader: str | None = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
+    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
     tone: Literal['linear', 'encoded'] | None = ...,
     quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
     capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
     line_width: int | None = ..., line_bands: int | None = ...,
     line_dtype: Literal['uint8', 'uint16', 'int16', 'uint32', 'int32', 'float32', 'float64'] = ...,
-    line_interleave: Literal['bil', 'bip'] = ...,
-    interleave: Literal['bil', 'bip', 'bsq'] | None = ...,
-    compress: Literal['deflate', 'zstd', 'jpeg', 'none'] | None = ..., quality: int = ...,
-    iiif: bool = ..., overviews: bool | None = ..., cog: bool = ..., preview_size: int = ...,
+    line_interleave: Literal['bil', 'bip'] = ..., tile_format: Literal['jpg', 'png'] | None = ...,
+    quality: int = ..., interleave: Literal['bil', 'bip', 'bsq'] | None = ...,
+    compress: Literal['deflate', 'zstd', 'jpeg', 'none'] | None = ..., iiif: bool = ...,
+    overviews: bool | None = ..., cog: bool = ..., url: str | None = ..., preview_size: int = ...,
     zarr_format: Literal[2, 3] = ..., stages: Any = ..., progress: bool = ...
 ) -> specflow.commands.command.Outcome: ...
 
@@ -53,12 +56,78 @@ def plugins(
 
 ) -> specflow.commands.command.Outcome: ...
 
+def assess(
+    inputs: Any = ..., *, labels: _Path | None = ..., field: str | None = ...,
+    classes: _Path | None = ..., unlabelled: Any = ..., buffer: float = ...,
+    group_by: str | None = ..., area_adjusted: bool | None = ..., report: _Path | None = ...,
+    draw: int | None = ..., seed: int = ..., output: _Path | None = ..., require: Any = ...,
+    workers: int | None = ..., memory: Any = ..., chunk: int | None = ..., overwrite: bool = ...,
+    layer: str | None = ..., layer_crs: str | None = ..., each: bool = ...,
+    scenes: _Path | None = ..., stack: bool = ..., keep_order: bool = ..., mosaic: bool = ...,
+    average: bool = ..., alpha: bool = ..., crs: Any = ..., reader: str | None = ...,
+    bands: Any = ..., wavelengths: Any = ..., sensor: Any = ..., nodata: float | None = ...,
+    white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ..., progress: bool = ...
+) -> specflow_plugins.inventory.assess.Assessment | specflow.commands.command.Message: ...
+
+def audit(
+    inputs: Any = ..., *, standard: Literal['fadgi-2023', 'fadgi-2016', 'iso-19264-1'] = ...,
+    level: Literal['4', '3', '2', 'A', 'B', 'C'] | None = ...,
+    input_space: Literal['srgb', 'adobe-rgb', 'eci-rgb', 'prophoto'] | None = ...,
+    output: _Path | None = ..., spectra: Any, report: _Path | None = ..., overwrite: bool = ...,
+    chart: Any = ..., corners: Any = ..., patch_fraction: float = ...,
+    patch_order: Literal['rows', 'columns'] | None = ..., exclude: Any = ...,
+    trust_chart: bool = ..., spectra_wavelengths: Any = ..., spectra_scale: float | None = ...,
+    each: bool = ..., scenes: _Path | None = ..., stack: bool = ..., keep_order: bool = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ...,
+    reader: str | None = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
+    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ...
+) -> specflow_plugins.artwork.audit_result.AuditResult: ...
+
+def crowns(
+    inputs: Any = ..., *, output: _Path, min_height: float = ..., window: Any = ...,
+    max_width: Any = ..., smoothing: float = ...,
+    height_unit: Literal['m', 'dm', 'cm', 'mm', 'ft'] | None = ..., stems: _Path | None = ...,
+    field: str | None = ..., height_field: str | None = ..., workers: int | None = ...,
+    memory: Any = ..., chunk: int | None = ..., overwrite: bool = ..., layer: str | None = ...,
+    layer_crs: str | None = ..., each: bool = ..., scenes: _Path | None = ..., stack: bool = ...,
+    keep_order: bool = ..., mosaic: bool = ..., average: bool = ..., alpha: bool = ...,
+    crs: Any = ..., reader: str | None = ..., bands: Any = ..., wavelengths: Any = ...,
+    sensor: Any = ..., nodata: float | None = ..., white_level: float | None = ...,
+    full_scale: float | None = ..., tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ..., progress: bool = ...
+) -> specflow.commands.command.Message: ...
+
+def find_chart(
+    inputs: Any = ..., *, spectra: Any, report: _Path | None = ..., overwrite: bool = ...,
+    chart: Any = ..., corners: Any = ..., patch_fraction: float = ...,
+    patch_order: Literal['rows', 'columns'] | None = ..., exclude: Any = ...,
+    trust_chart: bool = ..., spectra_wavelengths: Any = ..., spectra_scale: float | None = ...,
+    each: bool = ..., scenes: _Path | None = ..., stack: bool = ..., keep_order: bool = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ...,
+    reader: str | None = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
+    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ...
+) -> specflow.commands.command.Message: ...
+
 def fit_gamma(
     inputs: Any = ..., *, spectra: Any, output: _Path | None = ..., overwrite: bool = ...,
     each: bool = ..., scenes: _Path | None = ..., stack: bool = ..., keep_order: bool = ...,
-    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ..., bands: Any = ...,
-    wavelengths: Any = ..., sensor: Any = ..., nodata: float | None = ...,
-    white_level: float | None = ..., full_scale: float | None = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ...,
+    reader: str | None = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
+    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
     tone: Literal['linear', 'encoded'] | None = ...,
     quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
     capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
@@ -69,13 +138,14 @@ def fit_gamma(
 
 def label(
     model: Any, inputs: Any = ..., *, objects: _Path, output: _Path, column: str = ...,
-    trust_input: bool = ..., workers: int | None = ..., memory: Any = ..., overwrite: bool = ...,
-    layer: str | None = ..., layer_crs: str | None = ..., buffer: float = ...,
-    point_radius: float = ..., sunlit: float = ..., sunlit_band: str | None = ...,
-    crown_means: bool = ..., each: bool = ..., scenes: _Path | None = ..., stack: bool = ...,
-    keep_order: bool = ..., mosaic: bool = ..., average: bool = ..., alpha: bool = ...,
-    crs: Any = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
-    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    probabilities: bool = ..., trust_input: bool = ..., workers: int | None = ...,
+    memory: Any = ..., overwrite: bool = ..., buffer: float = ..., point_radius: float = ...,
+    sunlit: float = ..., sunlit_band: str | None = ..., crown_means: bool = ...,
+    layer: str | None = ..., layer_crs: str | None = ..., each: bool = ...,
+    scenes: _Path | None = ..., stack: bool = ..., keep_order: bool = ..., mosaic: bool = ...,
+    average: bool = ..., alpha: bool = ..., crs: Any = ..., reader: str | None = ...,
+    bands: Any = ..., wavelengths: Any = ..., sensor: Any = ..., nodata: float | None = ...,
+    white_level: float | None = ..., full_scale: float | None = ...,
     tone: Literal['linear', 'encoded'] | None = ...,
     quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
     capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
@@ -83,11 +153,12 @@ def label(
 ) -> specflow_plugins.classify.crowns.label.Labelled: ...
 
 def pick(
-    inputs: Any = ..., *, output: _Path | None = ..., at: Any = ..., radius: float = ...,
-    region: Any = ..., each: bool = ..., scenes: _Path | None = ..., stack: bool = ...,
-    keep_order: bool = ..., mosaic: bool = ..., average: bool = ..., alpha: bool = ...,
-    crs: Any = ..., bands: Any = ..., wavelengths: Any = ..., sensor: Any = ...,
-    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
+    inputs: Any = ..., *, output: _Path | None = ..., library: Any = ..., at: Any = ...,
+    radius: float = ..., region: Any = ..., each: bool = ..., scenes: _Path | None = ...,
+    stack: bool = ..., keep_order: bool = ..., mosaic: bool = ..., average: bool = ...,
+    alpha: bool = ..., crs: Any = ..., reader: str | None = ..., bands: Any = ...,
+    wavelengths: Any = ..., sensor: Any = ..., nodata: float | None = ...,
+    white_level: float | None = ..., full_scale: float | None = ...,
     tone: Literal['linear', 'encoded'] | None = ...,
     quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
     capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
@@ -96,8 +167,8 @@ def pick(
 
 def register(
     reference: Any, others: Any, *, output: _Path | None = ...,
-    motion: Literal['shift', 'similarity', 'affine'] | None = ..., overwrite: bool = ...,
-    pipeline: _Path | None = ..., stages: Any = ...
+    motion: Literal['shift', 'similarity', 'affine'] | None = ..., ties: _Path | None = ...,
+    overwrite: bool = ..., pipeline: _Path | None = ..., stages: Any = ...
 ) -> specflow_plugins.artwork.alignment.Alignment: ...
 
 def select_bands(
@@ -106,16 +177,16 @@ def select_bands(
     step: float = ..., snr: float | None = ..., log: bool | None = ..., candidates: int = ...,
     folds: int = ..., output: _Path | None = ..., plot: _Path | None = ..., overwrite: bool = ...,
     max_per_polygon: int | None = ..., block_size: float | None = ..., keep_bad_bands: bool = ...,
-    layer: str | None = ..., layer_crs: str | None = ..., buffer: float = ...,
-    point_radius: float = ..., sunlit: float = ..., sunlit_band: str | None = ...,
-    crown_means: bool = ..., field: str | None = ..., unlabelled: Any = ...,
+    buffer: float = ..., point_radius: float = ..., sunlit: float = ...,
+    sunlit_band: str | None = ..., crown_means: bool = ..., layer: str | None = ...,
+    layer_crs: str | None = ..., field: str | None = ..., target: Any = ..., unlabelled: Any = ...,
     classes: _Path | None = ..., max_per_class: int | None = ..., sample_seed: int = ...,
     group_by: str | None = ..., random_pixels: bool = ..., spectra_wavelengths: Any = ...,
     spectra_scale: float | None = ..., each: bool = ..., scenes: _Path | None = ...,
     stack: bool = ..., keep_order: bool = ..., mosaic: bool = ..., average: bool = ...,
-    alpha: bool = ..., crs: Any = ..., bands: Any = ..., wavelengths: Any = ...,
-    nodata: float | None = ..., white_level: float | None = ..., full_scale: float | None = ...,
-    tone: Literal['linear', 'encoded'] | None = ...,
+    alpha: bool = ..., crs: Any = ..., reader: str | None = ..., bands: Any = ...,
+    wavelengths: Any = ..., nodata: float | None = ..., white_level: float | None = ...,
+    full_scale: float | None = ..., tone: Literal['linear', 'encoded'] | None = ...,
     quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
     capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
     stages: Any = ...
@@ -132,9 +203,10 @@ def sensitivity(
     patch_fraction: float = ..., patch_order: Literal['rows', 'columns'] | None = ...,
     exclude: Any = ..., trust_chart: bool = ..., spectra_wavelengths: Any = ...,
     spectra_scale: float | None = ..., stack: bool = ..., keep_order: bool = ...,
-    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ..., bands: Any = ...,
-    sensor: Any = ..., nodata: float | None = ..., white_level: float | None = ...,
-    full_scale: float | None = ..., tone: Literal['linear', 'encoded'] | None = ...,
+    mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ...,
+    reader: str | None = ..., bands: Any = ..., sensor: Any = ..., nodata: float | None = ...,
+    white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
     quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
     capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
     stages: Any = ...
@@ -151,9 +223,37 @@ def simulate(
     chunk: int | None = ..., scheduler: Any = ..., spectra_wavelengths: Any = ...,
     spectra_scale: float | None = ..., stack: bool = ..., keep_order: bool = ...,
     mosaic: bool = ..., average: bool = ..., alpha: bool = ..., crs: Any = ...,
-    wavelengths: Any = ..., nodata: float | None = ..., white_level: float | None = ...,
-    full_scale: float | None = ..., tone: Literal['linear', 'encoded'] | None = ...,
+    reader: str | None = ..., wavelengths: Any = ..., nodata: float | None = ...,
+    white_level: float | None = ..., full_scale: float | None = ...,
+    tone: Literal['linear', 'encoded'] | None = ...,
     quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
     capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
     stages: Any = ..., progress: bool = ...
 ) -> specflow_plugins.sensors.simulate.Simulation: ...
+
+def view(
+    inputs: Any = ..., *, output: _Path, title: str | None = ..., values: Any = ...,
+    overwrite: bool = ..., workers: int | None = ..., memory: Any = ..., chunk: int | None = ...,
+    scheduler: Any = ..., each: bool = ..., scenes: _Path | None = ..., stack: bool = ...,
+    keep_order: bool = ..., mosaic: bool = ..., average: bool = ..., alpha: bool = ...,
+    crs: Any = ..., reader: str | None = ..., bands: Any = ..., wavelengths: Any = ...,
+    sensor: Any = ..., nodata: float | None = ..., white_level: float | None = ...,
+    full_scale: float | None = ..., tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ..., progress: bool = ...
+) -> specflow.commands.command.Message: ...
+
+def zonal(
+    inputs: Any = ..., *, objects: _Path, output: _Path, categorical: bool = ...,
+    classes: _Path | None = ..., field: str | None = ..., workers: int | None = ...,
+    memory: Any = ..., chunk: int | None = ..., overwrite: bool = ..., layer: str | None = ...,
+    layer_crs: str | None = ..., each: bool = ..., scenes: _Path | None = ..., stack: bool = ...,
+    keep_order: bool = ..., mosaic: bool = ..., average: bool = ..., alpha: bool = ...,
+    crs: Any = ..., reader: str | None = ..., bands: Any = ..., wavelengths: Any = ...,
+    sensor: Any = ..., nodata: float | None = ..., white_level: float | None = ...,
+    full_scale: float | None = ..., tone: Literal['linear', 'encoded'] | None = ...,
+    quantity: Literal['counts', 'linear', 'radiance', 'reflectance', 'xyz', 'lab', 'rgb', 'index', 'features', 'class'] | None = ...,
+    capture: Literal['line', 'frame', 'ortho'] | None = ..., pipeline: _Path | None = ...,
+    stages: Any = ..., progress: bool = ...
+) -> specflow.commands.command.Message: ...

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 from inspect import Parameter
+from typing import get_args
 
 import specflow
 from specflow.commands.catalogue import command_names, find_command
@@ -35,13 +36,13 @@ def stubs() -> str:
         if (name := command.replace("-", "_")) in specflow.__all__:
             continue
         declared = signature(find_command(command))
-        outcome = declared.return_annotation
-        modules.add(outcome.__module__)
+        outcomes = get_args(declared.return_annotation) or [declared.return_annotation]
+        modules |= {outcome.__module__ for outcome in outcomes}
         # Lines break between parameters only.
         words = (text.replace(" ", "\0") for text in _parameters([*declared.parameters.values()]))
         lines = textwrap.wrap(", ".join(words), 96, break_long_words=False, break_on_hyphens=False)
         listed = textwrap.indent("\n".join(lines), "    ").replace("\0", " ")
-        returns = f"{outcome.__module__}.{outcome.__qualname__}"
+        returns = " | ".join(f"{each.__module__}.{each.__qualname__}" for each in outcomes)
         definitions.append(f"def {name}(\n{listed}\n) -> {returns}: ...\n")
     imports = "\n".join(f"import {module}" for module in sorted(modules))
     return "\n".join([_OPENING.format(imports=imports), *definitions])

@@ -175,7 +175,7 @@ class Samples:
         It is above 1 where a cap drew only some. Weights restore the labels' own proportions.
         """
         shares = self.provenance.get(_SHARE_DRAWN, {})
-        return 1 / np.array([shares.get(str(label), 1.0) for label in self.class_labels.tolist()])
+        return np.array([1 / shares.get(str(label), 1.0) for label in self.class_labels.tolist()])
 
     def drawn_from(self, labelled: Array) -> Samples:
         """These samples as a draw from so many labelled pixels or rows of each class."""

@@ -74,11 +74,11 @@ def preview_pixels(spec: RasterSpec, block: Array) -> Array:
     step = registry.stages["display"]().plan(
         shown.replace(quantity="features") if is_part else shown
     )
-    paint = step.apply
+    paint: Any = step.apply
     if not callable(paint):
         paint = paint.finish(paint.measure(block, shown.window))
-    painted: Any = paint(block, shown.window)
-    colours = painted.block if isinstance(painted, tuple) else painted
+    painted = paint(block, shown.window)
+    colours = painted[0] if isinstance(painted, tuple) else painted  # with flags
     opacity = np.where(step.spec.missing(colours).all(axis=0), 0, 255).astype(np.uint8)
     return np.stack([*colours, opacity], axis=-1)
 

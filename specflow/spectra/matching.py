@@ -47,7 +47,7 @@ def library_in_bands(library: SpectralTable, bands: Sequence[Band]) -> tuple[lis
     for band in (bands[index] for index in used):
         # A library that is no finer than the band has been through such a response already.
         width = band.fwhm if band.fwhm and band.fwhm > 2 * spacing else 0
-        within = interpolation_matrix(library.wavelengths, band.wavelength + width * _STEPS)
+        within = interpolation_matrix(library.wavelengths, (band.wavelength or 0) + width * _STEPS)
         weights.append(gaussian @ within / gaussian.sum())
     return used, library.values @ np.transpose(weights)
 

@@ -146,7 +146,7 @@ def _check_ties(block: Block, names: Sequence[str]) -> None:
         is_loose = ~np.isin(groups[: block.count], groups[block.count :])
     else:
         is_loose = np.bincount(groups)[groups] == 1
-    loose = [names[index] for index in np.flatnonzero(is_loose)]
+    loose = [names[index] for index in np.flatnonzero(is_loose).tolist()]
     listed = ", ".join(loose[:5]) + (f" and {len(loose) - 5} more" if loose[5:] else "")
     if loose and block.has_reference:
         raise sf.InputError(

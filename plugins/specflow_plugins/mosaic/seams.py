@@ -67,7 +67,8 @@ def hold_out(seams: Sequence[Seam], windows: Sequence[sf.Window]) -> tuple[list[
     fitted, held_out = [], []
     for seam in seams:
         corner = windows[seam.first]
-        rows, columns = np.indices(seam.valid.shape, sparse=True)
+        height, width = seam.valid.shape
+        rows, columns = np.arange(height)[:, None], np.arange(width)
         rows = (rows + corner.top + seam.in_first.top) // _BLOCK
         columns = (columns + corner.left + seam.in_first.left) // _BLOCK
         held = (columns + 2 * rows) % 5 == 0

@@ -29,7 +29,7 @@ class Swath(NamedTuple):
     def views(self, points: sf.Array) -> sf.Array:
         """The views (2, ...) of points (2, ...)."""
         position = 2 * (np.tensordot(self.across, points, 1) - self.low) / self.width - 1
-        return np.multiply.outer(self.across, np.clip(position, -1.1, 1.1))
+        return np.asarray(np.multiply.outer(self.across, np.clip(position, -1.1, 1.1)))
 
 
 def narrowest_swath(points: sf.Array) -> Swath:

@@ -195,7 +195,7 @@ def _classes(spec: sf.RasterSpec, palette: Words | None) -> sf.Step:
 def _of_bands(step: sf.Step, shown: list[int]) -> sf.Step:
     """A step on some bands, as a step on all."""
 
-    def picking(function: Callable[..., Any]) -> Callable[..., Any]:
+    def picking(function: Any) -> Callable[..., Any]:
         return lambda block, window: function(block[shown], window)
 
     if not isinstance(whole := step.apply, sf.FirstPass):

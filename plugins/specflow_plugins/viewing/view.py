@@ -94,7 +94,8 @@ class View(Resources, SceneOptions, sf.Command):
 
     def _write(self, raster: sf.Raster, stem: Path) -> dict[str, Any]:
         """Write a layer's tiles and values, and say what the page needs to know of them."""
-        spec, running = raster.spec, self.values_for(Resources) | {"progress": self.progress}
+        spec = raster.spec
+        running: dict[str, Any] = self.values_for(Resources) | {"progress": self.progress}
         # Measurements on a map may have gaps through which another layer must show.
         is_png = spec.classes or (spec.nodata is not None and spec.crs and stem.name != "layer0")
         tile_format = "png" if is_png else "jpg"
