@@ -19,6 +19,7 @@ from specflow_plugins.classify.tuning import ClassWeights, check_class_count
 _MOST_WHITENED = 1000  # Whitening takes time with the cube of the number of bands.
 _SHRINKAGES = (0.0, 0.02)
 _DISCRIMINANT = 0.15  # An SVM's margin of 1 is then worth log-odds of about 7.
+_FEW_BANDS = 8  # With so few, a kernel needs no discriminant, and predicts faster alone.
 _LARGEST_MATRIX = 20_000
 # For progress: at about this many samples, the final fit takes as long as the search.
 _EVEN_SPLIT = 10_000
@@ -72,7 +73,7 @@ class Svm(sf.Estimator):
     discriminant: float | None = sf.option(
         None,
         "Add this multiple of a linear discriminant's log-odds to each decision. By default 0 or "
-        f"{_DISCRIMINANT}, whichever is better; 0 with --kernel, --C or --gamma.",
+        f"{_DISCRIMINANT}, whichever is better; 0 with --kernel, --C, --gamma or few bands.",
         ge=0,
         le=1000,
     )
@@ -163,7 +164,7 @@ class Svm(sf.Estimator):
     def _discriminants(self, bands: int) -> tuple[float, ...]:
         if self.discriminant is not None:
             return (self.discriminant,)
-        is_plain = self.kernel or self.C or self.gamma or bands > _MOST_WHITENED
+        is_plain = self.kernel or self.C or self.gamma or not _FEW_BANDS < bands <= _MOST_WHITENED
         return (0.0,) if is_plain else (0.0, _DISCRIMINANT)
 
     def _designs(self, values: sf.Array) -> list[Design]:
