@@ -163,13 +163,8 @@ def load_pass(path: Path, stage: Stage, given: RasterSpec) -> tuple[Step, str | 
             f"cannot use it on one that is {given.width} wide; make another with --save"
         )
     if not step.reads:
-        grid = {
-            "height": given.height,
-            "width": given.width,
-            "crs": given.crs,
-            "transform": given.transform,
-        }
-        step = replace(step, spec=step.spec.replace(**grid, live=given.live))
+        own = {name: getattr(given, name) for name in (*saved_grid, "gcps", "rpcs", "live")}
+        step = replace(step, spec=step.spec.replace(**own))
     return replace(step, apply=first_pass.finish(_read(path, type(stage))[1])), facts.fitted_to
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import specflow as sf
+from specflow.raster import ControlPoint, GroundControl
 from support import Centre, write_tiff
 
 
@@ -103,3 +104,11 @@ def test_a_file_cannot_name_a_class_from_elsewhere(cli, image):
     manifest["statistic"] = ["pathlib:Path", ["x"]]
     np.savez("pass.npz", manifest=np.frombuffer(json.dumps(manifest).encode(), np.uint8))
     assert "damaged" in cli("run in.tif -o b.tif ! dark-object --load pass.npz", status=2).err
+
+
+def test_an_image_of_another_size_keeps_its_control_points(image):
+    sf.open("in.tif").pipe("dark-object", save="haze.npz").read()
+    source = sf.from_array(image[:, 25:]).recipe.source
+    points = GroundControl((ControlPoint(0, 0, 25.0, 61.0, 0.0),), None)
+    source.spec = source.spec.replace(gcps=points)
+    assert sf.Raster(source).pipe("dark-object", load="haze.npz").spec.gcps == points

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.raster import saturation_level
 
 REPAIR_HELP = (
     "Fill dead and saturated cells from the nearest sound ones in their row, up to 3 columns away."
@@ -42,8 +43,17 @@ def require_uncorrected(spec: sf.RasterSpec, stage: str, *corrected: str) -> Non
     spec.require_linear(stage)
 
 
-def first_pass_step(output: sf.RasterSpec, first_pass: sf.FirstPass[Any]) -> sf.Step:
+def glint_level(spec: sf.RasterSpec) -> float | None:
+    """Where the sensor clipped. Not the top of 8 bits: a stretch puts sound ground there."""
+    return spec.white_level if spec.largest_code == 255 else saturation_level(spec)
+
+
+def first_pass_step(
+    output: sf.RasterSpec, first_pass: sf.FirstPass[Any], saturation: float | None
+) -> sf.Step:
     """The step for a first pass that measures stored blocks and finishes as a `Correction`."""
+    if saturation is not None:
+        output = output.replace(marks_saturation=True)
     return sf.Step(output, first_pass, scratch=4 * len(output.bands), stored=True)
 
 

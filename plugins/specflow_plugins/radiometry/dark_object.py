@@ -14,6 +14,7 @@ from specflow_plugins.radiometry.correction import (
     Correction,
     by_band,
     first_pass_step,
+    glint_level,
 )
 
 _MOST_KEPT = 2**21
@@ -84,9 +85,10 @@ class _HazePass(sf.FirstPass[list[_Smallest]]):
     def shared_with(self, following: sf.FirstPass[Any]) -> sf.FirstPass[Any] | None:
         if not isinstance(following, ColumnPass):
             return None
+        hazy = _subtraction(self.spec, by_band(0))
 
         def measure(block: sf.Array, window: sf.Window) -> Any:
-            return self.measure(block, window), following.measure(self.spec.decode(block), window)
+            return self.measure(block, window), following.measure(hazy(block, window).block, window)
 
         def combine(total: Any, more: Any) -> Any:
             return self.combine(total[0], more[0]), following.combine(total[1], more[1])
@@ -132,10 +134,10 @@ class DarkObject(sf.Stage):
         if self.haze is not None:
             spec.refuse_repeat(self.record())
             haze = per_band(self.haze, spec, "--haze")
-            return Correction(spec, haze, by_band(1)).step(spec.derive())
+            return _subtraction(spec, haze).step(spec.derive())
         if spec.live:
             raise sf.OptionError("dark-object cannot look ahead in a live stream; give --haze")
-        return first_pass_step(spec.derive(), self._first_pass(spec))
+        return first_pass_step(spec.derive(), self._first_pass(spec), glint_level(spec))
 
     def _first_pass(self, spec: sf.RasterSpec) -> _HazePass:
         # The first pass has blocks of a multiple of 16 pixels, so no square lies across two.
@@ -175,9 +177,13 @@ class DarkObject(sf.Stage):
                     "dark-object found black to be 0 in every band, and changed nothing; if 0 "
                     "marks missing data, put `--nodata 0` before the first `!`"
                 )
-            return Correction(spec, by_band(haze), by_band(1))
+            return _subtraction(spec, by_band(haze))
 
         return _HazePass(measure, combine, finish, per_capture=True, spec=spec, haze=haze_in)
+
+
+def _subtraction(spec: sf.RasterSpec, haze: sf.Array) -> Correction:
+    return Correction(spec, haze, by_band(1), saturation=glint_level(spec))
 
 
 def _means_and_deviations(values: sf.Array, side: int) -> tuple[sf.Array, sf.Array]:

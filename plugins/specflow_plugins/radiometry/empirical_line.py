@@ -14,6 +14,7 @@ from specflow_plugins.radiometry.correction import (
     Correction,
     by_band,
     first_pass_step,
+    glint_level,
     require_uncorrected,
 )
 from specflow_plugins.radiometry.panels import Reflectance, as_fractions, seen_by
@@ -66,8 +67,8 @@ class EmpiricalLine(sf.Stage):
     )
     saturation: float | None = sf.option(
         None,
-        "A target that reaches this value is refused. By default, the file's white level, or "
-        "else the top of its integer type.",
+        "A target that reaches this value is refused, and a cell is nodata. By default, the "
+        "file's white level, or else the top of its integer type.",
         per_capture=True,
         gt=0,
     )
@@ -81,14 +82,15 @@ class EmpiricalLine(sf.Stage):
         if self.field and not self.targets:
             raise sf.OptionError("empirical-line: --field is a field of --targets")
         output = spec.derive(quantity="reflectance")
+        clips_at = self.saturation or glint_level(spec)
         if self.measured:
             values = self.measured.rows(spec, "--measured")
-            return _fit(spec, values, self._known(spec, len(values))).step(output)
+            return _fit(spec, values, self._known(spec, len(values)), clips_at).step(output)
         if spec.live:
             raise sf.OptionError("empirical-line cannot look ahead in a stream; give --measured")
-        return first_pass_step(output, self._first_pass(spec))
+        return first_pass_step(output, self._first_pass(spec, clips_at), clips_at)
 
-    def _first_pass(self, spec: sf.RasterSpec) -> sf.FirstPass[sf.Array]:
+    def _first_pass(self, spec: sf.RasterSpec, clips_at: float | None) -> sf.FirstPass[sf.Array]:
         """Sums the valid cells, the values and the saturated cells of each target and band."""
         locate, known = self._squares(spec) if self.at else self._polygons(spec)
         level = self.saturation or saturation_level(spec) or np.inf
@@ -98,7 +100,8 @@ class EmpiricalLine(sf.Stage):
             if (index := locate(window)) is not None:
                 for target in np.unique(index[index >= 0]):
                     values = spec.decode(block[:, index == target], np.float64)
-                    parts = np.isfinite(values), np.nan_to_num(values), values >= level
+                    clipped = (values >= level) | spec.saturated(values)
+                    parts = np.isfinite(values), np.nan_to_num(values), clipped
                     sums[:, target] = np.sum(parts, axis=2)
             return sums
 
@@ -106,11 +109,11 @@ class EmpiricalLine(sf.Stage):
             count, total, saturated = sums
             for fault, words in (
                 (~count.any(axis=1), "covers no valid pixel; check its place and its CRS"),
-                (saturated.any(axis=1), f"is saturated (it reaches {level:g}); leave it out"),
+                (saturated.any(axis=1), "is saturated; leave it out"),
             ):
                 if fault.any():
                     raise sf.InputError(f"empirical-line: target {fault.argmax() + 1} {words}")
-            return _fit(spec, total / np.where(count, count, np.nan), known)
+            return _fit(spec, total / np.where(count, count, np.nan), known, clips_at)
 
         return sf.FirstPass(measure, np.add, finish, per_capture=True)
 
@@ -171,7 +174,9 @@ class EmpiricalLine(sf.Stage):
         return np.broadcast_to(known, (count, len(spec.bands)))
 
 
-def _fit(spec: sf.RasterSpec, measured: sf.Array, known: sf.Array) -> Correction:
+def _fit(
+    spec: sf.RasterSpec, measured: sf.Array, known: sf.Array, clips_at: float | None
+) -> Correction:
     """Regress the measurements, which hold the noise, on the reflectance, and invert the line."""
     if len(known) == 1:
         measured, known = (np.vstack([0 * side, side]) for side in (measured, known))
@@ -188,4 +193,4 @@ def _fit(spec: sf.RasterSpec, measured: sf.Array, known: sf.Array) -> Correction
         )
     slope = np.where(rises, slope, np.nan)  # a band without signal, as in water vapour's
     dark = measured.mean(axis=0) - slope * known.mean(axis=0)
-    return Correction(spec, by_band(dark), by_band(1 / slope))
+    return Correction(spec, by_band(dark), by_band(1 / slope), saturation=clips_at)

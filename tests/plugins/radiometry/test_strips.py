@@ -207,3 +207,31 @@ def test_a_pass_shared_with_dark_object_changes_nothing(rng, monkeypatch, stage,
     monkeypatch.setattr(passes, "scan", lambda *given: scans.append(scan(*given)))
     np.testing.assert_allclose(clear.pipe(stage).read(), apart, rtol=1e-5, atol=1e-3)
     assert len(scans) == 2  # one to measure, and one to read
+
+
+@pytest.mark.parametrize(
+    ("stage", "options"),
+    [
+        ("dark-object", {}),
+        ("dark-object", {"haze": 50}),
+        ("destripe", {}),
+        ("cross-track", {}),
+        ("empirical-line", {"at": "3,3", "radius": 1, "reflectance": 0.5}),
+    ],
+)
+def test_a_glint_stays_known_after_a_correction(stage, options):
+    counts = np.random.default_rng(0).integers(100, 200, (2, 20, 24), np.uint16)
+    counts[0, 12, 12] = 4095
+    corrected = sf.from_array(counts, white_level=4095, capture="line").pipe(stage, **options)
+    assert corrected.spec.marks_saturation
+    assert (corrected.spec.saturated(corrected.read()) == (counts == 4095)).all()
+    stretched = sf.from_array(counts.clip(max=255).astype(np.uint8), capture="line")
+    assert np.isfinite(stretched.pipe(stage, **options).read()).all()
+
+
+def test_a_target_that_an_earlier_stage_found_saturated_is_refused():
+    counts = np.full((1, 9, 9), 1000, np.uint16)
+    counts[0, 3, 3] = 65535
+    clear = sf.from_array(counts).pipe("dark-object", haze=50)
+    with pytest.raises(sf.InputError, match="target 1 is saturated"):
+        clear.pipe("empirical-line", at="3,3", radius=1, reflectance=0.5).read()

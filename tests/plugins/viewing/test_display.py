@@ -82,3 +82,11 @@ def test_a_profile_is_followed(tmp_path, rng):
 def test_mistakes_are_named(options, message):
     with pytest.raises(sf.OptionError, match=message):
         sf.from_array(np.ones((3, 2, 2))).pipe("display", **options)
+
+
+def test_an_empty_bad_band_is_not_among_those_shown():
+    cube = np.random.default_rng(0).random((8, 5, 6))
+    cube[4] = np.nan
+    source = sf.from_array(cube).recipe.source
+    source.spec = source.spec.replace(bands=tuple(sf.Band(bad=index == 4) for index in range(8)))
+    assert sf.Raster(source).pipe("display").read().min() > 0
