@@ -13,7 +13,6 @@ import numpy as np
 import specflow as sf
 from specflow_plugins.mosaic.seams import Seam, robust_weights, spread
 
-_ITERATIONS = 10
 _INDEPENDENT_CELLS = 200  # Neighbouring cells err together, so a larger overlap weighs no more.
 _SAMPLE_BUDGET = 2**20
 _PROFILE_DEVIATION = 0.3
@@ -67,23 +66,30 @@ def sample_ties(
     )
 
 
-def levels_of(images: Sequence[sf.Array]) -> sf.Array:
+def levels_of(images: Sequence[sf.Array], quantile: float = 0.5) -> sf.Array:
     """The typical size (bands, scenes) of each scene's values; 1 where it has none."""
-    sizes = [[np.abs(band[np.abs(band) > 0]) for band in image] for image in images]
-    return np.array([[np.median(band) if band.size else 1.0 for band in each] for each in sizes]).T
+    sizes = (np.abs(band[np.abs(band) > 0]) for image in images for band in image)
+    levels = [np.quantile(band, quantile) if band.size else 1.0 for band in sizes]
+    return np.reshape(levels, (len(images), -1)).T
 
 
 def adjust(
-    ties: Ties, levels: sf.Array, gain_deviation: sf.Array, dark_deviation: sf.Array
+    ties: Ties,
+    levels: sf.Array,
+    gain_deviation: sf.Array,
+    dark_deviation: sf.Array,
+    iterations: int = 10,
 ) -> Adjustment:
     """Robust Gauss-Newton on the relative differences at the ties.
 
     The deviations, one a scene, are those of priors about 0: of the log gain, and of the dark
-    level as a share of the scene's level. They keep the overall level where the ties leave it open.
+    level as a share of the scene's level, which may differ by band. They keep the overall level
+    where the ties leave it open.
     """
     count, terms = levels.shape[1], ties.terms.shape[1]
-    prior = np.concatenate([gain_deviation, dark_deviation, [_PROFILE_DEVIATION] * terms]) ** -2.0
-    unknowns = np.zeros((len(levels), len(prior)))
+    deviations = np.broadcast_arrays(gain_deviation, dark_deviation, levels)[:2]
+    priors = np.hstack([*deviations, np.full((len(levels), terms), _PROFILE_DEVIATION)]) ** -2.0
+    unknowns = np.zeros(priors.shape)
     log_gain, dark, profile = np.split(unknowns, [count, 2 * count], axis=1)
     # Scenes may be in different units, so the search starts from equal levels.
     is_fixed = gain_deviation == FIXED
@@ -92,7 +98,7 @@ def adjust(
     log_gain[:] = np.where(is_fixed, 0, common - log_levels)
     shared = np.tile(2 * count + np.arange(terms)[:, None], len(ties.independent))
     columns = np.concatenate([ties.scenes, count + ties.scenes, shared]).T
-    for _ in range(_ITERATIONS):
+    for _ in range(iterations):
         bands = [
             _linearized(ties, band, log_gain[band], dark[band], profile[band], levels[band])
             for band in range(len(levels))
@@ -100,7 +106,7 @@ def adjust(
         residuals = np.array([residual for residual, _ in bands])
         weights = robust_weights(residuals) * ties.independent[:, None] / residuals.shape[-1]
         before = unknowns.copy()
-        for each, (residual, jacobian) in zip(unknowns, bands, strict=True):
+        for each, prior, (residual, jacobian) in zip(unknowns, priors, bands, strict=True):
             each -= _step(jacobian, residual, weights / spread(residual) ** 2, columns, prior, each)
         np.minimum(dark, 0.9, out=dark)
         if np.abs(unknowns - before).max() < 1e-4:

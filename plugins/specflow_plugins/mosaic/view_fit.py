@@ -22,7 +22,7 @@ from specflow_plugins.mosaic.adjustment import (
 from specflow_plugins.mosaic.seams import MIN_CELLS, Seam, find_seams
 
 _STANDS = 8  # The ground under a strip counts as this many independent measurements.
-_HAZE_DEVIATION = 0.3
+_ITERATIONS = 30  # The ground's brightness follows the haze only a step later.
 _SMALL_STEP = 0.03
 
 
@@ -53,7 +53,13 @@ def fit_profile(
     ties.independent[is_ground] = _STANDS
     ties.tells_dark[is_ground] = False
     gains = np.append(np.full(count, _step_size(ties)), FREE)
-    found = adjust(ties, levels, gains, np.append(np.full(count, _HAZE_DEVIATION), FIXED))
+    # Haze may be as bright as the darkest ground. Holding it lower would flatten the profile.
+    darkest = np.column_stack([levels_of(images, quantile=0.005), FIXED * levels[:, -1]])
+    found = adjust(ties, levels, gains, darkest / levels, _ITERATIONS)
+    # Where it comes out brighter still, the overlaps differ in contrast for another reason.
+    if (is_impossible := (found.dark > 1.1 * darkest)[:, :count].any(axis=1)).any():
+        darkest[is_impossible] /= 4
+        found = adjust(ties, levels, gains, darkest / levels, _ITERATIONS)
     return Adjustment(found.log_gain[:, :count], found.dark[:, :count], found.profile)
 
 
