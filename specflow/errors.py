@@ -1,12 +1,22 @@
 """Every error and warning that specflow raises on purpose."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from specflow.keywords import for_caller
 
-__all__ = ["MissingFileError", "OutputExistsError", "PluginError", "WriteError"]
+__all__ = ["MissingFileError", "OutputExistsError", "PluginError", "TransferError", "WriteError"]
+
+_URL = re.compile(
+    r"""\b([a-z][a-z0-9]+://?)(?:[^/\s]*@)?([^\s?'"]*)(?:\?[^\s'"]+)?""", re.IGNORECASE
+)
+
+
+def without_secrets(text: str) -> str:
+    """Text in which no URL has a login or a query, since those may grant access."""
+    return _URL.sub(r"\1\2", text)
 
 
 class SpecflowError(Exception):
@@ -15,7 +25,7 @@ class SpecflowError(Exception):
     exit_status = 1
 
     def __str__(self) -> str:
-        return for_caller(super().__str__())
+        return without_secrets(for_caller(super().__str__()))
 
 
 class UsageError(SpecflowError, ValueError):
@@ -42,6 +52,10 @@ class OutputExistsError(UsageError, FileExistsError):
 
 class WriteError(SpecflowError, OSError):
     """An output could not be written: the disk is full, say."""
+
+
+class TransferError(SpecflowError):
+    """A server did not answer as it should, though it was asked several times."""
 
 
 class PluginError(SpecflowError, RuntimeError):

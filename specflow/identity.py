@@ -18,15 +18,9 @@ from pydantic import BaseModel
 
 from specflow import limits
 from specflow.code_identity import UnknownIdentity, code_identity
+from specflow.errors import without_secrets
+from specflow.remote.paths import COMPANIONS, RemotePath
 
-# The files that GDAL reads with a vector file, by the suffix of the one that the user names.
-_COMPANIONS = {
-    ".shp": (".shx", ".dbf", ".prj", ".cpg"),
-    ".tab": (".dat", ".map", ".id"),
-    ".mif": (".mid",),
-    ".gml": (".xsd",),
-    ".csv": (".csvt", ".prj"),
-}
 _PLAIN = str | int | float | None
 _TOLD_BY_REPR = bytes | complex | range | np.generic | np.dtype | enum.Enum | datetime.date
 
@@ -65,8 +59,10 @@ class Registered(Protocol):
 
 def file_stamp(path: Path) -> str:
     """Text that changes when a file does, or a companion of it, or anything in a folder."""
+    if isinstance(path, RemotePath):
+        return digest(str(path), path.stamp())
     path = path.absolute()
-    suffixes = _COMPANIONS.get(path.suffix.lower(), ())
+    suffixes = COMPANIONS.get(path.suffix.lower(), ())
     members = [path, *(path.with_suffix(case) for s in suffixes for case in (s, s.upper()))]
     if path.is_dir():
         members = sorted(path.rglob("*"))
@@ -185,6 +181,8 @@ def _file_content(path: Path) -> bytes:
         return repr(path).encode()
     if path.is_file() and path.stat().st_size <= limits.HEADER_BYTES:
         return path.read_bytes()
+    if isinstance(path, RemotePath):
+        return file_stamp(path).encode()
     members = sorted(path.rglob("*")) if path.is_dir() else [path]
     stats = ((str(member.absolute()), member.stat()) for member in members)
     return repr([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]).encode()
@@ -202,7 +200,7 @@ def files_in(value: Any) -> tuple[Path, ...]:
 def describe(value: Any) -> Any:
     """An option's value as JSON for a history. Files appear by name, without their folders."""
     if isinstance(value, _PLAIN):
-        return value
+        return without_secrets(value) if isinstance(value, str) else value
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
     if files := files_in(value):

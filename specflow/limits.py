@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from specflow.errors import InputError, MissingFileError, OptionError
+from specflow.remote import RemotePath
 
 BANDS = 20_000
 SIDE = 2**31 - 1
@@ -22,11 +23,11 @@ _URL = re.compile(r"[a-z][a-z0-9+:.-]+:/|/vsi[a-z0-9_]+[/?]", re.IGNORECASE)
 
 
 def refuse_url(path: Path) -> None:
-    """Refuse a URL, which would otherwise be taken for a local folder such as `s3:`."""
-    if _URL.match(f"{path.as_posix()}/"):
+    """Refuse a URL in a local path, which would be taken for a folder such as `s3:`."""
+    if not isinstance(path, RemotePath) and _URL.match(f"{path.as_posix()}/"):
         raise OptionError(
-            f"{path.as_posix().replace(':/', '://', 1)} is a URL, and only local files are read "
-            "and written; give a local path, and copy the file from or to there"
+            f"{path.as_posix().replace(':/', '://', 1)} is a URL that cannot be used here; give "
+            "a local path, and copy the file from or to there"
         )
 
 

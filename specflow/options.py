@@ -1,11 +1,12 @@
 """Options are declared once, as fields; validation, flags and the reference derive from them."""
 
 import difflib
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, get_args
 
 import numpy as np
 from pydantic import (
@@ -21,6 +22,7 @@ from pydantic.fields import FieldInfo
 
 from specflow import limits
 from specflow.errors import OptionError, SpecflowError
+from specflow.remote import RemotePath, as_path, is_url
 
 __all__ = [
     "Integers",
@@ -100,6 +102,10 @@ class Options(BaseModel):
         if foreign := values.keys() - type(self).model_fields.keys():
             for name in foreign & self.option_names():
                 values["extras"] = {**values.get("extras", {}), name: values.pop(name)}
+        for name, field in type(self).model_fields.items():
+            # pydantic would make a local path of it.
+            if is_url(values.get(name)) and _takes_path(field.annotation):
+                values[name] = locate(values[name])
         try:
             super().__init__(**values)
         except ValidationError as error:
@@ -133,6 +139,10 @@ class Options(BaseModel):
         return locate(value) if isinstance(value, Path) else value
 
 
+def _takes_path(annotation: Any) -> bool:
+    return annotation is Path or any(map(_takes_path, get_args(annotation)))
+
+
 def _explain(options: type[Options], error: ValidationError) -> SpecflowError:
     problems = error.errors()
     # A misspelt option also shows up as a missing one, and is the better clue.
@@ -163,10 +173,15 @@ def relative_to(folder: Path | None) -> Iterator[None]:
         _base_folder.reset(token)
 
 
-def locate(path: str | Path) -> Path:
+def locate(path: str | os.PathLike[str]) -> Path:
     """The file that an option names: in a pipeline file, relative to that file."""
-    base = _base_folder.get()
-    return base / Path(path).expanduser() if base else Path(path).expanduser()
+    base, given = _base_folder.get(), as_path(path)
+    if base and isinstance(given, RemotePath):
+        raise OptionError(
+            f"{given} is named in a file, and such a URL is never contacted; give that stage on "
+            "the command line, or name a local copy"
+        )
+    return base / given if base else given
 
 
 def as_items(value: Any) -> Any:

@@ -9,15 +9,17 @@ from pathlib import Path
 
 from specflow.errors import OutputExistsError, SpecflowError, UsageError, WriteError
 from specflow.limits import refuse_url
+from specflow.remote import RemotePath, as_path
 
 
 def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is an input, holds one or lies inside one."""
     refuse_url(path)
-    target = Path(os.path.realpath(path))  # `resolve` raises on a loop of links
+    # `resolve` raises on a loop of links.
+    target = path if isinstance(path, RemotePath) else Path(os.path.realpath(path))
     for source in inputs:
-        resolved = source.resolve()
-        if resolved.is_relative_to(target) or target.is_relative_to(resolved):
+        pairs = zip(source.resolve().parts, target.parts, strict=False)
+        if all(ours == theirs for ours, theirs in pairs):
             raise OutputExistsError(f"{path} would replace the input {source}; name another output")
 
 
@@ -35,11 +37,28 @@ def require_writable(path: Path) -> None:
 def check_target(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work is done, a file that `saving` would refuse."""
     refuse_inputs(path, inputs)
+    if isinstance(path, RemotePath):
+        return check_object(path, overwrite=overwrite)
     if path.is_dir():
         raise OutputExistsError(f"{path} is a folder; name a file")
     if os.path.lexists(path) and not overwrite:
         raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
-    require_writable(path)
+    return require_writable(path)
+
+
+def check_object(path: RemotePath, *, overwrite: bool) -> None:
+    """Refuse a URL that takes no output, or that holds an object which must be kept."""
+    if path.stored.is_on_web or not path.stored.key:
+        raise UsageError(
+            f"cannot write to {path}; give a local path, or s3://BUCKET/NAME, gs:// or az://"
+        )
+    if (found := path.stored.version()) and not found.is_ours:
+        raise OutputExistsError(
+            f"{path} exists and specflow did not put it there, so it is never replaced; "
+            "remove it yourself or name another output"
+        )
+    if found and not overwrite:
+        raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
 
 
 def flush(path: Path) -> None:
@@ -61,8 +80,14 @@ def make_folder(folder: Path) -> None:
 @contextmanager
 def saving(path: str | Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a temporary path, and move the file written there to `path` once the block ends."""
-    target = Path(path)
+    target = as_path(path)
     check_target(target, overwrite=overwrite, inputs=inputs)
+    if isinstance(target, RemotePath):
+        with tempfile.TemporaryDirectory() as local:
+            yield Path(local, target.name)
+            check_target(target, overwrite=overwrite)
+            target.stored.put(Path(local, target.name))
+        return
     make_folder(target.parent)
     with write_errors(target):
         folder = Path(tempfile.mkdtemp(".partial", f"{target.name}.", target.parent))

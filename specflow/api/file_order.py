@@ -7,6 +7,7 @@ from pathlib import Path
 
 from specflow.errors import MissingFileError, OptionError, notify
 from specflow.limits import refuse_url
+from specflow.remote import RemotePath
 
 _DIGITS = re.compile(r"([0-9]+)")
 _MOST_TYPED = 12
@@ -21,8 +22,10 @@ def natural_key(path: Path) -> list[str | int]:
 def expand(path: Path) -> list[Path]:
     """The files that a pattern matches, in natural order; a path that exists is no pattern."""
     refuse_url(path)
-    if path.exists() or not glob.has_magic(str(path)):
+    if not glob.has_magic(str(path)) or path.exists():
         return [path]
+    if isinstance(path, RemotePath):
+        return sorted(path.matches(), key=natural_key)
     # A folder that exists is taken as it is spelt, brackets and all.
     folder = next(parent for parent in path.parents if parent.exists())
     names = glob.glob(str(path.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
@@ -58,7 +61,8 @@ def _series(path: Path) -> tuple[Path, str]:
 
 def _is_whole_series(files: Sequence[Path]) -> bool:
     """Whether the names differ only in their numbers, and a `*` there would match no others."""
-    if len(set(map(_series, files))) > 1 or not files[0].parent.is_dir():
+    is_unlisted = isinstance(files[0], RemotePath) and files[0].stored.is_on_web
+    if is_unlisted or len(set(map(_series, files))) > 1 or not files[0].parent.is_dir():
         return False
     columns = zip(*(_DIGITS.split(file.name) for file in files), strict=True)
     pattern = "".join(re.escape(c[0]) if len(set(c)) == 1 else "[0-9]+" for c in columns)

@@ -23,7 +23,7 @@ _HIGHEST_MEAN_REFLECTANCE = 2.0
 
 
 def _as_model(value: Any) -> Any:
-    return load_model(locate(str(value))) if isinstance(value, str | os.PathLike) else value
+    return load_model(locate(value)) if isinstance(value, str | os.PathLike) else value
 
 
 ModelInput = Annotated[InstanceOf[TrainedModel], BeforeValidator(_as_model)]

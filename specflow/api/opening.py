@@ -23,6 +23,7 @@ from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import AverageSource, StackSource
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
+from specflow.remote import as_path
 
 PathLike = str | os.PathLike[str]
 
@@ -147,7 +148,7 @@ def as_inputs(given: Any) -> tuple[Path | Raster, ...]:
         given = [given]
     elif isinstance(given, set | frozenset):
         given = sorted(given, key=natural_key)
-    return tuple(Path(e).expanduser() if isinstance(e, str | os.PathLike) else e for e in given)
+    return tuple(as_path(e) if isinstance(e, str | os.PathLike) else e for e in given)
 
 
 def open_raster(paths: PathLike | Iterable[PathLike | Raster], **options: Any) -> Raster:
@@ -165,7 +166,7 @@ def open_raster(paths: PathLike | Iterable[PathLike | Raster], **options: Any) -
 def _as_raster(value: Any) -> Any:
     if not isinstance(value, str | os.PathLike):
         return value
-    files = expand(locate(str(value)))
+    files = expand(locate(value))
     return open_raster(files, mosaic=len(files) > 1)
 
 

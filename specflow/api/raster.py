@@ -29,6 +29,7 @@ from specflow.pipeline.stage import Stage
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
+from specflow.remote import as_path
 
 if TYPE_CHECKING:
     import dask.array
@@ -114,7 +115,7 @@ class Raster:
 
         The options are those of `specflow run`.
         """
-        target = Path(path).expanduser()
+        target = as_path(path)
         if writer is None:
             kind = writer_for(target)
             writer = kind(**{key: options.pop(key) for key in kind.model_fields if key in options})

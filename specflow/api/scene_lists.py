@@ -14,6 +14,7 @@ from specflow.api.opening import COMBINATIONS, OpenOptions, expanded
 from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError
 from specflow.options import flag
+from specflow.remote import RemotePath, is_url
 from specflow.tables.delimited import read_table
 from specflow.tables.table import Table
 
@@ -63,6 +64,8 @@ def is_scene_table(source: object) -> bool:
 
 def read_scene_table(file: Path, used: Container[str] = ()) -> list[ListedScene]:
     """The scenes of a table. `used` are the columns that the stages are known to take."""
+    if isinstance(file, RemotePath):
+        raise InputError(f"a table of scenes names local files; download {file} to beside them")
     table = read_table(file, header=True)
     table.index("path")
     header = [name.lower() for name in table.header or ()]
@@ -73,11 +76,22 @@ def read_scene_table(file: Path, used: Container[str] = ()) -> list[ListedScene]
     scenes = []
     for number, row in enumerate(rows, start=1):
         cells = dict(zip(header, row, strict=True))
+        _refuse_urls(file, cells, used)
         paths = _paths(cells["path"], file.parent)
         name = cells.get("name") or (scene_name(paths[0], number) if paths else f"row {number}")
         columns = {column: _located(cell, file.parent) for column, cell in cells.items()}
         scenes.append(ListedScene(name, paths, columns | {"name": name}, file))
     return scenes
+
+
+def _refuse_urls(file: Path, cells: Mapping[str, str], used: Container[str]) -> None:
+    known = {"path", *OpenOptions.option_names()}
+    for column, cell in cells.items():
+        if (column in used or _option_name(column) in known) and is_url(cell.strip()):
+            raise InputError(
+                f"{file} names {cell}, and a URL in a file is never contacted; give the scenes' "
+                "URLs on the command line with --each, or name local copies"
+            )
 
 
 def _refuse_misspelt(file: Path, header: list[str], used: Container[str]) -> None:

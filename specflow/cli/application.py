@@ -17,7 +17,7 @@ from specflow.cli.parameters import given_values, parameters_of
 from specflow.commands.catalogue import command_names, find_command
 from specflow.commands.command import Command
 from specflow.commands.train import Train
-from specflow.errors import OptionError, SpecflowError, SpecflowWarning
+from specflow.errors import OptionError, SpecflowError, SpecflowWarning, without_secrets
 from specflow.interrupts import signals_as_interrupts
 from specflow.keywords import at_command_line
 from specflow.learning.estimator import Estimator
@@ -135,7 +135,12 @@ def application() -> click.Command:
 
 
 def _report(text: str, error: BaseException) -> None:
-    print(f"specflow: {text}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    print(
+        f"specflow: {without_secrets(text)}",
+        *getattr(error, "__notes__", ()),
+        sep="\n",
+        file=sys.stderr,
+    )
 
 
 def _show_warnings() -> None:

@@ -12,6 +12,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
 from specflow.options import locate, suggest
 from specflow.raster.metadata import Viewing
+from specflow.remote import as_path
 from specflow.spectra.reading import read_spectra
 from specflow.spectra.table import SpectralTable, interpolation_matrix
 
@@ -45,7 +46,7 @@ def load_light(light: str | Path | SpectralTable) -> SpectralTable:
         table = read_spectra(locate(light), reflectance=False)
         if len(table) != 1:
             raise InputError(f"{light} holds {len(table)} spectra; a light is one")
-        return SpectralTable(table.wavelengths, table.values, (Path(light).stem,), table.files)
+        return SpectralTable(table.wavelengths, table.values, (as_path(light).stem,), table.files)
     known = {name.lower(): name for name in colour_science().SDS_ILLUMINANTS}
     name = known.get(light.lower()) or known.get(light.lower().replace("f", "fl", 1))
     if name is None:

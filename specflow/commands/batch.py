@@ -8,11 +8,14 @@ from typing import Any
 
 from specflow.api.scenes import Scene
 from specflow.engine.outcome import RunResult
+from specflow.engine.uploading import local_stand_in
 from specflow.engine.writer import Writer
 from specflow.engine.writing import WriteOptions, job_fingerprint, write
 from specflow.errors import OptionError, OutputExistsError, SpecflowError, notify
 from specflow.identity import digest, file_stamp
 from specflow.limits import refuse_url
+from specflow.remote import RemotePath, latest
+from specflow.whole_files import make_folder
 
 _LEDGER = ".specflow-batch"
 _NOT_IN_A_NAME = set('/\\:*?"<>|')
@@ -114,6 +117,9 @@ def run_batch(
     if options.overwrite:
         _protect_inputs(scenes, outputs)
     ledger = folder / _LEDGER
+    if isinstance(folder, RemotePath):
+        ledger = local_stand_in(folder / _LEDGER)
+        make_folder(ledger.parent)
     finished = set(ledger.read_bytes().split()) if ledger.exists() else set()
     saved_passes: set[Path] = set()
 
@@ -130,7 +136,7 @@ def run_batch(
         job = job_fingerprint(raster.recipe, writer, options)
 
         def entry() -> bytes:
-            return digest(job, [file_stamp(path) for path in (output, *saves)]).encode()
+            return digest(job, [file_stamp(path) for path in (latest(output), *saves)]).encode()
 
         if output.exists() and entry() in finished:
             return None

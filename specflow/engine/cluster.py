@@ -1,6 +1,5 @@
 """Runs tasks on a `dask.distributed` cluster whose workers share the files."""
 
-import os
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 from specflow.engine.runners import Runner
 from specflow.engine.settings import Resources
 from specflow.errors import OptionError, PluginError, SpecflowError, UsageError
+from specflow.remote import latest
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -60,14 +60,18 @@ class Cluster(Runner):
             self.client.cancel(list(pending))
 
     def check_shared(self, paths: Iterable[Path]) -> None:
-        listed = [str(path.absolute()) for path in paths]
+        listed = [path.absolute() for path in paths]
         for path in listed[:2] + listed[2:][-1:]:
-            for worker, exists in self.client.run(os.path.exists, path).items():
+            for worker, exists in self.client.run(_exists, path).items():
                 if not exists:
                     raise UsageError(
                         f"the worker {worker} cannot see {path}; "
-                        "inputs and the output must be on storage that all share, at one path"
+                        "inputs and the output must be on storage that all share, under one name"
                     )
+
+
+def _exists(path: Path) -> bool:
+    return latest(path).exists()
 
 
 def _call(work: Callable[[T], R], item: T) -> R:

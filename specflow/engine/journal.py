@@ -115,14 +115,13 @@ class Journal(Mapping[Chunk, Sequence[Placed]]):
             elif not any(path.iterdir()):
                 path.rmdir()
 
-    def _sound(self, lines: list[bytes]) -> list[Entry]:
-        def is_intact(placed: Placed) -> bool:
-            exists = (self.folder / placed.file).exists()
-            return exists and checksum(placed.load(self.folder)) == placed.checksum
+    def is_intact(self, placed: Placed) -> bool:
+        exists = (self.folder / placed.file).exists()
+        return exists and checksum(placed.load(self.folder)) == placed.checksum
 
-        return [
-            entry for entry in map(_parse, lines) if entry and all(map(is_intact, entry.placed))
-        ]
+    def _sound(self, lines: list[bytes]) -> list[Entry]:
+        entries = filter(None, map(_parse, lines))
+        return [entry for entry in entries if all(map(self.is_intact, entry.placed))]
 
 
 def _parse(line: bytes) -> Entry | None:

@@ -33,6 +33,7 @@ from specflow.pipeline.tallies import Tallies, add_tallies, pop_emptiness
 from specflow.raster.reading import open_source
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
+from specflow.remote import RemotePath
 from specflow.whole_files import make_folder, write_errors
 
 _REFRESH_SECONDS = 0.5
@@ -140,6 +141,10 @@ def write_live(
     """Write a stream to `target`, by way of `STEM.partial.zarr` beside it."""
     started, stream = time.monotonic(), recipe.source
     assert isinstance(stream, StreamSource)
+    if isinstance(target, RemotePath):
+        raise UsageError(
+            "a live stream is written locally; give a path, and then `run` it to the URL"
+        )
     if stream.is_spent:
         raise UsageError("this live stream has been read, and cannot be replayed")
     recipe = stored_as(recipe, options, lambda: np.zeros(0))

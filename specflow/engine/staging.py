@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from specflow.engine.journal import Journal
 from specflow.engine.writer import Sink, Writer
 from specflow.errors import OutputExistsError, UsageError, WriteError, notify
 from specflow.units import format_bytes
@@ -24,12 +25,20 @@ class Staging:
         self.target = target
         self.sink = sink
         self.root = target.absolute().with_name(target.name + ".partial")
-        self.folder = self.root / "new"
+        self.folder = self.chunk_folder = self.root / "new"
         self.journal = self.root / "journal"
         self.passes = self.root / "passes"
         self._job = self.root / "job"
         self._whole = self.root / "whole"
         self._spared: set[str] = set()
+
+    @property
+    def kept_in(self) -> str:
+        """Where the user finds the finished chunks."""
+        return self.root.name
+
+    def new_journal(self) -> Journal:
+        return Journal(self.journal, self.folder, self.sink)
 
     @property
     def _names(self) -> list[str]:

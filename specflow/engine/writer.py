@@ -142,6 +142,9 @@ class Writer(Options):
     Each call of `finish` is then given the chunks that were stored since the last.
     """
 
+    writes_urls: ClassVar[bool] = False
+    """The output may go to object storage. Unless chunks share files, `finish` then finds none."""
+
     def adapted(self, spec: RasterSpec) -> tuple[Self, Sequence[Stage]]:
         """This writer as it suits a raster, and any stages that must come before `plan`."""
         return self, ()

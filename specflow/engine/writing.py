@@ -20,8 +20,8 @@ from specflow.engine.passes import gather_statistic, scan
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner
 from specflow.engine.settings import Resources
-from specflow.engine.staging import Staging
 from specflow.engine.storage import StorageType, choose_storage, value_range
+from specflow.engine.uploading import staging_for, upload
 from specflow.engine.writer import Chunk, Piece, Placed, Sink, Writer
 from specflow.errors import InputError, plugin_errors
 from specflow.identity import job_digest
@@ -29,6 +29,7 @@ from specflow.interrupts import signals_as_interrupts
 from specflow.options import option
 from specflow.pipeline.recipe import Computed, Recipe
 from specflow.pipeline.tallies import Tallies, pop_emptiness
+from specflow.remote import RemotePath, concurrently, latest
 from specflow.whole_files import write_errors
 
 
@@ -69,12 +70,21 @@ class Encoder:
         return self._encode(computed.block, self.sink.chunk_at(computed.window), computed.tallies)
 
     def overview(self, task: tuple[Chunk, Parents]) -> Encoded:
-        return self._encode(overview_block(self.sink, self.folder, *task), task[0], {})
+        block = overview_block(self.sink, latest(self.folder), *task)
+        return self.uploaded([self._encode(block, task[0], {})])[0]
+
+    def uploaded(self, task: list[Encoded]) -> list[Encoded]:
+        """A task's chunks go to object storage together, so that it waits only once."""
+        if not isinstance(folder := self.folder, RemotePath):
+            return task
+        return concurrently(
+            lambda e: e._replace(placed=upload(folder, e.waiting), waiting=[]), task
+        )
 
     def _encode(self, block: Array, chunk: Chunk, tallies: Tallies) -> Encoded:
         with plugin_errors(f"cannot encode {self.sink.name}"):
             pieces = [(piece, checksum(piece.data)) for piece in self.sink.encode(block, chunk)]
-        if self.sink.shares_files:
+        if self.sink.shares_files or isinstance(self.folder, RemotePath):
             return Encoded(chunk, [], pieces, tallies)
         return Encoded(chunk, [store(self.folder, *each) for each in pieces], [], tallies)
 
@@ -109,12 +119,14 @@ class _Job:
         # Planned with a stand-in for the range, so that mistakes are refused before any pass.
         draft = stored_as(recipe, options, lambda: np.zeros((2, len(recipe.spec.bands))))
         sink_of = partial(writer.plan, draft.spec, target.name)
-        waiting = results_in_waiting(draft) if sink_of(256).shares_files else lambda *shapes: 0
+        is_held = sink_of(256).shares_files or isinstance(target, RemotePath)
+        waiting = results_in_waiting(draft) if is_held else lambda *shapes: 0
         self.plan = plan_chunks(draft, runner.resources, lambda s: sink_of(s).chunk_shape, waiting)
         self.sink = sink_of(self.plan.side)
-        self.staging = Staging(target, self.sink)
+        self.staging = staging_for(target, self.sink)
         self.fingerprint = self._fingerprint()
         self.resumed = 0
+        self._workers_see_chunks = not (self.sink.shares_files and isinstance(target, RemotePath))
 
     def _fingerprint(self) -> str:
         return job_fingerprint(self.recipe, self.writer, self.options) + str(self.plan.chunk_shape)
@@ -132,7 +144,7 @@ class _Job:
         # This comes before the journal, whose memory grows with the size that a file declares.
         if not staging.has_work:
             staging.check_space(1)
-        journal = Journal(staging.journal, staging.folder, self.sink)
+        journal = staging.new_journal()
         try:
             with signals_as_interrupts(), write_errors(self.target), staging.locked():
                 self._check()  # another run may have published since
@@ -144,19 +156,26 @@ class _Job:
         except BaseException as error:
             if staging.has_work and self.fingerprint == self._fingerprint():
                 error.add_note(
-                    f"Finished chunks are kept in {staging.root.name}; "
+                    f"Finished chunks are kept in {staging.kept_in}; "
                     "run the same command again to go on."
                 )
             raise
         seconds, sink = time.monotonic() - started, self.sink
         return RunResult(
-            self.target, sink.written, self.plan, sink.size, seconds, self.resumed, journal.tallies
+            latest(self.target),
+            sink.written,
+            self.plan,
+            sink.size,
+            seconds,
+            self.resumed,
+            journal.tallies,
         )
 
     def _resume(self, journal: Journal) -> None:
         had_work = self.staging.has_work
         self.staging.begin(self.fingerprint)
-        self.runner.check_shared([self.staging.folder, *self.recipe.source.files])
+        folders = [self.staging.chunk_folder] if self._workers_see_chunks else []
+        self.runner.check_shared([*folders, *self.recipe.source.files])
         journal.recover(self.plan.workers)
         self.resumed = len(journal)
         if had_work:
@@ -177,26 +196,27 @@ class _Job:
         """Store every chunk that the journal lacks, and finish the output."""
         plan, runner = self.plan, self.runner
         self.sink = sink = self.writer.plan(recipe.spec, self.target.name, plan.side)
-        encoder = Encoder(sink, self.staging.folder)
+        encoder = Encoder(sink, self.staging.chunk_folder)
         total = sum(sink.extent(level).pixels for level in range(sink.levels))
         done = sum(sink.window(chunk).pixels for chunk in journal)
         tasks = ([w for w in task if sink.chunk_at(w) not in journal] for task in plan.tasks())
-        sink.start(encoder.folder)
+        sink.start(self.staging.folder)
         with progress_meter(sink.name, total, shown=runner.progress, done=done) as advance:
 
             def commit(encoded: Encoded) -> None:
                 journal.add([encoder.commit(encoded)])
                 advance(sink.window(encoded.chunk).pixels)
 
-            scan(recipe, encoder.image, commit, plan, runner, filter(None, tasks))
+            scan(recipe, encoder.image, commit, plan, runner, filter(None, tasks), encoder.uploaded)
             for level in range(1, sink.levels):
-                runner.run(
-                    encoder.overview, overview_tasks(sink, level, journal), commit, plan.workers
-                )
+                # Only this machine has the file that is to be uploaded.
+                maker = runner if self._workers_see_chunks else Runner(runner.resources)
+                tasks_of_level = overview_tasks(sink, level, journal)
+                maker.run(encoder.overview, tasks_of_level, commit, plan.workers)
         if reason := pop_emptiness(journal.tallies):
             self.staging.journal.unlink()  # there is nothing to resume
             raise InputError(reason)
-        sink.finish(encoder.folder, journal)
+        sink.finish(self.staging.folder, journal)
 
 
 def stored_as(recipe: Recipe, options: WriteOptions, measure: Callable[[], Array]) -> Recipe:

@@ -22,6 +22,7 @@ from specflow.learning.neighbourhood import NeighbourhoodModel
 from specflow.learning.samples import Samples
 from specflow.options import suggest
 from specflow.raster.metadata import Band, Signature, from_labels
+from specflow.remote import as_path
 from specflow.threads import available_cores, parallel_map, stop_if_asked
 
 # Larger batches leave the processor's cache; on smaller ones, threads wait for the interpreter.
@@ -210,7 +211,7 @@ class TrainedModel:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write one `.npz` of arrays and a JSON manifest."""
-        write_model(Path(path), self.model, self.card, overwrite=overwrite)
+        write_model(as_path(path), self.model, self.card, overwrite=overwrite)
 
     def with_card(self, **changes: Any) -> TrainedModel:
         return dataclasses.replace(self, card=Card(**(dict(self.card) | changes)))
@@ -238,5 +239,5 @@ def _lasting_facts(signature: Signature) -> list[Any]:
 
 def load_model(path: str | Path) -> TrainedModel:
     """Read a model file. Loading runs no code from the file."""
-    file = Path(path)
+    file = as_path(path)
     return TrainedModel(*read_model(file), files=(file,))

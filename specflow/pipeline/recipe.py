@@ -35,6 +35,7 @@ from specflow.raster.metadata import StageRecord
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
+from specflow.remote import as_path
 from specflow.threads import stop_if_asked
 from specflow.version import __version__
 
@@ -379,7 +380,7 @@ def _files_read_by(stage: Stage) -> list[Path]:
     items = [item for v in values for item in (v if isinstance(v, list | tuple) else [v])]
     named = [item for item in items if isinstance(item, Path | str)]
     # Unlike the method of `Path`, this function accepts text that is too long for a file's name.
-    paths = [Path(name) for name in named if isinstance(name, Path) or os.path.isfile(name)]  # noqa: PTH113
+    paths = [as_path(name) for name in named if isinstance(name, Path) or os.path.isfile(name)]  # noqa: PTH113
     sources = [each for each in objects_in(values) if isinstance(each, Source)]
     return paths + [file for source in sources for file in source.files]
 

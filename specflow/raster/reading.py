@@ -9,6 +9,7 @@ from specflow.errors import InputError, OptionError
 from specflow.options import flag
 from specflow.raster.source import Reader, Source
 from specflow.registry.discovery import registry
+from specflow.remote import RemotePath
 
 
 def open_source(path: Path) -> Source:
@@ -45,12 +46,14 @@ def open_sources(
 
 def _reader_for(path: Path, name: str | None) -> Reader:
     """The one that is named, or else the first to accept: plugins' go before the built-in ones."""
+    is_remote = isinstance(path, RemotePath)
     if name:
-        if not (reader := registry.readers[name]).accepts(path):
+        reader = registry.readers[name]
+        if (is_remote and not reader.reads_urls) or not reader.accepts(path):
             raise InputError(f"the reader {name} does not accept {path}; leave out --reader")
         return reader
     readers = sorted(
-        registry.readers,
+        (reader for reader in registry.readers if reader.reads_urls or not is_remote),
         key=lambda reader: (reader.fallback, registry.readers.provider(reader.name).is_built_in),
     )
     for reader in readers:
@@ -58,5 +61,10 @@ def _reader_for(path: Path, name: str | None) -> Reader:
             return reader
     if path.is_dir():
         raise InputError(f"{path} is a folder; name the files in it, as in '{path / '*.tif'}'")
+    if is_remote:
+        raise InputError(
+            f"{path} is neither TIFF nor Zarr, the rasters that are read from a URL; download it "
+            "with any files that belong to it, and give its path"
+        )
     names = ", ".join(reader.name for reader in readers)
     raise InputError(f"{path} is not a raster that an installed reader ({names}) knows")

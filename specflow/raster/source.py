@@ -82,6 +82,8 @@ class Reader(ABC):
     name: ClassVar[str]
     fallback: ClassVar[bool] = False
     """Tried only when no other reader accepts the file."""
+    reads_urls: ClassVar[bool] = False
+    """It is also offered URLs, each as a `specflow.remote.RemotePath`."""
     options: ClassVar[type[Options]] = Options
     """Fields that become options of every command and of `sf.open`, and keywords of `open`."""
 

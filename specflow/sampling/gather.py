@@ -10,6 +10,7 @@ from specflow.identity import files_in
 from specflow.learning.samples import Samples
 from specflow.options import Options, flag
 from specflow.registry.discovery import registry
+from specflow.remote import as_path
 from specflow.sampling.reference import with_reference
 from specflow.sampling.sample_file import check_table_target, write_samples
 from specflow.sampling.truth import Truth
@@ -71,7 +72,7 @@ def sample(
     chosen = SampleOptions(inputs=inputs, **options)
     if output is None:
         return chosen.gather()
-    target, named = Path(output).expanduser(), files_in([value for _, value in chosen])
+    target, named = as_path(output), files_in([value for _, value in chosen])
     check_table_target(target, overwrite=overwrite, inputs=named)
     samples = chosen.gather()
     write_samples(target, samples, field=chosen.label_heading, overwrite=overwrite)

@@ -12,6 +12,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.samples import Samples
 from specflow.raster.metadata import Category, Signature
+from specflow.remote import as_path
 from specflow.tables.delimited import write_table
 from specflow.tables.headings import REFLECTANCE
 from specflow.tables.table import Table
@@ -110,7 +111,7 @@ def write_samples(
 
     PATH.json keeps the bands' wavelengths and the stages behind them, for training from the table.
     """
-    target = Path(path).expanduser()
+    target = as_path(path)
     check_table_target(target, overwrite=overwrite, inputs=samples.files)
     x, y = (None, None) if samples.positions is None else samples.positions.T
     known = {"name": samples.names, "group": samples.groups, "x": x, "y": y}

@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo
 
 from specflow.errors import InputError
 from specflow.options import Options, Wavelengths, locate, option
+from specflow.remote import as_path
 from specflow.spectra.ampas import read_ampas
 from specflow.spectra.cgats import is_cgats, read_cgats
 from specflow.spectra.cxf import read_cxf
@@ -67,7 +68,7 @@ def read_spectra(
     none, and `scale` (the value of a perfect white, or "percent") for one that leaves it in doubt.
     Lights and response curves, which have no natural unit, are read with `reflectance=False`.
     """
-    file = Path(path).expanduser()
+    file = as_path(path)
     stated = SpectraOptions(spectra_wavelengths=wavelengths, spectra_scale=scale)
     given = in_nanometres(stated.spectra_wavelengths) if stated.spectra_wavelengths else None
     found, white = _parse(file, None), stated.spectra_scale
@@ -104,7 +105,7 @@ def plain_table(path: Path, *, header: bool | None = None) -> Table | None:
 
 def is_spectra_file(path: str | Path) -> bool:
     """Whether a file is of a kind that `read_spectra` reads, and so not a raster or a model."""
-    file = Path(path)
+    file = as_path(path)
     try:
         if file.suffix.lower() in LIBRARY_SUFFIXES:
             return library_header(file).is_library

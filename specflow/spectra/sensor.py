@@ -16,6 +16,7 @@ from specflow.options import locate, suggest
 from specflow.raster.metadata import Band
 from specflow.raster.spec import Capture
 from specflow.registry.discovery import registry
+from specflow.remote import as_path
 from specflow.spectra.reading import read_spectra
 from specflow.spectra.table import SpectralTable, interpolation_matrix
 
@@ -155,9 +156,9 @@ def load_sensor(sensor: str | Path | Sensor) -> Sensor:
     """A registered sensor by name, or the user's own from a file of response curves."""
     if isinstance(sensor, Sensor):
         return sensor
-    if isinstance(sensor, str) and not Path(sensor).suffix:
+    if isinstance(sensor, str) and not as_path(sensor).suffix:
         return registry.sensors[sensor.lower()]
-    return Sensor(Path(sensor).stem, read_spectra(locate(sensor), reflectance=False))
+    return Sensor(as_path(sensor).stem, read_spectra(locate(sensor), reflectance=False))
 
 
 SensorInput = Annotated[Sensor, BeforeValidator(load_sensor)]

@@ -9,6 +9,7 @@ from typing import Any
 
 from specflow import limits
 from specflow.errors import InputError
+from specflow.remote import as_path
 from specflow.tables.arrow import read_columns
 from specflow.tables.cells import escape, is_number, is_text
 from specflow.tables.headings import is_unit
@@ -38,7 +39,7 @@ def read_table(path: str | Path, *, header: bool | None = None, sheet: str | Non
     The separator, the decimal mark and any titles are found from the text, and so is whether the
     first row is a header, unless `header` says.
     """
-    file = Path(path).expanduser()
+    file = as_path(path)
     return parse_table(file, read_table_text(file, sheet), header=header)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def sheet_text(path: Path, sheet: str | None = None) -> str:
             "or save the sheet as CSV (UTF-8)"
         ) from None
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(os.fspath(path)) as book:
             sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
     except (CalamineError, OSError) as error:
         raise InputError(f"cannot read {path} ({error}); save the sheet as CSV (UTF-8)") from error

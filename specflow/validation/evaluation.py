@@ -26,7 +26,7 @@ from specflow.validation.value_scores import ValueScores
 
 
 def _loaded(value: Any) -> Any:
-    return load_model(Path(value).expanduser()) if isinstance(value, str | Path) else value
+    return load_model(value) if isinstance(value, str | Path) else value
 
 
 class RequireOptions(Options):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.options import suggest
+from specflow.remote import as_path
 from specflow.tables.delimited import read_table
 from specflow.tables.workbooks import WORKBOOK_SUFFIXES
 from specflow.vector.coordinates import table_fields, table_points
@@ -140,7 +142,7 @@ def read_features(
 
     Invalid polygons are repaired, with a note. Lines are refused, unless `lines` is set.
     """
-    file = Path(path).expanduser()
+    file = as_path(path)
     limits.require_file(file)
     wanted = [field] if isinstance(field, str) else list(field or ())
     read = _read_rows if file.suffix.lower() in _TABLES else _read_layer
@@ -184,7 +186,7 @@ def _read_layer(file: Path, layer: str | None, wanted: list[str]) -> Features:
 def _find_source(file: Path, layer: str | None) -> tuple[str, str | None]:
     """What GDAL is to open, and the layer in it. In an archive, `layer` may name a file."""
     if file.suffix.lower() not in _ARCHIVES:
-        return str(file), layer
+        return os.fspath(file), layer
     with zipfile.ZipFile(file) as archive:
         paths = [PurePosixPath(name) for name in archive.namelist()]
     members = {
@@ -194,11 +196,13 @@ def _find_source(file: Path, layer: str | None) -> tuple[str, str | None]:
         if each.suffix.lower() in _LAYERS and not each.name.startswith("._")  # macOS adds those
     }
     if not members:
-        return str(file), layer
+        return os.fspath(file), layer
     are_distinct = len({each.stem for each in members}) == len(members)
     named = {each.stem if are_distinct else str(each): each for each in sorted(members)}
     name = _one_of(file, list(named), layer if len(named) > 1 else None)
-    return f"/vsizip/{{{file.absolute()}}}/{named[name]}", None if len(named) > 1 else layer
+    return f"/vsizip/{{{os.fspath(file.absolute())}}}/{named[name]}", None if len(
+        named
+    ) > 1 else layer
 
 
 @contextmanager

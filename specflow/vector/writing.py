@@ -18,6 +18,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, OutputExistsError, WriteError
+from specflow.remote import RemotePath
 from specflow.tables.delimited import write_table
 from specflow.vector.features import Features
 from specflow.whole_files import check_target
@@ -41,6 +42,8 @@ def check_layer_target(
     if path.suffix.lower() not in _SUFFIXES:
         raise OptionError(f"{path} must end in {', '.join(_SUFFIXES)}")
     check_target(path, overwrite=overwrite, inputs=inputs)
+    if isinstance(path, RemotePath):  # An object that was edited has lost our mark.
+        return
     if path.suffix.lower() != ".gpkg" or not path.is_file() or not path.stat().st_size:
         return
     try:

@@ -130,15 +130,15 @@ def test_check_stage_takes_an_option_given_as_an_array():
 @pytest.mark.parametrize(
     "words",
     [
-        "run in.tif -o s3://bucket/out.tif",
-        "run in.tif --each -o gs://bucket",
+        "run in.tif -o ftp://127.0.0.1/out.tif",
+        "run in.tif --each -o ftp://127.0.0.1",
         "run in.tif -o /vsimem/out.tif",
-        "run s3://bucket/*.tif -o out.tif",
-        "run in.tif -o out.tif ! mask --polygons s3://bucket/a.gpkg",
-        "info s3://bucket/in.tif",
+        "run ftp://127.0.0.1/*.tif -o out.tif",
+        "run in.tif -o out.tif ! mask --polygons ftp://127.0.0.1/a.gpkg",
+        "info ftp://127.0.0.1/in.tif",
     ],
 )
-def test_a_url_is_refused(cli, raster, words):
+def test_a_url_of_another_kind_is_refused(cli, raster, words):
     assert "is a URL" in cli(words, status=2).err
     assert [path.name for path in Path().iterdir()] == ["in.tif"]
 

@@ -93,7 +93,7 @@ class Alignment:
 def _as_alignment(value: Any) -> Any:
     if not isinstance(value, str | os.PathLike):
         return value
-    path = locate(str(value))
+    path = locate(value)
     try:
         return Alignment(_File.model_validate_json(read_text(path)).exposures, (path,))
     except ValidationError as error:

@@ -17,7 +17,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.formats.tiff_blocks import DEFLATE, ZSTD, stored_shape
+from specflow_plugins.formats.tiff_blocks import DEFLATE, ZSTD, open_tiff, stored_shape
 from specflow_plugins.formats.tiff_seal import TileChecksums
 from specflow_plugins.formats.tiff_strips import inflated_pieces
 from specflow_plugins.formats.tiff_tags import is_tiff
@@ -137,12 +137,10 @@ class _Page(NamedTuple):
 @functools.lru_cache(1024)
 def _pages(path: Path, opening: uuid.UUID) -> list[_Page]:
     """The pages that may have checksums. Kept here: a cluster's tasks each get a new source."""
-    import tifffile
-
     if not is_tiff(path):
         return []
     found, checksums = [], TileChecksums(path)
-    with tifffile.TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         for page in (each.aspage() for each in tiff.pages):
             if page.compression in (*DEFLATE, ZSTD) or checksums:
                 shape, block = (page.imagelength, page.imagewidth), stored_shape(page)

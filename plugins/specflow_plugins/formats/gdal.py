@@ -15,7 +15,7 @@ _REMOTE_DRIVERS = {
 
 
 @functools.cache
-def _configure() -> None:
+def configure() -> None:
     from rasterio.env import set_gdal_config
     from rasterio.errors import NotGeoreferencedWarning
 
@@ -27,7 +27,7 @@ def _configure() -> None:
 def open_dataset(path: Path | str, mode: str = "r", **profile: Any) -> Any:
     import rasterio
 
-    _configure()
+    configure()
     # Listing a folder of thousands of tiles for each of them would take quadratic time.
     with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True) as environment:
         if mode != "r":

@@ -20,7 +20,7 @@ _NANOMETRES = {"nm": 1, "nanometer": 1, "nanometre": 1, "um": 1e3, "micrometer":
 _MOST_GCPS = 10922  # in a GeoTIFF's tag
 
 
-def read_spec(dataset: Any) -> sf.RasterSpec:
+def read_spec(dataset: Any, path: Path) -> sf.RasterSpec:
     """Everything that a dataset says of itself. A band tagged as alpha is data like any other."""
     if any("complex" in dtype for dtype in dataset.dtypes):
         raise sf.InputError("complex pixels are not supported")
@@ -45,7 +45,7 @@ def read_spec(dataset: Any) -> sf.RasterSpec:
     return spec.replace(
         gcps=_read_gcps(dataset) or spec.gcps,
         rpcs=_read_rpcs(dataset),
-        classes=spec.classes and _with_standard_legend(spec.classes, dataset),
+        classes=spec.classes and _with_standard_legend(spec.classes, dataset, path),
     )
 
 
@@ -126,10 +126,12 @@ def _read_rpcs(dataset: Any) -> RationalPolynomials | None:
     return RationalPolynomials(**terms)
 
 
-def _with_standard_legend(classes: tuple[Category, ...], dataset: Any) -> tuple[Category, ...]:
+def _with_standard_legend(
+    classes: tuple[Category, ...], dataset: Any, path: Path
+) -> tuple[Category, ...]:
     """The classes with the colours and names that a GIS shows, which it may have edited."""
     colours = dataset.colormap(1) if dataset.colorinterp[0].name == "palette" else {}
-    names = _sidecar_names(Path(f"{dataset.name}.aux.xml"))
+    names = _sidecar_names(path.with_name(f"{path.name}.aux.xml"))
     edited = []
     for category in classes:
         name = names.get(category.value)

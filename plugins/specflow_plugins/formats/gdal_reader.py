@@ -6,6 +6,7 @@ from typing import Any
 
 import specflow as sf
 from specflow.raster import StackSource
+from specflow.remote import RemotePath
 from specflow_plugins.formats import tiff_colours
 from specflow_plugins.formats.containers import refuse_container
 from specflow_plugins.formats.envi_reader import EnviReader
@@ -28,8 +29,11 @@ class GdalReader(sf.Reader):
 
     name = "gdal"
     fallback = True
+    reads_urls = True
 
     def accepts(self, path: Path) -> bool:
+        if isinstance(path, RemotePath):  # Other formats may name further files and URLs.
+            return is_tiff(path)
         return not path.is_dir() or (path / "hdr.adf").exists()  # An ArcInfo grid is a folder.
 
     def open(self, path: Path) -> sf.Source:

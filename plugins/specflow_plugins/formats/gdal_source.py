@@ -1,12 +1,14 @@
 """Pixels read through GDAL."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import specflow as sf
+from specflow.remote import RemotePath
 from specflow_plugins.formats.block_check import BlockCheck
 from specflow_plugins.formats.gdal import open_dataset, root_cause
 from specflow_plugins.formats.gdal_metadata import own_metadata, read_spec
@@ -29,14 +31,15 @@ class GdalSource(sf.FileSource):
 
     def __init__(self, path: Path, prefix: str = "") -> None:
         self.name = prefix + str(path.absolute())
-        self.files, blocks = inspect_vrt(path) if is_vrt(path) else ((path,), None)
-        with self.open_handle() as dataset:
+        self.is_remote = isinstance(path, RemotePath)
+        self.files, blocks = _files_of(path, prefix)
+        with self._dataset(self.open_handle) as dataset:
             _require_bands(path, dataset)
             self.driver = dataset.driver
             self.colours = tuple(colour.name for colour in dataset.colorinterp)
-            self.spec = read_spec(dataset)
+            self.spec = read_spec(dataset, path)
             self.block_shape = dataset.block_shapes[0]
-            self.files = _with_sidecars(self.files, dataset)
+            self.files = self.files if self.is_remote else _with_sidecars(self.files, dataset)
             self.is_ours = bool(own_metadata(dataset))
             self.is_masked = _needs_masks(dataset)
         check_length(self.files, self.driver, self.spec)
@@ -55,6 +58,13 @@ class GdalSource(sf.FileSource):
         except RasterioError as error:
             raise sf.InputError(f"{self.files[0]} {_why_unopened(root_cause(error))}") from error
 
+    def _dataset(self, open_local: Callable[[], Any]) -> Any:
+        if not self.is_remote:
+            return open_local()
+        from specflow_plugins.formats.gdal_remote import open_remote
+
+        return open_remote(self.files)
+
     def read(self, window: sf.Window) -> sf.Array:
         from rasterio import Env
         from rasterio.errors import RasterioError
@@ -63,7 +73,7 @@ class GdalSource(sf.FileSource):
         ranges = (window.top, window.bottom), (window.left, window.right)
         block = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
         try:
-            with self.handle() as dataset, Env(**_STRICT):
+            with self._dataset(self.handle) as dataset, Env(**_STRICT):
                 if len(set(dataset.dtypes)) == 1:
                     dataset.read(window=ranges, out=block)
                 else:
@@ -77,6 +87,19 @@ class GdalSource(sf.FileSource):
         if self.has_gaps:
             block[:, ~self.blocks.covered(window)] = np.nan
         return block
+
+
+def _files_of(path: Path, prefix: str) -> tuple[tuple[Path, ...], BlockCheck | None]:
+    if not isinstance(path, RemotePath):
+        return inspect_vrt(path) if is_vrt(path) else ((path,), None)
+    from specflow_plugins.formats.gdal_remote import with_sidecars
+
+    if prefix:
+        raise sf.InputError(
+            f"{path} has several pages, inks or L*a*b*, which are not read from a URL; "
+            "download it, and give its path"
+        )
+    return with_sidecars(path), None
 
 
 def _why_unopened(message: str) -> str:

@@ -28,6 +28,7 @@ class GeoTiffWriter(sf.Writer):
 
     name = "GeoTIFF"
     suffixes = (".tif", ".tiff")
+    writes_urls = True
 
     compress: Compression | None = sf.option(
         None, "GeoTIFF: the compression; by default deflate. jpeg loses detail, and nodata."

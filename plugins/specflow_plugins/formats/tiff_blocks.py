@@ -3,6 +3,7 @@
 tifffile is faster, and checks each deflate block's own checksum as it goes.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from io import FileIO
 from itertools import product
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.remote import RemotePath
 from specflow_plugins.formats.flat_file import FlatLayout
 from specflow_plugins.formats.tiff_seal import TileChecksums
 
@@ -20,6 +22,12 @@ LZW, DEFLATE, ZSTD = 5, (8, 32946), 50000
 _NONE = 1
 _YCBCR = 6
 _CACHED_BYTES = 2**18
+
+
+def open_tiff(path: Path) -> Any:
+    import tifffile
+
+    return tifffile.TiffFile(path.open("rb") if isinstance(path, RemotePath) else path)
 
 
 def is_ordinary(page: Any) -> bool:
@@ -48,7 +56,7 @@ def block_shape(page: Any, is_sealed: bool) -> tuple[int, int]:
 class _Handle:
     tiff: Any
     page: Any
-    file: FileIO
+    file: Any
     checksums: TileChecksums
     is_flat: bool
     """The pixels lie uncompressed in one run."""
@@ -82,10 +90,10 @@ class TiffSource(sf.FileSource):
         self.sparse = self.spec.nodata or 0
 
     def open_handle(self) -> _Handle:
-        import tifffile
-
-        tiff = tifffile.TiffFile(self.path)
+        tiff = open_tiff(self.path)
         page = tiff.pages[self.page].aspage()
+        if isinstance(self.path, RemotePath):
+            return _Handle(tiff, page, self.path.open("rb"), TileChecksums(self.path), False)
         is_flat = page.is_final and not page.is_tiled and all(page.databytecounts)
         return _Handle(tiff, page, FileIO(self.path), TileChecksums(self.path), is_flat)
 
@@ -118,20 +126,36 @@ class TiffSource(sf.FileSource):
         columns = range(window.left // width, -(-window.right // width))
         is_raw = page.compression == _NONE and page.predictor == 1 and not handle.checksums
         result = np.empty((len(spec.bands), *window.shape), spec.dtype)
-        for row, column, plane in product(rows, columns, range(planes)):
-            index = (plane * down + row) * across + column
-            block = sf.Window(row * height, column * width, height, width)
-            part = block.intersect(window)
-            wanted, place = part.within(block), part.within(window)
-            target = result[plane * samples : (plane + 1) * samples, place.rows, place.columns]
-            if not page.databytecounts[index]:
-                target[...] = self.sparse
-            elif is_raw:
-                target[...] = self._layout(page, (samples, height, width), index).read(
-                    handle.file, wanted
-                )
-            else:
-                _transpose(handle.decoded(index)[wanted.rows, wanted.columns], target)
+        blocks = {
+            (plane * down + row) * across + column: sf.Window(
+                row * height, column * width, height, width
+            )
+            for row, column, plane in product(rows, columns, range(planes))
+        }
+
+        def byte_range(index: int) -> tuple[int, int]:
+            start, length = page.dataoffsets[index], page.databytecounts[index]
+            if not (is_raw and length):
+                return start, start + length
+            start += self.image * page.nbytes
+            lines = blocks[index].intersect(window).within(blocks[index])
+            line_bytes = width * samples * page.dtype.itemsize
+            return start + lines.top * line_bytes, start + lines.bottom * line_bytes
+
+        is_remote = isinstance(self.path, RemotePath)
+        with handle.file.holding(map(byte_range, blocks)) if is_remote else nullcontext():
+            for index, block in blocks.items():
+                plane, part = index // (down * across), block.intersect(window)
+                wanted, place = part.within(block), part.within(window)
+                target = result[plane * samples : (plane + 1) * samples, place.rows, place.columns]
+                if not page.databytecounts[index]:
+                    target[...] = self.sparse
+                elif is_raw:
+                    target[...] = self._layout(page, (samples, height, width), index).read(
+                        handle.file, wanted
+                    )
+                else:
+                    _transpose(handle.decoded(index)[wanted.rows, wanted.columns], target)
         return result
 
 

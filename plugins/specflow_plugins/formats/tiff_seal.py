@@ -80,7 +80,9 @@ class TileChecksums:
     def __init__(self, path: Path) -> None:
         seal = Seal.of(path) or Seal()
         start = seal.head_size - seal.tile_checksums * TILE_CHECKSUM.itemsize
-        table = np.fromfile(path, TILE_CHECKSUM, seal.tile_checksums, offset=start)
+        with path.open("rb") as file:
+            file.seek(start)
+            table = np.frombuffer(file.read(seal.head_size - start), TILE_CHECKSUM)
         self._offsets, self._crcs = table["offset"].astype(np.int64), table["crc"]
         self._is_extended = seal.is_extended(path)
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.formats.tiff_blocks import DEFLATE, LZW, TiffSource
+from specflow_plugins.formats.tiff_blocks import DEFLATE, LZW, TiffSource, open_tiff
 from specflow_plugins.formats.tiff_tiles import fast_zlib
 
 _STEP_BYTES = 2**22
@@ -22,12 +22,11 @@ def can_stream(page: Any) -> bool:
 
 def streamed_lines(source: TiffSource) -> Iterator[sf.Array]:
     """The page from top to bottom, in blocks of a few lines."""
-    import tifffile
 
     spec = source.spec
     count = max(1, _STEP_BYTES // (spec.width * spec.pixel_bytes))
     try:
-        with tifffile.TiffFile(source.path) as tiff:
+        with open_tiff(source.path) as tiff:
             page = tiff.pages[source.page].aspage()
             strips = np.split(np.transpose([page.dataoffsets, page.databytecounts]), page.shaped[0])
             planes = [_plane_lines(source.path, page, each, count) for each in strips]

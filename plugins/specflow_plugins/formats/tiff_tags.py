@@ -14,7 +14,7 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.formats.lengths import require_length
-from specflow_plugins.formats.tiff_blocks import block_shape, is_ordinary
+from specflow_plugins.formats.tiff_blocks import block_shape, is_ordinary, open_tiff
 from specflow_plugins.formats.tiff_credits import read_credits
 from specflow_plugins.formats.tiff_seal import Seal
 from specflow_plugins.formats.tiff_strips import can_stream
@@ -67,10 +67,8 @@ def is_tiff(path: Path) -> bool:
 
 def inspect_tiff(path: Path) -> TiffFacts:
     """Refuse a damaged file, which GDAL may open, and read the tags that it hides."""
-    import tifffile
-
     try:
-        with tifffile.TiffFile(path) as tiff:
+        with open_tiff(path) as tiff:
             first = tiff.pages.first
             every = [page.aspage() for page in tiff.pages]
             _check_whole(path, tiff, every)

@@ -55,7 +55,8 @@ class _CheckedStore(LocalStore):
             return len(data) < BLOSC_HEADER.size or BLOSC_HEADER.unpack_from(data)[-1] != len(data)
         if self.index_entries and data:
             file = self.root / key
-            index = np.fromfile(file, "<u8", 2 * self.index_entries).reshape(-1, 2)
+            with file.open("rb") as shard:
+                index = np.frombuffer(shard.read(16 * self.index_entries), "<u8").reshape(-1, 2)
             return bool((index[index[:, 0] != _ABSENT].sum(axis=1) > file.stat().st_size).any())
         return not data
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import specflow as sf
 from specflow.raster import LabelledSource, Variable
+from specflow.remote import RemotePath
 from specflow_plugins.formats.zarr_layout import CHECKSUMS, is_array, is_zarr
 
 
@@ -17,6 +18,7 @@ class ZarrReader(sf.Reader):
     """A Zarr array, or a group with one image in it."""
 
     name = "zarr"
+    reads_urls = True
 
     def accepts(self, path: Path) -> bool:
         return is_zarr(path) or path.suffix.lower() == ".zarr"
@@ -136,13 +138,13 @@ def _check_complete(folder: Path, image: Variable, coordinates: dict[str, Variab
     store = folder.parent
     if "specflow" not in image.attributes:
         raise sf.InputError(f"{store} is incomplete: its attributes are missing; copy it again")
-    lost = image.data.nchunks - _chunk_files(folder)
+    lost = _lost_chunks(folder, image)
     if _is_group(store):
         for name in {"band", *_coordinate_names(image), *({"x", "y"} & set(coordinates))}:
             if name not in coordinates or "" in coordinates[name].dimensions:
                 raise sf.InputError(f"{store} is incomplete: `{name}` is missing; copy it again")
             if coordinates[name].data.ndim:
-                lost += max(0, coordinates[name].data.nchunks - _chunk_files(store / name))
+                lost += _lost_chunks(store / name, coordinates[name])
     if lost > 0:
         raise sf.InputError(
             f"{store} is incomplete: {lost} chunks are missing. Copy it again; or, if xarray left "
@@ -150,5 +152,11 @@ def _check_complete(folder: Path, image: Variable, coordinates: dict[str, Variab
         )
 
 
-def _chunk_files(folder: Path) -> int:
-    return sum(file.name[-1].isdigit() and file.is_file() for file in folder.rglob("*"))
+def _lost_chunks(folder: Path, variable: Variable) -> int:
+    if not isinstance(folder, RemotePath):
+        names = [file.name for file in folder.rglob("*") if file.is_file()]
+    elif folder.stored.is_on_web:  # It lists nothing; the checksums tell as chunks are read.
+        return 0
+    else:
+        names = list(folder.stored.listing())
+    return max(0, int(variable.data.nchunks) - sum(name[-1].isdigit() for name in names))

@@ -34,6 +34,7 @@ class ZarrWriter(sf.Writer):
     name = "Zarr"
     suffixes = (".zarr",)
     grows = True
+    writes_urls = True
 
     zarr_format: Literal[2, 3] = sf.option(2, "Zarr: the version. Many GDAL builds read only 2.")
     overviews: bool | None = sf.option(None, "Add a pyramid of halved images.")
@@ -96,7 +97,10 @@ class _Zarr(sf.Sink):
     def _record_checksums(self, store: Path, chunks: Mapping[Chunk, Sequence[Placed]]) -> None:
         """The core has summed each piece for its journal, so this reads no pixels."""
         for level, of_level in groupby(chunks, key=lambda chunk: chunk.level):
-            (path := store / array_path(level) / CHECKSUMS).touch()
+            (path := store / array_path(level) / CHECKSUMS).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            path.touch()
             with path.open("r+b") as file:
                 for chunk in of_level:
                     first, *rest = chunks[chunk]

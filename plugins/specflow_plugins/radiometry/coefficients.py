@@ -12,7 +12,8 @@ from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow.commands import stack_order
-from specflow.options import Options
+from specflow.options import locate
+from specflow.remote import as_path, is_url
 from specflow.tables import read_table
 from specflow_plugins.radiometry.correction import Field, by_band
 from specflow_plugins.radiometry.references import matched, require_detectors
@@ -64,17 +65,8 @@ class BandTable:
         return np.broadcast_to(self.values, (len(self.values), count))
 
 
-class _File(Options):
-    path: Path
-
-
-def _located(name: str | Path) -> Path:
-    """A file as any option finds it: in a pipeline file, relative to that file."""
-    return _File(path=Path(name)).path
-
-
 def is_table_file(value: Any) -> bool:
-    return isinstance(value, str | Path) and Path(value).suffix.lower() in _TABLE_SUFFIXES
+    return isinstance(value, str | Path) and as_path(value).suffix.lower() in _TABLE_SUFFIXES
 
 
 def _read_table(file: Path) -> BandTable:
@@ -89,7 +81,7 @@ def as_table(value: Any) -> BandTable:
     if isinstance(value, BandTable):
         return value
     if is_table_file(value):
-        return _read_table(_located(value))
+        return _read_table(locate(value))
     if isinstance(value, str):
         items = [item.rpartition("=") for item in value.split(",")]
         named = all(name for name, _, _ in items)
@@ -115,19 +107,22 @@ def _as_numbers(value: Any) -> Any:
 
 def _is_image(value: Any) -> bool:
     if isinstance(value, str | Path):  # ENVI data files often have no suffix
-        return not (is_table_file(value) or _TYPED.fullmatch(str(value)))
+        return not (
+            is_table_file(value)
+            or _TYPED.fullmatch(str(as_path(value) if is_url(value) else value))
+        )
     return isinstance(value, sf.Raster) or (isinstance(value, np.ndarray) and value.ndim > 1)
 
 
 def _as_numbers_or_images(value: Any) -> Any:
     items = value if isinstance(value, list | tuple) else [value]
-    if isinstance(value, str) and not (_is_image(value) and _located(value).exists()):
+    if isinstance(value, str) and not (_is_image(value) and locate(value).exists()):
         items = [part.strip() for part in value.split(",")]
     if not (items and all(map(_is_image, items))):
         return _as_numbers(value)
     if all(isinstance(item, str | Path) for item in items):
         # In the order that --stack gives to the scene's files.
-        items = stack_order(list(map(_located, items)))
+        items = stack_order(list(map(locate, items)))
     return tuple(map(_as_raster, items))
 
 

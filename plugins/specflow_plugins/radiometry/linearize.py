@@ -9,6 +9,7 @@ from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow.raster import saturation_level
+from specflow.remote import as_path
 from specflow_plugins.radiometry import tone_curves
 from specflow_plugins.radiometry.coefficients import (
     BY_BAND_HELP,
@@ -32,9 +33,9 @@ def _as_curve(value: Any) -> Any:
         return value.lower()
     if not isinstance(value, str | Path) or is_table_file(value):
         return as_table(value)
-    if Path(value).suffix.lower() not in (".icc", ".icm"):
+    if as_path(value).suffix.lower() not in (".icc", ".icm"):
         raise ValueError("give srgb, icc, an .icc file or a .csv file")
-    return Path(value)
+    return as_path(value)
 
 
 CurveInput = Annotated[

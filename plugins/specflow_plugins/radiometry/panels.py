@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow.options import Options
+from specflow.remote import as_path
 
 _HIGHEST = 1.5  # glossy and fluorescent panels pass 1; more than this is a percentage
 _ACROSS_A_BAND = (np.arange(16) + 0.5) / 16 - 0.5
@@ -23,7 +24,7 @@ def _as_reflectance(value: Any) -> Any:
     try:
         numbers = np.array(value.split(",") if isinstance(value, str) else value, float, ndmin=1)
     except (TypeError, ValueError):
-        if isinstance(value, str | Path) and Path(value).suffix[1:2].isalpha():
+        if isinstance(value, str | Path) and as_path(value).suffix[1:2].isalpha():
             return _File(spectra=cast(Any, value)).spectra
         raise ValueError("give fractions, such as 0.99, or a file of spectra") from None
     if numbers.ndim > 1:

@@ -15,6 +15,7 @@ from specflow.commands import Message, SceneOptions
 from specflow.engine import Resources, check_target
 from specflow.errors import OutputExistsError
 from specflow.raster import crs_difference
+from specflow.remote import RemotePath
 from specflow.vector import unit_lengths
 from specflow_plugins.viewing.pyramid import TILE
 from specflow_plugins.viewing.upright import upright
@@ -82,6 +83,10 @@ class View(Resources, SceneOptions, sf.Command):
         return Message(text, {"output": str(index), "layers": names})
 
     def _check(self, target: Path, building: Path, inputs: list[Path]) -> None:
+        if isinstance(target, RemotePath):
+            raise sf.OptionError(
+                f"a view is written locally; give a local path, and upload it to {target}"
+            )
         for folder in (target, building):
             if not folder.is_dir():
                 check_target(folder, overwrite=False, inputs=inputs)
