@@ -86,6 +86,7 @@ class Overrides(Options):
             icc_profile=spec.icc_profile if tone == spec.tone else None,
             sensor=self.sensor.name if self.sensor else spec.sensor,
             quantity=self.quantity or spec.quantity,
+            classes=spec.classes if self.quantity in (None, "class") else (),
             capture=self.capture
             or spec.capture
             or (self.sensor.capture if self.sensor and unmapped else None),

@@ -46,5 +46,6 @@ def plot(raster: Raster, axes: Axes | None) -> Axes:
     x, y = np.transpose([to_map @ (i, j) for i in (0, spec.width) for j in (0, spec.height)])
     is_upward = bool(spec.crs) or to_map.determinant < 0
     axes.set(xlim=(x.min(), x.max()), ylim=sorted([y.min(), y.max()], reverse=not is_upward))
+    axes.locator_params(nbins=4)  # map coordinates are long
     axes.ticklabel_format(style="plain", useOffset=False)
     return axes

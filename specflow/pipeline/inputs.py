@@ -36,7 +36,7 @@ class AlignedInput:
         placement = _placement(image, other, name)
         if not placement.meets(image.spec.window, other.spec.window):
             raise InputError(f"{name} does not overlap the image; check its place and its CRS")
-        method = wanted.resampling or ("nearest" if other.spec.classes else "average")
+        method = wanted.resampling or ("nearest" if other.spec.label_bands else "average")
         resampler = Resampler.of(placement, other.spec.window, method, image.spec.window)
         return cls(other, resampler, wanted.halo)
 

@@ -152,15 +152,15 @@ class Signature:
 
     @property
     def label_bands(self) -> list[int]:
-        """The bands that hold `classes`. Among further layers, that is the one called "class"."""
-        if not self.classes:
+        """The bands that hold labels. Among further layers, that is the one called "class"."""
+        if not (self.classes or self.quantity == "class"):
             return []
         named = [index for index, band in enumerate(self.bands) if band.name == "class"]
         return named if named and self.quantity != "class" else list(range(len(self.bands)))
 
     def require_values(self, stage: str) -> None:
         """Refuse to do arithmetic on labels."""
-        if self.classes:
+        if self.label_bands:
             raise InputError(
                 f"{stage} would change the labels of a class map; run it before `predict`, or "
                 "tidy the map with `majority`"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from affine import Affine
 
 _TOLERANCE = 0.002  # of a pixel, between the points that are placed exactly
+_BATCH = 2**17  # coordinates, which rasterio returns as Python lists
 _PATCH = 32  # points a side that are placed together, and remembered
 _ROUNDING = 1e-6  # of a pixel
 
@@ -166,12 +167,14 @@ def _reprojected(output: RasterSpec, given: RasterSpec, columns: Array, rows: Ar
 def reprojected(points: Array, source: str | None, target: str | None) -> Array:
     """Points (2, ...) in another CRS, with NaN for those that have no place in it."""
     from rasterio import Env
-    from rasterio._err import CPLE_AppDefinedError
+    from rasterio._err import CPLE_AppDefinedError, CPLE_NotSupportedError
     from rasterio.warp import transform
 
     def moved(some: Array) -> Array:
         try:
             return np.array(transform(source, target, *some))
+        except CPLE_NotSupportedError:  # nothing relates the two, as with a local grid
+            return np.full(some.shape, np.nan)
         except CPLE_AppDefinedError:  # one point fails them all
             if some.shape[1] == 1:
                 return np.full((2, 1), np.nan)
@@ -180,7 +183,8 @@ def reprojected(points: Array, source: str | None, target: str | None) -> Array:
     if not (source and target) or source == target:
         return points
     with Env():  # without it GDAL prints each error
-        result = moved(points.reshape(2, -1)).reshape(points.shape)
+        batches = np.array_split(points.reshape(2, -1), points.size // _BATCH + 1, axis=1)
+        result = np.hstack([moved(batch) for batch in batches]).reshape(points.shape)
     return np.where(np.isfinite(result), result, np.nan)
 
 

@@ -60,7 +60,7 @@ class AverageSource(CombinedSource):
         _check_same_grid("average", parts)
         check_same_meaning("average", parts)
         super().__init__(parts, decodes=True)
-        if self.spec.classes:
+        if self.spec.label_bands:
             raise InputError(f"cannot average {self.files[0]}: its values are classes")
 
     def read(self, window: Window) -> Array:

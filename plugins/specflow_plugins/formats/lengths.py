@@ -1,7 +1,10 @@
 """Refuses the cut files whose missing pixels GDAL would read as zeros."""
 
 import math
+import struct
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import specflow as sf
 
@@ -38,9 +41,36 @@ def _check_pcidsk_length(path: Path) -> None:
     """The header gives the first block of the pixels, counted from 1, and how many they fill."""
     with path.open("rb") as file:
         header = file.read(_PCIDSK_BLOCK)
+        try:
+            require_length(path, max(_ends_of_tiles(file, header), default=0))
+        except (struct.error, LookupError, ZeroDivisionError) as error:
+            raise sf.InputError(f"{path} is truncated or damaged; copy it again") from error
     start, count = header[304:320].strip(), header[320:336].strip()
     if start.isdigit() and count.isdigit():
         require_length(path, (int(start) - 1 + int(count)) * _PCIDSK_BLOCK)
+
+
+def _ends_of_tiles(file: BinaryIO, header: bytes) -> Iterator[int]:
+    """Where each tiled band or overview ends. A directory lists the blocks that each one fills."""
+    file.seek((int(header[440:456]) - 1) * _PCIDSK_BLOCK)
+    table = file.read(int(header[456:464]) * _PCIDSK_BLOCK)
+    segments = list(struct.iter_unpack("c3x8s11s9s", table))
+    for state, name, start, length in segments:
+        if (state, name.strip()) != (b"A", b"TileDir"):
+            continue
+        # A segment's content follows a header of two blocks.
+        file.seek((int(start) + 1) * _PCIDSK_BLOCK)
+        directory = file.read((int(length) - 2) * _PCIDSK_BLOCK)
+        order = ">" if directory[509:510] == b"B" else "<"
+        count, block_bytes = struct.unpack_from(f"{order}2I", directory, 10)
+        layers, blocks = directory[512 : 512 + 18 * count], 512 + 56 * count + 18
+        for _, first, _, size in struct.iter_unpack(f"{order}HIIQ", layers):
+            if size:
+                last, rest = divmod(size - 1, block_bytes)
+                entry = blocks + 6 * (first + last)
+                segment, block = struct.unpack_from(f"{order}HI", directory, entry)
+                content = (int(segments[segment - 1][2]) + 1) * _PCIDSK_BLOCK
+                yield content + block * block_bytes + rest + 1
 
 
 def check_netcdf_length(path: Path) -> None:

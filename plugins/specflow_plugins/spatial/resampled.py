@@ -7,7 +7,7 @@ from specflow.raster import Placement, Resampler, Resampling
 
 
 def method_for(spec: sf.RasterSpec, chosen: Resampling | None, default: Resampling) -> Resampling:
-    if not (spec.classes or spec.quantity == "class"):
+    if not spec.label_bands:
         return chosen or default
     if chosen not in (None, "nearest"):
         raise sf.OptionError(
@@ -32,7 +32,7 @@ def resampled(
         spec.nodata is None
         and output.nodata is not None
         and spec.dtype.kind != "f"
-        and not spec.classes
+        and not spec.label_bands
     )
 
     def copy(block: sf.Array, window: sf.Window) -> sf.Array:
@@ -69,8 +69,9 @@ def _with_marker(spec: sf.RasterSpec) -> sf.RasterSpec:
         return spec.replace(nodata=np.nan)
     codes = np.iinfo(spec.dtype)
     top = min(codes.max, 2**53)
-    if spec.classes:
-        labels = {each.value for each in spec.classes}
+    if spec.label_bands:
+        # Without a legend, any code that is not negative may be a label.
+        labels = {each.value for each in spec.classes} or {0, top}
         if free := [code for code in (top, max(codes.min, -top)) if code not in labels]:
             return spec.replace(nodata=free[0])
         return spec.replace(dtype=np.promote_types(spec.dtype, np.int16), nodata=-1)

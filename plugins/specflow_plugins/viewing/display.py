@@ -51,7 +51,8 @@ class Display(sf.Stage):
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         shown = [spec.band_index(band) for band in self.bands or ()] or preview_bands(spec)
-        is_default, is_classes = shown == preview_bands(spec), shown[0] in spec.label_bands
+        is_default = shown == preview_bands(spec)
+        is_classes = bool(spec.classes) and shown[0] in spec.label_bands
         self._check(len(shown), is_classes=is_classes)
         given = spec.replace(bands=tuple(spec.bands[index] for index in shown))
         is_stretched = bool(self.range or self.percentiles or self.palette)

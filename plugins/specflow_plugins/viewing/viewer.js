@@ -228,7 +228,8 @@ async function reading(layer, place) {
   if (!values) return [heading, make("p", {}, "Its values are missing from this folder.")];
   if (!values.some(Number.isFinite)) return [heading, make("p", {}, "No data")];
   const named = (value, band) => band === classBand
-    ? layer.classes.find(([code]) => code === value)?.[1] ?? "No class" : `${labels[band]}: ${rounded(value)}`;
+    ? layer.classes.find(([code]) => code === value)?.[1] ?? (Number.isFinite(value) ? `Class ${value}` : "No class")
+    : `${labels[band]}: ${rounded(value)}`;
   const isSpectrum = classBand === null && (values.length > 8 || (wavelengths && values.length > 2));
   const shown = isSpectrum ? [plot(values, wavelengths)] : values.map((v, band) => make("p", {}, named(v, band)));
   const resolution = step === 1 ? "at full resolution" : `one pixel in each ${step} × ${step} is kept`;

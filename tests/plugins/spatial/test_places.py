@@ -110,3 +110,24 @@ def test_a_layer_has_nodata_where_it_has_no_value_and_must_be_placed(image):
         image.pipe("stack", layer=far)
     with pytest.raises(sf.InputError, match="georeference"):
         image.pipe("stack", layer=sf.from_array(heights))
+
+
+def test_labels_without_a_legend_are_never_changed(rng, image, tmp_path):
+    codes = rng.choice(np.array([0, 3, 255], np.uint8), (40, 60))
+    labels = sf.from_array(codes, crs=CRS, transform=TRANSFORM, quantity="class")
+    turned = labels.pipe("rotate", degrees=20).read(decode=True)
+    assert set(turned[np.isfinite(turned)]) == {0, 3, 255}
+    stacked = image.pipe("resize", scale=0.5).pipe("stack", layer=labels, names="cover")
+    assert set(stacked.read()[-1].flat) == {0, 3, 255}
+    labels.write(tmp_path / "wide.tif", dtype="int16")
+    assert (sf.open(tmp_path / "wide.tif").read() == codes).all()
+    with pytest.raises(sf.InputError, match="labels of a class map"):
+        labels.pipe("smooth")
+
+
+def test_a_local_grid_has_no_place_on_the_earth(image, values):
+    local = sf.from_array(values, crs='LOCAL_CS["site",UNIT["metre",1]]', transform=TRANSFORM)
+    with pytest.raises(sf.InputError, match="check both CRSs"):
+        local.pipe("warp", crs=CRS)
+    with pytest.raises(sf.InputError, match="its CRS"):
+        image.pipe("stack", layer=local).read()
