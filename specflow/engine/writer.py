@@ -149,6 +149,10 @@ class Writer(Options):
         """This writer as it suits a raster, and any stages that must come before `plan`."""
         return self, ()
 
+    def default_dtype(self, spec: RasterSpec) -> str | None:
+        """The `--dtype` of a run that gives none. With None, values keep their type."""
+        return None
+
     @abstractmethod
     def plan(self, spec: RasterSpec, name: str, side: int) -> Sink:
         """Plan the output `name`, in chunks of about `side` squared pixels."""

@@ -104,6 +104,8 @@ def write(recipe: Recipe, target: Path, writer: Writer, options: WriteOptions) -
     writer, stages = writer.adapted(recipe.spec)
     for stage in stages:
         recipe = recipe.then(stage)
+    if not (options.dtype or options.scale):
+        options = options.model_copy(update={"dtype": writer.default_dtype(recipe.spec)})
     with runner_for(options, progress=options.progress) as runner:
         return _Job(recipe, target, writer, options, runner).run()
 

@@ -48,6 +48,13 @@ class GeoTiffWriter(sf.Writer):
         compress = self.compress or ("deflate" if spec.classes else None)
         return self.model_copy(update={"compress": compress}), [for_screens(spec)]
 
+    def default_dtype(self, spec: sf.RasterSpec) -> str | None:
+        """A picture's codes that a stage made floats are codes again: viewers take 1.0 as white."""
+        is_picture = spec.icc_profile or spec.tone == "encoded"
+        if is_picture and spec.dtype.kind == "f" and (spec.full_scale or 1) > 1:
+            return None if spec.is_scaled else "uint8" if spec.full_scale == 255 else "uint16"
+        return None
+
     def plan(self, spec: sf.RasterSpec, name: str, side: int) -> sf.Sink:
         pictures.check_profile_holds(spec)
         compression = self.compress or ("jpeg" if self.iiif else "deflate")

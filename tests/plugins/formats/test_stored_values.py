@@ -36,6 +36,17 @@ def test_a_twelve_bit_picture_stays_one(tmp_path):
     assert Image.open(tmp_path / "out.png").getpixel((0, 0)) == (128, 128, 128, 255)
 
 
+@pytest.mark.parametrize(("name", "dtype"), [("a.tif", "u1"), ("a.tif", "u2"), ("a.jpg", "u1")])
+def test_a_picture_that_a_stage_made_floats_is_written_at_its_depth(tmp_path, name, dtype):
+    picture = np.full((16, 16, 3), np.iinfo(dtype).max // 2, dtype)
+    if name == "a.jpg":
+        Image.fromarray(picture).save(tmp_path / name)
+    else:
+        tifffile.imwrite(tmp_path / name, picture, photometric="rgb", iccprofile=SRGB)
+    sf.open(tmp_path / name).pipe("smooth").write(tmp_path / "b.tif")
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "b.tif"), picture, strict=True)
+
+
 @pytest.mark.parametrize("compression", [None, "packbits"])
 @pytest.mark.parametrize(
     ("photometric", "dtype", "codes"),
