@@ -173,7 +173,7 @@ class Scenes:
             # What an earlier stage found in all the scenes is kept once, with the first of them.
             recipe = with_scenes_measured(raster.recipe, runner, None if index else own, overwrite)
             recipes.append(run_first_passes(recipe, runner, own, overwrite=overwrite))
-        return self._with(map(Raster, recipes)).run_on(runner)
+        return self._with(map(Raster, recipes)).run_on(runner, overwrite=overwrite)
 
     def _with(self, rasters: Iterable[Raster]) -> Scenes:
         result = copy(self)

@@ -186,7 +186,7 @@ def _check_stages(trained: Signature, given: Signature) -> None:
     trust = "or pass --trust-input if that was done elsewhere"
     if value_changes(ours) != value_changes(theirs):
         model, found = (as_chain(r for r in side if r.key) for side in (ours, theirs))
-        raise _refusal("stages", model, found, f"run the same stages first, {trust}")
+        raise _refusal("stages", model, found, f"{_stages_remedy(ours, theirs)}, {trust}")
     if mask := _missing_mask(ours, theirs, trained.object_means):
         remedy = f"run `! {mask}` where training did, {trust}"
         raise _refusal("masks", as_chain(ours), as_chain(theirs), remedy)
@@ -197,6 +197,12 @@ def _check_stages(trained: Signature, given: Signature) -> None:
                 "that it measured in training, so its result means something else; run it on "
                 "that image with --save FILE, and here with --load FILE, or pass --trust-input"
             )
+
+
+def _stages_remedy(ours: History, theirs: History) -> str:
+    name, *others = [name for name, _ in {*value_changes(ours)} ^ {*value_changes(theirs)}] or [""]
+    own = not others and name in registry.stages and registry.stages[name].model_remedy
+    return own or "run the same stages first"
 
 
 def _missing_mask(ours: History, theirs: History, object_means: bool | None) -> StageRecord | None:

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from pydantic import PrivateAttr, model_validator
@@ -149,6 +149,10 @@ class PassFiles(Options):
 
 class Stage(Options):
     """A step in a pipeline. Subclasses set `name`, declare options as fields and write `plan`."""
+
+    model_remedy: ClassVar[str | None] = None
+    """What to do if only one of a model and its input has had this stage, and running it on both
+    would not help."""
 
     _pass_files: PassFiles = PrivateAttr()
 

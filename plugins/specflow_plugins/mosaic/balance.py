@@ -26,6 +26,10 @@ class Balance(sf.SceneStage):
     """
 
     name = "balance"
+    model_remedy = (
+        "write the training image to a file and put `! balance --reference FILE` last before "
+        "`! merge`, or train on the image to be mapped"
+    )
 
     reference: sf.RasterInput | None = sf.option(
         None,
@@ -55,13 +59,16 @@ class Balance(sf.SceneStage):
         common, orders = common_spec(self.name, specs, scenes.names)
         if len({stage.reference.files for stage in own if stage.reference is not None}) > 1:
             raise sf.OptionError("balance takes one --reference for all the scenes; name one")
-        reference = self._reference_for(common)
+        if self.report and self.pass_files.load:
+            raise sf.OptionError("balance: --report is made with the fit, not with --load")
+        if self.report and self.report.suffix.lower() not in (".html", ".htm"):
+            raise sf.OptionError("balance: --report is a web page; end its name with .html")
+        reference = self._reference_for(common, has_one_order=orders.count(orders[0]) == len(specs))
         grid = CellGrid.over(specs, [] if reference is None else [reference.spec])
 
         def measure(scenes: sf.Scenes) -> Found:
             if self.report:
-                inputs = [file for scene in scenes for file in scene.files]
-                check_target(Path(self.report), overwrite=scenes.overwrite, inputs=inputs)
+                check_target(Path(self.report), overwrite=scenes.overwrite)
             windows = [grid.window(spec) for spec in specs]
             parts = [] if reference is None else [(reference, window) for window in windows]
             targets = scenes.map(grid.resampled, parts, "reference") if parts else []
@@ -75,8 +82,12 @@ class Balance(sf.SceneStage):
             return [(g, dark, 0 * dark) for g, dark in zip(found.gains, found.darks, strict=True)]
 
         fit = gain_pass(scenes, grid, orders, measure)
+        # Strips move to a level that none of them had, so a model of one no longer fits. Frames
+        # under one lamp, and reflectance, only come nearer to the level that they all aim at.
+        shares_level = len(specs) == 1 or not common.crs or common.quantity == "reflectance"
+        neutral = shares_level or reference is not None
         return [
-            sf.Step(output, fit, scratch=output.pixel_bytes, stored=True, neutral=True)
+            sf.Step(output, fit, scratch=output.pixel_bytes, stored=True, neutral=neutral)
             for output in map(self._output, specs)
         ]
 
@@ -96,7 +107,7 @@ class Balance(sf.SceneStage):
             history=given.history,
         )
 
-    def _reference_for(self, spec: sf.RasterSpec) -> sf.Raster | None:
+    def _reference_for(self, spec: sf.RasterSpec, *, has_one_order: bool) -> sf.Raster | None:
         """The reference, with the bands of `spec`."""
         if self.reference is None:
             if self.reference_bands:
@@ -106,6 +117,8 @@ class Balance(sf.SceneStage):
         require_placed(self.name, ["--reference"], [self.reference], "georeference it")
         chosen = [given.band_index(band) for band in self.reference_bands or ()]
         order = chosen or _matching_bands(spec, given)
+        if order is None and has_one_order and not (spec.band_names and given.band_names):
+            order = list(range(len(given.bands)))
         if order is None or len(order) != len(spec.bands):
             raise sf.InputError(
                 f"balance: give --reference-bands, with one of the reference's bands "
@@ -116,9 +129,10 @@ class Balance(sf.SceneStage):
     def _fit(self, block: Block, scenes: sf.Scenes, spec: sf.RasterSpec) -> Balanced:
         _check_ties(block, scenes.names)
         found, unseen = balance(block, field=self.field)
+        if block.has_reference:
+            found = (self.field and without_ramp(block, found)) or found
         # Flat-fielded frames have no slope to add up, and a painting may well have a trend.
-        on_ground = spec.crs and not block.has_reference
-        if on_ground and (level := without_ramp(block, found)):
+        elif spec.crs and (level := without_ramp(block, found)):
             found = level
             sf.notify(
                 "balance: matching the overlaps would have built a ramp across the scenes, which "
@@ -130,13 +144,13 @@ class Balance(sf.SceneStage):
 
 
 def _matching_bands(wanted: sf.RasterSpec, given: sf.RasterSpec) -> list[int] | None:
-    """Where `given` has the wanted bands: by name, else by wavelength, else by position."""
+    """Where `given` has the wanted bands: by name, or else by wavelength."""
     names, known = ([name.lower() for name in spec.band_names or ()] for spec in (wanted, given))
     if names and set(names) <= set(known):
         return [given.band_index(name) for name in names]
     if wanted.wavelengths and given.wavelengths:
         return [given.band_index(f"{centre:f}nm") for centre in wanted.wavelengths]
-    return None if names and known else list(range(len(given.bands)))
+    return None
 
 
 def _check_ties(block: Block, names: Sequence[str]) -> None:

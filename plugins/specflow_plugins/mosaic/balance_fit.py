@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -183,25 +184,34 @@ def without_ramp(block: Block, found: Balanced) -> Balanced | None:
 
     If every strip is brighter on the same side, matching the overlaps turns those slopes into one
     ramp across the campaign. A tilt that all scenes share undoes it, and changes no seam.
+    A reference shows the true trend; otherwise the scenes' own stands in for it.
     """
-    places = [np.indices(w.shape) + np.reshape(w[:2], (2, 1, 1)) for w in block.windows]
+    windows = block.windows[: block.count]
+    places = [np.indices(w.shape) + np.reshape(w[:2], (2, 1, 1)) for w in windows]
     samples = []
-    for place, before, after in zip(places, block.images, found.applied(block.images), strict=True):
-        cells = np.flatnonzero((np.minimum(before, after) > 0).any(axis=0))[
-            :: 1 + place.size // 999
-        ]
-        samples.append(np.concatenate([place, before, after]).reshape(-1, place[0].size)[:, cells])
+    judges = block.images[-block.count :]
+    for place, judge, after in zip(places, judges, found.applied(block.images), strict=False):
+        cells = np.flatnonzero((after > 0).any(axis=0))[:: 1 + place.size // 999]
+        samples.append(np.concatenate([place, judge, after]).reshape(-1, place[0].size)[:, cells])
     where, values = np.split(np.concatenate(samples, axis=1), [2])
-    if not where.size:
+    logs = np.ma.log(np.ma.masked_invalid(values))
+    old, new = np.split(logs, 2)
+    if not (is_judged := (new - old).count(axis=0) > 0).any():
         return None
-    centre = where.mean(axis=1)
+    centre = where[:, is_judged].mean(axis=1)
     where -= centre[:, None]
-    logs = np.ma.log(values)
-    trends = np.linalg.lstsq(where.T, (logs.T - logs.mean(axis=1)).filled(0))[0].T
-    old, new = np.split(trends, 2)
-    excess = new - np.clip(new, np.minimum(old, 0), np.maximum(old, 0))
-    if np.ptp(excess.mean(axis=0) @ where) < _RAMP:
+    if block.has_reference:
+        excess, least = _trends(where, (new - old).clip(-_RAMP, _RAMP)), _LEAST_SPREAD / 2
+    else:
+        old, new = _trends(where, old), _trends(where, new)
+        excess, least = new - np.clip(new, np.minimum(old, 0), np.maximum(old, 0)), _RAMP
+    if np.ptp(excess.mean(axis=0) @ where) < least:
         return None
     tilts = (np.tensordot(excess, place - centre[:, None, None], 1) for place in places)
     gains = [(g * np.exp(-t)).astype(np.float32) for g, t in zip(found.gains, tilts, strict=True)]
     return replace(found, gains=gains)
+
+
+def _trends(where: sf.Array, logs: Any) -> sf.Array:
+    """Each band's slopes (bands, 2). Masked cells count as level, so a small part tilts little."""
+    return np.asarray(np.linalg.lstsq(where.T, (logs.T - logs.mean(axis=1)).filled(0))[0].T)

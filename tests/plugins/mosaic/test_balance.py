@@ -82,6 +82,32 @@ def test_a_coarse_reference_under_one_scene_gives_its_values_to_all():
     np.testing.assert_allclose([each.read() for each in result], 2000 * frames() + 300, rtol=0.02)
 
 
+def test_a_reference_takes_out_a_ramp_that_no_seam_shows():
+    ramp = np.exp(np.linspace(-0.08, 0.08, 200))
+    seen = np.array([(TRUTH * ramp)[:, y : y + SIDE, x : x + SIDE] for y, x in CORNERS])
+    np.testing.assert_allclose(balanced(seen, reference=placed(TRUTH)), frames(), 0.02, 0.01)
+
+
+def test_a_model_of_one_strip_needs_that_strip_as_the_reference(cli):
+    strips = scenes_of(exposed())
+    for number, strip in enumerate(strips):
+        strip.pipe("radiance", integration_time=1).write(f"strip{number}.tif")
+    classes = 1 + (TRUTH[:1] > 1)
+    placed(classes).write("labels.tif", dtype="uint8", scale=1)
+    cli("train svm strip0.tif --labels labels.tif --max-per-class 60 -o model.npz")
+    with pytest.raises(sf.InputError, match="reference=FILE"):
+        sf.Scenes("strip*.tif").pipe("balance").merge().pipe("predict", model="model.npz")
+    chain = "! balance --reference strip0.tif ! merge ! predict --model model.npz"
+    cli(f"run strip*.tif -o map.tif {chain}")
+    assert (sf.open("map.tif").read() == classes).mean() > 0.9
+
+
+@pytest.mark.parametrize("options", [{"crs": None}, {"quantity": "reflectance"}])
+def test_models_need_not_ask_for_the_balance_of_frames_or_reflectance(options):
+    history = scenes_of(exposed(), **options).pipe("balance").merge().spec.history
+    assert not any(record.key for record in history or ())
+
+
 def test_band_order_nodata_and_chunks():
     first, second = exposed()[:2] * np.array([1, 2, 3])[:, None, None]
     second[:, :9, :9] = np.nan
@@ -89,6 +115,8 @@ def test_band_order_nodata_and_chunks():
     one, other = sf.Scenes(rasters).pipe("balance")
     np.testing.assert_allclose(other.read(), second[[1, 2, 0]] / 1.25, rtol=0.002)
     np.testing.assert_array_equal(one.read(chunk=17), one.read())
+    with pytest.raises(sf.InputError, match="reference_bands"):  # no order to match by position
+        sf.Scenes(rasters).pipe("balance", reference=placed(TRUTH))
 
 
 def test_a_scene_that_overlaps_nothing_is_named_and_left():
@@ -114,3 +142,7 @@ def test_the_report_lists_every_seam(cli, tmp_path):
     page = (tmp_path / "seams.html").read_text()
     assert page.count(" and frame") == 6
     assert "43.9%" in page  # between the gains 0.8 and 1.25
+    cli("run frame*.tif -o all.tif --overwrite ! balance --report seams.html --save b.npz ! merge")
+    for options in ({"report": "frame0.tif"}, {"report": "new.html", "load": "b.npz"}):
+        with pytest.raises(sf.OptionError, match="report"):
+            sf.Scenes("frame*.tif").pipe("balance", **options)
