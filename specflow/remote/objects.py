@@ -19,6 +19,7 @@ _LARGEST_REQUEST = 4 * 2**20
 _WORTH_BRIDGING = 2**14  # Reading a gap of this size costs less than a second request.
 _LARGEST_UNRANGED = 64 * 2**20
 _UPLOAD_PARTS = 9000  # S3 takes 10,000.
+_THIS_PROCESS = uuid.uuid4()
 _OUR_MARK = {"specflow": "output"}
 
 
@@ -85,9 +86,9 @@ class StoredObject:
         return found
 
     def stamp(self) -> str | None:
-        """Text that changes when the object does, or every time if the server does not tell."""
+        """Text that changes when the object does, or with each run if the server does not tell."""
         found = self.version()
-        return found and f"{found.size} {found.tag or uuid.uuid4()}"
+        return found and f"{found.size} {found.tag or _THIS_PROCESS}"
 
     def whole(self) -> bytes:
         return bytes(self._ask("get", then=lambda reply: reply.bytes()))

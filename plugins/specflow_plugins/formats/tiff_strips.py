@@ -22,7 +22,6 @@ def can_stream(page: Any) -> bool:
 
 def streamed_lines(source: TiffSource) -> Iterator[sf.Array]:
     """The page from top to bottom, in blocks of a few lines."""
-
     spec = source.spec
     count = max(1, _STEP_BYTES // (spec.width * spec.pixel_bytes))
     try:
