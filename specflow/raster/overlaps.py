@@ -33,13 +33,16 @@ def outline_in(grid: RasterSpec, spec: RasterSpec) -> Array:
     return Placement.between(spec, grid).locate(x, y)
 
 
-def extent_in(grid: RasterSpec, spec: RasterSpec) -> Window:
-    """The window of `grid`, continued without end, that holds `spec`. It is empty if none does."""
+def extent_in(grid: RasterSpec, spec: RasterSpec, slack: float = 0.0) -> Window:
+    """The window of `grid`, continued without end, that holds `spec`. It is empty if none does.
+
+    `spec` may stick out of it by `slack` of a pixel.
+    """
     points = outline_in(grid, spec).round(6)
     if not (points := points[:, np.isfinite(points).all(axis=0)]).size:
         return Window(0, 0, 0, 0)
-    left, top = map(int, np.floor(points.min(axis=1)))
-    right, bottom = map(int, np.ceil(points.max(axis=1)))
+    left, top = map(int, np.floor(points.min(axis=1) + slack))
+    right, bottom = map(int, np.ceil(points.max(axis=1) - slack))
     return Window(top, left, bottom - top, right - left)
 
 

@@ -158,6 +158,12 @@ def _matrices_for(scenes: sf.Scenes, layout: Layout) -> list[sf.Array]:
         order = list(map(layout.names.index, scenes.names))
     elif len(scenes) == len(layout.names):
         order = list(range(len(scenes)))
+        for name, own in zip(scenes.names, layout.names, strict=True):
+            if name != own and name in layout.names:
+                raise sf.InputError(
+                    f"stitch: {name} is in the layout, but here it comes in the place of {own}; "
+                    "list the frames in the layout's order, or give them all the layout's names"
+                )
     else:
         raise sf.InputError(
             f"stitch: the layout is of {len(layout.names)} frames, not {len(scenes)}; give one for "

@@ -18,7 +18,9 @@ def common_grid(specs: Sequence[sf.RasterSpec], size: float | None) -> sf.Raster
     """
     first = next((spec for spec in specs if spec.crs), specs[0])
     grid = first.replace(transform=_transform(first, specs, size))
-    extent = functools.reduce(sf.Window.union, (extent_in(grid, spec) for spec in specs))
+    # A line of pixels whose centres no frame reaches would be a black edge to a picture.
+    slack = 0.0 if first.crs else 0.49
+    extent = functools.reduce(sf.Window.union, (extent_in(grid, spec, slack) for spec in specs))
     return grid.cropped(extent)
 
 

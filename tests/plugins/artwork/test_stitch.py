@@ -125,6 +125,14 @@ def test_a_layout_carries_over_to_another_light(cli, tmp_path, scene):
     assert np.nanmean(np.abs(day.read() - one_shot)) < 0.01
     few = "run lamp/lamp0.tif lamp/lamp1.tif --each -o x.tif ! stitch --load l.npz ! merge"
     assert "of 4 frames, not 2" in cli(few, status=2).err
+    gaps = np.isnan(day.read()[0])
+    assert not gaps.all(axis=0).any()
+    assert not gaps.all(axis=1).any()
+    (tmp_path / "day/day1.tif").rename(tmp_path / "day/retake.tif")
+    retaken = "--each -o x.tif ! stitch --load l.npz ! merge"
+    assert "in the place of day1" in cli(f"run day/*.tif {retaken}", status=2).err
+    cli(f"run day/day0.tif day/retake.tif day/day2.tif day/day3.tif {retaken}")
+    np.testing.assert_array_equal(sf.open(tmp_path / "x.tif").read(), day.read())
 
 
 def test_few_pairs_are_compared_at_full_cost(monkeypatch, rng):
