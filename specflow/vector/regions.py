@@ -125,7 +125,7 @@ class Regions:
 
     def _note_background(self, labels: Array, sizes: Array) -> None:
         share = sizes[labels == 0].sum() / sizes.sum()
-        if share > 1 / 3 and all(each.value for each in self.spec.classes):
+        if share > 1 / 3 and all(each.value or not each.name for each in self.spec.classes):
             notify(
                 f"0 is taken as a class, and it is {share:.0%} of {self.name}; "
                 "if it is the background, pass --unlabelled 0"

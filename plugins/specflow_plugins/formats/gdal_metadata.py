@@ -42,6 +42,8 @@ def read_spec(dataset: Any, path: Path) -> sf.RasterSpec:
         full_scale=largest_code,
     )
     spec = _with_own_metadata(spec, dataset)
+    if not (spec.classes or spec.quantity) and (classes := _palette_classes(spec, dataset)):
+        spec = spec.replace(quantity="class", classes=classes, white_level=None, full_scale=None)
     return spec.replace(
         gcps=_read_gcps(dataset) or spec.gcps,
         rpcs=_read_rpcs(dataset),
@@ -124,6 +126,19 @@ def _read_rpcs(dataset: Any) -> RationalPolynomials | None:
         elif name.startswith("err_") and value == -1:  # not known
             terms[name] = None
     return RationalPolynomials(**terms)
+
+
+def _palette_classes(spec: sf.RasterSpec, dataset: Any) -> tuple[Category, ...]:
+    """A palette's indices are labels, unless it is a ramp of greys or colours a measurement."""
+    if dataset.colorinterp[0].name != "palette" or len(spec.bands) > 1 or spec.is_scaled:
+        return ()
+    colours = [colour[:3] for colour in dataset.colormap(1).values()]
+    while colours[-2:] == colours[-1:] * 2 and len(colours) > 2:  # padding, up to the type's size
+        colours.pop()
+    if all(red == green == blue for red, green, blue in colours):
+        return ()
+    listed = enumerate(colours)
+    return tuple(Category(value, None, colour) for value, colour in listed if value != spec.nodata)
 
 
 def _with_standard_legend(

@@ -260,7 +260,7 @@ def test_a_dry_run_tells_of_a_block_that_must_be_held(tmp_path, monkeypatch, cli
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        *(("a.pix", {"interleaving": each}) for each in ("BAND", "PIXEL", "FILE")),
+        *(("a.pix", {"interleaving": each}) for each in ("BAND", "PIXEL", "FILE", "TILED")),
         ("a.map", {}),
     ],
 )
@@ -372,3 +372,17 @@ def test_the_nodata_that_a_gis_put_beside_an_envi_file(tmp_path, marked):
             np.isnan(sf.open(path).read(decode=True)), dataset.read_masks() == 0
         )
     assert sidecar in sf.open(path).files
+
+
+@pytest.mark.parametrize("name", ["map.png", "map.tif", "map.gif"])
+def test_a_palette_image_keeps_its_colours_and_its_labels(tmp_path, rng, name):
+    picture = Image.fromarray(rng.choice(np.array([0, 2, 3], np.uint8), (20, 30)))
+    picture.putpalette([200, 0, 0, 9, 9, 9, 0, 150, 0, 0, 0, 0])
+    picture.save(tmp_path / name)
+    raster = sf.open(tmp_path / name)
+    for copy in ("copy.tif", "copy.png"):
+        raster.write(tmp_path / copy)
+        with Image.open(tmp_path / copy) as written:
+            np.testing.assert_array_equal(written.convert("RGB"), picture.convert("RGB"))
+    assert set(raster.pipe("resize", scale=0.4).read().flat) == set(raster.read().flat)
+    assert not sf.open(tmp_path / name, quantity="counts").pipe("smooth").spec.classes
