@@ -16,6 +16,7 @@ from specflow.raster.history import as_chain, merge_histories, value_changes
 from specflow.raster.metadata import Band
 from specflow.raster.source import ArraySource, Source
 from specflow.raster.spec import RasterSpec
+from specflow.raster.tone import same_colours
 from specflow.raster.window import Window
 
 _SHARED = (
@@ -26,7 +27,6 @@ _SHARED = (
     "full_scale",
     "tone",
     "resolution",
-    "icc_profile",
 )
 
 
@@ -44,6 +44,7 @@ class CombinedSource(Source):
             transform=placed.transform,
             history=merge_histories([spec.history for spec in specs]),
             marks_saturation=any(spec.marks_saturation for spec in specs),
+            icc_profile=next((spec.icc_profile for spec in specs if spec.icc_profile), None),
             **{name: _common(specs, name) for name in _SHARED},
         )
         self.block_shape = parts[0].block_shape
@@ -69,6 +70,7 @@ def name_pair(one: Source, other: Source) -> str:
 def check_same_meaning(verb: str, parts: Sequence[Source]) -> None:
     """Refuse parts whose values are not of one kind, band for band."""
     _check_same_stages(verb, parts)
+    _check_same_colours(verb, parts)
     reference = next((part for part in parts if part.spec.band_names), parts[0])
     first = reference.spec
     for part in parts:
@@ -99,6 +101,16 @@ def _check_same_stages(verb: str, parts: Sequence[Source]) -> None:
             raise InputError(
                 f"cannot {verb} {name_pair(one, other)}: they have been through different stages "
                 f"({as_chain(ours)} against {as_chain(theirs)}); leave one of them out"
+            )
+
+
+def _check_same_colours(verb: str, parts: Sequence[Source]) -> None:
+    known = [(part, part.spec.icc_profile) for part in parts if part.spec.icc_profile]
+    for (one, ours), (other, theirs) in itertools.pairwise(known):
+        if not same_colours(ours, theirs):
+            raise InputError(
+                f"cannot {verb} {name_pair(one, other)}: their ICC profiles are of different "
+                "colour spaces; bring them into one with `! render`"
             )
 
 

@@ -1,5 +1,6 @@
 """`merge`: grids, seams, glints, labels, and what the joined image keeps."""
 
+import imagecodecs
 import numpy as np
 import pytest
 import rasterio
@@ -152,6 +153,19 @@ def test_a_master_keeps_its_profile_ppi_and_credits(tmp_path, rng):
     np.testing.assert_array_equal(
         tifffile.imread(tmp_path / "master.tif"), picture.transpose(1, 2, 0)
     )
+
+
+def test_frames_are_joined_only_in_one_colour_space():
+    def frame(profile):
+        pixels = sf.from_array(np.full((3, 8, 8), 99, np.uint8), transform=Affine.scale(2))
+        return described(pixels, icc_profile=profile)
+
+    srgb, adobe = map(imagecodecs.cms_profile, ("srgb", "adobergb"))
+    edition = srgb[:80] + b"else" + srgb[84:]
+    assert merged(frame(None), frame(srgb), frame(edition)).spec.icc_profile == srgb
+    with pytest.raises(sf.InputError, match="different colour spaces"):
+        merged(frame(srgb), frame(adobe))
+    assert merged(*(frame(each).pipe("render") for each in (srgb, adobe))).spec.icc_profile
 
 
 def test_another_grid_or_pixel_size():
