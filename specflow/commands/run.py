@@ -79,9 +79,10 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
     def _run_batch(self) -> Outcome:
         formats = {suffix[1:] for writer in registry.writers for suffix in writer.suffixes}
         if (suffix := self.output.suffix[1:].lower()) in formats:
+            folder = self.output.parent if "{" in self.output.name else self.output.with_suffix("")
             raise OptionError(
                 f"a batch is written into a folder, not {self.output}; "
-                f"give -o {self.output.with_suffix('')} --format {suffix}"
+                f"give -o {folder} --format {suffix}"
             )
         chosen = (self.format or "tif").lower().lstrip(".")
         if chosen not in formats:

@@ -31,6 +31,7 @@ from specflow.interrupts import signals_as_interrupts
 from specflow.pipeline.recipe import Recipe
 from specflow.pipeline.tallies import Tallies, add_tallies, pop_emptiness
 from specflow.raster.reading import open_source
+from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.registry.discovery import registry
 from specflow.remote import RemotePath
@@ -149,23 +150,28 @@ def write_live(
         raise UsageError("this live stream has been read, and cannot be replayed")
     recipe = stored_as(recipe, options, lambda: np.zeros(0))
     # Planned as a large file first, so that what the format refuses is refused before any line.
-    final = writer.plan(recipe.spec.replace(height=_TALL, live=False), target.name, 256)
+    whole = recipe.spec.replace(height=_TALL, live=False)
+    adapted, stages = writer.adapted(whole)
+    for stage in stages:
+        whole = stage.plan(whole).spec
+    final = adapted.plan(whole, target.name, 256)
     staging = Staging(target, final)
     staging.check(writer, recipe.files, overwrite=options.overwrite)
     is_direct = writer.grows and final.levels == 1
     growing = writer if is_direct else next(each for each in registry.writers if each.grows)()
     store = target.absolute().with_name(f"{target.stem}.partial{growing.suffixes[0]}")
 
-    def publish() -> None:
+    def publish() -> RasterSpec:
         if is_direct:
             with staging.locked():
                 staging.check(writer, recipe.files, overwrite=options.overwrite)
                 staging.begin("live")
                 staging.publish(store)
-        else:
-            as_stored = options.model_copy(update={"dtype": None, "scale": None})
-            write(Recipe(open_source(store)), target, writer, as_stored)
-            shutil.rmtree(store)
+            return recipe.spec.replace(height=recorder.height, live=False)
+        as_stored = options.model_copy(update={"dtype": None, "scale": None})
+        result = write(Recipe(open_source(store)), target, writer, as_stored)
+        shutil.rmtree(store)
+        return result.spec
 
     with signals_as_interrupts(), runner_for(options, progress=options.progress) as runner:
         sink_of = partial(growing.plan, recipe.spec, store.name)
@@ -176,10 +182,9 @@ def write_live(
         with _new_store(store, recorder):
             runner.check_shared([store])
             _record(stream, recipe, recorder)
-            publish()
+            spec = publish()
     if reason := pop_emptiness(recorder.tallies):
         notify(reason)
-    spec = recipe.spec.replace(height=recorder.height, live=False)
     done = replace(plan, extent=spec.window)
     size = spec.window.pixels * spec.pixel_bytes
     return RunResult(target, spec, done, size, time.monotonic() - started, 0, recorder.tallies)

@@ -73,7 +73,8 @@ def preview_pixels(spec: RasterSpec, block: Array) -> Array:
     """8-bit sRGB (y, x, RGBA) from the stored values of `preview_bands`. Nodata is transparent."""
     bands = tuple(spec.bands[index] for index in preview_bands(spec))
     # Three bands of many are measurements, though alone they might pass for a picture.
-    is_part = len(bands) < len(spec.bands) and spec.quantity in (None, "counts")
+    measured = [band for band in spec.bands if band.name != "alpha"]
+    is_part = len(bands) < len(measured) and spec.quantity in (None, "counts")
     shown = spec.replace(bands=bands, height=block.shape[1], width=block.shape[2], live=False)
     step = registry.stages["display"]().plan(
         shown.replace(quantity="features") if is_part else shown

@@ -18,6 +18,7 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.options import suggest
+from specflow.raster.placement import reprojected
 from specflow.remote import as_path
 from specflow.tables.delimited import read_table
 from specflow.tables.workbooks import WORKBOOK_SUFFIXES
@@ -28,7 +29,6 @@ _LAYERS = (".gpkg", ".shp", ".geojson", ".fgb", ".gml", ".kml", ".gdb")
 _ARCHIVES = (".zip", ".kmz")
 _TABLES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
 VECTOR_SUFFIXES = (*_LAYERS, *_ARCHIVES, *_TABLES, *_SHAPEFILE_PARTS, ".json")
-_TRANSFORM_BATCH = 2**16  # rasterio returns coordinates as Python lists
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +83,16 @@ class Features:
             )
         if same_crs(self.crs, crs):
             return self
-        points = reproject(shapely.get_coordinates(self.geometries), self.crs, crs)
-        if not np.isfinite(points).all():
-            box = ", ".join(f"{edge:.8g}" for edge in shapely.total_bounds(self.geometries))
-            raise InputError(
-                f"{self.path} says that it is in {crs_name(self.crs)}, but its coordinates ({box}) "
-                f"cannot be brought from there to {crs_name(crs)}; correct its CRS "
-                "(GeoJSON that names none is in degrees)"
-            )
+        given = shapely.get_coordinates(self.geometries)
+        for some in (given[:100], given):  # A few go first, since each point that fails is slow.
+            points = reproject(some, self.crs, crs)
+            if not np.isfinite(points).all():
+                box = ", ".join(f"{edge:.8g}" for edge in shapely.total_bounds(self.geometries))
+                raise InputError(
+                    f"{self.path} says that it is in {crs_name(self.crs)}, but its coordinates "
+                    f"({box}) cannot be brought from there to {crs_name(crs)}; correct its CRS "
+                    "(GeoJSON that names none is in degrees)"
+                )
         moved = shapely.set_coordinates(self.geometries.copy(), points)
         return dataclasses.replace(self, geometries=moved, crs=crs)
 
@@ -116,18 +118,7 @@ def crs_name(text: str) -> str:
 
 def reproject(points: Array, source: str, target: str) -> Array:
     """Points (n, 2) in another CRS; not finite where they cannot be brought there."""
-    import rasterio.warp
-    from rasterio._err import CPLE_BaseError
-
-    both = parse_crs(source), parse_crs(target)
-    moved = np.full(points.shape, np.nan)
-    try:
-        for start in range(0, len(points), _TRANSFORM_BATCH):
-            part = slice(start, start + _TRANSFORM_BATCH)
-            moved[part] = np.transpose(rasterio.warp.transform(*both, *points[part].T))
-    except CPLE_BaseError:
-        moved[:] = np.nan
-    return moved
+    return reprojected(points.T, parse_crs(source).to_wkt(), parse_crs(target).to_wkt()).T
 
 
 def read_features(

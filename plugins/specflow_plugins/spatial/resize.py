@@ -49,7 +49,8 @@ class Rotate(sf.Stage):
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         from affine import Affine
 
-        turn = Affine.rotation(-self.degrees)
+        is_shown_mirrored = spec.orientation in (2, 4, 5, 7)
+        turn = Affine.rotation(self.degrees if is_shown_mirrored else -self.degrees)
         cosine, sine = abs(turn.a), abs(turn.b)
         width = math.ceil(spec.width * cosine + spec.height * sine)
         height = math.ceil(spec.width * sine + spec.height * cosine)

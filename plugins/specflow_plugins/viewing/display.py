@@ -166,7 +166,8 @@ def _white_of_picture(spec: sf.RasterSpec) -> float | None:
     """The value of white, if the raster is a finished picture and not measurements."""
     is_eight_bit = spec.largest_code == 255 and spec.quantity in (None, "counts")
     is_picture = spec.quantity == "rgb" or spec.tone == "encoded" or is_eight_bit
-    if not (spec.icc_profile or (is_picture and len(spec.bands) in (1, 3))):
+    is_rgba = len(spec.bands) == 4 and spec.bands[3].name == "alpha"
+    if not (spec.icc_profile or (is_picture and (len(spec.bands) in (1, 3) or is_rgba))):
         return None
     return None if spec.quantity == "lab" else spec.largest_code or spec.white_level or 1.0
 

@@ -83,12 +83,13 @@ class IiifWriter(_TileWriter):
 
     url: str | None = sf.option(
         None,
-        "IIIF: the address at which the folder will be served. By default its name alone, which "
-        "serves a page that lies beside it.",
+        "IIIF: the address of the directory that will hold NAME.iiif. Without it, the tiles serve "
+        "a page that lies beside them.",
     )
 
     def plan(self, spec: sf.RasterSpec, name: str, side: int) -> sf.Sink:
-        url = (self.url or quote(name)).rstrip("/")
+        parent = (self.url or "").rstrip("/").removesuffix(f"/{quote(name)}")
+        url = f"{parent}/{quote(name)}" if self.url else quote(name)
         return _Iiif(spec, name, url=url, **self._layout(side))
 
     def recognises(self, path: Path) -> bool:

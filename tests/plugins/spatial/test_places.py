@@ -8,6 +8,7 @@ from rasterio import features, warp
 import specflow as sf
 from specflow.raster import Category
 from specflow.raster.source import ArraySource
+from specflow.vector import reproject
 from support import CRS, TRANSFORM
 
 
@@ -131,3 +132,10 @@ def test_a_local_grid_has_no_place_on_the_earth(image, values):
         local.pipe("warp", crs=CRS)
     with pytest.raises(sf.InputError, match="its CRS"):
         image.pipe("stack", layer=local).read()
+
+
+def test_a_point_with_no_place_spoils_no_other():
+    moved = reproject(np.array([[27.0, 60], [27, 600]]), "EPSG:4326", "EPSG:32635")
+    assert moved[0, 0] == pytest.approx(500_000)
+    assert np.isnan(moved[1]).all()
+    assert reproject(np.empty((0, 2)), "EPSG:4326", "EPSG:32635").shape == (0, 2)

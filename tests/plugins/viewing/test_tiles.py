@@ -43,9 +43,9 @@ def test_tiles_are_upright(tmp_path, rng, orientation):
 
 def test_iiif_has_each_request_that_its_information_implies(tmp_path, cli):
     sf.from_array(np.full((3, 300, 1030), 90, np.uint8)).write(tmp_path / "a.tif")
-    cli("run a.tif -o a.iiif --url https://example.org/a/")
+    cli("run a.tif -o a.iiif --url https://example.org/")
     information = json.loads((tmp_path / "a.iiif/info.json").read_text())
-    assert (information["id"], information["profile"]) == ("https://example.org/a", "level0")
+    assert (information["id"], information["profile"]) == ("https://example.org/a.iiif", "level0")
     for factor in information["tiles"][0]["scaleFactors"]:
         for x in range(0, 1030, side := 256 * factor):
             for y in range(0, 300, side):
@@ -65,3 +65,40 @@ def test_only_our_own_tiles_are_replaced(tmp_path, cli, output, folder):
     (tmp_path / folder / "notes.txt").write_text("mine")
     cli("run a.tif --overwrite -o", output, status=2)
     assert (tmp_path / folder / "notes.txt").exists()
+
+
+def test_each_image_of_a_batch_has_its_own_address(tmp_path, cli):
+    for name in "ab":
+        sf.from_array(np.full((3, 8, 8), 90, np.uint8)).write(tmp_path / f"{name}.tif")
+    cli("run a.tif b.tif --each -o site --format iiif --url https://example.org/site")
+    information = json.loads((tmp_path / "site/b.iiif/info.json").read_text())
+    assert information["id"] == "https://example.org/site/b.iiif"
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.dzi", {}), ("a.tif", {"iiif": True})])
+def test_a_live_stream_becomes_a_picture(tmp_path, rng, name, options):
+    lines = rng.integers(0, 4000, (20, 5, 30), np.uint16)
+    written = sf.from_lines(lines).write(tmp_path / name, **options).spec
+    assert (written.shape, written.dtype) == ((3, 20, 30), np.uint8)
+
+
+def test_a_picture_with_alpha_keeps_its_colours(tmp_path, rng):
+    pixels = rng.integers(80, 160, (8, 8, 4), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    picture = sf.open(tmp_path / "a.png")
+    picture.write(tmp_path / "b.png")
+    picture.write(tmp_path / "b.dzi", tile_format="png")
+    for name in ("b.png", "b_files/3/0_0.png"):
+        with Image.open(tmp_path / name) as shown:
+            np.testing.assert_array_equal(shown.convert("RGB"), pixels[..., :3])
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_rotate_turns_clockwise_as_the_picture_is_shown(tmp_path, rng, orientation):
+    pixels = rng.integers(0, 255, (4, 6, 3), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, extratags=[(274, "H", 1, orientation)])
+    picture = sf.open(tmp_path / "a.tif")
+    picture.write(tmp_path / "a.png")
+    picture.pipe("rotate", degrees=90).write(tmp_path / "b.png")
+    with Image.open(tmp_path / "a.png") as before, Image.open(tmp_path / "b.png") as after:
+        np.testing.assert_array_equal(after, np.rot90(before, -1))
