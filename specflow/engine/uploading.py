@@ -4,9 +4,11 @@ The journal, and any file that chunks share, are staged on this machine. Chunks 
 their own go from the workers to `OUTPUT.partial/` in the store, and are copied into place there.
 """
 
+import operator
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -55,8 +57,14 @@ class FileUpload(Staging):
         if not writer.writes_urls:
             raise OptionError(f"{writer.name} is not written to a URL; end it in .zarr or .tif")
         refuse_inputs(self.url, inputs)
-        names = [self.sink.name, *self.sink.companions]
-        concurrently(lambda n: check_object(self.url.with_name(n), overwrite=overwrite), names)
+        paths = map(self.url.with_name, reversed(self._names))
+        checks = [partial(check_object, path, overwrite=overwrite) for path in paths]
+        if not self.url.stored.is_on_web:
+            checks.append(partial(self._check_folder, writer, overwrite))
+        concurrently(operator.call, checks)
+
+    def _check_folder(self, writer: Writer, overwrite: bool) -> None:
+        """A file can stand beside a folder of the same name."""
 
     def publish(self, built: Path | None = None) -> None:
         self._whole.touch()
@@ -80,8 +88,7 @@ class FolderUpload(FileUpload):
     def kept_in(self) -> str:
         return f"{self._partial}, with their journal in {self.root}"
 
-    def check(self, writer: Writer, inputs: Iterable[Path], *, overwrite: bool) -> None:
-        super().check(writer, inputs, overwrite=overwrite)
+    def _check_folder(self, writer: Writer, overwrite: bool) -> None:
         if not self.url.stored.names():
             return
         # It is there while an output of ours is half in place, and names the job.
@@ -115,13 +122,13 @@ class FolderUpload(FileUpload):
 
     def publish(self, built: Path | None = None) -> None:
         journal, parent = self._journal, self.url.parent
-        journal.look()
+        _, present = concurrently(operator.call, [journal.look, self.url.stored.listing])
         placed = [each for chunk in journal for each in journal[chunk]]
         if not all(map(journal.is_intact, placed)):
             raise WriteError(f"finished chunks have gone from {self._partial}")
         chunks = {each.file for each in placed}
         (self._partial / _PUBLISHING).stored.put(self._job.read_bytes())
-        old = (f"{self.url.name}/{name}" for name in self.url.stored.listing())
+        old = (f"{self.url.name}/{name}" for name in present)
         parent.stored.delete(sorted(set(old) - chunks, key=_depth))
         concurrently(lambda n: (self._staged / n).stored.copy_to((parent / n).stored), chunks)
         files = filter(Path.is_file, self.folder.rglob("*"))
@@ -148,7 +155,8 @@ class _UploadJournal(Journal):
         self._listed = self.folder.stored.listing()
 
     def recover(self, workers: int) -> None:
-        self.look()
+        if self.path.exists():
+            self.look()
         super().recover(workers)
 
     def is_intact(self, placed: Placed) -> bool:

@@ -1,5 +1,6 @@
 """A URL as a `Path`, so that options, readers and fingerprints take it like any other."""
 
+import contextlib
 import dataclasses
 import functools
 import glob
@@ -105,6 +106,10 @@ class RemotePath(_ConcretePath):
     def parent(self) -> Self:
         return self._at(PurePosixPath(self.stored.key).parent)
 
+    @property
+    def parents(self) -> tuple[Self, ...]:
+        return (self.parent, *self.parent.parents) if self.stored.key else ()
+
     def with_name(self, name: str) -> Self:
         return self.parent / name
 
@@ -127,7 +132,26 @@ class RemotePath(_ConcretePath):
 
     @property
     def version(self) -> Version | None:
-        return self._remembered("version") if self.stored.key else None
+        if not self.stored.key or self._is_ruled_out():
+            return None
+        if self.name in _ZARR_METADATA and ("version", self.stored.key) not in self._known:
+            self.parent._look_for_zarr()
+        found: Version | None = self._remembered("version")
+        return found
+
+    def _is_ruled_out(self) -> bool:
+        """Whether its folder is known to be a file, or to list no such name."""
+        folder = self.parent.stored.key
+        as_file, names = self._known.get(("version", folder)), self._known.get(("names", folder))
+        is_unlisted = names is not None and self.name not in names
+        return bool(self.stored.key and (is_unlisted or (as_file and as_file.size)))
+
+    def _look_for_zarr(self) -> None:
+        """Ask at once for the metadata that a reader would ask for one by one."""
+        members = (self / name for name in _ZARR_METADATA)
+        wanted = [member for member in members if not member._is_ruled_out()]
+        with contextlib.suppress(AccessRefused):
+            concurrently(lambda member: member._remembered("version"), wanted)
 
     def _required_version(self) -> Version:
         if not (version := self.version):
@@ -143,7 +167,7 @@ class RemotePath(_ConcretePath):
 
     def is_dir(self, **_: Any) -> bool:
         """A web server lists no folders, so there only a Zarr store counts as one."""
-        if self.is_file():
+        if self.is_file() or self._is_ruled_out():
             return False
         if self.stored.is_on_web:
             return any(concurrently(RemotePath.is_file, (self / name for name in _ZARR_METADATA)))
@@ -160,10 +184,13 @@ class RemotePath(_ConcretePath):
 
     def iterdir(self) -> Any:
         names = self._zarr_members() if self.stored.is_on_web else self._remembered("names")
-        return (self / name for name in names)
+        members = [self / name for name in names]
+        if self.suffix == ".zarr":
+            concurrently(lambda member: member.is_dir() and member._look_for_zarr(), members)
+        return iter(members)
 
     def _zarr_members(self) -> list[str]:
-        for folder in (self, self.parent, self.parent.parent):
+        for folder in (self, *self.parents[:2]):
             for name in filter(lambda name: (folder / name).is_file(), (".zmetadata", "zarr.json")):
                 document = json.loads((folder / name).read_bytes())
                 if keys := (document.get("consolidated_metadata") or document).get("metadata"):
