@@ -213,8 +213,10 @@ class RasterSpec(Signature):
         number = text.removesuffix("nm").strip()
         if self.wavelengths and text.endswith("nm") and number.replace(".", "", 1).isdecimal():
             return self._nearest_band(float(number), self.wavelengths)
-        named = f"{suggest(text, names)} Or" if all(names) else "name them with --bands, or"
-        raise OptionError(f"there is no band {band!r}; {named} give a number, 1 to {len(names)}")
+        named = suggest(text, names) if all(names) else "name them with --bands"
+        raise OptionError(
+            f"there is no band {band!r}; {named} (or give a number, 1 to {len(names)})"
+        )
 
     def _nearest_band(self, target: float, centres: Sequence[float]) -> int:
         index = int(np.argmin(np.abs(np.subtract(centres, target))))
