@@ -51,3 +51,8 @@ def in_nanometres(centres: Array, widths: Array, unit: str | None) -> tuple[Leng
             return tuple(float(f"{nm:.{digits}g}") if 0 < nm < 1e300 else None for nm in values)
 
         return lengths(centres * factor), lengths(widths * factor)
+
+
+def band_lengths(centres: Array, widths: Array, unit: str) -> tuple[Lengths, Lengths]:
+    """Bands' centres and widths in nm, from the unit that a file names, or else the evident one."""
+    return in_nanometres(centres, widths, spectral_unit(unit) if unit else evident_unit(centres))

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, model_validator
 
 from specflow.api.arrays import georeferencing
-from specflow.api.file_order import expand, natural_key, stack_order
 from specflow.api.overrides import Overrides, can_hold
 from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.errors import OptionError
+from specflow.file_order import expand, natural_key, stack_order
 from specflow.identity import digest
 from specflow.options import Options, flag, locate, option
 from specflow.raster.combined import AlphaSource
@@ -60,7 +60,8 @@ class OpenOptions(Overrides):
 
     @classmethod
     def extra_options(cls) -> list[type[Options]]:
-        return [reader.options for reader in registry.readers if reader.options.model_fields]
+        declared = dict.fromkeys(reader.options for reader in registry.readers)
+        return [options for options in declared if options.model_fields]
 
     @property
     def command_extras(self) -> dict[str, Any]:

@@ -10,12 +10,13 @@ from specflow.api.opening import OpenOptions, expanded
 from specflow.api.raster import Raster
 from specflow.api.scenes import Inputs
 from specflow.commands.command import Command, Message, Outcome
-from specflow.errors import InputError
+from specflow.errors import InputError, OptionError
 from specflow.learning.trained import load_model
 from specflow.limits import require_file
 from specflow.options import option
 from specflow.raster.combined import CombinedSource
 from specflow.raster.metadata import Signature
+from specflow.raster.reading import variables_in
 from specflow.raster.spec import RasterSpec
 from specflow.registry.discovery import registry
 from specflow.report.sections import show
@@ -53,7 +54,18 @@ class Info(SpectraOptions, OpenOptions, Command):
                 if spec := reader.describe(given):
                     found = {"path": str(given), "kind": "header without its data file"}
                     return found | _pixels(self.describe(spec))
+            if variables := variables_in(given, self.reader):
+                return self._container(given) | {"variables": variables}
         return self._raster([given])
+
+    def _container(self, path: Path) -> dict[str, Any]:
+        """Its variables are listed even if one has yet to be chosen."""
+        try:
+            return self._raster([path])
+        except OptionError as error:
+            if self.values_for(OpenOptions):
+                raise
+            return {"path": str(path), "kind": "file of arrays", "to_open": str(error)}
 
     def _raster(self, inputs: Sequence[Path | Raster]) -> dict[str, Any]:
         raster = self.open_inputs(inputs)
@@ -185,7 +197,9 @@ def _lines(details: dict[Any, Any], indent: str) -> list[str]:
     lines = []
     for key, value in shown.items():
         label = f"{indent}{str(key).replace('_', ' '):{width}}  "
-        if isinstance(value, dict):
+        if key == "variables":  # Their names keep their underscores.
+            lines.append(label + f"\n{'':{len(label)}}".join(map(": ".join, value.items())))
+        elif isinstance(value, dict):
             if inner := _lines(value, indent + "  "):
                 lines += [label.rstrip(), *inner]
         elif key in ("files", "history"):

@@ -46,6 +46,6 @@ class Plugins(Command):
                 f"{provider}" + (f"\n  BROKEN: {provider.error}" if provider.error else "")
             )
             for kind, names in offers.items():
-                indents = {"initial_indent": f"  {kind:11}", "subsequent_indent": " " * 13}
+                indents = {"initial_indent": f"  {kind:10} ", "subsequent_indent": " " * 13}
                 lines.append(textwrap.fill(", ".join(names), 90, break_on_hyphens=False, **indents))  # type: ignore[arg-type]
         return Message("\n".join(lines), found)

@@ -5,7 +5,7 @@ from specflow.raster.combined import common_spec
 from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
 from specflow.raster.credits import Credits
 from specflow.raster.grids import regridded
-from specflow.raster.labelled import LabelledSource
+from specflow.raster.labelled import LabelledSource, axis_roles
 from specflow.raster.metadata import Category, Viewing, bands_at, bands_named, class_colour
 from specflow.raster.overlaps import Overlap, extent_in, outline_in
 from specflow.raster.placement import Placement, reprojected
@@ -13,6 +13,7 @@ from specflow.raster.preview import for_screens, is_srgb, preview_bands, preview
 from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.saturation import saturation_level
 from specflow.raster.stack import StackSource, crs_difference, grid_difference
+from specflow.wavelength_units import band_lengths
 
 __all__ = [
     "Category",
@@ -28,6 +29,8 @@ __all__ = [
     "StackSource",
     "Variable",
     "Viewing",
+    "axis_roles",
+    "band_lengths",
     "bands_at",
     "bands_named",
     "cf_metadata",

@@ -23,9 +23,11 @@ from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
-_Y_NAMES = {"y", "lat", "latitude", "row", "line", "northing"}
-_X_NAMES = {"x", "lon", "longitude", "col", "column", "sample", "easting"}
-_BAND_NAMES = {"band", "bands", "wavelength", "wavelengths", "wl", "wvl", "channel", "c"}
+_AXIS_NAMES = {
+    "y": "y lat latitude row line northing downtrack scanline projection_y_coordinate",
+    "x": "x lon longitude col column sample easting crosstrack projection_x_coordinate",
+    "band": "band wavelength wl wvl channel c radiation_wavelength",
+}
 _SAMPLE_SIDE = 64
 
 
@@ -40,7 +42,7 @@ class LabelledSource(Source):
     ) -> None:
         """`as_stored` says that no arithmetic has been done on the values since they were saved."""
         self.array = image.data
-        self.axes = _raster_axes(image.dimensions, self.array.shape)
+        self.axes = _raster_axes(axis_roles(image.dimensions, coordinates), self.array.shape)
         count, height, width = (1, *(self.array.shape[axis] for axis in self.axes))[-3:]
         dtype = _pixel_type(image)
         markers = _nodata_values(image, dtype)
@@ -109,15 +111,27 @@ class LabelledSource(Source):
         )
 
 
-def _raster_axes(dimensions: Sequence[str], shape: Sequence[int]) -> tuple[int, ...]:
+def axis_roles(dimensions: Sequence[str], coordinates: Mapping[str, Variable]) -> list[str]:
+    """For each dimension, "y", "x", "band" or "", as its name or its coordinate tells."""
+    roles: list[str] = []
+    for name in dimensions:
+        stated = coordinates[name].attributes if name in coordinates else {}
+        clues = (name, stated.get("axis"), stated.get("standard_name"))
+        words = {str(clue).lower().removesuffix("s") for clue in clues}
+        fitting = (role for role, names in _AXIS_NAMES.items() if words & set(names.split()))
+        roles.append(next((role for role in fitting if role not in roles), ""))
+    return roles
+
+
+def _raster_axes(roles: Sequence[str], shape: Sequence[int]) -> tuple[int, ...]:
     """The positions of (band,) y and x. Where the names do not tell, that is their order."""
 
-    def named(names: set[str]) -> list[int]:
-        return [axis for axis, name in enumerate(dimensions) if name.lower() in names][:1]
+    def named(role: str) -> list[int]:
+        return [roles.index(role)] if role in roles else []
 
-    plane = named(_Y_NAMES) + named(_X_NAMES)
+    plane = named("y") + named("x")
     if len(plane) < 2:
-        plane = [axis for axis in range(len(shape)) if axis not in named(_BAND_NAMES)][-2:]
+        plane = [axis for axis in range(len(shape)) if axis not in named("band")][-2:]
     others = [axis for axis in range(len(shape)) if axis not in plane]
     long = [axis for axis in others if shape[axis] != 1]
     if len(plane) < 2 or len(long) > 1:
@@ -125,7 +139,7 @@ def _raster_axes(dimensions: Sequence[str], shape: Sequence[int]) -> tuple[int, 
             f"an image has rows, columns and at most bands, but this array is {tuple(shape)}; "
             "select an image from it in xarray, and pass that to sf.from_xarray"
         )
-    return *(long or named(_BAND_NAMES) or others)[:1], *plane
+    return *(long or named("band") or others)[:1], *plane
 
 
 def _along(coordinates: Mapping[str, Variable], band: Sequence[str]) -> dict[str, Variable]:

@@ -44,6 +44,11 @@ def open_sources(
     return sources
 
 
+def variables_in(path: Path, reader_name: str | None) -> dict[str, str]:
+    """The images that a file holds, if its format names them."""
+    return _reader_for(path, reader_name).variables(path)
+
+
 def _reader_for(path: Path, name: str | None) -> Reader:
     """The one that is named, or else the first to accept: plugins' go before the built-in ones."""
     is_remote = isinstance(path, RemotePath)

@@ -99,6 +99,10 @@ class Reader(ABC):
         """For `info`: the spec in a file that only describes pixels, such as a lone header."""
         return None
 
+    def variables(self, path: Path) -> dict[str, str]:
+        """For `info`: the name and the layout of each image, in a file that can hold several."""
+        return {}
+
 
 def as_pixels(values: Any) -> Array:
     """Values in memory as an array of a type that files can hold. Masked cells become NaN."""

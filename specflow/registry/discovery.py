@@ -23,10 +23,14 @@ if TYPE_CHECKING:
     from specflow.raster.source import Reader
     from specflow.sampling.truth import Truth
     from specflow.spectra.sensor import Sensor
+    from specflow.spectra.stored import SpectraReader
 
 T = TypeVar("T")
 
-KINDS = ("stage", "estimator", "kernel", "reader", "writer", "sensor", "truth", "command")
+KINDS = (
+    *("stage", "estimator", "kernel", "reader", "spectra_reader"),
+    *("writer", "sensor", "truth", "command"),
+)
 _DISTRIBUTION = "specflow-imaging"
 # No plugin can have had these names first, and stored models and pipelines mean ours by them.
 _SINCE_FIRST_RELEASE = {
@@ -122,6 +126,7 @@ class Registry:
         self.estimators: Catalogue[type[Estimator]] = Catalogue("estimator", self)
         self.kernels: Catalogue[Kernel] = Catalogue("kernel", self)
         self.readers: Catalogue[Reader] = Catalogue("reader", self)
+        self.spectra_readers: Catalogue[SpectraReader] = Catalogue("spectra_reader", self)
         self.writers: Catalogue[type[Writer]] = Catalogue("writer", self)
         self.sensors: Catalogue[Sensor] = Catalogue("sensor", self)
         self.truths: Catalogue[type[Truth]] = Catalogue("truth", self)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from specflow.raster.source import Reader
     from specflow.sampling.truth import Truth
     from specflow.spectra.sensor import Sensor
+    from specflow.spectra.stored import SpectraReader
 
 hookimpl = pluggy.HookimplMarker("specflow")
 _hookspec = pluggy.HookspecMarker("specflow")
@@ -39,6 +40,11 @@ def specflow_kernels() -> Iterable[Kernel] | None:
 @_hookspec
 def specflow_readers() -> Iterable[Reader] | None:
     """Readers of raster files."""
+
+
+@_hookspec
+def specflow_spectra_readers() -> Iterable[SpectraReader] | None:
+    """Readers of files of spectra, which go before the built-in text formats."""
 
 
 @_hookspec

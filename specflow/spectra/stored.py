@@ -1,9 +1,11 @@
 """Spectra as a file stores them, and the checks and scaling that every format shares."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,6 +18,8 @@ _BRIGHTEST = 1.5  # fluorescence and gloss take a reflectance past 1, but seldom
 _DARK, _WHITEST = 0.3, 1.1
 ROUNDING_NM = 0.51  # some files round their wavelengths to whole numbers
 _FAR_BELOW_ZERO, _MOST_NOISE = -0.5, 0.1
+_FINELY_SAMPLED, _RUN = 500, 25  # wavelengths
+_FEWEST_LEAPS = 6
 _GAP_MARKER = re.compile(r"-9[9.]{2,}|-32768|.*e\+\d+")
 
 
@@ -112,6 +116,20 @@ class RawSpectra:
             raise InputError(f"{path}: spectrum {name} {problem} at {nm[column]:g} nm; {remedy}")
 
 
+class SpectraReader(ABC):
+    """Reads one kind of file of spectra. The core checks and scales what it finds."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def accepts(self, path: Path) -> bool:
+        """Whether the file is of this kind, judged by its name or first bytes."""
+
+    @abstractmethod
+    def read(self, path: Path, *, reflectance: bool) -> RawSpectra:
+        """The spectra. If `reflectance` is asked for and the file has none, raise `InputError`."""
+
+
 def _same_wavelengths(ours: Array, theirs: Array) -> bool:
     return len(ours) == len(theirs) and np.allclose(np.sort(ours), np.sort(theirs), 0, ROUNDING_NM)
 
@@ -129,8 +147,17 @@ def evident_scale(values: Array) -> float | None:
     return None
 
 
+def _without_spikes(values: Array) -> Array:
+    """Where little light arrives, as in water bands, a field spectrum leaps from band to band."""
+    leaps = np.diff(values > _BRIGHTEST, axis=1).sum(axis=1).max()  # A narrow peak has two.
+    if values.shape[1] < _FINELY_SAMPLED or leaps < _FEWEST_LEAPS:
+        return values
+    runs = values[:, : values.shape[1] // _RUN * _RUN].reshape(len(values), -1, _RUN)
+    return np.asarray(np.median(runs, axis=2))
+
+
 def scale_or_refuse(path: Path, values: Array) -> float:
-    if scale := evident_scale(values):
+    if scale := evident_scale(values) or evident_scale(_without_spikes(values)):
         return scale
     raise InputError(
         f"{path} has values up to {values.max():g}, half of them below {np.median(values):g}, "

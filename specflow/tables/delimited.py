@@ -43,12 +43,16 @@ def read_table(path: str | Path, *, header: bool | None = None, sheet: str | Non
     return parse_table(file, read_table_text(file, sheet), header=header)
 
 
-def read_table_text(path: Path, sheet: str | None = None) -> str:
+def read_table_text(path: Path, sheet: str | None = None, *, errors: str = "strict") -> str:
     """The text of a file that should hold a table."""
     if path.suffix.lower() == ".numbers":
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8)")
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
-    text = sheet_text(path, sheet) if is_workbook else limits.read_text(path, limits.TABLE_BYTES)
+    text = (
+        sheet_text(path, sheet)
+        if is_workbook
+        else limits.read_text(path, limits.TABLE_BYTES, errors=errors)
+    )
     if text.count("\n") > MOST_LINES:
         raise InputError(f"{path} has more than the limit of {MOST_LINES:,} lines")
     return unicodedata.normalize("NFC", text)  # macOS stores an accent apart from its letter

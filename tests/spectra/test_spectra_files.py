@@ -207,11 +207,11 @@ def test_noise_below_zero_is_kept_and_marks_of_gaps_are_not(read):
 @pytest.mark.parametrize(
     ("name", "scale", "nm", "value"),
     [
-        ("asd_export.txt", 1, 350, 0.98379368955811),
+        ("asd_export.txt", None, 350, 0.98379368955811),
         ("asd_soil.tsv", None, 2500, 0.255905000597592),
         ("avantes.ttt", None, 300, 0.031487),
         ("ecostress.txt", None, 400, 0.007832),
-        ("ocean_optics.txt", 100, 888.2, 0.31818),
+        ("ocean_optics.txt", None, 888.2, 0.31818),
         ("ocean_optics_commas.txt", None, 884.34, 0.25222),
         ("psr.sed", None, 350, 0.038833),
         ("svc.sig", None, 338.2, 0.0856),
@@ -223,10 +223,9 @@ def test_real_field_spectra(data, name, scale, nm, value):
     assert spectra.at([nm]).values.tolist() == [[pytest.approx(value)]]
 
 
-@pytest.mark.parametrize(("name", "cause"), [("asd.asd", "binary"), ("psr_counts.sed", "reading")])
-def test_real_field_files_without_reflectance_as_text(data, name, cause):
-    with pytest.raises(sf.InputError, match=cause):
-        sf.read_spectra(data / "field-spectra" / name, scale=100)
+def test_a_real_field_file_without_reflectance(data):
+    with pytest.raises(sf.InputError, match="reading"):
+        sf.read_spectra(data / "field-spectra" / "psr_counts.sed", scale=100)
 
 
 def test_the_scale_can_be_stated(read):

@@ -2,6 +2,9 @@
 
 import specflow as sf
 from specflow.sampling import Rows
+from specflow.spectra import SpectraReader
+from specflow_plugins.formats.asd import AsdReader
+from specflow_plugins.formats.containers import ContainerReader
 from specflow_plugins.formats.envi_reader import EnviReader
 from specflow_plugins.formats.envi_writer import EnviWriter
 from specflow_plugins.formats.gdal_reader import GdalReader
@@ -14,7 +17,12 @@ from specflow_plugins.formats.zarr_writer import ZarrWriter
 
 @sf.hookimpl
 def specflow_readers() -> list[sf.Reader]:
-    return [EnviReader(), GdalReader(), RawReader(), ZarrReader()]
+    return [ContainerReader(), EnviReader(), GdalReader(), RawReader(), ZarrReader()]
+
+
+@sf.hookimpl
+def specflow_spectra_readers() -> list[SpectraReader]:
+    return [AsdReader()]
 
 
 @sf.hookimpl

@@ -1,50 +1,247 @@
-"""Files of arrays whose axes GDAL misreads, or which it does not know: they are refused."""
+"""Files of named arrays: NetCDF, HDF5, MATLAB and NumPy."""
 
+import dataclasses
+import math
 import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 import specflow as sf
+from specflow.options import suggest
+from specflow.raster import LabelledSource, Variable
+from specflow_plugins.formats import container_metadata as metadata
+from specflow_plugins.formats import stored_arrays
 from specflow_plugins.formats.gdal import open_dataset
+from specflow_plugins.formats.gdal_reader import GdalReader
+from specflow_plugins.formats.hdf5 import hdf5_variables
+from specflow_plugins.formats.named_arrays import (
+    ArrayOptions,
+    as_bands,
+    by_role,
+    input_errors,
+    shown,
+    stated_roles,
+)
 
-_HDF5 = b"\x89HDF"
-_ARRAY = "sf.from_array({}).write('cube.zarr')"
-# By a file's first bytes: its kind, and the Python that converts it.
-_KINDS = {
-    b"MATLAB 7.3": ("MATLAB 7.3", _ARRAY.format("h5py.File({path!r})[NAME][:].swapaxes(-1, -2)")),
-    b"MATLAB": ("MATLAB", _ARRAY.format("scipy.io.loadmat({path!r})[NAME].transpose(2, 0, 1)")),
-    b"\x93NUMPY": ("NumPy", _ARRAY.format("numpy.load({path!r}).transpose(2, 0, 1)")),
-    b"CDF": ("NetCDF", "sf.from_xarray(xarray.open_dataset({path!r})[NAME]).write('cube.zarr')"),
-    _HDF5: ("HDF5", _ARRAY.format("h5py.File({path!r})[NAME][:].transpose(2, 0, 1)")),
+# By a file's first bytes.
+_KINDS: dict[bytes, Callable[[Path], dict[str, Variable]]] = {
+    b"MATLAB 7.3": hdf5_variables,
+    b"MATLAB 5": stored_arrays.matlab_variables,
+    b"\x93NUMPY": stored_arrays.numpy_variables,
+    b"CDF\1": stored_arrays.netcdf_variables,
+    b"CDF\2": stored_arrays.netcdf_variables,
+    b"\x89HDF": hdf5_variables,
 }
+_RASTERS_IN_HDF5 = (".kea", ".bag")
+_SHORT_NAMES = {"longitude": "lon", "latitude": "lat"}
 
 
-def refuse_container(path: Path) -> None:
-    """Refuse such a file, unless GDAL finds one image on a map grid in it."""
-    if not path.is_file():
-        return
+class ContainerReader(sf.Reader):
+    """NetCDF, HDF5, MATLAB and NumPy files."""
+
+    name = "arrays"
+    options = ArrayOptions
+
+    def accepts(self, path: Path) -> bool:
+        return path.is_file() and path.suffix.lower() not in _RASTERS_IN_HDF5 and bool(_kind(path))
+
+    def variables(self, path: Path) -> dict[str, str]:
+        try:
+            container = Container(path)
+        except sf.InputError:  # `open` says why, unless GDAL can read the file.
+            return {}
+        return {name: container.layout(name) for name in container.images}
+
+    def open(
+        self, path: Path, variable: Sequence[str] | None = None, axes: Sequence[str] | None = None
+    ) -> sf.Source:
+        may_be_map = not (variable or axes)
+        # GDAL needs no extra to understand a map's projection.
+        if may_be_map and _kind(path).startswith(b"CDF") and _is_map(path):
+            return GdalReader().open(path)
+        try:
+            container = Container(path)
+            names = [container.find(name) for name in variable or ()] or [container.main_image()]
+            with input_errors(f"{path} is damaged, or its metadata is not understood"):
+                parts = [ContainerSource(container, name, axes) for name in names]
+        except sf.InputError:
+            if may_be_map and _is_map(path):
+                return GdalReader().open(path)
+            raise
+        return as_bands(parts, names)
+
+
+class Container:
+    """The variables of a file, by their paths in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, kind = path, _kind(path)
+        with input_errors(f"{path} is damaged or cut short"):
+            self.variables = _KINDS[kind](path)
+        self.is_matlab = kind.startswith(b"MATLAB")
+        # HDF5 lists the axes of a MATLAB array backwards; users know them as MATLAB shows them.
+        self.as_shown = slice(None, None, -1 if kind == b"MATLAB 7.3" else 1)
+        self.images = [name for name, each in self.variables.items() if _is_image(each)]
+
+    def layout(self, name: str) -> str:
+        image = self.variables[name]
+        return shown(image.data.shape[self.as_shown], image.dimensions)
+
+    def find(self, wanted: str) -> str:
+        """The image with this path, or the only one whose path ends so."""
+        if wanted.strip("/") in self.images:
+            return wanted.strip("/")
+        found = [name for name in self.images if _short_name(name) == _short_name(wanted)]
+        if len(found) != 1 or "/" in wanted:
+            hint = suggest(wanted, found or self.images)
+            raise sf.OptionError(f"--variable {wanted} is not one image in {self.path}; {hint}")
+        return found[0]
+
+    def main_image(self) -> str:
+        """A cube goes before the planes that come with it, and a group before those within it."""
+        auxiliary = {"lon", "lat"}
+        for each in self.variables.values():
+            for key in ("coordinates", "bounds"):
+                auxiliary.update(map(_short_name, str(each.attributes.get(key, "")).split()))
+        ranks = {
+            name: (_long_axes(self.variables[name]) < 3, name.count("/"))
+            for name in self.images
+            if _short_name(name) not in auxiliary
+        }
+        if not ranks:
+            raise sf.InputError(
+                f"{self.path} holds no image, which is an array of numbers with rows and columns"
+                + ("; save it by itself, not in a struct or a cell" if self.is_matlab else "")
+            )
+        best = [name for name, rank in ranks.items() if rank == min(ranks.values())]
+        if len(best) > 1:
+            raise sf.OptionError(
+                f"{self.path} holds {', '.join(best):.200}; choose with --variable {best[0]}"
+            )
+        return best[0]
+
+    def roles(
+        self, name: str, axes: Sequence[str] | None, wavelengths: Variable | None
+    ) -> list[str]:
+        """Which of an image's axes are y, x and band."""
+        image = self.variables[name]
+        shape = image.data.shape[self.as_shown]
+        if _long_axes(image) > 3:
+            raise sf.InputError(
+                f"{name} in {self.path} is {self.layout(name)}, but an image has rows, columns "
+                "and at most bands; select one in xarray, and pass that to sf.from_xarray"
+            )
+        if axes:
+            return stated_roles(axes, shape)[self.as_shown]
+        outline = Variable(image.dimensions[self.as_shown], np.broadcast_to(0, shape), {})
+        coordinates = metadata.coordinates_of(name, self.variables)
+        roles = metadata.evident_roles(outline, coordinates, wavelengths)
+        if not roles and name.endswith("/Reflectance_Data"):
+            roles = ["y", "x", "band"]
+        if not roles and self.is_matlab and _suits_matlab(shape):
+            roles = ["y", "x", "band"]
+        if not roles:
+            raise sf.OptionError(
+                f"{self.path} does not tell which axes of {self.layout(name)} are rows, columns "
+                "and bands; give --axes y,x,band if the bands come last, or --axes band,y,x"
+            )
+        return roles[self.as_shown]
+
+
+class ContainerSource(LabelledSource):
+    def __init__(self, container: Container, name: str, axes: Sequence[str] | None) -> None:
+        self.files = (container.path,)
+        stored, variables = container.variables[name], container.variables
+        lists = metadata.band_lists(name, variables)
+        roles = container.roles(name, axes, lists.get("wavelength"))
+        coordinates = by_role(metadata.coordinates_of(name, variables), stored.dimensions, roles)
+        count = stored.data.shape[roles.index("band")] if "band" in roles else None
+        for kind, each in lists.items():
+            if len(each.data) == count:
+                coordinates[kind] = each._replace(dimensions=("band",))
+        attributes, fields = metadata.neon_metadata(container.path, name, variables)
+        image = Variable(tuple(roles), stored.data, {**stored.attributes, **attributes})
+        super().__init__(image, coordinates)
+        self.spec = self.spec.replace(**fields)
+        if "good" in coordinates:
+            flags = zip(self.spec.bands, coordinates["good"].values, strict=True)
+            bands = tuple(dataclasses.replace(band, bad=not good) for band, good in flags)
+            self.spec = self.spec.replace(bands=bands)
+        self.valid_range = _valid_range(image, self.spec)
+        self._turn_north_up(stored.dimensions[roles.index("y")], coordinates.get("y"))
+        self.array.order = self.axes
+        if chunks := self.array.chunks:
+            self.block_shape = chunks[self.axes[-2]], chunks[self.axes[-1]]
+            self.scratch = self.spec.pixel_bytes  # One chunk is held at a time, not all its bands.
+
+    def _turn_north_up(self, name: str, y: Variable | None) -> None:
+        """Many NetCDF maps run from south to north. GDAL turns them, so their grids are alike."""
+        from affine import Affine
+
+        spec = self.spec
+        is_described = y and {"units", "standard_name", "axis"} & set(y.attributes)
+        is_on_map = spec.crs or is_described or _short_name(name) == "lat"
+        self.is_flipped = bool(is_on_map and spec.transform and spec.transform.e > 0)
+        if self.is_flipped:
+            self.spec = spec.replace(transform=spec.transform @ Affine(1, 0, 0, 0, -1, spec.height))
+
+    def read(self, window: sf.Window) -> sf.Array:
+        top = self.spec.height - window.bottom if self.is_flipped else window.top
+        with input_errors(f"{self.files[0]} is damaged in {window}"):
+            pixels = super().read(sf.Window(top, window.left, *window.shape))
+        if self.valid_range:
+            low, high = self.valid_range
+            pixels[(pixels < low) | (pixels > high)] = self.spec.nodata
+        return np.ascontiguousarray(pixels[:, ::-1]) if self.is_flipped else pixels
+
+
+def _valid_range(image: Variable, spec: sf.RasterSpec) -> tuple[float, float] | None:
+    """CF takes stored values outside it for missing. Fractions beside integers are not stored."""
+    stated = image.attributes
+    ends = stated.get("valid_min", -math.inf), stated.get("valid_max", math.inf)
+    ends = stated.get("valid_range", ends)
+    if spec.nodata is None or "_Unsigned" in stated or np.shape(ends) != (2,):
+        return None
+    given = [end for end in ends if end not in (-math.inf, math.inf)]
+    is_stored = all(isinstance(end, float if spec.dtype.kind == "f" else int) for end in given)
+    return (ends[0], ends[1]) if given and is_stored else None
+
+
+def _suits_matlab(shape: Sequence[int]) -> bool:
+    """MATLAB's images have their bands last, but some scripts save a stack of planes."""
+    if len(shape) != 3:
+        return False
+    return not (shape[0] != shape[1] == shape[2] or 3 * shape[0] < min(shape[1:]))
+
+
+def _long_axes(variable: Variable) -> int:
+    return sum(length > 1 for length in variable.data.shape)
+
+
+def _is_image(variable: Variable) -> bool:
+    is_placed = {"x", "y"} <= set(variable.dimensions)
+    is_stored = isinstance(variable.data, stored_arrays.StoredArray)
+    return is_stored and (_long_axes(variable) > 1 or is_placed)
+
+
+def _short_name(name: str) -> str:
+    last = name.rpartition("/")[2].lower()
+    return _SHORT_NAMES.get(last, last)
+
+
+def _kind(path: Path) -> bytes:
     with path.open("rb") as file:
-        start = file.read(16)
-    signature = next(filter(start.startswith, _KINDS), None)
-    if signature is None or _is_map(path):
-        return
-    is_netcdf4 = signature == _HDF5 and path.suffix.lower() in (".nc", ".nc4")
-    kind, example = _KINDS[b"CDF" if is_netcdf4 else signature]
-    raise sf.InputError(
-        f"{path} is in {kind} format, whose arrays specflow cannot open by itself. Convert the "
-        "image in Python. Order its axes as (band, y, x), give from_array any nodata value, and "
-        "put for NAME its variable: " + example.format(path=str(path))
-    )
+        return next(filter(file.read(16).startswith, _KINDS), b"")
 
 
-def _is_map(path: Path | str) -> bool:
+def _is_map(path: Path) -> bool:
+    """Whether GDAL finds one image on a map grid."""
     from rasterio.errors import RasterioError
 
     try:
         with open_dataset(path) as dataset:
-            if dataset.driver not in ("netCDF", "HDF5", "HDF5Image"):
-                return True  # a raster format that is built on HDF5, such as KEA
-            if not dataset.count and dataset.subdatasets:
-                return _is_map(dataset.subdatasets[0])
             # GDAL makes bands of the leading dimensions, even if those are the rows.
             leading = dataset.tags().get("NETCDF_DIM_EXTRA", "")
             rows_lead = re.search(r"\b(x|y|lat|lon|latitude|longitude)\b", leading, re.IGNORECASE)

@@ -11,12 +11,12 @@ import numpy as np
 import specflow as sf
 from specflow.raster import Category, ControlPoint, GroundControl, RationalPolynomials
 from specflow_plugins.formats.gdal import open_dataset
+from specflow_plugins.formats.gdal_bands import read_bands
 
 # Our own items lie in the default domain, the only one that GDAL's tools carry into a copy.
 _ANNOTATIONS, _STORAGE, _GRID, _CRS = (
     f"SPECFLOW_{name}" for name in ("METADATA", "STORAGE", "GRID", "CRS")
 )
-_NANOMETRES = {"nm": 1, "nanometer": 1, "nanometre": 1, "um": 1e3, "micrometer": 1e3, "micron": 1e3}
 _MOST_GCPS = 10922  # in a GeoTIFF's tag
 
 
@@ -24,13 +24,10 @@ def read_spec(dataset: Any, path: Path) -> sf.RasterSpec:
     """Everything that a dataset says of itself. A band tagged as alpha is data like any other."""
     if any("complex" in dtype for dtype in dataset.dtypes):
         raise sf.InputError("complex pixels are not supported")
-    details = zip(
-        dataset.indexes, dataset.descriptions, dataset.scales, dataset.offsets, strict=True
-    )
     profile = dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE")
     dtype, largest_code = np.result_type(*dataset.dtypes), _largest_code(dataset)
     spec = sf.RasterSpec(
-        bands=tuple(_read_band(dataset, *each) for each in details),
+        bands=read_bands(dataset),
         height=dataset.height,
         width=dataset.width,
         dtype=np.dtype(np.float32) if dtype == np.float16 else dtype,
@@ -78,32 +75,11 @@ def _grid(spec: sf.RasterSpec) -> str:
     return " ".join(f"{number + 0.0:.12g}" for number in (spec.width, spec.height, *terms))
 
 
-def _number(text: str | None, factor: float | None) -> float | None:
-    try:
-        value = round(float(text or "") * (factor or 0), 9)
-    except ValueError:
-        return None
-    return value if 0 < value < float("inf") else None
-
-
-def _read_band(
-    dataset: Any, index: int, description: str | None, scale: float, offset: float
-) -> sf.Band:
-    tags, imagery = dataset.tags(index), dataset.tags(index, ns="IMAGERY")
-    unit = _NANOMETRES.get(tags.get("wavelength_units", "").lower().removesuffix("s"))
-    wavelength = _number(tags.get("wavelength"), unit)
-    wavelength = wavelength or _number(imagery.get("CENTRAL_WAVELENGTH_UM"), 1e3)
-    fwhm = _number(imagery.get("FWHM_UM"), 1e3)
-    # A description that only repeats the wavelength is there for GIS legends, and is not a name.
-    name = None if wavelength and description == f"{wavelength:g} nm" else description
-    return sf.Band(name or None, wavelength, fwhm, scale, offset, tags.get("bbl") == "0")
-
-
 def _largest_code(dataset: Any) -> float | None:
     """That of counts with fewer bits than their type, as in a 12-bit TIFF."""
-    bits = _number(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS"), 1)
+    bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", "")
     is_counts = dataset.dtypes[0].startswith("uint") and dataset.scales[0] == 1
-    return 2**bits - 1 if bits and bits <= 32 and is_counts else None
+    return 2.0 ** int(bits) - 1 if bits.isdecimal() and 0 < int(bits) <= 32 and is_counts else None
 
 
 def _read_gcps(dataset: Any) -> GroundControl | None:

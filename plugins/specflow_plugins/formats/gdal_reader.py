@@ -8,7 +8,6 @@ import specflow as sf
 from specflow.raster import StackSource
 from specflow.remote import RemotePath
 from specflow_plugins.formats import tiff_colours
-from specflow_plugins.formats.containers import refuse_container
 from specflow_plugins.formats.envi_reader import EnviReader
 from specflow_plugins.formats.gdal_source import GdalSource
 from specflow_plugins.formats.picture_tags import inspect_jpeg, inspect_png
@@ -39,7 +38,6 @@ class GdalReader(sf.Reader):
     def open(self, path: Path) -> sf.Source:
         if is_tiff(path):
             return _tiff(path)
-        refuse_container(path)
         source = GdalSource(path)
         if source.driver == "ENVI":  # It is a data file with an unusual suffix.
             return EnviReader().open(path)

@@ -3,14 +3,22 @@
 import base64
 import json
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import specflow as sf
+from specflow.options import suggest
 from specflow.raster import LabelledSource, Variable
 from specflow.remote import RemotePath
+from specflow_plugins.formats.named_arrays import (
+    ArrayOptions,
+    as_bands,
+    by_role,
+    input_errors,
+    shown,
+    stated_roles,
+)
 from specflow_plugins.formats.zarr_layout import CHECKSUMS, is_array, is_zarr
 
 
@@ -19,21 +27,34 @@ class ZarrReader(sf.Reader):
 
     name = "zarr"
     reads_urls = True
+    options = ArrayOptions
 
     def accepts(self, path: Path) -> bool:
         return is_zarr(path) or path.suffix.lower() == ".zarr"
 
-    def open(self, path: Path) -> sf.Source:
+    def variables(self, path: Path) -> dict[str, str]:
+        with input_errors(f"{path} has damaged metadata"):
+            images = _images_in(path) if _is_group(path) and not _first_level(path) else {}
+        return {name: shown(each.data.shape, each.dimensions) for name, each in images.items()}
+
+    def open(
+        self, path: Path, variable: Sequence[str] | None = None, axes: Sequence[str] | None = None
+    ) -> sf.Source:
         if not is_zarr(path):
             raise sf.InputError(f"{path} is not a Zarr store: it has no metadata")
-        with _input_errors(f"{path} has damaged metadata"):
-            return ZarrSource(path)
+        with input_errors(f"{path} has damaged metadata"):
+            for name in variable or ():
+                if not is_array(path / name):
+                    hint = suggest(name, _images_in(path) if _is_group(path) else ())
+                    raise sf.OptionError(f"--variable {name} is not an image in {path}; {hint}")
+            names = variable or ["" if is_array(path) else _first_level(path) or _main_image(path)]
+            return as_bands([ZarrSource(path, name, axes) for name in names], names)
 
 
 class ZarrSource(LabelledSource):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str, axes: Sequence[str] | None) -> None:
         self.files = (path,)
-        self.path = (path if is_array(path) else path / _image_in(path)).absolute()
+        self.path = (path / name if name else path).absolute()
         image, parent = _variable(self.path), self.path.parent
         is_ours = _was_written_here(self.path, image)
         folders = filter(is_array, sorted(parent.iterdir())) if _is_group(parent) else ()
@@ -41,24 +62,19 @@ class ZarrSource(LabelledSource):
         coordinates = {name: each for name, each in siblings.items() if each.data.ndim < 2}
         if is_ours:
             _check_complete(self.path, image, coordinates)
-        super().__init__(_in_group(image, parent), coordinates, as_stored=is_ours)
+        image = _in_group(image, parent)
+        if axes:
+            roles = stated_roles(axes, image.data.shape)
+            coordinates = by_role(coordinates, image.dimensions, roles)
+            image = image._replace(dimensions=tuple(roles))
+        super().__init__(image, coordinates, as_stored=is_ours)
         if "specflow" not in image.attributes:
             self.spec = self.spec.replace(history=())
         self.block_shape = self.array.chunks[self.axes[-2]], self.array.chunks[self.axes[-1]]
 
     def read(self, window: sf.Window) -> sf.Array:
-        with _input_errors(f"{self.files[0]} is damaged in {window}"):
+        with input_errors(f"{self.files[0]} is damaged in {window}"):
             return super().read(window)
-
-
-@contextmanager
-def _input_errors(problem: str) -> Iterator[None]:
-    try:
-        yield
-    except (sf.SpecflowError, MemoryError, PermissionError):
-        raise
-    except Exception as error:  # each of zarr's codecs raises a kind of its own
-        raise sf.InputError(f"{problem}: {error!r}") from error
 
 
 def _is_group(path: Path) -> bool:
@@ -77,17 +93,31 @@ def _pyramid(group_attributes: dict[str, Any]) -> dict[str, Any]:
     return pyramids[0] if isinstance(pyramids, list) and pyramids else {}
 
 
-def _image_in(group: Path) -> str:
+def _first_level(group: Path) -> str | None:
     levels = _pyramid(_group_attributes(group)).get("datasets")
-    if levels and is_array(group / levels[0]["path"]):
-        return str(levels[0]["path"])
+    return str(levels[0]["path"]) if levels and is_array(group / levels[0]["path"]) else None
+
+
+def _images_in(group: Path) -> dict[str, Variable]:
     arrays = {each.name: _variable(each) for each in sorted(group.iterdir()) if is_array(each)}
     # Longitudes and latitudes may be as large as the image that they belong to.
     auxiliary = {name for each in arrays.values() for name in _coordinate_names(each)}
-    images = [name for name, each in arrays.items() if each.data.ndim > 1 and name not in auxiliary]
-    if len(images) == 1:
-        return images[0]
-    members = images or [each.name for each in sorted(group.iterdir()) if _is_group(each)]
+    return {
+        name: each for name, each in arrays.items() if each.data.ndim > 1 and name not in auxiliary
+    }
+
+
+def _main_image(group: Path) -> str:
+    """A cube goes before the planes that come with it."""
+    images = _images_in(group)
+    cubes = [name for name, each in images.items() if sum(n > 1 for n in each.data.shape) > 2]
+    if len(best := cubes or list(images)) == 1:
+        return best[0]
+    if best:
+        raise sf.OptionError(
+            f"{group} holds {', '.join(best):.200}; choose with --variable {best[0]}"
+        )
+    members = [each.name for each in sorted(group.iterdir()) if _is_group(each)]
     if not members:
         raise sf.InputError(f"{group} holds no image")
     raise sf.InputError(

@@ -1,13 +1,16 @@
 """The `warp` stage."""
 
 import math
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.options import locate
 from specflow.raster import Placement, Resampling
 from specflow_plugins.spatial.ground import Ground, as_wkt, cell_area
 from specflow_plugins.spatial.resampled import method_for, resampled
@@ -21,6 +24,14 @@ Bounds = tuple[float, float, float, float]
 
 def _as_text(crs: Any) -> str:
     return f"EPSG:{crs}" if str(crs).isdecimal() else str(crs)
+
+
+def _coordinates_in(value: Any) -> Any:
+    """A product such as EMIT's keeps its longitudes and latitudes in the file of its cube."""
+    if isinstance(value, str | Path) and Path(value).suffix.lower() in (".nc", ".nc4", ".h5"):
+        with suppress(sf.OptionError):
+            return sf.open(locate(value), variable="lon,lat")
+    return value
 
 
 class Warp(sf.Stage):
@@ -43,8 +54,10 @@ class Warp(sf.Stage):
     resolution: float | None = sf.option(
         None, "The new pixel size in that CRS's units. By default, about as before.", ge=1e-12
     )
-    geolocation: sf.RasterInput | None = sf.option(
-        None, "A raster of each pixel's longitude and latitude.", per_capture=True
+    geolocation: Annotated[sf.RasterInput, BeforeValidator(_coordinates_in)] | None = sf.option(
+        None,
+        "A raster of each pixel's longitude and latitude, or a NetCDF file that holds them.",
+        per_capture=True,
     )
     elevation: float | None = sf.option(
         None, "For RPCs, the ground's height in metres; by default 0.", per_capture=True

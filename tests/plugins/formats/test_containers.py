@@ -1,5 +1,11 @@
-"""Files of arrays are read right, or refused with Python that converts them."""
+"""NetCDF, HDF5, MATLAB and NumPy files, against the arrays that their libraries were given."""
 
+import json
+import pickle
+import sys
+from pathlib import Path
+
+import h5py
 import numpy as np
 import pytest
 import rasterio.shutil
@@ -9,44 +15,233 @@ import xarray
 import specflow as sf
 from support import TRANSFORM, write_tiff
 
-CUBE = np.arange(60, dtype=np.float32).reshape(4, 5, 3)  # rows, columns, bands
+pytestmark = pytest.mark.usefixtures("cli")
+
+CUBE = np.arange(12 * 20 * 7, dtype=np.float32).reshape(12, 20, 7)  # rows, columns, bands
+PLANES = CUBE.transpose(2, 0, 1)
+NM = 450.0 + 50 * np.arange(7)
+ENGINES = ("h5netcdf", "scipy")
 
 
-def save(name):
-    """Write the cube, and give the libraries that read it."""
-    if name == "a.npy":
-        np.save(name, CUBE)
-    elif name == "a.mat":
-        scipy.io.savemat(name, {"cube": CUBE})
-    elif name.endswith(".nc"):
-        dataset = xarray.Dataset({"cube": (("y", "x", "band"), CUBE)})
-        if name == "two.nc":
-            dataset["mask"] = dataset["cube"][..., 0]
-        (dataset.transpose("band", ...) if name == "planes.nc" else dataset).to_netcdf(name)
-    else:
-        h5py, is_matlab = pytest.importorskip("h5py"), name.endswith(".mat")
-        with h5py.File(name, "w", userblock_size=512 * is_matlab) as file:
-            file["cube"] = CUBE.T if is_matlab else CUBE
-        with open(name, "r+b") as file:  # noqa: PTH123
-            file.write(b"MATLAB 7.3 MAT-file" * is_matlab)
-        return {"h5py": h5py}
-    return {"numpy": np, "scipy": scipy, "xarray": xarray}
+def dataset():
+    places = {"y": 6e6 - np.arange(12.0), "x": 5e5 + np.arange(20.0)}
+    coordinates = places | {"wavelength": ("wavelength", NM / 1000, {"units": "um"})}
+    return xarray.Dataset({"cube": (("y", "x", "wavelength"), CUBE)}, coordinates)
+
+
+def save_matlab(version, **arrays):
+    if version == 5:
+        return scipy.io.savemat("a.mat", arrays, do_compression=True)
+    with h5py.File("a.mat", "w", userblock_size=512) as file:
+        for name, array in arrays.items():
+            file[name] = np.atleast_2d(array).T
+    with Path("a.mat").open("r+b") as file:
+        return file.write(b"MATLAB 7.3 MAT-file")
+
+
+def assert_cube(raster, expected=PLANES):
+    np.testing.assert_array_equal(raster.read(), expected)
+    copy = pickle.loads(pickle.dumps(raster.recipe.source))
+    np.testing.assert_array_equal(copy.read(sf.Window(3, 6, 8, 9)), expected[:, 3:11, 6:15])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("order", ["y x wavelength", "wavelength y x", "x wavelength y"])
+def test_netcdf_by_its_named_dimensions(engine, order):
+    with_time = dataset().transpose(*order.split()).expand_dims("time")
+    with_time.assign(mask=(("y", "x"), CUBE[..., 0])).to_netcdf(
+        "a.nc", engine=engine, unlimited_dims=["time"]
+    )
+    assert_cube(raster := sf.open("a.nc"))
+    assert raster.spec.wavelengths == tuple(NM)
+    assert raster.spec.transform[:6] == (1, 0, 5e5 - 0.5, 0, -1, 6e6 + 0.5)
+    assert_cube(sf.open("a.nc", variable="mask"), PLANES[:1])
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_packed_values_are_decoded_as_by_xarray(engine):
+    packing = {"dtype": "int16", "scale_factor": 0.5, "add_offset": 3.0, "_FillValue": -99}
+    dataset().where(lambda d: d != 50).to_netcdf("a.nc", engine=engine, encoding={"cube": packing})
+    expected = xarray.load_dataset("a.nc", engine=engine)["cube"].values.transpose(2, 0, 1)
+    np.testing.assert_array_equal(sf.open("a.nc").read(decode=True), expected)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "<i2", ">i2", "<f4", ">f8"])
+@pytest.mark.parametrize(
+    "storage",
+    [
+        {},
+        {"chunks": (5, 8, 3)},
+        {"chunks": (5, 8, 3), "compression": "gzip", "shuffle": True},
+        {"chunks": (5, 8, 3), "compression": "lzf", "fletcher32": True},
+    ],
+    ids=["contiguous", "chunked", "deflate", "others"],
+)
+def test_hdf5_however_it_is_stored(dtype, storage):
+    with h5py.File("a.h5", "w") as file:
+        cube = file.create_dataset("scan/cube", CUBE.shape, dtype, fillvalue=9, **storage)
+        cube[:10] = CUBE[:10] % 251  # The last row of chunks is never written.
+        file["scan/about/Wavelength"] = NM
+        expected = cube[...].transpose(2, 0, 1)
+    assert_cube(sf.open("a.h5"), expected)
+
+
+def test_a_damaged_chunk_is_refused():
+    with h5py.File("a.h5", "w") as file:
+        cube = file.create_dataset("cube", data=CUBE, chunks=CUBE.shape, compression="gzip")
+        place = cube.id.get_chunk_info(0).byte_offset
+    with Path("a.h5").open("r+b") as file:
+        file.seek(place + 500)
+        file.write(bytes(8))
+    with pytest.raises(sf.InputError, match="is damaged in"):
+        sf.open("a.h5", axes="y,x,band").read()
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.mat", "h5netcdf.nc", "scipy.nc"])
+def test_a_cut_file_is_refused(name):
+    np.save("a.npy", CUBE)
+    save_matlab(5, cube=CUBE)
+    for engine in ENGINES:
+        dataset().to_netcdf(f"{engine}.nc", engine=engine)
+    Path(name).write_bytes(Path(name).read_bytes()[:-400])
+    with pytest.raises(sf.InputError, match=r"damaged|truncated"):
+        sf.open(name, axes="y,x,band").read()
+
+
+@pytest.mark.parametrize("version", [5, 7.3])
+def test_matlab_has_its_bands_last_unless_the_file_suggests_otherwise(version):
+    save_matlab(version, cube=CUBE, truth=CUBE[..., 1])
+    assert_cube(sf.open("a.mat"))
+    assert_cube(sf.open("a.mat", variable="truth"), PLANES[1:2])
+    save_matlab(version, cube=PLANES, wavelengths=NM)
+    assert_cube(raster := sf.open("a.mat"))
+    assert raster.spec.wavelengths == tuple(NM)
+    save_matlab(version, cube=PLANES[:3])
+    with pytest.raises(sf.OptionError, match="which axes of 3 x 12 x 20"):
+        sf.open("a.mat")
+    assert_cube(sf.open("a.mat", axes="band,y,x"), PLANES[:3])
+
+
+@pytest.mark.parametrize("array", [CUBE, np.asfortranarray(CUBE), CUBE[None].astype(">f4")])
+def test_unnamed_axes_are_asked_for(cli, array):
+    np.save("a.npy", array)
+    assert "--axes y,x,band" in cli("run a.npy -o a.tif", status=2).err
+    cli("run a.npy --axes y,x,band -o a.tif")
+    assert_cube(sf.open("a.tif"))
+    with pytest.raises(sf.OptionError, match="must name each axis"):
+        sf.open("a.npy", axes="y,x")
+
+
+def test_info_lists_the_variables_to_choose_from(cli):
+    dataset().assign(error=lambda d: d["cube"] / 2).to_netcdf("a.nc", engine="h5netcdf")
+    listed = json.loads(cli("info a.nc --json").out)["variables"]
+    assert listed == dict.fromkeys(["cube", "error"], "12 x 20 x 7 (y, x, wavelength)")
+    assert "--variable cube" in cli("run a.nc -o a.tif", status=2).err
+    assert "did you mean error" in cli("info a.nc --variable eror", status=2).err
+    cli("run a.nc --variable error -o a.tif")
+    assert_cube(sf.open("a.tif"), PLANES / 2)
+
+
+def test_emit_is_placed_by_its_own_coordinates(cli):
+    swath = ("downtrack", "crosstrack")
+    row, column = np.mgrid[:12, :20]
+    groups = {
+        "/": {"reflectance": ((*swath, "bands"), CUBE)},
+        "sensor_band_parameters": {
+            "wavelengths": ("bands", NM),
+            "good_wavelengths": ("bands", (NM != 500).astype("u1")),
+        },
+        "location": {"lat": (swath, 30 - row / 1000), "lon": (swath, 10 + column / 1000)},
+    }
+    for group, variables in groups.items():
+        xarray.Dataset(variables).to_netcdf("a.nc", "a", group=group, engine="h5netcdf")
+    bands = sf.open("a.nc").spec.bands
+    assert [(band.wavelength, band.bad) for band in bands] == [(nm, nm == 500) for nm in NM]
+    grid = rasterio.Affine(0.001, 0, 9.9995, 0, -0.001, 30.0005)
+    write_tiff(Path("grid.tif"), PLANES[:1], crs="EPSG:4326", transform=grid)
+    cli("run a.nc -o a.tif ! warp --geolocation a.nc --like grid.tif")
+    np.testing.assert_array_equal(sf.open("a.tif").read()[:, 1:-1, 1:-1], PLANES[:, 1:-1, 1:-1])
+
+
+def test_neon():
+    with h5py.File("a.h5", "w") as file:
+        group = file.create_group("SITE/Reflectance")
+        group["Reflectance_Data"] = CUBE.astype("i2")
+        group["Reflectance_Data"].attrs.update(Scale_Factor=1e4, Data_Ignore_Value=-9999.0)
+        group["Metadata/Ancillary_Imagery/Weather_Quality_Indicator"] = CUBE[..., :3]
+        group["Metadata/Spectral_Data/Wavelength"] = NM
+        group["Metadata/Coordinate_System/Map_Info"] = (
+            "UTM, 1, 1, 257000, 4112000, 1, 1, 11, North, WGS-84, units=Meters, 0"
+        )
+    spec = (raster := sf.open("a.h5")).spec
+    np.testing.assert_allclose(raster.read(decode=True), PLANES / 1e4, rtol=1e-6)
+    assert (spec.nodata, spec.quantity, spec.wavelengths) == (-9999, "reflectance", tuple(NM))
+    assert spec.transform[:6] == (1, 0, 257000, 0, -1, 4112000)
+    assert rasterio.CRS.from_wkt(spec.crs).to_epsg() == 32611
+
+
+@pytest.mark.parametrize("kind", ["NC", "NC4"])
+@pytest.mark.parametrize("has_extra", [True, False])
+def test_a_netcdf_map_is_north_up_with_or_without_the_extra(monkeypatch, kind, has_extra):
+    rasterio.shutil.copy(write_tiff(Path("a.tif"), PLANES[:1]), "a.nc", "netCDF", FORMAT=kind)
+    if not has_extra:
+        monkeypatch.setitem(sys.modules, "h5py", None)
+    assert_cube(raster := sf.open("a.nc"), PLANES[:1])
+    assert raster.spec.transform == TRANSFORM
+    assert rasterio.CRS.from_wkt(raster.spec.crs) == sf.open("a.tif").spec.crs
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    dataset().to_netcdf("a.nc", engine="h5netcdf")
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(sf.InputError, match=r"specflow-imaging\[hdf5\]"):
+        sf.open("a.nc")
 
 
 @pytest.mark.parametrize(
-    "name", ["a.npy", "a.mat", "v73.mat", "a.h5", "a.nc", "planes.nc", "two.nc"]
+    ("name", "variable"),
+    [("neon.h5", "SJER/Reflectance/Reflectance_Data"), ("emit.nc", "reflectance")],
 )
-def test_the_advised_conversion_gives_the_cube(cli, name):
-    libraries = save(name)
-    with pytest.raises(sf.InputError, match="Convert the image") as refusal:
-        sf.open(name)
-    exec(str(refusal.value).partition("variable: ")[2], {"sf": sf, "NAME": "cube", **libraries})
-    np.testing.assert_array_equal(sf.open("cube.zarr").read(), CUBE.transpose(2, 0, 1))
+def test_real_cubes(data, name, variable):
+    with h5py.File(data / "containers" / name) as file:
+        assert_cube(sf.open(data / "containers" / name), file[variable][...].transpose(2, 0, 1))
 
 
-def test_a_netcdf_map_is_read(tmp_path):
-    image = CUBE[None, ..., 0]
-    rasterio.shutil.copy(write_tiff(tmp_path / "a.tif", image), tmp_path / "a.nc", driver="netCDF")
-    raster = sf.open(tmp_path / "a.nc")
-    assert raster.spec.transform == TRANSFORM
-    np.testing.assert_array_equal(raster.read(), image)
+@pytest.mark.parametrize(
+    "tag",
+    [
+        lambda file: file.update_tags(ns="ENVI", wavelength="{0.45, 0.5}", fwhm="{0.01, 0.01}"),
+        lambda file: file.update_tags(wavelength="450,500", fwhm="10,10", wavelength_units="nm"),
+        lambda file: [
+            file.update_tags(n + 1, ns="ENVI", wavelength=NM[n], fwhm=10) for n in (0, 1)
+        ],
+        lambda file: [
+            (
+                file.set_band_description(n + 1, f"b ({NM[n]} Nanometers)"),
+                file.update_tags(n + 1, fwhm=10),
+            )
+            for n in (0, 1)
+        ],
+    ],
+    ids=["ENVI's lists", "lists", "by band", "descriptions"],
+)
+def test_wavelengths_wherever_a_geotiff_has_them(tag):
+    with rasterio.open(write_tiff(Path("a.tif"), PLANES[:2]), "r+") as file:
+        tag(file)
+    bands = sf.open("a.tif").spec.bands
+    assert [(band.wavelength, band.fwhm) for band in bands] == [(450, 10), (500, 10)]
+
+
+def test_a_codec_that_h5py_lacks():
+    import hdf5plugin
+
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("cube", data=CUBE, **hdf5plugin.Zstd())
+    assert_cube(sf.open("a.h5", axes="y,x,band"))
+
+
+def test_values_outside_the_valid_range_are_nodata():
+    limited = dataset()
+    limited["cube"].attrs["valid_range"] = np.float32([10, 1000])
+    limited.to_netcdf("a.nc", engine="h5netcdf")
+    assert_cube(sf.open("a.nc"), np.where((PLANES < 10) | (PLANES > 1000), np.nan, PLANES))

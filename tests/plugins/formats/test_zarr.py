@@ -178,9 +178,14 @@ def test_dimensions_are_found_by_name_and_a_second_image_by_the_advice(tmp_path,
         "mask": (("downtrack", "crosstrack"), cube[0]),
     }
     xarray.Dataset(images).to_zarr(tmp_path / "a.zarr")
-    with pytest.raises(sf.InputError, match="cube, mask; name one") as refusal:
-        sf.open(tmp_path / "a.zarr")
-    np.testing.assert_array_equal(sf.open(str(refusal.value).split()[-1]).read(), cube)
+    np.testing.assert_array_equal(sf.open(tmp_path / "a.zarr").read(), cube)
+    np.testing.assert_array_equal(sf.open(tmp_path / "a.zarr/mask").read(), cube[:1])
+    xarray.Dataset(images | {"error": images["cube"]}).to_zarr(tmp_path / "b.zarr")
+    with pytest.raises(sf.OptionError, match="cube, error; choose with"):
+        sf.open(tmp_path / "b.zarr")
+    np.testing.assert_array_equal(sf.open(tmp_path / "b.zarr", variable="cube").read(), cube)
+    turned = sf.open(tmp_path / "b.zarr", variable="cube", axes="x,y,band")
+    np.testing.assert_array_equal(turned.read(), cube.swapaxes(1, 2))
 
 
 def test_an_ome_image_with_one_time_and_one_depth(tmp_path, rng):
