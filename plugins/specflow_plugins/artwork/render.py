@@ -103,7 +103,7 @@ class Render(sf.Stage):
         if self.input_space is None:
             return spec.icc_profile
         space = SPACES[self.input_space]
-        if spec.quantity == "linear":  # its curve has been undone, and only the primaries remain
+        if spec.tone == "linear" and not spec.icc_profile:  # only the primaries remain to apply
             space = dataclasses.replace(space, curve=ToneCurve(1.0))
         return profile_of(space)
 

@@ -192,3 +192,13 @@ def test_xarray_sees_the_scale_of_each_band(tmp_path, library):
     lab.write(tmp_path / "lab.zarr", dtype="uint16")
     data = xarray.open_zarr(tmp_path / "lab.zarr")["data"]
     np.testing.assert_allclose(data * data["scale"] + data["offset"], lab.read(), atol=0.01)
+
+
+def test_no_curve_is_undone_twice_after_a_flat_field(tmp_path):
+    picture = np.full((8, 8, 3), (119, 105, 72), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", picture)
+    tifffile.imwrite(tmp_path / "white.tif", np.full_like(picture, 254))
+    linear = sf.open(tmp_path / "a.tif").pipe("linearize", curve="srgb")
+    even = linear.pipe("flat-field", white=tmp_path / "white.tif")
+    master = even.pipe("render", input_space="srgb", space="srgb", depth=8).read()
+    np.testing.assert_allclose(master[:, 0, 0], picture[0, 0], atol=1)
