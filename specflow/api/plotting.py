@@ -32,7 +32,7 @@ def plot(raster: Raster, axes: Axes | None) -> Axes:
     if len(spec.bands) == 1 and not spec.classes:
         values = np.ma.masked_invalid(spec.decode(block)[0])
         low, high = np.percentile(values.compressed(), [2, 98]) if values.count() else (0, 1)
-        image = axes.imshow(values, extent=extent, vmin=low, vmax=high)
+        image = axes.imshow(values, extent=extent, clim=(low, high) if low < high else None)
         axes.figure.colorbar(image, ax=axes, label=spec.band_labels[0])
     else:
         resampling = "nearest" if spec.classes else None

@@ -106,7 +106,10 @@ class Display(sf.Stage):
                 return _Ramp(spec, np.array([[0, 1]]), table)
             if is_true_colour:
                 return _Ramp(spec, np.array([[0, np.percentile(values, 99.5)]]), table)
-            return _Ramp(spec, np.percentile(values, self.percentiles or (2, 98), 1).T, table)
+            limits = np.percentile(values, self.percentiles or (2, 98), 1)
+            # In a sparse band, such as a mask, the percentiles meet and would hide what is there.
+            extremes = values.min(axis=1), values.max(axis=1)
+            return _Ramp(spec, np.where(limits[0] == limits[1], extremes, limits).T, table)
 
         first_pass = sf.FirstPass(measure, lambda a, b: np.hstack([a, b]), finish)
         return sf.Step(output, first_pass, scratch=32, stored=True)
@@ -164,7 +167,8 @@ def _srgb(spec: sf.RasterSpec, nodata: int | None) -> sf.RasterSpec:
 
 def _white_of_picture(spec: sf.RasterSpec) -> float | None:
     """The value of white, if the raster is a finished picture and not measurements."""
-    is_eight_bit = spec.largest_code == 255 and spec.quantity in (None, "counts")
+    is_layer = len(spec.bands) == 1 and spec.crs  # such as a mask, or heights in metres
+    is_eight_bit = spec.largest_code == 255 and spec.quantity in (None, "counts") and not is_layer
     is_picture = spec.quantity == "rgb" or spec.tone == "encoded" or is_eight_bit
     is_rgba = len(spec.bands) == 4 and spec.bands[3].name == "alpha"
     if not (spec.icc_profile or (is_picture and (len(spec.bands) in (1, 3) or is_rgba))):

@@ -90,3 +90,12 @@ def test_an_empty_bad_band_is_not_among_those_shown():
     source = sf.from_array(cube).recipe.source
     source.spec = source.spec.replace(bands=tuple(sf.Band(bad=index == 4) for index in range(8)))
     assert sf.Raster(source).pipe("display").read().min() > 0
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_sparse_mask_on_a_map_can_be_seen(dtype):
+    mask = np.zeros((50, 50), dtype)
+    mask[10:13, 10:13] = 1
+    layer = sf.from_array(mask, crs="EPSG:32635", transform=(1, 0, 0, 0, -1, 0))
+    assert ((layer.pipe("display").read() > 200) == mask).all()
+    assert layer.plot().images[0].get_clim() == (0, 1)
