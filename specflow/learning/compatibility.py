@@ -200,7 +200,7 @@ def _check_stages(trained: Signature, given: Signature) -> None:
 
 
 def _stages_remedy(ours: History, theirs: History) -> str:
-    name, *others = [name for name, _ in {*value_changes(ours)} ^ {*value_changes(theirs)}] or [""]
+    name, *others = [name for name, _ in {*value_changes(theirs)} - {*value_changes(ours)}] or [""]
     own = not others and name in registry.stages and registry.stages[name].model_remedy
     return own or "run the same stages first"
 

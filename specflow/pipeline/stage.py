@@ -151,8 +151,7 @@ class Stage(Options):
     """A step in a pipeline. Subclasses set `name`, declare options as fields and write `plan`."""
 
     model_remedy: ClassVar[str | None] = None
-    """What to do if only one of a model and its input has had this stage, and running it on both
-    would not help."""
+    """What to do if a model was trained without this stage, where leaving it out is no remedy."""
 
     _pass_files: PassFiles = PrivateAttr()
 

@@ -21,7 +21,7 @@ from specflow_plugins.inventory.tracing import connected_patches, trace
 
 _METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
 _TALLEST_TREE = 120.0
-_TALLEST_FOREST = 60.0  # a canopy that is mostly above this is likelier in another unit
+_TALLEST_FOREST = 50.0  # trees that are mostly above this are likelier in another unit
 _COARSEST_PIXEL = 5.0
 _SMALLEST_CROWN = 2.0
 _PIXEL_BYTES = 96
@@ -117,8 +117,8 @@ class Crowns(RasterCommand):
         return round(float(down * stretch), 6), round(float(across * stretch), 6)
 
     def _check_heights(self, name: str, survey: "_Survey") -> None:
-        canopy, tall, spikes = survey.tallies
-        if (spikes if self.height_unit else tall) > canopy / 2:
+        canopy, spikes, tall = survey.tallies
+        if spikes > canopy / 2 or (tall > survey.crowns / 2 and not self.height_unit):
             raise sf.InputError(
                 f"most of {name} is too high for trees, up to {survey.highest:,.0f} m; give its "
                 "--height-unit, or if it is a surface model, subtract the terrain first"
@@ -154,7 +154,7 @@ class _Found(NamedTuple):
     places: sf.Array
     """Each top's number in the image, row by row."""
     tallies: sf.Array
-    """The pixels above the lowest tree, above the tallest forest and above the tallest tree."""
+    """The pixels above the lowest and the tallest tree, and the tops above the tallest forest."""
     highest: float
 
 
@@ -179,8 +179,8 @@ class _Survey:
         heights = np.fmax(self.blocks.read(around)[0] * self.unit, 0).astype(np.float32, copy=False)
         inner = window.within(around)
         own = heights[inner.rows, inner.columns]
-        levels = self.rules.min_height, _TALLEST_FOREST, _TALLEST_TREE
-        tallies, highest = np.array([np.count_nonzero(own > each) for each in levels]), own.max()
+        levels = self.rules.min_height, _TALLEST_TREE
+        counts, highest = [np.count_nonzero(own > each) for each in levels], own.max()
         heights[heights > _TALLEST_TREE] = 0
         tops, owners = self.rules.segment(heights)
         tops = tops[((tops >= inner[:2]) & (tops < (inner.bottom, inner.right))).all(axis=1)]
@@ -196,6 +196,7 @@ class _Survey:
         if self.stems:
             columns |= self.stems.fields(self.stems.match(outlines, places, measures[0]), _COLUMNS)
         table = as_table(outlines, columns)
+        tallies = np.array([*counts, np.count_nonzero(measures[0] > _TALLEST_FOREST)])
         return _Found(window, table, tops @ (spec.width, 1), tallies, float(highest))
 
     def _outlines(self, patches: sf.Array, window: sf.Window) -> sf.Array:

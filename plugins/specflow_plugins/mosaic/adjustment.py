@@ -14,7 +14,7 @@ import specflow as sf
 from specflow_plugins.mosaic.seams import Seam, robust_weights, spread
 
 _INDEPENDENT_CELLS = 200  # Neighbouring cells err together, so a larger overlap weighs no more.
-_SAMPLE_BUDGET = 2**20
+_SAMPLE_BUDGET = 2**19
 _PROFILE_DEVIATION = 0.3
 FIXED, FREE = 1e-7, 1e3
 """Prior deviations that leave a number as it is, and that do not hold it at all."""
@@ -108,6 +108,7 @@ def adjust(
         before = unknowns.copy()
         for each, prior, (residual, jacobian) in zip(unknowns, priors, bands, strict=True):
             each -= _step(jacobian, residual, weights / spread(residual) ** 2, columns, prior, each)
+        del bands  # or two rounds' derivatives would be held at once
         np.minimum(dark, 0.9, out=dark)
         if np.abs(unknowns - before).max() < 1e-4:
             break
@@ -119,6 +120,9 @@ def _linearized(
 ) -> tuple[sf.Array, sf.Array]:
     """One band's residuals (seams, cells), and their derivatives (seams, unknowns, cells)."""
     scenes = ties.scenes[..., None]
+    log_gain, dark, profile, levels = (
+        each.astype(np.float32) for each in (log_gain, dark, profile, levels)
+    )
     gain = np.exp(log_gain[scenes] - np.einsum("t,stnc->snc", profile, ties.terms))
     first, second = gain * (ties.values[:, band] - (dark * levels)[scenes])
     unit = gain * levels[scenes]
@@ -129,8 +133,7 @@ def _linearized(
     by_dark = unit * ties.tells_dark[:, None]
     by_profile = mean * (ties.terms[1] - ties.terms[0])
     jacobian = np.array([mean, -mean, -by_dark[0], by_dark[1], *by_profile]) / size
-    jacobian = np.nan_to_num(jacobian, copy=False).astype(np.float32)
-    return np.nan_to_num((first - second) / size), jacobian.swapaxes(0, 1)
+    return np.nan_to_num((first - second) / size), np.nan_to_num(jacobian).swapaxes(0, 1)
 
 
 def _step(

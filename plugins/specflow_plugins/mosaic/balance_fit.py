@@ -1,5 +1,6 @@
 """The fit behind `balance`: the simplest correction that held-out overlap bears out."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -23,6 +24,7 @@ _GAIN_DEVIATION, _DARK_DEVIATION = 0.3, 0.1
 _WORTHWHILE, _NEGLIGIBLE = 0.98, 0.0005
 _AGREED = 0.005  # Scenes that agree this well take on no finer detail of a reference.
 _LEAST_SPREAD = 0.05  # Clouds, shadows and change differ by several times this.
+_RAMP_CELLS = 50_000
 _RAMP = 0.2  # A new trend across the campaign of less than this may be the ground's own.
 
 
@@ -85,6 +87,7 @@ def balance(block: Block, *, field: bool) -> tuple[Balanced, list[float]]:
         if found < _WORTHWHILE * error - _NEGLIGIBLE:
             best, error = candidate, found
             kept.append(refine)
+        del candidate  # or its fields would be held beside the next one's
     unseen = mean_disagreements(held_out, best.applied(block.images))
     unseen += [np.nan] * (len(block.seams) - len(tested))
     return reduce(lambda found, refine: refine(block, found), kept, unchanged), unseen
@@ -150,9 +153,24 @@ def _is_in_same_light(block: Block, start: Balanced) -> bool:
 def _with_field(block: Block, start: Balanced, width: int) -> Balanced:
     """Moves each scene's gain smoothly: halfway to its neighbours, all the way to a reference."""
     for _ in range(2):
-        images = start.applied(block.images)
-        sums = [np.zeros((2, *image.shape), np.float32) for image in images[: block.count]]
-        for seam in block.seams:
+        moves = zip(start.gains, _shortfalls(block, start.applied(block.images)), strict=True)
+        start = replace(start, gains=[gain * _smooth_ratio(sums, width) for gain, sums in moves])
+    return start
+
+
+def _shortfalls(block: Block, images: Sequence[sf.Array]) -> Iterator[sf.Array]:
+    """Each scene's weighted shortfall and size (2, bands, y, x), as soon as its seams are done."""
+    seams_of = defaultdict(list)
+    for seam in block.seams:
+        seams_of[seam.first].append(seam)
+    sums: dict[int, sf.Array] = {}
+
+    def sums_of(scene: int) -> sf.Array:
+        return sums.setdefault(scene, np.zeros((2, *images[scene].shape), np.float32))
+
+    for scene in range(block.count):
+        own = sums_of(scene)
+        for seam in seams_of[scene]:
             first, second = seam.sides(images)
             size = np.nan_to_num((np.abs(first) + np.abs(second)) / 2)
             excess = np.nan_to_num(first - second)
@@ -160,11 +178,9 @@ def _with_field(block: Block, start: Balanced, width: int) -> Balanced:
             excess, size = weights * excess, weights * size
             if seam.second < block.count:
                 excess /= 2
-                part(sums[seam.second], seam.in_second)[..., seam.valid] += excess, size
-            part(sums[seam.first], seam.in_first)[..., seam.valid] += -excess, size
-        gains = [g * _smooth_ratio(s, width) for g, s in zip(start.gains, sums, strict=True)]
-        start = replace(start, gains=gains)
-    return start
+                part(sums_of(seam.second), seam.in_second)[..., seam.valid] += excess, size
+            part(own, seam.in_first)[..., seam.valid] += -excess, size
+        yield sums.pop(scene)
 
 
 def _smooth_ratio(sums: sf.Array, width: int) -> sf.Array:
@@ -187,11 +203,11 @@ def without_ramp(block: Block, found: Balanced) -> Balanced | None:
     A reference shows the true trend; otherwise the scenes' own stands in for it.
     """
     windows = block.windows[: block.count]
-    places = [np.indices(w.shape) + np.reshape(w[:2], (2, 1, 1)) for w in windows]
-    samples = []
+    places = [np.mgrid[w.rows, w.columns].astype(np.float32) for w in windows]
+    samples, most = [], min(500, 1 + _RAMP_CELLS // block.count)
     judges = block.images[-block.count :]
     for place, judge, after in zip(places, judges, found.applied(block.images), strict=False):
-        cells = np.flatnonzero((after > 0).any(axis=0))[:: 1 + place.size // 999]
+        cells = np.flatnonzero((after > 0).any(axis=0))[:: 1 + place[0].size // most]
         samples.append(np.concatenate([place, judge, after]).reshape(-1, place[0].size)[:, cells])
     where, values = np.split(np.concatenate(samples, axis=1), [2])
     logs = np.ma.log(np.ma.masked_invalid(values))

@@ -99,6 +99,7 @@ def test_other_units_give_the_same_metres(crs, grid, unit, factor):
     ("heights", "pixel", "cause"),
     [
         (cones(0.5) / 20, 0.5, "highest point is at 1.2"),
+        (cones(0.5) * 3, 0.5, "height_unit"),  # as in feet
         (cones(0.5) + 300, 0.5, "surface model"),
         (cones(0.5), 30, "too coarse"),
         (cones(0.5).repeat(2, 0), 0.5, "has 2 bands"),

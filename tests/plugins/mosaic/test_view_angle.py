@@ -89,4 +89,4 @@ def test_haze_that_is_most_of_the_signal_does_not_flatten_the_profile():
     for strip, left, gain in zip(strips, (0, 30, 60), (0.85, 1.2, 0.9), strict=True):
         strip[..., left : left + 50] = gain * profile * ground[..., left : left + 50] + 1
     level = sf.Scenes(list(map(placed, strips))).pipe("view-angle")[1].read()
-    np.testing.assert_allclose(level[..., 30:80], 1.2 * ground[..., 30:80] + 1, rtol=0.03)
+    np.testing.assert_allclose(level[..., 30:80], 1.2 * ground[..., 30:80] + 1, rtol=0.01)
