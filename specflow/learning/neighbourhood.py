@@ -30,7 +30,7 @@ class NeighbourhoodModel(Model):
     def predict(self, pixels: Array) -> Array:
         raise InputError(
             "this model needs the pixels around each pixel, which a table, an array of samples "
-            "and --crown-means lack; give it an image"
+            "and the means of polygons lack; give it an image"
         )
 
     def layer(self, name: str, pixels: Array) -> Array:

@@ -122,7 +122,7 @@ class Samples:
         if not self.images or self.places is None:
             raise InputError(
                 "this model needs the pixels around each sample; take samples from an image with "
-                "--labels, and without --crown-means"
+                "--labels, as pixels and not as means"
             )
         numbers, rows, columns = self.places.T
         members = {number: numbers == number for number in np.unique(numbers)}

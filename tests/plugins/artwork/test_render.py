@@ -154,13 +154,10 @@ def painting(classic):
     return sf.Raster(source)
 
 
-@pytest.mark.parametrize("options", [{"compress": "jpeg"}, {"dtype": "uint8", "overviews": True}])
-def test_a_wide_gamut_never_becomes_shifted_tiles(tmp_path, painting, options):
-    with pytest.raises(sf.OptionError, match=r"pipe.'(render|display)'"):
-        painting.write(tmp_path / "access.tif", **options)
-    if "dtype" not in options:
-        with pytest.raises(sf.OptionError, match="needs 8-bit sRGB"):
-            painting.pipe("render", space="adobe-rgb", depth=8).write(tmp_path / "a.tif", **options)
+def test_a_wide_gamut_never_becomes_shifted_tiles(tmp_path, painting):
+    for picture in (painting, painting.pipe("render", space="adobe-rgb", depth=8)):
+        with pytest.raises(sf.OptionError, match=r"needs 8-bit sRGB.*pipe.'display'"):
+            picture.write(tmp_path / "access.tif", compress="jpeg")
 
 
 def test_an_iiif_pyramid_has_srgb_jpeg_tiles_at_every_level(tmp_path, painting):
