@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from specflow.arrays import Array
 from specflow.compiling import compiled
@@ -35,6 +36,8 @@ class Placement:
     """The same, where it is that simple."""
     spacing: int = 16
     """Otherwise, the pixels between the points that are placed exactly."""
+    seam: float = math.inf
+    """A step of more columns than this has gone round the globe, where the input is in degrees."""
 
     @classmethod
     def of(cls, to_input: Affine) -> Placement:
@@ -52,9 +55,11 @@ class Placement:
         """By the transforms and CRSs of two grids. One without a CRS is in the other's."""
         assert output.transform is not None
         assert given.transform is not None
-        if not crs_difference(output, given):
+        turn = _full_turn(given.crs)
+        if not (crs_difference(output, given) or (turn and _meet_round_globe(output, given, turn))):
             return cls.of(~given.transform @ output.transform)
-        return cls(partial(_reprojected, output, given))
+        seam = turn / 2 * abs((~given.transform).a) or math.inf
+        return cls(partial(_reprojected, output, given, turn), seam=seam)
 
     def then(self, further: Placement) -> Placement:
         """From this output, through its input, to the input of `further`."""
@@ -98,8 +103,17 @@ class Placement:
             return centres
         centres = np.empty((2, *window.shape))
         first = window.top % self.spacing, window.left % self.spacing
-        _interpolate(self._lattice(window), self.spacing, first, centres)
+        _interpolate(lattice := self._lattice(window), self.spacing, first, centres)
+        if self._crosses_seam(lattice):  # A straight line over it would sweep across the input.
+            jumps = np.ptp(sliding_window_view(lattice[0], (2, 2)), axis=(2, 3)) > self.seam
+            rows, columns = np.indices(window.shape)
+            exact = jumps[(rows + first[0]) // self.spacing, (columns + first[1]) // self.spacing]
+            places = columns[exact] + window.left + 0.5, rows[exact] + window.top + 0.5
+            centres[:, exact] = self.locate(*places)
         return centres
+
+    def _crosses_seam(self, points: Array) -> bool:
+        return bool(np.fmax.reduce(points[0], None) - np.fmin.reduce(points[0], None) > self.seam)
 
     def _lattice(self, window: Window) -> Array:
         """The exact places of every `spacing`th centre, in and around a window."""
@@ -123,6 +137,8 @@ class Placement:
         lows, highs = (extreme.reduce(points, axis=(1, 2)) for extreme in (np.fmin, np.fmax))
         if np.isnan(lows).any():
             return Window(0, 0, 0, 0)
+        if self._crosses_seam(points):
+            lows[0], highs[0] = lows[0] - self.seam, highs[0] + self.seam
         left, top = (math.floor(low - margin - _ROUNDING) for low in lows)
         right, bottom = (math.floor(high + margin + 2 * _ROUNDING) + 1 for high in highs)
         return Window(top, left, bottom - top, right - left)
@@ -157,11 +173,46 @@ def _moved(transform: Affine, columns: Array, rows: Array) -> Array:
     return np.array(transform @ (columns, rows))
 
 
-def _reprojected(output: RasterSpec, given: RasterSpec, columns: Array, rows: Array) -> Array:
+@lru_cache(64)
+def _full_turn(crs: str | None) -> float:
+    """The span of longitudes round the globe; 0 in a CRS that has none."""
+    from rasterio.crs import CRS
+
+    if not crs or not (parsed := CRS.from_wkt(crs)).is_geographic:
+        return 0
+    return float(round(math.tau / parsed.units_factor[1], 6))
+
+
+def _west_and_east(grid: RasterSpec) -> tuple[float, float]:
+    assert grid.transform is not None
+    corners = _moved(grid.transform, *_probes(grid.window, 2))[0]
+    return corners.min(), corners.max()
+
+
+def _meet_round_globe(one: RasterSpec, other: RasterSpec, turn: float) -> bool:
+    (west, east), (other_west, other_east) = _west_and_east(one), _west_and_east(other)
+    return any(
+        min(east + shift, other_east) - max(west + shift, other_west) > _ROUNDING
+        for shift in (-turn, turn)
+    )
+
+
+def _beside(grid: RasterSpec, longitudes: Array, turn: float) -> Array:
+    """Longitudes as a grid counts them, which may be from 0 to 360, or on past the date line."""
+    west, east = _west_and_east(grid)
+    turns = np.round((longitudes - (west + east) / 2) / turn)
+    return np.where(
+        (west <= longitudes) & (longitudes <= east), longitudes, longitudes - turn * turns
+    )
+
+
+def _reprojected(
+    output: RasterSpec, given: RasterSpec, turn: float, columns: Array, rows: Array
+) -> Array:
     assert output.transform is not None
     assert given.transform is not None
-    points = reprojected(_moved(output.transform, columns, rows), output.crs, given.crs)
-    return _moved(~given.transform, *points)
+    x, y = reprojected(_moved(output.transform, columns, rows), output.crs, given.crs)
+    return _moved(~given.transform, _beside(given, x, turn) if turn else x, y)
 
 
 def reprojected(points: Array, source: str | None, target: str | None) -> Array:

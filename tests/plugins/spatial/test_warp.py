@@ -215,3 +215,18 @@ def test_pixels_flagged_before_a_turn_count_once(rng, stage, suffix, tmp_path):
     ((flagged, seen),) = result.tallies.values()
     assert (flagged, seen) == pytest.approx(((values < 100).sum(), values.size), rel=0.002)
     assert np.array_equal(sf.open(result.output).read(), moved.read(), equal_nan=True)
+
+
+@pytest.mark.parametrize(("west", "width"), [(-180, 360), (0, 360), (170, 20)])
+@pytest.mark.parametrize(
+    ("crs", "place"), [(32760, (2e3, 0, 73e4, 0, -2e3, 89e5)), (4326, (0.1, 0, -185, 0, -0.1, 0))]
+)
+def test_longitudes_go_round_the_globe(west, width, crs, place):
+    longitudes = np.tile((west + 0.05 + np.arange(10 * width) / 10) % 360, (150, 1))
+    world = sf.from_array(longitudes, crs=4326, transform=(0.1, 0, west, 0, -0.1, 0))
+    like = sf.from_array(np.ones((40, 100)), crs=crs, transform=place)
+    warped = world.pipe("warp", like=like)
+    rows, columns = np.indices((40, 100)).reshape(2, -1) + 0.5
+    expected = transform(f"EPSG:{crs}", "EPSG:4326", *(like.spec.transform @ (columns, rows)))[0]
+    np.testing.assert_allclose(warped.read().ravel(), np.mod(expected, 360), atol=0.051)
+    assert np.array_equal(warped.read(), warped.read(chunk=16))
