@@ -62,7 +62,10 @@ class Alignment:
         """An exposure's shift at the centre of the reference, its rotation and its scale."""
         matrix, centre = np.array(exposure.matrix), (np.array(self.exposures[0].size) - 1) / 2
         (a, b), (c, d) = matrix[:, :2]
+        if mirrored := bool(a * d < b * c):  # left for right, before the turn
+            a, c = -a, -c
         return {
+            "mirrored": mirrored,
             "shift": (matrix @ (*centre, 1) - centre).tolist(),
             "rotation": float(np.degrees(np.arctan2(c - b, a + d))),
             "scale": float(np.sqrt(abs(a * d - b * c))),
@@ -81,10 +84,11 @@ class Alignment:
     def __str__(self) -> str:
         lines = [f"Wrote {path}" for path in self.files]
         for each in self.exposures[1:]:
-            (x, y), rotation, scale = self.motion(each).values()
+            mirrored, (x, y), rotation, scale = self.motion(each).values()
             evidence = f"{each.tiles} tiles" if each.tiles else "the tie points"
             lines.append(
-                f"  {each.name}: shifted {x:.2f},{y:.2f} pixels, turned {rotation:.4f}° clockwise, "
+                f"  {each.name}: {'mirrored, ' * mirrored}shifted {x:.2f},{y:.2f} pixels, "
+                f"turned {rotation:.4f}° clockwise, "
                 f"scaled {scale:.5f}; {evidence} agree within {each.residual:.2g} pixel"
             )
         return "\n".join(lines)

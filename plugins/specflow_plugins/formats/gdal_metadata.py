@@ -56,6 +56,9 @@ def own_metadata(dataset: Any) -> str | None:
 
 def _with_own_metadata(spec: sf.RasterSpec, dataset: Any) -> sf.RasterSpec:
     """Another program may have carried our items over to other values, or to another grid."""
+    placed = spec.replace(transform=dataset.transform)
+    if dataset.get_tag_item(_GRID) == _grid(placed):  # GDAL gives the identity for none, too
+        spec = placed
     if dataset.get_tag_item(_STORAGE) not in (None, _storage(spec)):
         return spec.replace(history=None)
     spec = spec.with_annotations(own_metadata(dataset))
@@ -71,7 +74,7 @@ def _storage(spec: sf.RasterSpec) -> str:
 
 
 def _grid(spec: sf.RasterSpec) -> str:
-    terms = () if spec.transform is None or spec.transform.is_identity else spec.transform[:6]
+    terms = () if spec.transform is None else spec.transform[:6]
     return " ".join(f"{number + 0.0:.12g}" for number in (spec.width, spec.height, *terms))
 
 

@@ -173,6 +173,7 @@ def test_tie_points_start_a_mirror_image_with_oblong_pixels(cli, tmp_path):
     ties = tmp_path / "ties.csv"
     sf.write_table(ties, ["x", "y", "other x", "other y"], table)
     assert corner_error(sf.register(tmp_path / "a.tif", tmp_path / "b.tif", ties=ties), truth) < 0.1
+    assert "b.tif: mirrored" in cli("register a.tif b.tif --ties ties.csv").out
     assert "from --ties alone" in cli("register a.tif x-ray.tif --ties ties.csv").err
     assert "lie within" in cli("register b.tif a.tif --ties ties.csv", status=2).err
     ties.write_text("1,2,3,4\n")

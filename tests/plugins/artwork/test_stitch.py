@@ -135,6 +135,16 @@ def test_a_layout_carries_over_to_another_light(cli, tmp_path, scene):
     np.testing.assert_array_equal(sf.open(tmp_path / "x.tif").read(), day.read())
 
 
+@pytest.mark.parametrize("suffix", ["tif", "zarr", "hdr"])
+def test_frames_and_masters_at_the_origin_keep_their_place(cli, tmp_path, scene, suffix):
+    write(tmp_path / "day", [scene[None, 0, :130, x : x + 160] for x in (0, 120)])
+    cli(f"run day/*.tif --each -o placed --format {suffix} ! stitch")
+    cli(f"run placed/*.{suffix} --each -o master.{suffix} ! merge")
+    cli(f"run day/*.tif --each -o again.tif ! stitch ! merge --like master.{suffix}")
+    found = sf.open(tmp_path / "again.tif").read()[0]
+    np.testing.assert_allclose(found, scene[0, :130, :280], atol=0.005)
+
+
 def test_few_pairs_are_compared_at_full_cost(monkeypatch, rng):
     shape, searched, search = (96, 96), [], seams._search
     truth = rng.permutation(places(6, 5, shape, overlap=0.25, error=1))
