@@ -21,5 +21,7 @@ class Resources(Options):
         None, "The side of a chunk; by default, chosen to fit the memory.", metavar="PIXELS", ge=1
     )
     scheduler: Any = option(
-        None, "Run on a Dask cluster whose workers share the files.", metavar="tcp://HOST:PORT"
+        None,
+        "Run on a Dask cluster whose workers see the files or URLs.",
+        metavar="tcp://HOST:PORT",
     )
