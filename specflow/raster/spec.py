@@ -267,8 +267,12 @@ class RasterSpec(Signature):
         values = block.astype(dtype or self.float_dtype, "C", copy=has_marker or self.is_scaled)
         if self.is_scaled:
             by_band = (-1, *[1] * (block.ndim - 1))
-            values *= np.reshape([band.scale for band in self.bands], by_band)
-            values += np.reshape([band.offset for band in self.bands], by_band)
+            scales = np.reshape([band.scale for band in self.bands], by_band)
+            # Where the scales lose nothing by it, the narrower type gives the same, faster.
+            narrow = scales.astype(values.dtype)
+            values *= narrow if np.array_equal(narrow, scales) else scales
+            if any(band.offset for band in self.bands):
+                values += np.reshape([band.offset for band in self.bands], by_band)
         if has_marker:
             np.copyto(values, np.nan, where=self.missing(block))
         if self.saturation_code is not None:
