@@ -51,8 +51,12 @@ def measure(folder, name):
         folder / "four.csv", sf.SpectralTable(_NM, groups, tuple("abcd")), overwrite=True
     )
     line = f"run {name} -o ours.zarr --overwrite --workers {THREADS}"
-    seconds, peak = specflow(f"{line} ! resample-spectra --sensor four.csv", folder)
-    peer, their_peak = process(sys.executable, "-c", _WITH_XARRAY, name, cwd=folder)
+    seconds, peak = min(
+        specflow(f"{line} ! resample-spectra --sensor four.csv", folder) for _ in range(2)
+    )
+    peer, their_peak = min(
+        process(sys.executable, "-c", _WITH_XARRAY, name, cwd=folder) for _ in range(2)
+    )
     theirs = xarray.open_zarr(folder / "theirs.zarr")["reflectance"][:64, :64].values
     ours = sf.open(folder / "ours.zarr").read(sf.Window(0, 0, 64, 64), decode=True)
     np.testing.assert_allclose(ours, theirs.transpose(2, 0, 1), rtol=0.01)

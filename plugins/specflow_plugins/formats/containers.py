@@ -35,6 +35,7 @@ _KINDS: dict[bytes, Callable[[Path], dict[str, Variable]]] = {
     b"\x89HDF": hdf5_variables,
 }
 _RASTERS_IN_HDF5 = (".kea", ".bag")
+_LARGEST_BLOCK = 128 * 2**20
 _SHORT_NAMES = {"longitude": "lon", "latitude": "lat"}
 
 
@@ -171,9 +172,18 @@ class ContainerSource(LabelledSource):
             self.spec = self.spec.replace(bands=bands)
         self.valid_range = _valid_range(image, self.spec)
         self._turn_north_up(stored.dimensions[roles.index("y")], coordinates.get("y"))
+        if self.array.chunks:
+            self._follow_chunks(self.array.chunks)
         self.array.order = self.axes
-        if chunks := self.array.chunks:
-            self.block_shape = chunks[self.axes[-2]], chunks[self.axes[-1]]
+
+    def _follow_chunks(self, chunks: Sequence[int]) -> None:
+        block = chunks[self.axes[-2]], chunks[self.axes[-1]]
+        is_large = math.prod(block) * self.spec.pixel_bytes > _LARGEST_BLOCK
+        slab_bytes = chunks[0] * math.prod(self.array.shape[1:]) * self.array.dtype.itemsize
+        if is_large and slab_bytes <= _LARGEST_BLOCK:
+            self.array = stored_arrays.UnpackedArray(self.files[0], self.array, chunks[0])
+        else:
+            self.block_shape = block
             self.scratch = self.spec.pixel_bytes  # One chunk is held at a time, not all its bands.
 
     def _turn_north_up(self, name: str, y: Variable | None) -> None:

@@ -30,21 +30,21 @@ def read_lines(source: sf.Source) -> Iterator[sf.Array]:
     return map(decoder.read, spec.window.split((blocks * block_height, spec.width)))
 
 
-class _Spool:
+class Spool:
     """A temporary file that lasts as long as this object."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.path: Path | None = None
 
-    def filled_from(self, source: sf.Source, lines: Lines) -> Path:
+    def filled_from(self, origin: Path, blocks: Callable[[], Iterator[sf.Array]]) -> Path:
         with self.lock:
             if self.path is None:
                 try:
-                    self.path = self._write(lines(source))
+                    self.path = self._write(blocks())
                 except OSError as error:
                     raise WriteError(
-                        f"cannot unpack {source.files[0]} into {tempfile.gettempdir()}: "
+                        f"cannot unpack {origin} into {tempfile.gettempdir()}: "
                         f"{error.strerror}; set TMPDIR to a folder with room"
                     ) from error
             return self.path
@@ -68,8 +68,8 @@ class SpooledSource(sf.FileSource):
         self.block_shape = 1, self.spec.width
 
     def open_handle(self) -> FileIO:
-        spool = vars(self).setdefault("_spool", _Spool())
-        return FileIO(spool.filled_from(self.sequential, self.lines))
+        spool = vars(self).setdefault("_spool", Spool())
+        return FileIO(spool.filled_from(self.files[0], lambda: self.lines(self.sequential)))
 
     def read(self, window: sf.Window) -> sf.Array:
         with self.handle() as file:

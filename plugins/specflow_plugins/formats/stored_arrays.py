@@ -13,10 +13,11 @@ import numpy as np
 import specflow as sf
 from specflow.raster import Variable
 from specflow_plugins.formats.lengths import check_netcdf_length, require_length
+from specflow_plugins.formats.spool import Spool
 
 Box = tuple[slice, ...]
 
-_CACHED_BYTES = 2**19
+_CACHED_BYTES = 2**17
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 _loading = threading.Lock()
 
@@ -83,6 +84,26 @@ class MappedArray(StoredArray):
         step = max(1, _CACHED_BYTES // values[0].nbytes)
         for start in range(0, len(values), step):
             out[start : start + step] = values[start : start + step]
+
+
+class UnpackedArray(StoredArray):
+    """Compressed planes, which every window would decode, unpacked once into a temporary file."""
+
+    def __init__(self, path: Path, packed: StoredArray, planes: int) -> None:
+        self.path, self.packed, self.planes = path, packed, planes
+        self.shape, self.dtype = packed.shape, packed.dtype
+
+    def fill(self, box: Box, out: sf.Array) -> None:
+        file = vars(self).setdefault("_spool", Spool()).filled_from(self.path, self._slabs)
+        MappedArray(file, 0, self.shape, self.dtype).fill(box, out)
+
+    def _slabs(self) -> Iterator[sf.Array]:
+        whole = [slice(None)] * (len(self.shape) - 1)
+        for start in range(0, self.shape[0], self.planes):
+            yield self.packed[(slice(start, start + self.planes), *whole)].reshape(1, 1, -1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_spool"}
 
 
 class MatlabArray(StoredArray):

@@ -245,3 +245,12 @@ def test_values_outside_the_valid_range_are_nodata():
     limited["cube"].attrs["valid_range"] = np.float32([10, 1000])
     limited.to_netcdf("a.nc", engine="h5netcdf")
     assert_cube(sf.open("a.nc"), np.where((PLANES < 10) | (PLANES > 1000), np.nan, PLANES))
+
+
+def test_large_compressed_planes_are_unpacked_once(monkeypatch):
+    monkeypatch.setattr("specflow_plugins.formats.containers._LARGEST_BLOCK", PLANES.nbytes // 2)
+    with h5py.File("a.h5", "w") as file:
+        file.create_dataset("cube", data=PLANES, chunks=(2, 12, 20), compression="gzip")
+    assert_cube(raster := sf.open("a.h5", axes="band,y,x"))
+    Path("a.h5").write_bytes(b"")
+    np.testing.assert_array_equal(raster.recipe.source.read(raster.spec.window), PLANES)
