@@ -57,9 +57,14 @@ class Map(Stage):
 
     def _bands_by_trial(self, spec: RasterSpec) -> tuple[Band, ...]:
         shape = len(spec.bands), *(side + 2 * self.halo for side in _TRIAL_SHAPE)
+        numbers = np.arange(1, len(spec.bands) + 1, dtype=spec.float_dtype)
         with np.errstate(all="ignore"):
-            count = len(self._call(np.ones(shape, spec.float_dtype)))
-        return spec.signature.bands if count == len(spec.bands) else (Band(),) * count
+            result = self._call(np.ones(shape, numbers.dtype) * numbers[:, None, None])[:, 0, 0]
+        if len(result) != len(numbers):
+            return (Band(),) * len(result)
+        is_reordered = sorted(result) == sorted(numbers)
+        order = result.astype(int) - 1 if is_reordered else range(len(result))
+        return tuple(spec.signature.bands[index] for index in order)
 
     def record(self, *, neutral: bool = False) -> StageRecord:
         key = digest(_definition(self.function), self.halo)[:16]

@@ -94,7 +94,7 @@ class Raster:
         """This raster after a function of (band, y, x) blocks of floats, with NaN for nodata.
 
         The function keeps a block's rows and columns, and may look `halo` pixels to each side.
-        `bands` names the result's bands; without it they are counted on a small block of ones.
+        `bands` names the result's bands; without it they are found on a small trial block.
         """
         names = tuple(as_items(bands)) if bands else None
         return self.pipe(Map(function=function, halo=halo, bands=names))

@@ -83,3 +83,7 @@ def test_a_plot_is_in_map_coordinates():
     assert axes.get_xlim() == (350000, 350022.5)
     assert axes.get_ylim() == (6859981.5, 6860000)
     np.testing.assert_array_equal(axes.images[0].get_array(), PIXELS[2])
+
+
+def test_reordered_bands_keep_their_own_names():
+    assert scene().map(lambda block: block[::-1]).spec.band_names == ("nir", "green", "red")

@@ -150,6 +150,8 @@ def _best_matches(
     names = library.names or [f"spectrum {number + 1}" for number in range(len(known))]
 
     def best(spectrum: sf.Array) -> list[dict[str, Any]]:
+        if not np.abs(spectrum[used]).sum() > 0:  # A black has no shape, and nor has a gap.
+            return []
         angles, correlations = (
             match_score(unit_shapes(known, by) @ unit_shapes(spectrum[None, used], by)[0], by)
             for by in _MEASURES

@@ -116,6 +116,7 @@ class Pca(ImageEstimator):
     def _solve(
         self, signal: Scatter, signature: sf.Signature, whitening: sf.Array | None = None
     ) -> Components:
+        signature.require_values(self.name)
         basis = np.eye(len(signal.mean)) if whitening is None else whitening
         variances, vectors = np.linalg.eigh(basis @ signal.covariance @ basis.T)
         if (count := self.components or min(_DEFAULT_COMPONENTS, len(basis))) > len(basis):

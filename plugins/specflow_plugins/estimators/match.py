@@ -118,6 +118,8 @@ class Match(ImageEstimator):
         if self.measure == "correlation" and threshold > 1:
             raise sf.OptionError("match: the --threshold of a correlation is at most 1")
         unknown = dataclasses.replace(_UNKNOWN, value=max(each.value for each in classes) + 1)
+        if unknown.name in (each.name for each in classes):
+            unknown = dataclasses.replace(unknown, name="no match")
         return Library(
             spectra=spectra,
             owners=owners,

@@ -179,7 +179,16 @@ def _white_of_picture(spec: sf.RasterSpec) -> float | None:
 def _picture(spec: sf.RasterSpec, white: float) -> sf.Step:
     output = _srgb(spec, 0 if _may_have_gaps(spec) else None)
     table = palettes.of_grey_profile(spec.icc_profile) if spec.icc_profile else palettes.ramp(None)
-    return sf.Step(output, _Ramp(spec, np.array([[0, white]]), table), scratch=32, stored=True)
+    limits = np.array([[0, white]])
+    if spec.nodata is None or spec.dtype.kind == "f" or spec.marks_saturation:
+        return sf.Step(output, _Ramp(spec, limits, table), scratch=32, stored=True)
+    ramp = _Ramp(spec.replace(nodata=None), limits, np.maximum(table, 1))
+
+    def paint(block: sf.Array, window: sf.Window) -> sf.Array:
+        # A pure red has the usual marker, 0, in two channels; a gap has it in all.
+        return np.where(spec.missing(block).all(axis=0), 0, ramp(block, window))
+
+    return sf.Step(output, paint, scratch=32, stored=True)
 
 
 def _classes(spec: sf.RasterSpec, palette: Words | None) -> sf.Step:

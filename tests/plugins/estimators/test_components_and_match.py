@@ -82,3 +82,9 @@ def test_shade_and_noise_are_named_and_a_stranger_is_unknown(library, rng, cli, 
     assert found == [{name} for name in ("unknown", *library.names[1:])]
     listed = json.loads(cli("pick a.tif --at 3,4 --library library.csv --json").out)
     assert listed["spectra"][0]["matches"][0]["name"] == "lake"
+
+
+def test_labels_have_no_components():
+    labels = sf.from_array(np.eye(4, dtype=np.uint8), quantity="class")
+    with pytest.raises(sf.InputError, match="labels"):
+        sf.train("pca", labels)

@@ -99,3 +99,8 @@ def test_a_sparse_mask_on_a_map_can_be_seen(dtype):
     layer = sf.from_array(mask, crs="EPSG:32635", transform=(1, 0, 0, 0, -1, 0))
     assert ((layer.pipe("display").read() > 200) == mask).all()
     assert layer.plot().images[0].get_clim() == (0, 1)
+
+
+def test_a_pure_colour_is_no_gap():
+    picture = sf.from_array(np.array([[[255, 0]], [[0, 0]], [[0, 0]]], np.uint8), nodata=0)
+    assert picture.pipe("display").read()[:, 0].T.tolist() == [[255, 1, 1], [0, 0, 0]]
