@@ -95,7 +95,8 @@ class TrainedModel:
     def bands_of(self, layer: str | None) -> tuple[Band, ...]:
         layer = None if layer == PREDICTION else layer
         if layer is not None and layer not in self.layers:
-            raise OptionError(f"this model has no layer {layer!r}; {suggest(layer, self.layers)}")
+            choices = suggest(layer, [PREDICTION, *self.layers])
+            raise OptionError(f"this model has no layer {layer!r}; {choices}")
         bands = self.output.bands if layer is None else self.layers[layer]
         return from_labels(bands) if self.output.classes else bands
 

@@ -31,6 +31,8 @@ def test_a_forest_of_classes_or_numbers_is_scikit_learns(rng):
     shares = classifier.predict_proba(others).T
     expected = [*shares, classifier.predict(others), shares.max(axis=0)]
     np.testing.assert_allclose(found[..., 0], expected, atol=1e-7)
+    with pytest.raises(sf.OptionError, match=r"choose from .*prediction"):
+        sf.from_array(others.T[..., None]).pipe("predict", model=model, layers="class")
     regressor = RandomForestRegressor(5, min_samples_leaf=5, max_features=3, random_state=0)
     found = sf.train("forest", x, y, trees=5).predict(others)
     np.testing.assert_array_equal(found, regressor.fit(x, y).predict(others))
