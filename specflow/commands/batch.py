@@ -99,7 +99,7 @@ def _protect_inputs(scenes: Sequence[Scene], outputs: Sequence[Path]) -> None:
         files = [each for each in scene.inputs if isinstance(each, Path)]
         with contextlib.suppress(Exception):  # it is reported when its turn comes
             files += scene.open().files
-        for file in map(Path.resolve, files):
+        for file in (each.resolve() for each in files):
             for place in existing.keys() & {file, *file.parents}:
                 raise OutputExistsError(
                     f"{existing[place]} would replace an input of {scene.name}; name another folder"

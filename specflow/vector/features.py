@@ -23,6 +23,7 @@ from specflow.remote import as_path
 from specflow.tables.delimited import read_table
 from specflow.tables.workbooks import WORKBOOK_SUFFIXES
 from specflow.vector.coordinates import table_fields, table_points
+from specflow.vector.links import refuse_links
 
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 _LAYERS = (".gpkg", ".shp", ".geojson", ".fgb", ".gml", ".kml", ".gdb")
@@ -55,7 +56,7 @@ class Features:
     @property
     def files(self) -> tuple[Path, ...]:
         parts = _SHAPEFILE_PARTS if self.path.suffix.lower() == ".shp" else ()
-        return self.path, *filter(Path.exists, map(self.path.with_suffix, parts))
+        return self.path, *(file for file in map(self.path.with_suffix, parts) if file.exists())
 
     def take(self, chosen: Array) -> Features:
         """The features that a mask picks."""
@@ -177,6 +178,8 @@ def _read_layer(file: Path, layer: str | None, wanted: list[str]) -> Features:
 def _find_source(file: Path, layer: str | None) -> tuple[str, str | None]:
     """What GDAL is to open, and the layer in it. In an archive, `layer` may name a file."""
     if file.suffix.lower() not in _ARCHIVES:
+        if file.is_file():
+            refuse_links(file, file.open("rb"))
         return os.fspath(file), layer
     with zipfile.ZipFile(file) as archive:
         paths = [PurePosixPath(name) for name in archive.namelist()]
@@ -191,9 +194,11 @@ def _find_source(file: Path, layer: str | None) -> tuple[str, str | None]:
     are_distinct = len({each.stem for each in members}) == len(members)
     named = {each.stem if are_distinct else str(each): each for each in sorted(members)}
     name = _one_of(file, list(named), layer if len(named) > 1 else None)
-    return f"/vsizip/{{{os.fspath(file.absolute())}}}/{named[name]}", None if len(
-        named
-    ) > 1 else layer
+    with zipfile.ZipFile(file) as archive:
+        if str(named[name]) in archive.namelist():
+            refuse_links(file, archive.open(str(named[name])))
+    inside = f"/vsizip/{{{os.fspath(file.absolute())}}}/{named[name]}"
+    return inside, None if len(named) > 1 else layer
 
 
 @contextmanager

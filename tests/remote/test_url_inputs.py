@@ -12,6 +12,7 @@ import xarray
 import specflow as sf
 from servers import web_server
 from specflow.remote import stores
+from specflow.vector import read_features
 
 
 @pytest.mark.parametrize(
@@ -151,6 +152,41 @@ def test_a_url_inside_a_file_is_not_contacted(cli, image, web):
     ):
         assert "never contacted" in cli("run", words, status=2).err
     assert not any("inner" in path for _, path, _ in web.requests)
+
+
+def test_a_vector_file_leads_to_no_server(cli, web):
+    inner = f"{web.url}/inner"
+    Path("a.geojson").write_text(
+        f'<OGRVRTDataSource><OGRVRTLayer name="a"><SrcDataSource>/vsicurl/{inner}'
+        "</SrcDataSource></OGRVRTLayer></OGRVRTDataSource>"
+    )
+    point = {"type": "Point", "coordinates": [1, 2]}
+    linked = {"type": "link", "properties": {"href": inner}}
+    layer = {"type": "FeatureCollection", "features": [{"type": "Feature", "geometry": point}]}
+    Path("b.geojson").write_text(json.dumps(layer | {"crs": linked}, sort_keys=True))
+    Path("c.gml").write_text(
+        '<wfs:FeatureCollection xmlns:wfs="http://www.opengis.net/wfs" xmlns:a="urn:a" '
+        'xmlns:gml="http://www.opengis.net/gml" '
+        'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:schemaLocation="urn:a '
+        f'{inner}?SERVICE=WFS&amp;VERSION=1.0.0&amp;REQUEST=DescribeFeatureType&amp;TYPENAME=a:b">'
+        "<gml:featureMember><a:b><a:at><gml:Point><gml:coordinates>1,2</gml:coordinates>"
+        "</gml:Point></a:at></a:b></gml:featureMember></wfs:FeatureCollection>"
+    )
+    for name in ("a.geojson", f"{web.url}/a.geojson", "b.geojson"):
+        with pytest.raises(sf.InputError, match=r"points to other data|never followed"):
+            read_features(name)
+    named = {"type": "name", "properties": {"name": "EPSG:32635"}}
+    Path("b.geojson").write_text(json.dumps(layer | {"crs": named}))
+    assert len(read_features("b.geojson")) == len(read_features("c.gml")) == 1
+    assert not any("inner" in path for _, path, _ in web.requests)
+
+
+def test_files_beside_a_tiff_are_used_or_refused(cli, image, web):
+    image(side=32, crs=None, transform=None)
+    Path("in.tfw").write_text("2,5\n0\n0\n-2\n10\n10\n")
+    assert sf.open(f"{web.url}/in.tif").spec.transform == rasterio.Affine(2.5, 0, 8.75, 0, -2, 11)
+    Path("in.tif.msk").write_bytes(Path("in.tif").read_bytes())
+    assert "download both" in cli(f"info {web.url}/in.tif", status=2).err
 
 
 def test_an_object_that_changes_is_not_mixed_with_its_old_version(image, bucket):

@@ -106,6 +106,8 @@ def test_a_batch_and_a_table_go_to_a_bucket(cli, image, bucket):
     cli("run s3://bucket/*.tif --each -o s3://bucket/out")
     assert bucket.names() == ["a.tif", "b.tif", "out/a.tif", "out/b.tif"]
     np.testing.assert_array_equal(sf.open("s3://bucket/out/a.tif").read(), pixels)
+    again = "run s3://bucket/out/*.tif --each -o s3://bucket/out --overwrite"
+    assert "would replace an input" in cli(again, status=2).err
     Path("rows.csv").write_text("name,red,nir\noak,0.1,0.5\nfir,0.2,0.6\n")
     bucket.upload("rows.csv")
     for at in ("", "s3://bucket/"):

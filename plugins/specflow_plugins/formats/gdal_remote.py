@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import affine
 import rasterio
 from rasterio.abc import FileContainer
 from rasterio.errors import RasterioError
@@ -11,17 +12,33 @@ from rasterio.errors import RasterioError
 import specflow as sf
 from specflow.remote import RemotePath, concurrently
 from specflow_plugins.formats.gdal import configure, root_cause
-from specflow_plugins.formats.tiff_tags import is_tiff
+
+_WORLD_FILES = (".tfw", ".TFW", ".tifw", ".wld")
+_OTHER_PLACES = (".RPB", ".rpb", "_RPC.TXT", "_rpc.txt", ".tab")
 
 
 def with_sidecars(path: RemotePath) -> tuple[RemotePath, ...]:
     """The TIFF, and those files beside it that hold only facts."""
-    mask = path.with_name(f"{path.name}.msk")
-    sidecars = [path.with_name(f"{path.name}.aux.xml"), *map(path.with_suffix, (".tfw", ".wld"))]
-    concurrently(RemotePath.is_file, [mask, *sidecars])
-    if is_tiff(mask):
-        raise sf.InputError(f"{path} has its mask in {mask.name}; download both, and give the path")
+    sidecars = [path.with_name(f"{path.name}.aux.xml"), *map(path.with_suffix, _WORLD_FILES)]
+    unread = [path.with_name(path.stem + end) for end in (f"{path.suffix}.msk", *_OTHER_PLACES)]
+    concurrently(RemotePath.is_file, sidecars + unread)
+    for file in filter(RemotePath.is_file, unread):
+        raise sf.InputError(
+            f"{path} needs {file.name}, which is not read from a URL; download both, and give "
+            "the path"
+        )
     return path, *filter(RemotePath.is_file, sidecars)
+
+
+def with_world_file(spec: sf.RasterSpec, files: tuple[Any, ...]) -> sf.RasterSpec:
+    """GDAL reads no lines of text from a file that rasterio lends it."""
+    world = next((file for file in files if file.suffix in _WORLD_FILES), None)
+    if spec.transform is not None or not world:
+        return spec
+    try:
+        return spec.replace(transform=affine.loadsw(world.read_text().replace(",", ".")))
+    except ValueError as error:
+        raise sf.InputError(f"{world} does not hold six numbers; mend or remove it") from error
 
 
 class _Files(FileContainer):  # type: ignore[misc]

@@ -42,6 +42,10 @@ class GdalSource(sf.FileSource):
             self.files = self.files if self.is_remote else _with_sidecars(self.files, dataset)
             self.is_ours = bool(own_metadata(dataset))
             self.is_masked = _needs_masks(dataset)
+        if self.is_remote:
+            from specflow_plugins.formats.gdal_remote import with_world_file
+
+            self.spec = with_world_file(self.spec, self.files)
         check_length(self.files, self.driver, self.spec)
         self.blocks = blocks or BlockCheck(self.spec.window.shape, self.files)
         # GDAL fills a VRT's gaps with its nodata value, or else with zeros that look like data.
