@@ -38,8 +38,12 @@ class CellGrid:
         area = np.mean([pixels.window(spec).pixels for spec in specs])
         cells = np.clip(_VALUES_IN_ALL / (len(specs) * len(first.bands)), 1024, _CELLS_A_SCENE)
         rasters = (*specs, *others)
-        coarsest = max(abs(pixels.affine(each, each.window).determinant) for each in rasters) ** 0.5
-        size = max(np.sqrt(area / cells), coarsest * np.clip(np.sqrt(area) / coarsest // 32, 1, 2))
+        sides = np.sqrt([abs(pixels.affine(each, each.window).determinant) for each in rasters])
+        # Pixels of unlike sizes cover the same ground only if a cell holds many of them.
+        least = np.full(len(sides), 2)
+        if not np.allclose(sides[: len(specs)], 1, atol=0.02):
+            least[: len(specs)] = 8
+        size = max(np.sqrt(area / cells), *sides * np.clip(np.sqrt(area) / sides // 32, 1, least))
         return cls(first.crs, pixels.transform @ pixels.transform.scale(round(size)))
 
     def locate(self, spec: sf.RasterSpec, columns: Any, rows: Any) -> sf.Array:
@@ -78,7 +82,11 @@ class CellGrid:
             grid = grid.translation(-cells.left, -cells.top) @ grid @ grid.translation(0.5, 0.5)
             _accumulate(*plain_values(spec, block), np.array(grid[:6]), sums)
         total, count = sums
-        enough = ceil(0.8 * np.median(count[count > 0])) if count.any() else 1
+        # A cell that is 2.5 pixels wide is full with two.
+        grid = self.affine(spec, spec.window)
+        sides = np.maximum(1 / np.hypot(grid[:2], grid[3:5]), 1)
+        share = 0.8 * np.prod(np.floor(sides + 0.02) / sides)
+        enough = ceil(share * np.median(count[count > 0]) - 1e-6) if count.any() else 1
         return np.where(count >= enough, total / np.maximum(count, 1), nan).astype(np.float32)
 
     def resampled(self, raster_and_cells: tuple[sf.Raster, sf.Window]) -> sf.Array:

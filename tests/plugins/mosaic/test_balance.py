@@ -6,6 +6,7 @@ from affine import Affine
 from scipy.ndimage import gaussian_filter
 
 import specflow as sf
+from specflow_plugins.mosaic.cells import CellGrid
 
 CORNERS = [(0, 0), (0, 80), (80, 0), (80, 80)]
 SIDE = 120
@@ -117,6 +118,16 @@ def test_band_order_nodata_and_chunks():
     np.testing.assert_array_equal(one.read(chunk=17), one.read())
     with pytest.raises(sf.InputError, match="reference_bands"):  # no order to match by position
         sf.Scenes(rasters).pipe("balance", reference=placed(TRUTH))
+
+
+def test_scenes_of_other_pixel_sizes_and_crss():
+    first, second, third, _ = scenes_of(exposed())
+    rasters = [first, second.pipe("warp", resolution=1.3), third.pipe("warp", crs="EPSG:4326")]
+    grid = CellGrid.over([raster.spec for raster in rasters])
+    assert all(np.isfinite(grid.means(raster)[:, 2:-2, 2:-2]).all() for raster in rasters)
+    results = zip(sf.Scenes(rasters).pipe("balance"), rasters, GAINS, strict=False)
+    levels = [gain * np.nanmean(after.read() / before.read()) for after, before, gain in results]
+    assert np.ptp(levels) < 0.01
 
 
 def test_a_scene_that_overlaps_nothing_is_named_and_left():

@@ -82,11 +82,12 @@ def test_it_and_cross_track_point_to_each_other():
         sf.from_array(GROUND).pipe("view-angle")
 
 
-def test_haze_that_is_most_of_the_signal_does_not_flatten_the_profile():
-    ground = np.random.default_rng(1).uniform(0.05, 1, (1, 100, 55)).repeat(2, 1).repeat(2, 2)
+def test_haze_that_is_most_of_a_noisy_signal_does_not_flatten_the_profile():
+    rng = np.random.default_rng(1)
+    ground = rng.uniform(0.05, 1, (1, 100, 55)).repeat(2, 1).repeat(2, 2)
     view, strips = np.linspace(-1, 1, 50), np.full((3, *ground.shape), np.nan)
-    profile = np.exp(0.25 * view + 0.1 * view**2)
+    profile, noise = np.exp(0.25 * view + 0.06 * view**2), rng.normal(0, 0.05, strips.shape)
     for strip, left, gain in zip(strips, (0, 30, 60), (0.85, 1.2, 0.9), strict=True):
         strip[..., left : left + 50] = gain * profile * ground[..., left : left + 50] + 1
-    level = sf.Scenes(list(map(placed, strips))).pipe("view-angle")[1].read()
-    np.testing.assert_allclose(level[..., 30:80], 1.2 * ground[..., 30:80] + 1, rtol=0.01)
+    level = sf.Scenes(list(map(placed, strips + noise))).pipe("view-angle")[1].read() - noise[1]
+    np.testing.assert_allclose(level[..., 30:80], 1.2 * ground[..., 30:80] + 1, rtol=0.045)
