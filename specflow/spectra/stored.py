@@ -19,6 +19,7 @@ _DARK, _WHITEST = 0.3, 1.1
 ROUNDING_NM = 0.51  # some files round their wavelengths to whole numbers
 _FAR_BELOW_ZERO, _MOST_NOISE = -0.5, 0.1
 _FINELY_SAMPLED, _RUN = 500, 25  # wavelengths
+_SHORTEST_NM = 15  # Such a wavelength among optical ones is in µm, or has its thousands grouped.
 _FEWEST_LEAPS = 6
 _GAP_MARKER = re.compile(r"-9[9.]{2,}|-32768|.*e\+\d+")
 
@@ -80,6 +81,11 @@ class RawSpectra:
             raise InputError(f"{path} has {count} values a spectrum, but {len(found)} wavelengths")
         if len(odd := found[~(np.isfinite(found) & (found > 0))]):
             raise InputError(f"{path} has the wavelength {odd[0]:g}; each must be above zero")
+        if found.min() < _SHORTEST_NM and found.max() > 10 * _SHORTEST_NM:
+            raise InputError(
+                f"{path} has the wavelengths {found.min():g} and {found.max():g} nm; give them "
+                "all in one unit, and without thousands separators"
+            )
         if given is not None and not _same_wavelengths(given, found):
             raise InputError(
                 f"{path} states its own wavelengths ({count}, {found.min():g}-{found.max():g} nm), "

@@ -116,3 +116,15 @@ def test_a_plugin_adds_a_format():
         SimpleNamespace(specflow_spectra_readers=sf.hookimpl(lambda: [Bytes()]))
     ):
         assert sf.read_spectra("a.bytes").values.tolist() == [[0.25, 0.5]]
+
+
+def test_grouped_thousands_are_not_taken_for_wavelengths():
+    Path("a.txt").write_text("Wavelength;a\n998;0.25\n999;0.25\n1.000;0.25\n1.001;0.25\n")
+    with pytest.raises(sf.InputError, match="without thousands separators"):
+        sf.read_spectra("a.txt")
+
+
+def test_a_real_asd_file_equals_its_makers_export(data):
+    binary = sf.read_spectra(data / "field-spectra" / "asd.asd")
+    exported = np.loadtxt(data / "field-spectra" / "asd_export.txt", delimiter=";", skiprows=1)
+    np.testing.assert_allclose([binary.wavelengths, binary.values[0]], exported.T)
