@@ -54,7 +54,7 @@ def test_failed_and_cut_requests_are_repeated(image, web):
     assert web.flaws > 4
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_zarr_reads_from_a_bucket_and_from_the_web(cli, image, web, bucket, version):
     pixels = image()
     cli(f"run in.tif -o a.zarr --chunk 128 --zarr-format {version}")
@@ -88,7 +88,9 @@ def test_patterns_and_sidecars_in_a_bucket(cli, image, bucket):
     assert "nothing matches s3://bucket/c*.tif" in cli("info s3://bucket/c*.tif", status=2).err
 
 
-@pytest.mark.parametrize("labels", ["plots.gpkg", "plots.shp"])
+@pytest.mark.parametrize(
+    "labels", [pytest.param("plots.gpkg", marks=pytest.mark.slow), "plots.shp"]
+)
 def test_labels_and_models_at_urls(cli, image, bucket, labels):
     image(side=64)
     boxes = [shapely.box(5e5 + x, 7e6 - 20, 5e5 + x + 5, 7e6 - 10) for x in range(0, 60, 6)]

@@ -67,6 +67,7 @@ def test_a_changed_object_starts_the_job_again(cli, image, bucket, impatient):
         np.testing.assert_array_equal(file.read(), pixels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.zarr", "a.tif"])
 def test_an_old_output_stays_until_the_new_one_is_whole(cli, image, bucket, impatient, name):
     old = image(side=64)
