@@ -165,7 +165,8 @@ class ContainerSource(LabelledSource):
         attributes, fields = metadata.neon_metadata(container.path, name, variables)
         image = Variable(tuple(roles), stored.data, {**stored.attributes, **attributes})
         super().__init__(image, coordinates)
-        self.spec = self.spec.replace(**fields)
+        history = self.spec.history if "specflow" in stored.attributes else ()
+        self.spec = self.spec.replace(**fields, history=history)
         if "good" in coordinates:
             flags = zip(self.spec.bands, coordinates["good"].values, strict=True)
             bands = tuple(dataclasses.replace(band, bad=not good) for band, good in flags)

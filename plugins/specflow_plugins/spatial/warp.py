@@ -1,7 +1,6 @@
 """The `warp` stage."""
 
 import math
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,10 +27,19 @@ def _as_text(crs: Any) -> str:
 
 def _coordinates_in(value: Any) -> Any:
     """A product such as EMIT's keeps its longitudes and latitudes in the file of its cube."""
-    if isinstance(value, str | Path) and Path(value).suffix.lower() in (".nc", ".nc4", ".h5"):
-        with suppress(sf.OptionError):
-            return sf.open(locate(value), variable="lon,lat")
-    return value
+    if not isinstance(value, str | Path) or Path(value).suffix.lower() not in (
+        ".nc",
+        ".nc4",
+        ".h5",
+    ):
+        return value
+    try:
+        return sf.open(locate(value), variable="lon,lat")
+    except sf.OptionError as error:
+        raise sf.InputError(
+            f"warp: {value} has no single pair of images called lon and lat; save those that it "
+            f"has with `specflow run {value} --variable X,Y -o places.tif`, and give that"
+        ) from error
 
 
 class Warp(sf.Stage):

@@ -161,6 +161,12 @@ def test_emit_is_placed_by_its_own_coordinates(cli):
     write_tiff(Path("grid.tif"), PLANES[:1], crs="EPSG:4326", transform=grid)
     cli("run a.nc -o a.tif ! warp --geolocation a.nc --like grid.tif")
     np.testing.assert_array_equal(sf.open("a.tif").read()[:, 1:-1, 1:-1], PLANES[:, 1:-1, 1:-1])
+    assert [record.name for record in sf.open("a.tif").spec.history] == ["warp"]
+    dataset().to_netcdf("b.nc", engine="h5netcdf")
+    assert "lon and lat" in cli("run a.nc -o b.tif ! warp --geolocation b.nc", status=2).err
+    cli("run a.nc --variable lon,lat -o places.tif")
+    cli("run a.nc -o b.tif ! warp --geolocation places.tif --like grid.tif")
+    np.testing.assert_array_equal(sf.open("b.tif").read(), sf.open("a.tif").read())
 
 
 def test_neon():
