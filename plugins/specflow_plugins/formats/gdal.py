@@ -17,9 +17,7 @@ _REMOTE_DRIVERS = {
 @functools.cache
 def configure() -> None:
     from rasterio.env import set_gdal_config
-    from rasterio.errors import NotGeoreferencedWarning
 
-    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
     if "GDAL_CACHEMAX" not in os.environ:
         set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
 
@@ -28,6 +26,8 @@ def open_dataset(path: Path | str, mode: str = "r", **profile: Any) -> Any:
     import rasterio
 
     configure()
+    # Each time, since a caller's `catch_warnings` takes the filter away again.
+    warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
     # Listing a folder of thousands of tiles for each of them would take quadratic time.
     with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN=True) as environment:
         if mode != "r":
