@@ -24,6 +24,7 @@ from specflow_plugins.mosaic.seams import MIN_CELLS, Seam, find_seams
 _STANDS = 8  # The ground under a strip counts as this many independent measurements.
 _ITERATIONS = 30  # The ground's brightness follows the haze only a step later.
 _SMALL_STEP = 0.03
+_VIEW_ERROR = 0.08  # How well a view is known, as a share of half the swath.
 
 
 def fit_profile(
@@ -42,6 +43,7 @@ def fit_profile(
     ]
     ground = [seam for seam in ground if seam.valid.sum() >= MIN_CELLS]
     ties = sample_ties([*seams, *ground], images, terms)
+    _steady_terms(ties.terms[:, :, : len(seams)])
     levels = levels_of(images)
     levels = np.column_stack([levels, np.median(levels, axis=1)])
     is_ground = np.arange(len(ties.independent)) >= len(seams)
@@ -61,6 +63,16 @@ def fit_profile(
         darkest[is_impossible] /= 4
         found = adjust(ties, levels, gains, darkest / levels, _ITERATIONS)
     return Adjustment(found.log_gain[:, :count], found.dark[:, :count], found.profile)
+
+
+def _steady_terms(terms: sf.Array) -> None:
+    """Makes a term differ by a constant along a seam where it nearly does, as in parallel strips.
+
+    The rest is an error in their headings, which would be taken for proof that there is no slope.
+    """
+    difference = terms[1] - terms[0]
+    error = difference - difference.mean(axis=-1, keepdims=True)
+    terms[1] -= error * (error.std(axis=-1, keepdims=True) < _VIEW_ERROR)
 
 
 def _step_size(ties: Ties) -> float:
