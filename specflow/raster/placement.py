@@ -68,14 +68,22 @@ class Placement:
         return Placement(lambda columns, rows: further.locate(*self.locate(columns, rows)))
 
     @property
-    def shift(self) -> tuple[int, int] | None:
-        """The rows and columns by which the grids differ, if their pixels coincide."""
+    def offset(self) -> tuple[float, float] | None:
+        """The columns and rows by which the grids differ, if they differ in nothing else."""
         if self.affine is None:
             return None
         a, b, column, d, e, row = self.affine[:6]
-        is_whole = max(abs(column - round(column)), abs(row - round(row))) < _ROUNDING
         is_alike = max(abs(a - 1), abs(b), abs(d), abs(e - 1)) < _ROUNDING**2
-        return (round(row), round(column)) if is_whole and is_alike else None
+        return (float(column), float(row)) if is_alike else None
+
+    @property
+    def shift(self) -> tuple[int, int] | None:
+        """The rows and columns by which the grids differ, if their pixels coincide."""
+        if self.offset is None:
+            return None
+        column, row = self.offset
+        is_whole = max(abs(column - round(column)), abs(row - round(row))) < _ROUNDING
+        return (round(row), round(column)) if is_whole else None
 
     def refined(self, extent: Window) -> Placement:
         """With its points so close that straight lines between them will do all over `extent`."""

@@ -1,7 +1,7 @@
 """An image's values at the pixels of another grid.
 
-The kernels are GDAL's. Its warper is not used, because it picks its approximations window by
-window, so that its pixels depend on the chunks.
+The kernels but Lanczos's are GDAL's. Its warper is not used, because it picks its approximations
+window by window, so that its pixels depend on the chunks.
 """
 
 import math
@@ -12,12 +12,13 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.compiling import compiled
+from specflow.raster import lanczos
 from specflow.raster.placement import Placement
 from specflow.raster.window import Window
 
-Resampling = Literal["nearest", "bilinear", "cubic", "average"]
+Resampling = Literal["nearest", "bilinear", "cubic", "lanczos", "average"]
 
-_RADII = {"nearest": 0.0, "average": 0.5, "bilinear": 1.0, "cubic": 2.0}
+_RADII = {"nearest": 0.0, "average": 0.5, "bilinear": 1.0, "cubic": 2.0, "lanczos": lanczos.LOBES}
 _HALF_DIAGONAL = 0.75  # of a pixel, rounded up
 _SHRINKS = 1 / 0.95  # from here on, as in GDAL, a kernel widens with the output's pixels
 _NUDGE = 1e-6  # of a pixel: a centre on the edge between two pixels belongs to the later one
@@ -45,6 +46,7 @@ class Resampler:
         method = "nearest" if placement.shift else method
         if method != "average" and max(across, down) < _SHRINKS:
             return cls(placement, extent, method)
+        method = "cubic" if method == "lanczos" else method  # widened, its lobes would ring
         return cls(placement, extent, method, (max(across, 1.0), max(down, 1.0)))
 
     def needs(self, window: Window) -> Window:
@@ -69,20 +71,55 @@ class Resampler:
             target, source = (covered.intersect(moved).within(each) for each in (moved, covered))
             result[:, target.rows, target.columns] = block[:, source.rows, source.columns]
             return result
-        x, y = self.placement.centres(window)
         block, corner = np.ascontiguousarray(block), (covered.top, covered.left)
-        if self.method == "nearest":
-            _nearest(block, corner, x, y, result)
-            return result
-        radius, pending = _RADII[self.method], np.ones(window.shape, np.bool_)
-        if self.stretch == (1, 1):
-            # Like GDAL's, a cubic that meets an edge or nodata falls back to bilinear.
-            if self.method == "cubic":
-                _cubic(block, corner, x, y, pending, result)
-            _bilinear(block, corner, x, y, pending, result)
-            radius = 1.0
-        _convolve(block, corner, x, y, radius, self.stretch, pending, result)
+        if self.method == "lanczos" and (offset := self.placement.offset):
+            self._shift(block, corner, window, offset, result)
+        else:
+            self._sample(block, corner, self.placement.centres(window), self.method, result)
         return result
+
+    def _shift(
+        self,
+        block: Array,
+        corner: tuple[int, int],
+        window: Window,
+        offset: tuple[float, float],
+        out: Array,
+    ) -> None:
+        """Lanczos by the quick way, and the few pixels near edges and nodata one by one."""
+        x = np.arange(window.left, window.right) + 0.5 + offset[0]
+        y = np.arange(window.top, window.bottom) + 0.5 + offset[1]
+        pending = np.zeros(window.shape, np.bool_)
+        rows = slice(*np.searchsorted(y, (-1, self.extent.bottom + 1)))
+        pending[rows, slice(*np.searchsorted(x, (-1, self.extent.right + 1)))] = True
+        start = corner[0] - window.top, corner[1] - window.left
+        lanczos.shifted(block, start, offset, lanczos.weight_table(out.dtype), pending, out)
+        if (rest := np.flatnonzero(pending)).size:
+            values = out.reshape(len(out), 1, -1)
+            places = np.array([[x[rest % window.width]], [y[rest // window.width]]])
+            some = values.take(rest, axis=2)
+            self._sample(block, corner, places, "cubic", some)
+            values[:, :, rest] = some
+
+    def _sample(
+        self, block: Array, corner: tuple[int, int], places: Array, method: Resampling, out: Array
+    ) -> None:
+        """As in GDAL, a kernel that meets an edge or nodata falls back to a narrower one."""
+        x, y = places
+        if method == "nearest":
+            _nearest(block, corner, x, y, out)
+            return
+        radius, pending = _RADII[method], np.ones(x.shape, np.bool_)
+        if self.stretch == (1, 1):
+            if method == "lanczos":
+                lanczos.anywhere(block, corner, x, y, lanczos.weight_table(out.dtype), pending, out)
+            if method in ("lanczos", "cubic"):
+                _cubic(block, corner, x, y, pending, out)
+            _bilinear(block, corner, x, y, pending, out)
+            radius = 1.0
+        _convolve(block, corner, x, y, radius, self.stretch, pending, out)
+        if self.method == "lanczos":
+            lanczos.hold_to_range(block, corner, x, y, out)
 
 
 @compiled
@@ -130,7 +167,7 @@ def _bilinear(
 def _cubic(
     block: Array, corner: tuple[int, int], xs: Array, ys: Array, pending: Array, out: Array
 ) -> None:
-    """The pixels whose sixteen neighbours are all there, by Keys's kernel."""
+    """The `pending` pixels whose sixteen neighbours are all there, by Keys's kernel."""
 
     def weights(t: float) -> tuple[float, float, float, float]:
         real = out.dtype.type
@@ -150,6 +187,8 @@ def _cubic(
     cells = block.reshape(-1)
     for row in range(xs.shape[0]):
         for column in range(xs.shape[1]):
+            if not pending[row, column]:
+                continue
             x, y = xs[row, column] - 0.5, ys[row, column] - 0.5
             left, top = np.floor(x) - corner[1] - 1, np.floor(y) - corner[0] - 1
             if not (0 <= left < width - 3 and 0 <= top < height - 3):

@@ -45,7 +45,7 @@ def test_it_agrees_with_gdal(method, to_input):
 
 
 @given(
-    st.sampled_from(METHODS),
+    st.sampled_from([*METHODS, "lanczos"]),
     st.sampled_from([0, 90, 33.3]),
     st.sampled_from([0.4, 1, 2, 2.7]),
     st.sampled_from([-7, 0.5, 11.26]),
@@ -57,4 +57,43 @@ def test_any_chunking_gives_the_same_pixels(method, angle, scale, shift, chunk):
     whole = resampled(pixels, to_input, (40, 41), method)
     np.testing.assert_array_equal(resampled(pixels, to_input, (40, 41), method, (chunk, 13)), whole)
     nearest = resampled(pixels, to_input, (40, 41), "nearest")
+    np.testing.assert_array_equal(np.isnan(whole), np.isnan(nearest))
+
+
+PLACES = [Affine.translation(-3.5, 2.27), Affine.translation(-3.5, 2.27) @ Affine.rotation(1.5)]
+
+
+@pytest.mark.parametrize("to_input", PLACES)
+def test_lanczos_keeps_a_fine_wave_that_cubic_softens(to_input):
+    def wave(x, y):
+        return np.sin(2 * x + 1.5 * y, dtype=np.float32)[None]
+
+    centres = np.meshgrid(np.arange(70) + 0.5, np.arange(60) + 0.5)
+    pixels, expected = wave(*centres), wave(*(to_input @ centres))
+    sharp, soft = (
+        np.abs(resampled(pixels, to_input, (60, 70), method) - expected)[:, 12:-12, 12:-12].max()
+        for method in ("lanczos", "cubic")
+    )
+    assert sharp < 0.01
+    assert soft > 0.2
+
+
+@pytest.mark.parametrize("to_input", PLACES)
+@pytest.mark.parametrize("core", [1, sf.RasterSpec.SATURATED])
+def test_lanczos_does_not_ring_around_a_glint(to_input, core):
+    pixels = np.full((1, 60, 70), 0.02, np.float32)
+    pixels[:, 28:33, 28:33] = 1
+    pixels[:, 30, 30] = core
+    moved = resampled(pixels, to_input, (60, 70), "lanczos")
+    assert np.nanmin(moved) == pytest.approx(0.02, rel=0.011)
+    assert np.sum(moved > 0.021) <= 6 * 6
+
+
+@pytest.mark.parametrize("to_input", PLACES)
+def test_lanczos_gives_the_same_pixels_in_any_chunks_around_a_gap(to_input):
+    pixels = PIXELS.copy()
+    pixels[1, 20, 30] = np.nan
+    whole = resampled(pixels, to_input, (66, 80), "lanczos")
+    np.testing.assert_array_equal(resampled(pixels, to_input, (66, 80), "lanczos", (7, 13)), whole)
+    nearest = resampled(pixels, to_input, (66, 80), "nearest")
     np.testing.assert_array_equal(np.isnan(whole), np.isnan(nearest))

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 import zlib
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -63,7 +64,8 @@ class TileCodec:
         if self.compression == "jpeg":
             return np.asarray(imagecodecs.jpeg8_decode(data)).transpose(2, 0, 1)
         if self.compression != "none":
-            data = getattr(imagecodecs, f"{self.compression}_decode")(data)
+            size = math.prod(shape) * np.dtype(dtype).itemsize  # a guess would decode it twice
+            data = getattr(imagecodecs, f"{self.compression}_decode")(data, out=size)
         if self.bits:
             data = imagecodecs.packints_decode(data, dtype, self.bits).data
         tile = np.frombuffer(data, dtype).reshape(*shape[1:], shape[0])

@@ -56,6 +56,10 @@ class PlacedScene:
 
     def weights(self, window: sf.Window) -> sf.Array:
         """The distance of each pixel from the scene's edge, in pixels of the image."""
+        if not self.footprint and (offset := self.resampler.placement.offset):
+            height, width = self.resampler.extent.shape
+            down = _from_ends(window.top, window.bottom, offset[1], height)
+            return np.minimum.outer(down, _from_ends(window.left, window.right, offset[0], width))
         x, y = self.resampler.placement.centres(window)
         weights = np.empty(window.shape, np.float32)
         distances, side = (
@@ -74,6 +78,12 @@ class PlacedScene:
 
 
 _distances = functools.lru_cache(128)(Footprint.distances)
+
+
+def _from_ends(start: int, stop: int, offset: float, size: int) -> sf.Array:
+    """The weights along one axis of a scene that is only shifted."""
+    centres = np.arange(start, stop) + 0.5 + offset
+    return np.asarray(np.minimum(centres, size - centres).clip(0) + _LEAST_WEIGHT, np.float32)
 
 
 class Blender:
@@ -148,9 +158,11 @@ def _store(values: sf.Array, spec: sf.RasterSpec, stored: sf.Array) -> None:
     limits = np.iinfo(spec.dtype)
     nodata, saturated = int(spec.nodata or 0), spec.saturation_code
     highest = limits.max if saturated is None else saturated - 1
+    markers = nodata, nodata if saturated is None else saturated
+    codes = np.empty(stored.shape[1:], spec.dtype)  # the loop vectorises only if it is contiguous
     for band, plane, out in zip(spec.bands, values, stored, strict=True):
-        markers = nodata, nodata if saturated is None else saturated
-        _round(plane, band.scale, band.offset, (int(limits.min), int(highest)), markers, out)
+        _round(plane, band.scale, band.offset, (int(limits.min), int(highest)), markers, codes)
+        out[:] = codes
 
 
 @sf.compiled

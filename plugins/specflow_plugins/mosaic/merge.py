@@ -38,7 +38,8 @@ class Merge(sf.SceneStage):
     )
     resampling: Resampling | None = sf.option(
         None,
-        "For scenes that are not on the image's grid. By default cubic, or for classes nearest.",
+        "For scenes that are not on the image's grid. By default cubic on a map, lanczos for "
+        "frames without a CRS, and nearest for classes.",
     )
     resolution: float | None = sf.option(
         None, "The side of a pixel, in map units; by default the finest scene's.", gt=0
@@ -53,7 +54,7 @@ class Merge(sf.SceneStage):
             raise sf.OptionError("merge fits nothing; leave out --save and --load")
         specs = _placed_specs(scenes)
         values, orders = common_spec("merge", specs, scenes.names)
-        method, resampling = self._methods(values)
+        method, resampling = self._methods(values, any(spec.crs for spec in specs))
         grid = self._grid(specs)
         stored = _with_scene_band(values) if self.scene_band else _stored(values, specs, orders)
         output = stored.replace(
@@ -84,9 +85,9 @@ class Merge(sf.SceneStage):
         scratch = values.pixel_bytes + Blender.SCRATCH + math.ceil(2 * read_bytes * behind)
         return Join(output, _footprints, finish, _block_shape(scenes, scratch), scratch)
 
-    def _methods(self, values: sf.RasterSpec) -> tuple[Method, Resampling]:
+    def _methods(self, values: sf.RasterSpec, is_map: bool) -> tuple[Method, Resampling]:
         if not values.classes:
-            return self.method or "feather", self.resampling or "cubic"
+            return self.method or "feather", self.resampling or ("cubic" if is_map else "lanczos")
         if self.method == "feather" or self.resampling not in (None, "nearest"):
             raise sf.OptionError(
                 "merge would blend the labels of class maps; leave out --method and --resampling"
