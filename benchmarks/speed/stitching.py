@@ -16,6 +16,7 @@ JOBS = {"smoke": ((304, 400), (2, 1), (2, 1)), "small": ((2000, 3000), (3, 3), (
 JOBS["large"] = (4000, 6000), (3, 3), (10, 5)
 OVERLAP = 0.12
 OPTIONS = f"--each --overviews --overwrite --workers {THREADS}"
+BALANCED = f"run colour/*.tif -o master.tif {OPTIONS} --dtype uint16 ! stitch ! balance ! merge"
 MASTER = (
     f"run colour/*.tif -o master.tif {OPTIONS} ! flat-field --white flat.tif ! stitch ! balance "
     "! merge ! predict --model colour.npz ! render"
@@ -76,7 +77,8 @@ def compare(folder, size):
     shape, grid, large_grid = JOBS[size]
     frames = f"frames of {shape[1]} x {shape[0]}"
     write_frames(folder / "grey", shape, grid, 1)
-    line = f"run grey/*.tif -o ours.tif {OPTIONS} --dtype uint16 ! stitch ! merge"
+    # Like the peers', the pyramid holds the frames' own counts.
+    line = f"run grey/*.tif -o ours.tif {OPTIONS} --dtype uint16 --scale 1 ! stitch ! merge"
     seconds, peers = min(specflow(line, folder)[0] for _ in range(2)), {}
     if shutil.which("ashlar"):
         peers["ASHLAR"] = ashlar(folder, grid)
@@ -85,6 +87,7 @@ def compare(folder, size):
     note = "libvips moves frames by whole pixels"
     yield Timing(f"{np.prod(grid)} grey {frames} to a pyramid", seconds, peers, note)
     prepare_master(folder, shape, large_grid)
-    seconds, peak = specflow(MASTER, folder)
-    job = f"{np.prod(large_grid)} colour {frames} to a pyramidal master"
-    yield Timing(job, seconds, note=f"peak memory {peak / 1e6:.0f} MB")
+    for result, line in (("a balanced pyramid", BALANCED), ("a pyramidal master", MASTER)):
+        seconds, peak = specflow(line, folder)
+        job = f"{np.prod(large_grid)} colour {frames} to {result}"
+        yield Timing(job, seconds, note=f"peak memory {peak / 1e6:.0f} MB")

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -17,6 +17,8 @@ Method = Literal["feather", "central", "first"]
 
 _PIECE_BYTES = 2**21  # of one scene's values, which then stay in the processor's cache
 _LEAST_WEIGHT = 1e-3  # so that a pixel at the very edge still counts where there is no other
+_GLINT_RIM = 3  # pixels around a saturated one, which a glint brightens too
+_RIM_SHARE = 1e-6  # of its weight, for such a pixel
 _SATURATED_BITS = int(sf.RasterSpec.SATURATED.view(np.uint32))
 _NO_FOOTPRINT = np.zeros((0, 0), np.float32)
 
@@ -32,27 +34,26 @@ class PlacedScene:
     resampler: Resampler
     footprint: Footprint | None
 
-    def needs(self, pieces: Iterable[sf.Window]) -> dict[sf.Window, sf.Window]:
-        """The pieces of the image where it may have data, each with its own window behind it."""
-        return {
-            piece: needed
-            for piece in pieces
-            if piece.intersect(self.extent).pixels
+    def reaches(self, piece: sf.Window) -> bool:
+        """Whether it may have data in a piece of the image."""
+        return bool(
+            piece.intersect(self.extent).pixels
             and (needed := self.resampler.needs(piece)).pixels
             and (not self.footprint or self.footprint.touches(needed))
-        }
+        )
 
-    def read(self, needs: dict[sf.Window, sf.Window]) -> Iterator[tuple[sf.Window, sf.Array]]:
+    def read(self, pieces: Sequence[sf.Window]) -> Iterator[sf.Array]:
         """Its values in each of those pieces, from one reading of its file."""
         is_in_order = self.order == sorted(self.order)
         is_on_grid = self.resampler.placement.shift is not None
-        for piece, chunk in zip(needs, self.recipe.chunks(list(needs.values())), strict=True):
+        chunks = self.recipe.chunks(list(map(self.resampler.needs, pieces))) if pieces else ()
+        for piece, chunk in zip(pieces, chunks, strict=True):
             values = self.recipe.spec.decode(chunk.block)
             values = values if is_in_order else values[self.order]
             if is_on_grid and chunk.window.shape == piece.shape:
-                yield piece, np.ascontiguousarray(values)
+                yield np.ascontiguousarray(values)
             else:
-                yield piece, self.resampler.apply(values, piece)
+                yield self.resampler.apply(values, piece)
 
     def weights(self, window: sf.Window) -> sf.Array:
         """The distance of each pixel from the scene's edge, in pixels of the image."""
@@ -99,13 +100,15 @@ class Blender:
         self.starts = np.array([(scene.extent.top, scene.extent.left) for scene in scenes])
         self.ends = np.array([(scene.extent.bottom, scene.extent.right) for scene in scenes])
         self.side = 2 ** int(math.log2(_PIECE_BYTES / spec.decoded().pixel_bytes) / 2)
+        self.rim = _GLINT_RIM if method == "feather" and not spec.crs else 0
 
     def __call__(self, window: sf.Window) -> sf.Array:
         pieces = list(window.split((self.side, self.side)))
         meets = (self.starts < (window.bottom, window.right)) & (self.ends > window[:2])
         near = np.flatnonzero(meets.all(axis=1)).tolist()
-        needs = {index: self.scenes[index].needs(pieces) for index in near}
-        to_come = Counter(piece for each in needs.values() for piece in each)
+        reached = {index: list(filter(self.scenes[index].reaches, pieces)) for index in near}
+        to_come = Counter(piece for each in reached.values() for piece in each)
+        shared = {piece for piece, count in to_come.items() if count > 1 or self.numbered}
         image = np.empty((len(self.spec.bands), *window.shape), self.spec.dtype)
         blends: dict[sf.Window, _Blend] = {}
 
@@ -114,10 +117,11 @@ class Blender:
 
         for piece in set(pieces) - set(to_come):
             part(piece)[:] = self.spec.nodata
-        for index, needed in needs.items():
-            for piece, values in self.scenes[index].read(needed) if needed else ():
+        for index, own in reached.items():
+            wanted = [piece.grow(self.rim) if piece in shared else piece for piece in own]
+            for piece, values in zip(own, self.scenes[index].read(wanted), strict=True):
                 to_come[piece] -= 1
-                if to_come[piece] or piece in blends or self.numbered:
+                if piece in shared:
                     if piece not in blends:
                         blends[piece] = _Blend.empty(self.spec, piece)
                     self._add(blends[piece], index, piece, values)
@@ -128,12 +132,17 @@ class Blender:
         return image
 
     def _add(self, blend: "_Blend", index: int, piece: sf.Window, values: sf.Array) -> None:
+        """`values` reach beyond the piece by the rim."""
         scene = self.scenes[index]
-        level = None if self.spec.classes else saturation_level(scene.recipe.spec)
+        white = None if self.spec.classes else saturation_level(scene.recipe.spec)
         is_even = self.method == "first"
         weights = np.ones(piece.shape, np.float32) if is_even else scene.weights(piece)
         feathers = self.method == "feather"
-        _blend(values, weights, values.dtype.type(level or np.inf), feathers, index + 1, *blend)
+        level = values.dtype.type(white or np.inf)
+        if self.rim:
+            _spare_rims(values, level, weights)
+            values = np.ascontiguousarray(values[:, self.rim : -self.rim, self.rim : -self.rim])
+        _blend(values, weights, level, feathers, index + 1, *blend)
 
 
 class _Blend(NamedTuple):
@@ -210,6 +219,28 @@ def _edge_distances(
                 lower = (1 - s) * cells[j + 1, i] + s * cells[j + 1, i + 1]
                 distance = min(distance, (1 - t) * upper + t * lower)
             out[row, column] = distance * unit + _LEAST_WEIGHT if distance > 0 else _LEAST_WEIGHT
+
+
+@sf.compiled
+def _spare_rims(block: sf.Array, level: float, weights: sf.Array) -> None:
+    """Lowers the weights near saturated pixels. `block` is wider than them by the rim all round."""
+    bands, height, width = block.shape
+    is_near, is_saturated = np.zeros(weights.shape, np.bool_), np.empty(width, np.bool_)
+    for row in range(height):
+        is_saturated[:], count = False, 0
+        for band in range(bands):
+            line = block[band, row]
+            for x in range(width):
+                is_marked = np.float32(line[x]).view(np.uint32) & 0x7FFFFFFF == _SATURATED_BITS
+                is_saturated[x] |= is_marked | (line[x] >= level)
+                count += is_saturated[x]
+        for x in range(width if count else 0):
+            if is_saturated[x]:
+                top, left = max(row - 2 * _GLINT_RIM, 0), max(x - 2 * _GLINT_RIM, 0)
+                is_near[top : row + 1, left : x + 1] = True
+    for row in range(weights.shape[0]):
+        for x in range(weights.shape[1]):
+            weights[row, x] *= np.float32(_RIM_SHARE if is_near[row, x] else 1)
 
 
 @sf.compiled
