@@ -1,5 +1,6 @@
 """The readers, and the radiometric and spatial stages, pass the checks for plugins."""
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -35,6 +36,7 @@ STAGES = {
     "majority": (sf.from_array((IMAGE.read()[:1] % 5).astype(np.uint8), nodata=0), {"radius": 2}),
 }
 FILES = {
+    formats.ContainerReader: ["a.nc"],
     formats.EnviReader: ["a.hdr", "a.bip.hdr", "a.bsq.hdr"],
     formats.GdalReader: ["a.tif", "pages.tif", "a.png", "a.jpg"],
     formats.RawReader: ["a.dng"],
@@ -53,7 +55,12 @@ def saved(path):
     if path.suffix in (".png", ".jpg"):
         Image.fromarray(values[0].astype(np.uint8)).save(path)
         return values[:1].astype(np.uint8) if path.suffix == ".png" else None
-    if path.stem == "pages":
+    if path.suffix == ".nc":
+        with h5py.File(path, "w") as file:
+            file["cube"] = values
+            for axis, name in zip(file["cube"].dims, ("band", "y", "x"), strict=True):
+                axis.label = name
+    elif path.stem == "pages":
         tifffile.imwrite(path, values, photometric="minisblack")
     else:
         IMAGE.write(path)

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 import xarray
 from affine import Affine
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from PIL import ImageCms
 
@@ -86,6 +86,10 @@ def specs(draw):
         classes = (Category(1, draw(texts), (1, 2, 3)), Category(3))
         fields |= {"classes": classes, "bands": (sf.Band(),), "dtype": "u1"}
     spec = sf.RasterSpec(**fields)
+    if (
+        spec.dtype.kind == "f" and spec.tone == "encoded"
+    ):  # a TIFF would store its codes as integers
+        spec = spec.replace(full_scale=None)
     is_picture = len(spec.bands) == 3 and spec.dtype in ("u1", "u2") and not spec.is_scaled
     return spec if is_picture else spec.replace(icc_profile=None)
 
@@ -113,7 +117,7 @@ def assert_same(found, expected):
     ("name", "options"),
     [("a.zarr", {}), ("a.zarr", {"zarr_format": 3}), ("a.hdr", {}), ("a.tif", {})],
 )
-@settings(max_examples=10, phases=["generate"])
+@settings(max_examples=10, phases=[Phase.explicit, Phase.generate])
 @given(spec=specs())
 def test_any_spec_survives_each_format(tmp_path_factory, name, options, spec):
     raster = raster_of(spec)
@@ -123,7 +127,7 @@ def test_any_spec_survives_each_format(tmp_path_factory, name, options, spec):
     np.testing.assert_array_equal(found.read(spec.window), raster.read(spec.window))
 
 
-@settings(max_examples=10, phases=["generate"])
+@settings(max_examples=10, phases=[Phase.explicit, Phase.generate])
 @given(spec=specs())
 @example(spec=sf.from_array(np.ones(SHAPE, np.uint16), nodata=0).spec)
 def test_any_spec_survives_a_trip_through_xarray(tmp_path_factory, spec):
