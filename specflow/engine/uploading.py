@@ -128,7 +128,7 @@ class FolderUpload(FileUpload):
             raise WriteError(f"finished chunks have gone from {self._partial}")
         chunks = {each.file for each in placed}
         (self._partial / _PUBLISHING).stored.put(self._job.read_bytes())
-        old = (f"{self.url.name}/{name}" for name in present)
+        old = (f"{self.url.name}/{name}" for name in present or ())
         parent.stored.delete(sorted(set(old) - chunks, key=_depth))
         concurrently(lambda n: (self._staged / n).stored.copy_to((parent / n).stored), chunks)
         files = filter(Path.is_file, self.folder.rglob("*"))

@@ -186,7 +186,9 @@ class RemotePath(_ConcretePath):
         names = self._zarr_members() if self.stored.is_on_web else self._remembered("names")
         members = [self / name for name in names]
         if self.suffix == ".zarr":
-            concurrently(lambda member: member.is_dir() and member._look_for_zarr(), members)
+            concurrently(
+                lambda member: member._look_for_zarr() if member.is_dir() else None, members
+            )
         return iter(members)
 
     def _zarr_members(self) -> list[str]:
@@ -230,7 +232,7 @@ class RemotePath(_ConcretePath):
             members = [self / name for name in _ZARR_METADATA]
         return repr(concurrently(lambda each: each.is_file() and each.stored.stamp(), members))
 
-    def open(self, mode: str = "r", buffering: int = -1, *text: Any, **options: Any) -> Any:  # type: ignore[override]
+    def open(self, mode: str = "r", buffering: int = -1, *text: Any, **options: Any) -> Any:
         if set(mode) - set("rbt"):
             self._refuse()
         file = ObjectFile(self.stored, self._required_version())

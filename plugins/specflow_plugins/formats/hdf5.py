@@ -19,7 +19,7 @@ from specflow_plugins.formats.stored_arrays import (
 )
 
 _DEFLATE, _SHUFFLE = 1, 2
-_DECODED_HERE = ([], [_DEFLATE], [_SHUFFLE], [_SHUFFLE, _DEFLATE])
+_DECODED_HERE: tuple[list[int], ...] = ([], [_DEFLATE], [_SHUFFLE], [_SHUFFLE, _DEFLATE])
 _LONGEST_COORDINATE = 2**22
 _NETCDF_FILL = 9.969209968386869e36  # of floats that were never written, if no other is stated
 _LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
@@ -74,7 +74,7 @@ def _unshuffled(planes: sf.Array) -> sf.Array:
     for plane in planes[-2::-1]:
         words <<= 8
         words |= plane
-    return words
+    return np.asarray(words)
 
 
 def _is_as_in_numpy(dataset: Any) -> bool:
