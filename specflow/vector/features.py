@@ -190,6 +190,9 @@ def _find_source(file: Path, layer: str | None) -> tuple[str, str | None]:
         if each.suffix.lower() in _LAYERS and not each.name.startswith("._")  # macOS adds those
     }
     if not members:
+        with zipfile.ZipFile(file) as archive:  # GDAL chooses for itself.
+            for entry in archive.infolist():
+                refuse_links(file, archive.open(entry))
         return os.fspath(file), layer
     are_distinct = len({each.stem for each in members}) == len(members)
     named = {each.stem if are_distinct else str(each): each for each in sorted(members)}
@@ -203,13 +206,12 @@ def _find_source(file: Path, layer: str | None) -> tuple[str, str | None]:
 
 @contextmanager
 def _explained(file: Path) -> Iterator[None]:
-    from pyogrio.errors import DataLayerError, DataSourceError
-
+    """A RuntimeError is from pyogrio, or from an archive that is locked or packed unusually."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of open rings and M values, which do no harm here
             yield
-    except (DataSourceError, DataLayerError, UnicodeDecodeError, zipfile.BadZipFile) as error:
+    except (RuntimeError, UnicodeDecodeError, zipfile.BadZipFile) as error:
         if zipfile.is_zipfile(file):
             raise InputError(
                 f"{file} has no polygons or points that can be read in place; unpack the archive, "
@@ -224,7 +226,8 @@ def _choose_layer(file: Path, source: str, layer: str | None) -> str:
 
     names = [str(name) for name, geometry_type in pyogrio.list_layers(source) if geometry_type]
     if not names:
-        raise InputError(f"{file} has no geometries; if it has coordinates, save it as CSV")
+        remedy = "unpack it" if file.suffix.lower() in _ARCHIVES else "save it as CSV"
+        raise InputError(f"{file} has no geometries; if it has coordinates, {remedy}")
     return _one_of(file, names, layer)
 
 

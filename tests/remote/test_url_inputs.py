@@ -1,5 +1,6 @@
 import json
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -174,11 +175,17 @@ def test_a_vector_file_leads_to_no_server(cli, web):
         "<gml:featureMember><a:b><a:at><gml:Point><gml:coordinates>1,2</gml:coordinates>"
         "</gml:Point></a:at></a:b></gml:featureMember></wfs:FeatureCollection>"
     )
-    for name in ("a.geojson", f"{web.url}/a.geojson", "b.geojson"):
+    for name, inside in (("a", "a.vrt"), ("b", "b.json")):
+        with zipfile.ZipFile(f"{name}.zip", "w") as archive:
+            archive.write(f"{name}.geojson", inside)
+    for name in ("a.geojson", f"{web.url}/a.geojson", "b.geojson", "a.zip", "b.zip"):
         with pytest.raises(sf.InputError, match=r"points to other data|never followed"):
             read_features(name)
     named = {"type": "name", "properties": {"name": "EPSG:32635"}}
     Path("b.geojson").write_text(json.dumps(layer | {"crs": named}))
+    with zipfile.ZipFile("b.zip", "w") as archive:
+        archive.write("b.geojson", "b.json")
+    assert len(read_features("b.zip")) == 1
     assert len(read_features("b.geojson")) == len(read_features("c.gml")) == 1
     assert not any("inner" in path for _, path, _ in web.requests)
 

@@ -33,14 +33,15 @@ def test_an_output_in_a_bucket_has_the_bytes_of_a_local_one(cli, image, bucket, 
 
 
 @pytest.mark.parametrize(
-    "failing", ["partial/.*/0/1/1", "/bucket/a.zarr/data/0/1/1", "/bucket/a.zarr/.zgroup"]
+    "failing", ["partial/.*/0/3/3", "/bucket/a.zarr/data/0/1/1", "/bucket/a.zarr/.zgroup"]
 )
 def test_a_failed_zarr_resumes(cli, image, bucket, impatient, failing):
     pixels = image()
     bucket.server.refuses = lambda method, path, _: (
         method == "PUT" and re.search(failing, path) and 503
     )
-    words = "run in.tif -o s3://bucket/a.zarr --chunk 128 --workers 2"
+    # Of only a few chunks, the last could fail before the first is in the journal.
+    words = "run in.tif -o s3://bucket/a.zarr --chunk 64 --workers 2"
     assert "run the same command again" in cli(words, status=1).err
     assert "a.zarr/.zgroup" not in bucket.names()
     bucket.server.reset()

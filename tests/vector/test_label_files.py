@@ -99,3 +99,13 @@ def test_a_qgis_style_is_a_legend(style):
     Path("style.qml").write_text(f"<!DOCTYPE qgis PUBLIC 'qgis.dtd' 'SYSTEM'><qgis>{style}</qgis>")
     (found,) = read_legend(Path("style.qml"))
     assert (found.value, found.name, found.colour) == (1, "pine", (38, 115, 0))
+
+
+def test_a_zipped_table_is_to_be_unpacked():
+    with zipfile.ZipFile("stems.zip", "w") as archive:
+        lines = "".join(f"{x},{y},{name}\n" for x, y, name in rows(DEGREES))
+        archive.writestr("stems.csv", f"lon,lat,species\n{lines}")
+    with pytest.raises(sf.InputError, match="unpack it"):
+        check("stems.zip")
+    with zipfile.ZipFile("stems.zip") as archive:
+        check(archive.extract("stems.csv"))

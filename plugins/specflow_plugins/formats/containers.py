@@ -10,7 +10,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.options import suggest
-from specflow.raster import LabelledSource, Variable
+from specflow.raster import LabelledSource, Variable, axis_roles
 from specflow_plugins.formats import container_metadata as metadata
 from specflow_plugins.formats import stored_arrays
 from specflow_plugins.formats.gdal import open_dataset
@@ -60,7 +60,7 @@ class ContainerReader(sf.Reader):
     ) -> sf.Source:
         may_be_map = not (variable or axes)
         # GDAL needs no extra to understand a map's projection.
-        if may_be_map and _kind(path).startswith(b"CDF") and _is_map(path):
+        if may_be_map and _kind(path).startswith(b"CDF") and _is_map(path) and _suits_gdal(path):
             return GdalReader().open(path)
         try:
             container = Container(path)
@@ -146,7 +146,8 @@ class Container:
         if not roles:
             raise sf.OptionError(
                 f"{self.path} does not tell which axes of {self.layout(name)} are rows, columns "
-                "and bands; give --axes y,x,band if the bands come last, or --axes band,y,x"
+                "and bands; give --axes y,x,band if the bands come last, or --axes band,y,x "
+                "(if a stage reads this file, first `run` it into a .tif that way)"
             )
         return roles[self.as_shown]
 
@@ -158,6 +159,11 @@ class ContainerSource(LabelledSource):
         lists = metadata.band_lists(name, variables)
         roles = container.roles(name, axes, lists.get("wavelength"))
         coordinates = by_role(metadata.coordinates_of(name, variables), stored.dimensions, roles)
+        mapping = str(stored.attributes.get("grid_mapping"))
+        if mapping in variables:  # Only its attributes count, whatever dimensions it was given.
+            coordinates.setdefault(
+                mapping, Variable((), np.zeros(()), variables[mapping].attributes)
+            )
         count = stored.data.shape[roles.index("band")] if "band" in roles else None
         for kind, each in lists.items():
             if len(each.data) == count:
@@ -245,6 +251,19 @@ def _short_name(name: str) -> str:
 def _kind(path: Path) -> bytes:
     with path.open("rb") as file:
         return next(filter(file.read(16).startswith, _KINDS), b"")
+
+
+def _suits_gdal(path: Path) -> bool:
+    """GDAL takes x before y for rows, and misses wavelengths that are not a dimension."""
+    try:
+        container = Container(path)
+        name = container.main_image()
+    except (sf.InputError, sf.OptionError):
+        return True
+    dimensions = container.variables[name].dimensions
+    roles = axis_roles(dimensions, metadata.coordinates_of(name, container.variables))
+    has_wavelengths = "wavelength" in metadata.band_lists(name, container.variables)
+    return roles[-2:] != ["x", "y"] and ("wavelength" in dimensions or not has_wavelengths)
 
 
 def _is_map(path: Path) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import specflow as sf
 from specflow.raster import Variable
 from specflow_plugins.formats.stored_arrays import (
+    NETCDF_FILL,
     Box,
     MappedArray,
     StoredArray,
@@ -21,7 +22,6 @@ from specflow_plugins.formats.stored_arrays import (
 _DEFLATE, _SHUFFLE = 1, 2
 _DECODED_HERE: tuple[list[int], ...] = ([], [_DEFLATE], [_SHUFFLE], [_SHUFFLE, _DEFLATE])
 _LONGEST_COORDINATE = 2**22
-_NETCDF_FILL = 9.969209968386869e36  # of floats that were never written, if no other is stated
 _LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 
@@ -116,8 +116,8 @@ def _variable(path: Path, dataset: Any) -> Variable | None:
         return None
     if (data := _data(path, dataset)) is None:
         return None
-    if dataset.dtype.kind == "f" and dataset.fillvalue == _NETCDF_FILL:
-        attributes.setdefault("_FillValue", _NETCDF_FILL)
+    if dataset.dtype.kind == "f" and dataset.fillvalue == NETCDF_FILL:
+        attributes.setdefault("_FillValue", NETCDF_FILL)
     if dataset.is_scale and dataset.ndim == 1:
         names = [dataset.name]
     else:

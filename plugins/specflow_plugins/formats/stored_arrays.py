@@ -17,6 +17,7 @@ from specflow_plugins.formats.spool import Spool
 
 Box = tuple[slice, ...]
 
+NETCDF_FILL = 9.969209968386869e36  # of floats that were never written, if no other is stated
 _CACHED_BYTES = 2**17
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 _loading = threading.Lock()
@@ -195,4 +196,7 @@ def _netcdf_variable(path: Path, variable: Any) -> Variable:
     else:
         offset = view.ctypes.data - whole.ctypes.data
         data = MappedArray(path, offset, view.shape, view.dtype, view.strides)
-    return Variable(variable.dimensions, data, plain_attributes(variable._attributes))
+    attributes = plain_attributes(variable._attributes)
+    if view.dtype.kind == "f" and not {"missing_value", "nodata"} & set(attributes):
+        attributes.setdefault("_FillValue", NETCDF_FILL)
+    return Variable(variable.dimensions, data, attributes)

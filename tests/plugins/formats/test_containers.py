@@ -260,3 +260,46 @@ def test_large_compressed_planes_are_unpacked_once(monkeypatch):
     assert_cube(raster := sf.open("a.h5", axes="band,y,x"))
     Path("a.h5").write_bytes(b"")
     np.testing.assert_array_equal(raster.recipe.source.read(raster.spec.window), PLANES)
+
+
+def on_a_map():
+    mapped = dataset().assign(crs=((), 0, {"crs_wkt": rasterio.CRS.from_epsg(32635).to_wkt()}))
+    mapped["cube"].attrs["grid_mapping"] = "crs"
+    for axis in "xy":
+        mapped[axis].attrs = {"standard_name": f"projection_{axis}_coordinate", "units": "m"}
+    return mapped
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    "arranged",
+    [
+        lambda d: d.transpose("wavelength", "x", "y"),
+        lambda d: d.swap_dims(wavelength="band").transpose("band", "y", "x"),
+        lambda d: d.expand_dims("time"),
+    ],
+    ids=["x before y", "wavelengths along band", "grid mapping with a dimension"],
+)
+def test_a_netcdf_map_keeps_its_place_and_wavelengths(engine, arranged):
+    arranged(on_a_map()).to_netcdf("a.nc", engine=engine)
+    assert_cube(raster := sf.open("a.nc"))
+    assert raster.spec.wavelengths == tuple(NM)
+    assert raster.spec.transform[:6] == (1, 0, 5e5 - 0.5, 0, -1, 6e6 + 0.5)
+    assert rasterio.CRS.from_wkt(raster.spec.crs).to_epsg() == 32635
+
+
+def test_the_default_fill_of_classic_netcdf_is_nodata():
+    filled = dataset().where(lambda d: d != 50, np.float32(9.96921e36))
+    filled.to_netcdf("a.nc", engine="scipy", encoding={"cube": {"_FillValue": None}})
+    expected = np.where(PLANES == 50, np.nan, PLANES)
+    np.testing.assert_array_equal(sf.open("a.nc").read(decode=True), expected)
+
+
+def test_a_stage_s_file_with_unnamed_axes_is_converted_first(cli):
+    np.save("a.npy", CUBE)
+    np.save("white.npy", np.full_like(CUBE, 2000))
+    words = "run a.npy --axes y,x,band --capture frame -o a.tif ! flat-field --white"
+    assert "into a .tif" in cli(words, "white.npy", status=2).err
+    cli("run white.npy --axes y,x,band -o white.tif")
+    cli(words, "white.tif")
+    np.testing.assert_allclose(sf.open("a.tif").read(), PLANES / 2000, rtol=1e-6)
