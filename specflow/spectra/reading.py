@@ -180,9 +180,8 @@ def write_spectra(
     inputs: Iterable[Path] = (),
 ) -> None:
     """Write spectra as CSV: a column of wavelengths, and then a column for each spectrum."""
-    names = spectra.names or [f"spectrum {number + 1}" for number in range(len(spectra))]
     rows = np.column_stack([spectra.wavelengths, spectra.values.T]).tolist()
-    header = ["wavelength (nm)", *names]
+    header = ["wavelength (nm)", *spectra.shown_names]
     write_table(path, header, rows, overwrite=overwrite, inputs=(*inputs, *spectra.files))
 
 

@@ -53,6 +53,11 @@ class SpectralTable:
         """That of a table's only spectrum, such as a light's."""
         return self.names[0] if self.names and len(self) == 1 else None
 
+    @property
+    def shown_names(self) -> tuple[str, ...]:
+        """Something to call each spectrum: its name, or else its number."""
+        return self.names or tuple(f"spectrum {number + 1}" for number in range(len(self)))
+
     def __len__(self) -> int:
         return len(self.values)
 

@@ -147,7 +147,7 @@ def _best_matches(
     if library is None:
         return ()
     used, known = library_in_bands(library, spec.bands)
-    names = library.names or [f"spectrum {number + 1}" for number in range(len(known))]
+    names = library.shown_names
 
     def best(spectrum: sf.Array) -> list[dict[str, Any]]:
         if not np.abs(spectrum[used]).sum() > 0:  # A black has no shape, and nor has a gap.

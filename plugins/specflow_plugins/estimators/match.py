@@ -106,7 +106,7 @@ class Match(ImageEstimator):
             raise sf.OptionError("match needs reference spectra; give --library, or --labels")
         images.signature.require_linear(self.name)
         used, spectra = library_in_bands(self.library, images.signature.bands)
-        names = self.library.names or [f"spectrum {n + 1}" for n in range(len(spectra))]
+        names = self.library.shown_names
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
         classes = tuple(Category(n + 1, name, class_colour(n)) for name, n in numbers.items())
         return self._model(spectra, np.array([numbers[name] for name in names]), classes, used)
