@@ -51,7 +51,7 @@ def _as_range(value: Any) -> Any:
 
 
 class SelectBands(sf.Plotting, LabelOptions, SpectraOptions, SceneOptions):
-    """Find the bands that would best help a sensor to tell classes mean_term.
+    """Find the bands that would best help a sensor to tell classes apart.
 
     Bands are added one at a time, by the mean Jeffries-Matusita distance between the classes.
     Their worth is the cross-validated accuracy of a support vector classifier, which also decides

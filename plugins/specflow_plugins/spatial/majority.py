@@ -24,7 +24,7 @@ class Majority(sf.Stage):
             raise sf.InputError(
                 f"majority needs a class map, one band of labels, not {len(spec.bands)} of "
                 f"{spec.quantity or 'values'}; run it after `predict`, and after "
-                " `bands --select class` if that had --layers"
+                "`! bands --select class` if that had --layers"
             )
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Flagged:
