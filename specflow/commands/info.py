@@ -16,7 +16,7 @@ from specflow.limits import require_file
 from specflow.options import option
 from specflow.raster.combined import CombinedSource
 from specflow.raster.metadata import Signature
-from specflow.raster.reading import variables_in
+from specflow.raster.reading import file_and_variable, variables_in
 from specflow.raster.spec import RasterSpec
 from specflow.registry.discovery import registry
 from specflow.report.sections import show
@@ -44,7 +44,7 @@ class Info(SpectraOptions, OpenOptions, Command):
         return Message("\n\n".join(map(_as_text, found)), found if len(found) > 1 else found[0])
 
     def _describe(self, given: Path | Raster) -> dict[str, Any]:
-        if isinstance(given, Path):
+        if isinstance(given, Path) and not file_and_variable(given)[1]:
             require_file(given)
             if given.suffix.lower() == ".npz":
                 return _model(given)

@@ -12,6 +12,7 @@ from specflow.errors import InputError, OptionError
 from specflow.options import relative_to, suggest
 from specflow.pipeline.stage import Stage
 from specflow.registry.discovery import registry
+from specflow.remote import as_path
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
@@ -61,7 +62,7 @@ def _fill(value: Any, columns: Mapping[str, str]) -> Any:
 
 def read_pipeline(path: str | Path) -> tuple[StageCall, ...]:
     """The `[[stage]]` tables of a TOML file."""
-    file = Path(path)
+    file = as_path(path)
     text = limits.read_text(file, limits.PIPELINE_BYTES)
     try:
         document = tomllib.loads(text)

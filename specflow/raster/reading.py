@@ -22,11 +22,15 @@ def open_sources(
 ) -> list[Source]:
     """Each file through its reader, with those of `options` that the reader declares."""
     sources, unused = [], set(options)
-    for path in paths:
+    for given in paths:
+        path, inner = file_and_variable(given)
         limits.require_file(path)
         try:
             reader = _reader_for(path, reader_name)
             own = {name: options[name] for name in options.keys() & reader.options.model_fields}
+            if inner and "variable" not in reader.options.model_fields:
+                limits.require_file(given)
+            own |= {"variable": inner} if inner else {}
             checked = dict(reader.options(**own))
             sources.append(source := reader.open(path, **checked))
         except InputError as error:
@@ -42,6 +46,14 @@ def open_sources(
         owners = " or ".join(r.name for r in registry.readers if name in r.options.model_fields)
         raise OptionError(f"{flag(name)} is for files that the reader {owners} opens; leave it out")
     return sources
+
+
+def file_and_variable(path: Path) -> tuple[Path, str]:
+    """A path may go on into a file of named arrays, as in scene.mat/labels."""
+    if isinstance(path, RemotePath) or path.exists():
+        return path, ""
+    file = next(filter(Path.is_file, path.parents), None)
+    return (file, path.relative_to(file).as_posix()) if file else (path, "")
 
 
 def variables_in(path: Path, reader_name: str | None) -> dict[str, str]:

@@ -47,7 +47,10 @@ class Regions:
     ) -> None:
         self.name = raster.files[0].name if raster.files else "the label raster"
         if len(raster.spec.bands) > 1:
-            raise InputError(f"{self.name} has {len(raster.spec.bands)} bands; labels have one")
+            raise InputError(
+                f"{self.name} has {len(raster.spec.bands)} bands; labels have one. If they are "
+                "another variable of that file, name it as FILE/VARIABLE; `info` lists them"
+            )
         self.recipe, self.spec = raster.prepare(), raster.spec
         self.options, self.unlabelled = options, unlabelled
         tiles = sorted({tile for scene in scenes for tile in self.on(*scene).tiles()})

@@ -135,6 +135,14 @@ def test_a_signed_query_is_sent_and_never_shown(cli, image, web):
     assert not any(b"SECRET" in file.read_bytes() for file in files)
 
 
+def test_a_pipeline_file_at_a_url_takes_its_files_from_beside_it(cli, image, web):
+    pixels = image(side=32)
+    Path("job.toml").write_text('[[stage]]\nname = "stack"\nlayer = "in.tif"\n')
+    cli(f"run in.tif -o a.tif --pipeline {web.url}/job.toml")
+    np.testing.assert_array_equal(sf.open("a.tif").read(), np.concatenate([pixels, pixels]))
+    assert "does not exist" in cli(f"run in.tif -o b.tif --pipeline {web.url}/a.toml", status=2).err
+
+
 def test_a_url_inside_a_file_is_not_contacted(cli, image, web):
     image(side=32)
     inner = f"{web.url}/inner.tif"

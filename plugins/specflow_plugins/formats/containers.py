@@ -21,6 +21,7 @@ from specflow_plugins.formats.named_arrays import (
     as_bands,
     by_role,
     input_errors,
+    several_images,
     shown,
     stated_roles,
 )
@@ -118,9 +119,7 @@ class Container:
             )
         best = [name for name, rank in ranks.items() if rank == min(ranks.values())]
         if len(best) > 1:
-            raise sf.OptionError(
-                f"{self.path} holds {', '.join(best):.200}; choose with --variable {best[0]}"
-            )
+            raise several_images(self.path, best)
         return best[0]
 
     def roles(
@@ -130,9 +129,12 @@ class Container:
         image = self.variables[name]
         shape = image.data.shape[self.as_shown]
         if _long_axes(image) > 3:
+            suits_gdal = _is_map(self.path, any_axes=True)
             raise sf.InputError(
                 f"{name} in {self.path} is {self.layout(name)}, but an image has rows, columns "
                 "and at most bands; select one in xarray, and pass that to sf.from_xarray"
+                + ", or take every plane as a band with --reader gdal"
+                * suits_gdal
             )
         if axes:
             return stated_roles(axes, shape)[self.as_shown]
@@ -178,10 +180,19 @@ class ContainerSource(LabelledSource):
             bands = tuple(dataclasses.replace(band, bad=not good) for band, good in flags)
             self.spec = self.spec.replace(bands=bands)
         self.valid_range = _valid_range(image, self.spec)
+        if self.valid_range and self.spec.nodata is None:
+            self._mark_outside(*self.valid_range)
         self._turn_north_up(stored.dimensions[roles.index("y")], coordinates.get("y"))
         if self.array.chunks:
             self._follow_chunks(self.array.chunks)
         self.array.order = self.axes
+
+    def _mark_outside(self, low: float, high: float) -> None:
+        """Without a fill value, a value that is not valid can stand for the others."""
+        dtype = self.spec.dtype
+        ends = (math.nan,) if dtype.kind == "f" else (np.iinfo(dtype).max, np.iinfo(dtype).min)
+        nodata = next((end for end in ends if not low <= end <= high), None)
+        self.spec = self.spec.replace(nodata=nodata)
 
     def _follow_chunks(self, chunks: Sequence[int]) -> None:
         block = chunks[self.axes[-2]], chunks[self.axes[-1]]
@@ -208,7 +219,7 @@ class ContainerSource(LabelledSource):
         top = self.spec.height - window.bottom if self.is_flipped else window.top
         with input_errors(f"{self.files[0]} is damaged in {window}"):
             pixels = super().read(sf.Window(top, window.left, *window.shape))
-        if self.valid_range:
+        if self.valid_range and self.spec.nodata is not None:
             low, high = self.valid_range
             pixels[(pixels < low) | (pixels > high)] = self.spec.nodata
         return np.ascontiguousarray(pixels[:, ::-1]) if self.is_flipped else pixels
@@ -219,7 +230,7 @@ def _valid_range(image: Variable, spec: sf.RasterSpec) -> tuple[float, float] | 
     stated = image.attributes
     ends = stated.get("valid_min", -math.inf), stated.get("valid_max", math.inf)
     ends = stated.get("valid_range", ends)
-    if spec.nodata is None or "_Unsigned" in stated or np.shape(ends) != (2,):
+    if "_Unsigned" in stated or np.shape(ends) != (2,):
         return None
     given = [end for end in ends if end not in (-math.inf, math.inf)]
     is_stored = all(isinstance(end, float if spec.dtype.kind == "f" else int) for end in given)
@@ -254,27 +265,35 @@ def _kind(path: Path) -> bytes:
 
 
 def _suits_gdal(path: Path) -> bool:
-    """GDAL takes x before y for rows, and misses wavelengths that are not a dimension."""
+    """GDAL takes x before y for rows, and misses some wavelengths and a second marker."""
     try:
         container = Container(path)
         name = container.main_image()
     except (sf.InputError, sf.OptionError):
         return True
-    dimensions = container.variables[name].dimensions
+    dimensions, _, attributes = container.variables[name]
+    if "missing_value" in attributes and attributes["missing_value"] != attributes.get(
+        "_FillValue"
+    ):
+        return False
     roles = axis_roles(dimensions, metadata.coordinates_of(name, container.variables))
     has_wavelengths = "wavelength" in metadata.band_lists(name, container.variables)
     return roles[-2:] != ["x", "y"] and ("wavelength" in dimensions or not has_wavelengths)
 
 
-def _is_map(path: Path) -> bool:
-    """Whether GDAL finds one image on a map grid."""
+def _is_map(path: Path, *, any_axes: bool = False) -> bool:
+    """Whether GDAL finds one image on a map grid, whose bands lie along one axis or any."""
     from rasterio.errors import RasterioError
 
     try:
         with open_dataset(path) as dataset:
             # GDAL makes bands of the leading dimensions, even if those are the rows.
-            leading = dataset.tags().get("NETCDF_DIM_EXTRA", "")
-            rows_lead = re.search(r"\b(x|y|lat|lon|latitude|longitude)\b", leading, re.IGNORECASE)
-            return bool(dataset.count and not dataset.transform.is_identity and not rows_lead)
+            leading = re.findall(r"[^{},]+", dataset.tags().get("NETCDF_DIM_EXTRA", ""))
+            rows_lead = {"x", "y", "lat", "lon"} & set(map(_short_name, leading))
+            if not dataset.count or dataset.transform.is_identity or rows_lead:
+                return False
+            last = dataset.tags(dataset.count)
+            places = (f"NETCDF_DIM_{name}" for name in leading)
+            return any_axes or sum(dataset.tags(1).get(at) != last.get(at) for at in places) < 2
     except RasterioError:
         return False

@@ -10,13 +10,13 @@ import numpy as np
 import specflow as sf
 from specflow.raster import Variable
 from specflow_plugins.formats.stored_arrays import (
-    NETCDF_FILL,
     Box,
     MappedArray,
     StoredArray,
     is_matlab_number,
     pieces,
     plain_attributes,
+    with_netcdf_fill,
 )
 
 _DEFLATE, _SHUFFLE = 1, 2
@@ -116,8 +116,9 @@ def _variable(path: Path, dataset: Any) -> Variable | None:
         return None
     if (data := _data(path, dataset)) is None:
         return None
-    if dataset.dtype.kind == "f" and dataset.fillvalue == NETCDF_FILL:
-        attributes.setdefault("_FillValue", NETCDF_FILL)
+    # Older NetCDF libraries do not sign their files, but they attach dimensions.
+    if "_NCProperties" in dataset.file.attrs or (dataset.fillvalue and any(dataset.dims)):
+        attributes = with_netcdf_fill(attributes, dataset.dtype)
     if dataset.is_scale and dataset.ndim == 1:
         names = [dataset.name]
     else:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import specflow as sf
 from specflow.options import Names, Options
@@ -20,6 +21,13 @@ class ArrayOptions(Options):
     )
     axes: Names | None = sf.option(
         None, "The order of an array's axes, if its file does not tell.", metavar="y,x,band"
+    )
+
+
+def several_images(path: Path, names: Sequence[str]) -> sf.OptionError:
+    return sf.OptionError(
+        f"{path} holds {', '.join(names):.200}; choose with --variable {names[0]}, or where an "
+        f"option names the file, as {path / names[0]}"
     )
 
 

@@ -17,7 +17,16 @@ from specflow_plugins.formats.spool import Spool
 
 Box = tuple[slice, ...]
 
-NETCDF_FILL = 9.969209968386869e36  # of floats that were never written, if no other is stated
+# What NetCDF puts in cells that were never written. Its bytes have no such value.
+_NETCDF_FILLS = {
+    "i2": 1 - 2**15,
+    "i4": 1 - 2**31,
+    "i8": 2 - 2**63,
+    "u2": 2**16 - 1,
+    "u4": 2**32 - 1,
+    "u8": 2**64 - 2,
+    **dict.fromkeys(["f4", "f8"], 9.969209968386869e36),
+}
 _CACHED_BYTES = 2**17
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 _loading = threading.Lock()
@@ -148,6 +157,14 @@ def plain_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {name: plain(value) for name, value in attributes.items()}
 
 
+def with_netcdf_fill(attributes: dict[str, Any], dtype: np.dtype[Any]) -> dict[str, Any]:
+    """A variable that states no fill value has its type's, after any other markers."""
+    fill = _NETCDF_FILLS.get(dtype.str[1:])
+    if fill is None or {"_FillValue", "specflow"} & set(attributes):  # Ours state their nodata.
+        return attributes
+    return attributes | {"nodata": [*np.ravel(attributes.get("nodata", [])), fill]}
+
+
 def is_matlab_number(matlab_class: str) -> bool:
     return matlab_class.startswith(_MATLAB_NUMBERS)
 
@@ -196,7 +213,5 @@ def _netcdf_variable(path: Path, variable: Any) -> Variable:
     else:
         offset = view.ctypes.data - whole.ctypes.data
         data = MappedArray(path, offset, view.shape, view.dtype, view.strides)
-    attributes = plain_attributes(variable._attributes)
-    if view.dtype.kind == "f" and not {"missing_value", "nodata"} & set(attributes):
-        attributes.setdefault("_FillValue", NETCDF_FILL)
+    attributes = with_netcdf_fill(plain_attributes(variable._attributes), view.dtype)
     return Variable(variable.dimensions, data, attributes)

@@ -16,6 +16,7 @@ from specflow_plugins.formats.named_arrays import (
     as_bands,
     by_role,
     input_errors,
+    several_images,
     shown,
     stated_roles,
 )
@@ -114,9 +115,7 @@ def _main_image(group: Path) -> str:
     if len(best := cubes or list(images)) == 1:
         return best[0]
     if best:
-        raise sf.OptionError(
-            f"{group} holds {', '.join(best):.200}; choose with --variable {best[0]}"
-        )
+        raise several_images(group, best)
     members = [each.name for each in sorted(group.iterdir()) if _is_group(each)]
     if not members:
         raise sf.InputError(f"{group} holds no image")

@@ -246,11 +246,13 @@ def test_a_codec_that_h5py_lacks():
     assert_cube(sf.open("a.h5", axes="y,x,band"))
 
 
-def test_values_outside_the_valid_range_are_nodata():
-    limited = dataset()
-    limited["cube"].attrs["valid_range"] = np.float32([10, 1000])
+@pytest.mark.parametrize("dtype", ["f4", "u1"])
+def test_values_outside_the_valid_range_are_nodata(dtype):
+    limited, planes = (dataset() % 256).astype(dtype), PLANES % 256
+    limited["cube"].attrs["valid_range"] = np.array([10, 200], dtype)
     limited.to_netcdf("a.nc", engine="h5netcdf")
-    assert_cube(sf.open("a.nc"), np.where((PLANES < 10) | (PLANES > 1000), np.nan, PLANES))
+    expected = np.where((planes < 10) | (planes > 200), np.nan, planes)
+    np.testing.assert_array_equal(sf.open("a.nc").read(decode=True), expected)
 
 
 def test_large_compressed_planes_are_unpacked_once(monkeypatch):
@@ -288,11 +290,55 @@ def test_a_netcdf_map_keeps_its_place_and_wavelengths(engine, arranged):
     assert rasterio.CRS.from_wkt(raster.spec.crs).to_epsg() == 32635
 
 
-def test_the_default_fill_of_classic_netcdf_is_nodata():
-    filled = dataset().where(lambda d: d != 50, np.float32(9.96921e36))
-    filled.to_netcdf("a.nc", engine="scipy", encoding={"cube": {"_FillValue": None}})
-    expected = np.where(PLANES == 50, np.nan, PLANES)
+@pytest.mark.parametrize(
+    ("engine", "dtype", "fill"),
+    [
+        ("scipy", "f4", 9.96921e36),
+        ("scipy", "i2", -32767),
+        ("scipy", "i4", -2147483647),
+        ("h5netcdf", "f4", 9.96921e36),
+        ("h5netcdf", "i2", -32767),
+        ("h5netcdf", "u2", 65535),
+        ("h5netcdf", "i8", -9223372036854775806),
+    ],
+)
+def test_the_default_fill_of_netcdf_is_nodata_beside_a_missing_value(engine, dtype, fill):
+    filled = on_a_map().transpose("wavelength", "y", "x")
+    filled["cube"] = filled["cube"].astype(dtype).where(PLANES != 50, np.array(fill, dtype))
+    filled["cube"].attrs = {"missing_value": np.array(60, dtype), "grid_mapping": "crs"}
+    filled.to_netcdf("a.nc", engine=engine, encoding={"cube": {"_FillValue": None}})
+    expected = np.where(np.isin(PLANES, (50, 60)), np.nan, PLANES)
     np.testing.assert_array_equal(sf.open("a.nc").read(decode=True), expected)
+
+
+def test_plain_hdf5_and_bytes_have_no_default_fill():
+    with h5py.File("a.h5", "w") as file:
+        file["plane"] = np.full((3, 4), 65535, "u2")
+    dataset().astype("u1").to_netcdf("a.nc", engine="h5netcdf")
+    assert sf.open("a.h5").spec.nodata is sf.open("a.nc").spec.nodata is None
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_series_of_cubes_is_one_image_only_on_request(cli, engine):
+    series = on_a_map().transpose("wavelength", "y", "x")
+    series.assign(cube=series["cube"].expand_dims(time=2)).to_netcdf("a.nc", engine=engine)
+    for choice in ("", "--variable cube"):
+        assert "--reader gdal" in cli(f"run a.nc -o a.tif {choice}", status=2).err
+    assert_cube(sf.open("a.nc", reader="gdal"), np.concatenate([PLANES, PLANES]))
+
+
+def test_an_option_names_a_variable_by_its_path(cli):
+    classes = 1 + (CUBE[..., 0] > 800).astype("u1")
+    save_matlab(5, other=classes * 0, truth=classes)
+    np.save("a.npy", CUBE)
+    words = "sample a.npy --axes y,x,band -o a.csv --labels"
+    assert "as a.mat/other" in cli(words, "a.mat", status=2).err
+    assert "did you mean truth" in cli(words, "a.mat/trut", status=2).err
+    cli(words, "a.mat/truth")
+    assert "variables" not in json.loads(cli("info a.mat/truth --json").out)
+    assert_cube(sf.open("a.mat/truth"), classes[None])
+    with pytest.raises(sf.InputError, match="does not exist"):
+        sf.open(write_tiff(Path("a.tif"), PLANES) / "truth")
 
 
 def test_a_stage_s_file_with_unnamed_axes_is_converted_first(cli):
