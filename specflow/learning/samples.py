@@ -23,13 +23,13 @@ _PER_SAMPLE = (
     "labels",
     "targets",
     "groups",
+    "weights",
     "names",
     "variance",
     "positions",
     "places",
     "cells",
 )
-_SHARE_DRAWN = "share_drawn"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,6 +50,8 @@ class Samples:
     """What the targets mean."""
     groups: Array | None = None
     """(n,): samples of one group, a polygon say, are held out together."""
+    weights: Array | None = None
+    """(n,): how many labelled pixels or rows each stands for, where a cap drew only some."""
     names: Array | None = None
     """(n,): what reports call each sample."""
     variance: Array | None = None
@@ -141,6 +143,8 @@ class Samples:
         """Samples of one kind, one after another. The caller keeps their groups apart."""
         tables = [part._columns() for part in parts]
         columns: dict[str, Any] = dict.fromkeys(_PER_SAMPLE)
+        if any(part.weights is not None for part in parts):
+            tables = [{"weights": np.ones(len(table["values"]))} | table for table in tables]
         for name in set.intersection(*map(set, tables)):
             columns[name] = np.concatenate([table[name] for table in tables])
         if any(part.images != parts[0].images for part in parts):
@@ -170,20 +174,8 @@ class Samples:
 
     @property
     def class_weights(self) -> Array:
-        """For each of `class_labels`, how many labelled pixels or rows one sample stands for.
-
-        It is above 1 where a cap drew only some. Weights restore the labels' own proportions.
-        """
-        shares = self.provenance.get(_SHARE_DRAWN, {})
-        return np.array([1 / shares.get(str(label), 1.0) for label in self.class_labels.tolist()])
-
-    def drawn_from(self, labelled: Array) -> Samples:
-        """These samples as a draw from so many labelled pixels or rows of each class."""
-        shares = np.bincount(self.class_indices) / labelled
-        if (shares == 1).all():
-            return self
-        record = dict(zip(map(str, self.class_labels.tolist()), shares.tolist(), strict=True))
-        return self.replace(provenance={**self.provenance, _SHARE_DRAWN: record})
+        """For each of `class_labels`, the mean of its `weights`: 1 unless a cap thinned it."""
+        return np.bincount(self.class_indices, self.weights) / np.bincount(self.class_indices)
 
     @cached_property
     def group_indices(self) -> Array:

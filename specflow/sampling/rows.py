@@ -22,7 +22,7 @@ from specflow.raster.metadata import Signature, bands_at, bands_named
 from specflow.sampling.classes import ClassOptions, void_numbers
 from specflow.sampling.pairing import pair
 from specflow.sampling.reference import ReferenceOptions
-from specflow.sampling.sample_file import VARIANCE
+from specflow.sampling.sample_file import VARIANCE, WEIGHT
 from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet, role_column
 from specflow.sampling.truth import Truth
 from specflow.spectra.reading import is_spectra_file, read_spectra
@@ -136,8 +136,12 @@ def _subsampled(samples: Samples, options: ClassOptions) -> Samples:
     rows, classes = np.arange(len(samples)), samples.class_indices
     order = np.lexsort((scramble(rows, options.sample_seed), classes))
     ranks = rows - np.searchsorted(classes[order], classes[order])
-    drawn = samples.take(np.sort(order[ranks < options.max_per_class]))
-    return drawn.drawn_from(np.bincount(classes) * samples.class_weights)
+    if ranks.max() < options.max_per_class:
+        return samples
+    drawn = np.sort(order[ranks < options.max_per_class])
+    weights = np.ones(len(rows)) if samples.weights is None else samples.weights
+    factors = np.bincount(classes, weights) / np.bincount(classes[drawn], weights[drawn])
+    return samples.replace(weights=weights * factors[classes]).take(drawn)
 
 
 def _simulated(scenes: SceneOptions, options: Rows) -> Samples:
@@ -202,6 +206,10 @@ def _columns(sheet: Sheet, options: ClassOptions) -> dict[str, Array]:
         if None in groups:
             row = groups.tolist().index(None)
             raise InputError(f"{table.where(row, grouping)}: the row has no group; give it one")
+    if field and (weighting := _unused_column(table, [WEIGHT], taken)) is not None:
+        columns["weights"] = weights = table.numbers([weighting])[:, 0]
+        if len(odd := np.flatnonzero(weights <= 0)):
+            raise InputError(f"{table.where(odd[0], weighting)}: a weight must be above 0")
     if naming := name_columns(table, taken):
         columns["names"] = np.array(table.text(naming[0]))
     place = [c for axis in "xy" if (c := _unused_column(table, [axis], taken)) is not None]
@@ -237,6 +245,8 @@ def _unused_column(table: Table, names: Sequence[str], taken: Sequence[int]) -> 
 def _joined(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:
     if 0 < sum("groups" in part for part in parts) < len(parts):
         raise InputError("only some of the tables have a column group; give all one, or none")
+    if any("weights" in part for part in parts):
+        parts = [{"weights": np.ones(len(part["values"]))} | part for part in parts]
     shared = [name for name in parts[0] if all(name in part for part in parts)]
     return {name: np.concatenate([part[name] for part in parts]) for name in shared}
 

@@ -20,6 +20,8 @@ from specflow.whole_files import check_target, saving
 
 VARIANCE = "variance "
 """Starts the heading of the column that holds a band's variance."""
+WEIGHT = "sample weight"
+"""The heading of the column that holds `Samples.weights`."""
 
 _BLOCK_ROWS = 10_000
 
@@ -114,7 +116,13 @@ def write_samples(
     target = as_path(path)
     check_table_target(target, overwrite=overwrite, inputs=samples.files)
     x, y = (None, None) if samples.positions is None else samples.positions.T
-    known = {"name": samples.names, "group": samples.groups, "x": x, "y": y}
+    known = {
+        "name": samples.names,
+        "group": samples.groups,
+        "x": x,
+        "y": y,
+        WEIGHT: samples.weights,
+    }
     present = {heading: column for heading, column in known.items() if column is not None}
     columns = [] if samples.labels is None else [(field, samples.labels)]
     spectral = samples.target.wavelengths if samples.target else None

@@ -15,7 +15,8 @@ _NOT_A_BAND = re.compile(
     r"|[xyzn#]|n[or]\.?|num|number|index|idx|cat|count|pixels|rows?|col|columns?|line"
     r"|lat|latitude|lon|long|longitude|easting|northing|[xy]_?coord|left|top"
     r"|groups?|plot|stand|site|block|fold|split|polygon|crown|tree|object|feature|scene|strip|tile"
-    r"|class|label|species|category|code|target|weight|rep|replicate|date|time|timestamp|year"
+    r"|class|label|species|category|code|target|(?:sample )?weight|rep|replicate"
+    r"|date|time|timestamp|year"
     rf"|{'|'.join(headings.NAME_WORDS)}"
 )
 _BAND_WORD = re.compile(

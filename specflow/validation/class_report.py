@@ -35,6 +35,8 @@ def _share(figures: Figures, name: str) -> str:
 
 def _overall(figures: Figures) -> dict[str, str]:
     facts = {"accuracy (95% interval)": _share(figures, "accuracy")}
+    if labelled := figures.get("weighted_to"):
+        facts["weighted to"] = f"all {labelled:,} labelled pixels or rows"
     if untested := figures.get("untested"):
         count = len(figures["classes"])
         facts["classes tested"] = f"{count - len(untested['samples'])} of {count}"

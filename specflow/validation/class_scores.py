@@ -37,7 +37,8 @@ class ClassScores:
 
     `predicted` holds `labels`, of which each of the `known` classes has one.
     `rival` is whether another model got each sample right, and `areas` each class's in its map.
-    `untested` are the samples of classes that could not be held out.
+    `untested` are the samples of classes that could not be held out. Where the samples have
+    weights, the matrix and the accuracies are estimates for all the labels.
     """
 
     def __init__(
@@ -60,8 +61,8 @@ class ClassScores:
         extra = (Category(0, str(n), class_colour(i)) for i, n in enumerate(unknown, len(known)))
         self.classes = (*known, *extra)
         count = len(self.classes)
-        cells = np.bincount(self.truth * count + self.predicted, minlength=count**2)
-        self.confusion = cells.reshape(count, count)
+        cells = self.truth * count + self.predicted
+        self.confusion = np.bincount(cells, samples.weights, count**2).reshape(count, count)
         self.notes: list[str] = []
         if readings:
             maps = "model's maps" if subject == "model" else "map"
@@ -77,7 +78,7 @@ class ClassScores:
         from scipy.optimize import linear_sum_assignment
 
         best = self.confusion[linear_sum_assignment(self.confusion, maximize=True)].sum()
-        if best - self.confusion.trace() > _MISNUMBERED * len(self.samples):
+        if best - self.confusion.trace() > _MISNUMBERED * self.confusion.sum():
             raise InputError(
                 f"the labels are numbers, and when {reading} they fit far worse than in another "
                 f"order; name them with --classes, or give the --field that holds the names"
@@ -86,6 +87,8 @@ class ClassScores:
 
     def _mapped_areas(self, areas: Mapping[str, float], known: tuple[Category, ...]) -> Array:
         require_points(self.samples)
+        if self.samples.weights is not None:
+            raise InputError("area estimates need every point; sample with --max-per-class 0")
         mapped = np.zeros(len(self.classes))
         mapped[: len(known)] = by_class(areas, known, "--areas", default=None)
         is_unsampled = (self.confusion.sum(axis=0) == 0) & (mapped > 0)
@@ -102,8 +105,9 @@ class ClassScores:
     def _share(self, name: str, among: Array) -> dict[str, Any]:
         hits = (self.truth == self.predicted)[among]
         groups = None if self.samples.groups is None else self.samples.group_indices[among]
-        share = float(hits.mean()) if len(hits) else None
-        return {name: share, f"{name}_interval": share_interval(hits, groups)}
+        weights = None if self.samples.weights is None else self.samples.weights[among]
+        share = float(np.average(hits, weights=weights)) if len(hits) else None
+        return {name: share, f"{name}_interval": share_interval(hits, groups, weights)}
 
     def _of_class(self, index: int) -> dict[str, Any]:
         own, groups = self.truth == index, self.samples.group_indices
@@ -148,22 +152,26 @@ class ClassScores:
             "mean_class_accuracy": float(np.mean(producers)),
             "per_crown": self._per_object(),
             "classes": self.labels,
-            "confusion": self.confusion.tolist(),
+            "confusion": self.confusion.round().astype(int).tolist(),
             "per_class": per_class,
         }
+        if self.samples.weights is not None:
+            figures["weighted_to"] = round(self.confusion.sum())
         if self.untested:
             counts = np.bincount(self._left_out)
+            left_out = np.bincount(self._left_out, self.untested.weights).sum()
             figures["untested"] = {
                 "samples": {names[index]: int(counts[index]) for index in np.flatnonzero(counts)},
                 "accuracy_if_wrong": float(
-                    self.confusion.trace() / (len(self.truth) + counts.sum())
+                    self.confusion.trace() / (self.confusion.sum() + left_out)
                 ),
             }
         if self.areas is not None:
             figures["area_adjusted"] = area_estimates(self.confusion, self.areas, names)
         if self.rival is not None:
             test = mcnemar(self.truth == self.predicted, self.rival, self.samples.groups)
-            figures["mcnemar"] = {"other_accuracy": float(self.rival.mean()), **test}
+            other = float(np.average(self.rival, weights=self.samples.weights))
+            figures["mcnemar"] = {"other_accuracy": other, **test}
         return figures
 
     def figures(self) -> dict[str, Any]:

@@ -18,19 +18,21 @@ def _by_group(values: Array, groups: Any) -> Array:
     return np.bincount(np.unique(groups, return_inverse=True)[1], values)
 
 
-def share_interval(hits: Array, groups: Array | None = None) -> list[float] | None:
-    """A 95% interval for the mean of `hits`: Wilson's, at the effective size of the groups.
+def share_interval(
+    hits: Array, groups: Array | None = None, weights: Array | None = None
+) -> list[float] | None:
+    """A 95% interval for the weighted mean of `hits`: Wilson's, at the groups' effective size.
 
     None for no samples, or for one group of several, which says nothing of any other.
     """
-    sums, sizes = _by_group(hits, groups), _by_group(np.ones(len(hits)), groups)
+    weights = np.ones(len(hits)) if weights is None or not len(hits) else weights / weights.mean()
+    sums, sizes = _by_group(hits * weights, groups), _by_group(weights, groups)
     count, size = len(sizes), len(hits)
     if not count or count == 1 < size:
         return None
-    share = float(sums.sum()) / size
-    if count == size:
-        return _wilson(share, size, Z_95)
-    if share in (0, 1):  # nothing shows how alike a group's samples are, so each counts as one
+    share = float(sums.sum() / sizes.sum())
+    # If all agree, nothing shows how alike a group's samples are, so each group counts as one.
+    if share in (0, 1) or (count == size and not np.ptp(weights)):
         return _wilson(share, size**2 / np.sum(sizes**2), Z_95)
     from scipy.special import stdtrit
 

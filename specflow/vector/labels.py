@@ -141,10 +141,19 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
             target=Signature(bands_named(options.target)),
             provenance={**samples.provenance, "target": list(options.target)},
         )
-    if not options._each_place_once:
-        labelled = [offered[truth.labels == label].sum() for label in samples.class_labels]
-        samples = samples.drawn_from(np.array(labelled))
+    if not options._each_place_once and len(samples) < offered.sum():
+        samples = samples.replace(weights=_weights(truth, drawn.owners, offered))
     return options.with_legend(samples)
+
+
+def _weights(truth: LabelledObjects, owners: Array, offered: Array) -> Array:
+    """The samples of an object share its pixels; those of its class, if an object gave none."""
+    classes = np.unique(truth.labels, return_inverse=True)[1]
+    is_missed = (np.bincount(owners, minlength=len(offered)) == 0) & (offered > 0)
+    is_pooled = np.isin(classes, classes[is_missed])
+    strata = np.where(is_pooled, len(offered) + classes, np.arange(len(offered)))
+    own = strata[owners]
+    return np.asarray(np.bincount(strata, offered)[own] / np.bincount(own)[own])
 
 
 def _draw(

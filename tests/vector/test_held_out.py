@@ -145,3 +145,35 @@ def test_another_shot_of_the_training_patches_is_no_held_out_score(rng):
     assert not sf.evaluate(model, second.take(np.arange(20, 40))).notes
     with pytest.warns(sf.SpecflowWarning, match="trained on about 100%"):
         sf.evaluate(model, second.take(np.arange(20)))
+
+
+@pytest.fixture
+def uneven(cli, gis):
+    """Fields of 1,200 pixels in all. Class 1 has one of 800 pixels that looks like class 2."""
+    image = np.full((4, 40, 40), 2000.0)
+    image[:, :20] = image[:, 30:] = 1000
+    write_tiff("a.tif", image)
+    small = [gis.box(x, y, x + 4, y + 5) for y in (20, 30) for x in range(0, 40, 4)]
+    gis.write("all.gpkg", [gis.box(0, 0, 40, 20), *small], kind=np.repeat([1, 2], [11, 10]))
+
+
+@pytest.mark.parametrize("cap", ["--max-per-class 110", "--max-per-polygon 10"])
+def test_a_capped_score_is_of_all_the_labelled_pixels(cli, uneven, cap):
+    line = f"train svm a.tif --labels all.gpkg --field kind {cap} {SVM} --class-weights balanced"
+    cli(f"{line} -o m.npz")
+    score = sf.load_model("m.npz").card.held_out
+    assert score["confusion"] == [[200, 800], [0, 200]]
+    assert (score["accuracy"], score["weighted_to"]) == (pytest.approx(1 / 3), 1200)
+    assert score["per_class"]["2"]["users"] == pytest.approx(0.2)
+    assert score["accuracy_interval"][0] < 1 / 3 < score["accuracy_interval"][1]
+
+
+@pytest.mark.filterwarnings("ignore:.*samples were drawn")
+def test_joined_tables_keep_their_own_weights(uneven):
+    for name, cap in {"few.csv": 5, "some.csv": 110, "all.csv": 0}.items():
+        caps = {"max_per_class": cap, "max_per_polygon": 0}
+        sf.sample("a.tif", labels="all.gpkg", field="kind", output=name, **caps)
+    for cap in (0, 50):
+        joined = sf.sample(["few.csv", "all.csv", "some.csv"], field="kind", max_per_class=cap)
+        assert joined.values.shape[1] == 4
+        np.testing.assert_allclose(np.bincount(joined.class_indices, joined.weights), [3000, 600])

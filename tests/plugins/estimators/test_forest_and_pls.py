@@ -41,7 +41,7 @@ def test_a_forest_of_classes_or_numbers_is_scikit_learns(rng):
 def test_a_forest_restores_the_proportions_that_a_cap_evened(rng):
     signature = sf.Signature((sf.Band(),))
     capped = sf.Samples(values=np.ones((200, 1)), signature=signature, labels=np.arange(200) % 2)
-    samples = capped.drawn_from(np.array([900, 100]))
+    samples = capped.replace(weights=np.tile([9.0, 1.0], 100))
     for weights, expected in ((None, 0.9), ("balanced", 0.5)):
         model = sf.train("forest", samples, trees=10, class_weights=weights)
         assert model.predict([[1]], "probabilities")[0, 0] == pytest.approx(expected, abs=0.05)
