@@ -117,7 +117,7 @@ class _Search:
         """The window in a few bands, with one pixel for `factor` by `factor` of its own."""
         spec, step = self.image.spec, max(factor // 2, 1)
         bands = list(range(3)) if spec.quantity == "lab" else self.bands.tolist()
-        chosen = spec.replace(bands=tuple(spec.bands[band] for band in bands))
+        chosen = spec.of_bands(bands)
 
         def reduced(piece: Window) -> Array:
             stored = self.image.read(piece)[bands, step // 2 :: step, step // 2 :: step]

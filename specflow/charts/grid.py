@@ -10,7 +10,6 @@ import numpy as np
 from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.errors import OptionError
-from specflow.raster.saturation import saturation_level
 from specflow.raster.window import Window
 from specflow.threads import parallel_map
 
@@ -136,7 +135,7 @@ def saturated_patches(image: Raster, grid: ChartGrid, fraction: float) -> Array:
     """Which patches the sensor clipped. It is judged on the source, since stages hide it."""
     source = Raster(image.recipe.source)
     spec = source.spec
-    level = saturation_level(spec) or np.inf
+    level = spec.saturation_level or np.inf
 
     def measure(outline: Array) -> Array:
         # However the chart is turned, this upright square lies within the patch's outline.

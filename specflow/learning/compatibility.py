@@ -76,8 +76,7 @@ def shared_bands(
         return first, orders
     if not (good := [position for position in range(len(first.bands)) if position not in bad]):
         raise InputError(f"every band of {first_name} is marked as bad; pass --keep-bad-bands")
-    bands = tuple(first.bands[position] for position in good)
-    shared = dataclasses.replace(first, bands=bands, left_out=tuple(sorted(bad)))
+    shared = dataclasses.replace(first.of_bands(good), left_out=tuple(sorted(bad)))
     return shared, [[order[position] for position in good] for order in orders]
 
 
@@ -115,8 +114,7 @@ def _by_position(trained: Signature, given: Signature) -> list[int]:
         if set(wanted) <= set(present):
             return [present.index(position) for position in wanted]
     else:
-        good = [index for index, band in enumerate(given.bands) if not band.bad]
-        for order in (list(range(len(present))), good):
+        for order in (list(range(len(present))), given.good_bands):
             if len(order) == len(wanted):
                 return order
     raise _band_refusal(trained, given, "give the bands it was trained on")

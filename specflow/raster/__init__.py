@@ -11,7 +11,6 @@ from specflow.raster.overlaps import Overlap, extent_in, outline_in
 from specflow.raster.placement import Placement, reprojected
 from specflow.raster.preview import for_screens, is_srgb, preview_bands, preview_png
 from specflow.raster.resampling import Resampler, Resampling
-from specflow.raster.saturation import saturation_level
 from specflow.raster.stack import StackSource, crs_difference, grid_difference
 from specflow.wavelength_units import band_lengths
 
@@ -46,5 +45,4 @@ __all__ = [
     "preview_png",
     "regridded",
     "reprojected",
-    "saturation_level",
 ]

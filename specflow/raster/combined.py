@@ -166,8 +166,7 @@ class _ReorderedSource(CombinedSource):
     def __init__(self, source: Source, order: list[int]) -> None:
         super().__init__([source], decodes=False)
         self.order = order
-        bands = tuple(source.spec.bands[index] for index in order)
-        self.spec = self.spec.replace(bands=bands, icc_profile=None)
+        self.spec = self.spec.of_bands(order).replace(icc_profile=None)
 
     def __copy__(self) -> Source:
         # A mosaic copies a tile so that its handles close with the copy.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import colorsys
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from specflow.errors import InputError
 
@@ -143,6 +143,20 @@ class Signature:
     def band_labels(self) -> tuple[str, ...]:
         """Something to call each band: its name, its wavelength or its number."""
         return tuple(band.label(index) for index, band in enumerate(self.bands))
+
+    @property
+    def good_bands(self) -> list[int]:
+        """The positions of the bands that are not marked as bad."""
+        return [index for index, band in enumerate(self.bands) if not band.bad]
+
+    def of_bands(self, indices: Iterable[int]) -> Self:
+        """The same for some of the bands, in the order given."""
+        return replace(self, bands=tuple(self.bands[index] for index in indices))
+
+    def with_band_names(self, names: Iterable[str | None]) -> Self:
+        """The same, with these names for the first bands."""
+        named = [replace(band, name=name) for band, name in zip(self.bands, names, strict=False)]
+        return replace(self, bands=(*named, *self.bands[len(named) :]))
 
     @property
     def saw_labels(self) -> tuple[bool, ...]:

@@ -145,6 +145,16 @@ class RasterSpec(Signature):
         return float(np.iinfo(self.dtype).max)
 
     @property
+    def saturation_level(self) -> float | None:
+        """The white level, or else the largest code that was recorded; None if it is not known."""
+        return self.white_level or self.largest_code
+
+    @property
+    def may_have_gaps(self) -> bool:
+        """Whether any stored value can mean that a cell is missing."""
+        return self.nodata is not None or self.dtype.kind == "f" or self.marks_saturation
+
+    @property
     def float_dtype(self) -> np.dtype[Any]:
         """The smallest float that holds every stored value exactly."""
         return np.result_type(self.dtype, np.float32)
@@ -162,14 +172,13 @@ class RasterSpec(Signature):
             changes = {"gcps": None, "rpcs": None} | changes
         return dataclasses.replace(self, **changes)
 
+    def as_floats(self) -> RasterSpec:
+        """The spec of the same stored values as floats, with NaN for nodata."""
+        return self.replace(dtype=self.float_dtype, nodata=math.nan, full_scale=self.largest_code)
+
     def decoded(self) -> RasterSpec:
         """The spec of the same values as `decode` gives them. Their meaning is kept whole."""
-        return self.replace(
-            bands=self.signature.bands,
-            dtype=self.float_dtype,
-            nodata=math.nan,
-            full_scale=self.largest_code,
-        )
+        return self.as_floats().replace(bands=self.signature.bands)
 
     def cropped(self, window: Window) -> RasterSpec:
         """The spec of the pixels in `window`, which keep their place on the ground."""

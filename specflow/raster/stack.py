@@ -11,7 +11,6 @@ from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.raster.combined import CombinedSource, check_same_meaning, name_pair
 from specflow.raster.metadata import Band
-from specflow.raster.saturation import saturation_level
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
@@ -65,7 +64,7 @@ class AverageSource(CombinedSource):
 
     def read(self, window: Window) -> Array:
         total = np.zeros((len(self.spec.bands), *window.shape), np.float64)
-        saturated, white = np.zeros(total.shape, bool), saturation_level(self.spec)
+        saturated, white = np.zeros(total.shape, bool), self.spec.saturation_level
         for part in self.parts:
             total += (values := self.read_part(part, window))
             if white:

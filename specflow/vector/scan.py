@@ -56,7 +56,7 @@ class ObjectScan:
         self.covered, self.valid, self.used = np.zeros((3, cover.count), np.int64)
         self._blocks, self._workers = self._plan(resources)
         spec = self.recipe.spec
-        ordered = spec.replace(bands=tuple(spec.bands[band] for band in order))
+        ordered = spec.of_bands(order)
         self._sunlit_bands = options.brightness_bands(ordered)
         self._darkest = self._thresholds(options.sunlit) if options.sunlit < 1 else None
 

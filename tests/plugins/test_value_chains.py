@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import specflow as sf
-from specflow.raster import saturation_level
 from specflow.raster.source import ArraySource
 
 SIDE = 16
@@ -119,7 +118,7 @@ def test_a_chain_agrees_with_the_same_chain_over_decoded_floats(
         np.testing.assert_allclose(found, expected, atol=1e-3 * reach, err_msg=repr(stored))
         for fact in ("quantity", "tone", "icc_profile", "marks_saturation"):
             assert getattr(stored.spec, fact) == getattr(floats.spec, fact)
-        assert saturation_level(stored.spec) == saturation_level(floats.spec)
+        assert stored.spec.saturation_level == floats.spec.saturation_level
         level = float(reach / 2) or 1.0
 
 

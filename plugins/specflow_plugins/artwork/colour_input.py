@@ -30,14 +30,14 @@ def from_spectra(spec: sf.RasterSpec, light: sf.SpectralTable | str, observer: s
             "`! normalize` or `! predict` first"
         )
     spec.require_linear("render")
-    good = [index for index, band in enumerate(spec.bands) if not band.bad]
+    good = spec.good_bands
     if not good:
         raise sf.InputError("render: every band is marked as bad")
     weights, viewing = xyz_weights([spec.bands[i].wavelength for i in good], light, observer)
     # Nodata in a band that the eye does not see leaves the colour known.
     visible = weights.any(axis=0)
     used = np.compress(visible, good).tolist()
-    subset = spec.replace(bands=tuple(spec.bands[index] for index in used))
+    subset = spec.of_bands(used)
     is_stated = spec.quantity == "reflectance" and spec.largest_code is None
 
     def reflectance(block: sf.Array) -> sf.Array:

@@ -7,7 +7,6 @@ import numpy as np
 
 import specflow as sf
 from specflow.options import Numbers
-from specflow.raster import saturation_level
 from specflow_plugins.artwork.region import Moments, Region, RegionOptions
 
 _NOT_LINEAR = ("rgb", "lab", "class", "index", "features")
@@ -73,7 +72,7 @@ class Normalize(RegionOptions, sf.Stage):
         return lambda block, window: block * gains[:, None, None]
 
     def _first_pass(self, spec: sf.RasterSpec, regions: list[Region]) -> sf.FirstPass[_Seen]:
-        top = saturation_level(spec) or np.inf
+        top = spec.saturation_level or np.inf
         bottom = max(region.window.bottom for region in regions)
 
         def measure(block: sf.Array, window: sf.Window) -> _Seen:

@@ -1,6 +1,5 @@
 """Anything that rasterio opens."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +60,7 @@ def _tiff(path: Path) -> sf.Source:
     stack = StackSource(images)
     names = [page.name for page in pages]
     if len(set(names)) == len(names) == len(stack.spec.bands):
-        bands = zip(stack.spec.bands, names, strict=True)
-        stack.spec = stack.spec.replace(
-            bands=tuple(dataclasses.replace(band, name=name) for band, name in bands)
-        )
+        stack.spec = stack.spec.with_band_names(names)
     return stack
 
 
@@ -101,9 +97,7 @@ def _picture(source: GdalSource, fields: dict[str, Any]) -> sf.Source:
     # Aerial photographs are often false colour, whatever the format calls its channels.
     if source.colours[:3] == RGB and spec.transform is None:
         bands = zip(spec.bands, source.colours, strict=True)
-        spec = spec.replace(
-            bands=tuple(dataclasses.replace(b, name=b.name or colour) for b, colour in bands)
-        )
+        spec = spec.with_band_names(band.name or colour for band, colour in bands)
     source.spec = spec
     return _spooled(source)
 

@@ -1,6 +1,5 @@
 """Pixels read through GDAL."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -51,8 +50,7 @@ class GdalSource(sf.FileSource):
         # GDAL fills a VRT's gaps with its nodata value, or else with zeros that look like data.
         self.has_gaps = self.spec.nodata is None and self.blocks.has_gaps()
         if self.is_masked or self.has_gaps:
-            floats = {"dtype": self.spec.float_dtype, "nodata": math.nan}
-            self.spec = self.spec.replace(full_scale=self.spec.largest_code, **floats)
+            self.spec = self.spec.as_floats()
 
     def open_handle(self) -> Any:
         from rasterio.errors import RasterioError

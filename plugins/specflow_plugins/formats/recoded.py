@@ -36,7 +36,7 @@ def with_sidecar_nodata(source: sf.Source, sidecar: Path) -> sf.Source:
     if len(set(map(str, markers))) == 1:
         source.spec = spec.replace(nodata=markers[0])
         return with_exact_nodata(source)
-    floats = spec.replace(dtype=spec.float_dtype, nodata=math.nan, full_scale=spec.largest_code)
+    floats = spec.as_floats()
     return RecodedSource(source, floats, partial(_masked, np.array(markers, floats.dtype)))
 
 

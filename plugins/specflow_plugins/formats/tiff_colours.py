@@ -1,18 +1,15 @@
 """TIFFs whose codes are not plain values: WhiteIsZero, and L*a*b*."""
 
-import dataclasses
 from functools import partial
 
 import numpy as np
 
 import specflow as sf
-from specflow.raster import Viewing
+from specflow.colour import D50
 from specflow_plugins.formats.pictures import INKS
 from specflow_plugins.formats.recoded import RecodedSource
 
 WHITE_IS_ZERO, CMYK, CIELAB, ICCLAB, ITULAB = 0, 5, 8, 9, 10
-
-_D50 = Viewing("D50", "2", (0.9642, 1.0, 0.8249))  # as ICC and Photoshop take L*a*b* to be
 
 
 def as_values(source: sf.Source, photometric: int) -> sf.Source:
@@ -25,17 +22,13 @@ def as_values(source: sf.Source, photometric: int) -> sf.Source:
     if photometric in (CIELAB, ICCLAB, ITULAB):
         if photometric == ITULAB or spec.largest_code not in (255, 65535):
             raise sf.InputError("only 8- and 16-bit CIELAB and ICCLAB are read; save it as one")
-        lab = _named(spec, ("L*", "a*", "b*")).derive(quantity="lab", viewing=_D50, tone=None)
+        lab = spec.with_band_names(("L*", "a*", "b*")).derive(
+            quantity="lab", viewing=D50, tone=None
+        )
         return RecodedSource(source, lab, partial(_lab, spec, photometric))
     if photometric == CMYK and len(spec.bands) >= len(INKS):
-        source.spec = _named(spec, INKS)
+        source.spec = spec.with_band_names(INKS)
     return source
-
-
-def _named(spec: sf.RasterSpec, names: tuple[str, ...]) -> sf.RasterSpec:
-    pairs = zip(spec.bands, names, strict=False)
-    named = tuple(dataclasses.replace(band, name=name) for band, name in pairs)
-    return spec.replace(bands=named + spec.bands[len(names) :])
 
 
 def _lab(spec: sf.RasterSpec, photometric: int, block: sf.Array) -> sf.Array:

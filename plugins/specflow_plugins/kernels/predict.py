@@ -38,7 +38,7 @@ class Predict(sf.Stage):
         order = band_order(model.inputs, spec.signature, trust=self.trust_input)
         unused = tuple(sorted(set(range(len(spec.bands))) - set(order)))
         picks_bands = order != list(range(len(spec.bands)))
-        used = spec.replace(bands=tuple(spec.bands[index] for index in order))
+        used = spec.of_bands(order)
         can_be_missing = spec.nodata is not None or spec.dtype.kind == "f"
         class_values = np.array([each.value for each in model.output.classes], output.dtype)
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import specflow as sf
-from specflow.raster import Resampler, saturation_level
+from specflow.raster import Resampler
 from specflow_plugins.mosaic.footprints import Footprint
 
 Method = Literal["feather", "central", "first"]
@@ -134,7 +134,7 @@ class Blender:
     def _add(self, blend: "_Blend", index: int, piece: sf.Window, values: sf.Array) -> None:
         """`values` reach beyond the piece by the rim."""
         scene = self.scenes[index]
-        white = None if self.spec.classes else saturation_level(scene.recipe.spec)
+        white = None if self.spec.classes else scene.recipe.spec.saturation_level
         is_even = self.method == "first"
         weights = np.ones(piece.shape, np.float32) if is_even else scene.weights(piece)
         feathers = self.method == "feather"

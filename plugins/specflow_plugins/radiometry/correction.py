@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
-from specflow.raster import saturation_level
 
 REPAIR_HELP = (
     "Fill dead and saturated cells from the nearest sound ones in their row, up to 3 columns away."
@@ -45,7 +44,7 @@ def require_uncorrected(spec: sf.RasterSpec, stage: str, *corrected: str) -> Non
 
 def glint_level(spec: sf.RasterSpec) -> float | None:
     """Where the sensor clipped. Not the top of 8 bits: a stretch puts sound ground there."""
-    return spec.white_level if spec.largest_code == 255 else saturation_level(spec)
+    return spec.white_level if spec.largest_code == 255 else spec.saturation_level
 
 
 def first_pass_step(

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow.raster import saturation_level
 from specflow.vector import rasterize
 from specflow_plugins.radiometry.coefficients import BandTable, as_table
 from specflow_plugins.radiometry.correction import (
@@ -93,7 +92,7 @@ class EmpiricalLine(sf.Stage):
     def _first_pass(self, spec: sf.RasterSpec, clips_at: float | None) -> sf.FirstPass[sf.Array]:
         """Sums the valid cells, the values and the saturated cells of each target and band."""
         locate, known = self._squares(spec) if self.at else self._polygons(spec)
-        level = self.saturation or saturation_level(spec) or np.inf
+        level = self.saturation or spec.saturation_level or np.inf
 
         def measure(block: sf.Array, window: sf.Window) -> sf.Array:
             sums = np.zeros((3, *known.shape))

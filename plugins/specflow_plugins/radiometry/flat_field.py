@@ -7,7 +7,6 @@ import numpy as np
 
 import specflow as sf
 from specflow.options import Integers
-from specflow.raster import saturation_level
 from specflow_plugins.radiometry.coefficients import (
     ByBand,
     ByDetector,
@@ -109,7 +108,7 @@ class FlatField(sf.Stage):
             [dark] if self.white_dark is None else [dark, field(self.white_dark, "--white-dark")]
         )
         least = self.dead_below * _typical_response(white, darks[-1], spec)
-        level = self.saturation or saturation_level(spec)
+        level = self.saturation or spec.saturation_level
         correction = Correction(
             spec,
             scale,
@@ -183,7 +182,7 @@ def _linearized_like_scene(reference: sf.Raster, spec: sf.RasterSpec, flag: str)
     wanted, done = tones(spec), tones(reference.spec)
     if not done and [record.name for record in wanted] == ["linearize"]:
         # A dark frame is too dim for linearize's check of the bit depth, which the scene passed.
-        white = saturation_level(reference.spec)
+        white = reference.spec.saturation_level
         with suppress(sf.UsageError):  # a history names a file of curves without its folder
             reference = reference.pipe("linearize", **{"white": white} | wanted[0].options)
     if [record.key for record in tones(reference.spec)] != [record.key for record in wanted]:

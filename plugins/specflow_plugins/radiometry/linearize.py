@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow.raster import saturation_level
 from specflow.remote import as_path
 from specflow_plugins.radiometry import tone_curves
 from specflow_plugins.radiometry.coefficients import (
@@ -84,7 +83,7 @@ class Linearize(sf.Stage):
                 "drop the stage, or pass --quantity counts if it is not"
             )
         scale = per_band(self.scale, spec, "--scale", positive=True).ravel()
-        level = self.white or saturation_level(spec)
+        level = self.white or spec.saturation_level
         if isinstance(self.curve, BandTable):
             if self.black:
                 raise sf.OptionError("linearize: a measured --curve has its black; drop --black")

@@ -8,7 +8,6 @@ import numpy as np
 
 import specflow as sf
 from specflow.options import Integers
-from specflow.raster import saturation_level
 from specflow_plugins.radiometry.coefficients import (
     BY_BAND_HELP,
     ByBand,
@@ -76,7 +75,7 @@ class Radiance(sf.Stage):
             raise sf.OptionError("--gain must be above 0")
         dark = field(self.dark or 0.0, flag="--dark")
         offset = field(self.offset or 0.0, flag="--offset", saturation=np.inf)
-        level = self.saturation or saturation_level(spec)
+        level = self.saturation or spec.saturation_level
         correction = Correction(
             spec, gain, dark, offset, time, formula=_terms, saturation=level, repair=self.repair
         )

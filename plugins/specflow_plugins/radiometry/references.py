@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 import specflow as sf
-from specflow.raster import saturation_level
 from specflow_plugins.radiometry.correction import Field
 
 _SLAB_CELLS = 2**21
@@ -69,7 +68,7 @@ def matched(
         _Placed(
             each,
             *_start(each.spec, spec, name_of(each, flag), lines, origin),
-            saturation or saturation_level(each.spec) or np.inf,
+            saturation or each.spec.saturation_level or np.inf,
         )
         for each in references
     ]

@@ -105,8 +105,7 @@ class SelectBands(sf.Plotting, LabelOptions, SpectraOptions, SceneOptions):
             raise sf.OptionError("--folds cannot be 1: give 2 or more, or 0 for no accuracy")
         samples = self._samples()
         self.check_outputs(samples.files)
-        good = [not band.bad for band in samples.signature.bands]
-        spectra = as_spectra(samples, None)
+        spectra, good = as_spectra(samples, None), samples.signature.good_bands
         nm, values = spectra.wavelengths[good], spectra.values[:, good]
         search = self._search(nm, values, samples)
         rounds = self._rounds(search, samples, np.arange(len(samples)))

@@ -76,7 +76,7 @@ class Simulation:
     def _draw(self, figure: Figure) -> None:
         above, below = figure.subplots(2, sharex=True)
         spec, curves = self.source.spec, self.sensor.responses
-        good = np.flatnonzero([not band.bad for band in spec.bands])
+        good = np.array(spec.good_bands)
         good = good[np.argsort(np.array(spec.wavelengths)[good])]
         nm, bands = np.array(spec.wavelengths)[good], self.sensor.bands
         for index, curve in enumerate(curves.values / curves.values.max()):

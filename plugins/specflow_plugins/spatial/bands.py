@@ -19,12 +19,12 @@ class Bands(sf.Stage):
         if not (self.select or self.drop or self.drop_bad):
             raise sf.OptionError("bands: say which, with --select, --drop or --drop-bad")
         every = list(range(len(spec.bands)))
-        dropped = set(band_indices(spec, self.drop))
-        dropped |= {index for index in every if self.drop_bad and spec.bands[index].bad}
+        allowed = set(spec.good_bands if self.drop_bad else every)
+        allowed -= set(band_indices(spec, self.drop))
         selected = band_indices(spec, self.select) if self.select else every
-        if not (kept := [index for index in selected if index not in dropped]):
+        if not (kept := [index for index in selected if index in allowed]):
             raise sf.OptionError("bands: no band is left; drop fewer")
-        output = spec.replace(bands=tuple(spec.bands[index] for index in kept))
+        output = spec.of_bands(kept)
         if spec.classes and spec.quantity != "class":  # a class map with further layers
             labels = [index in spec.label_bands for index in kept]
             quantity = "class" if all(labels) else spec.quantity

@@ -31,22 +31,21 @@ class Calc(sf.Stage):
         alone = spec.derive(bands=made, quantity=None, tone=None, viewing=None, sensor=None)
         output = with_features(spec, made, self.name) if self.keep else alone
         used = {index for formula in formulas for index in formula.layers if index < count}
-        singly = {index: spec.replace(bands=(spec.bands[index],)) for index in used}
-        has_gaps = spec.dtype.kind == "f" or spec.nodata is not None or spec.marks_saturation
+        singly = {index: spec.of_bands([index]) for index in used}
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Array:
             result = np.empty((len(output.bands), *window.shape), output.dtype)
             if self.keep:
                 result[:count] = spec.decode(block)
             layers = {index: one.decode(block[index, None])[0] for index, one in singly.items()}
-            for number, (formula, plane) in enumerate(
-                zip(formulas, result[-len(made) :], strict=True)
-            ):
+            for number, formula in enumerate(formulas):
+                plane = result[number - len(formulas)]
                 with np.errstate(all="ignore"):
                     plane[:] = formula.evaluate(layers, output.dtype)
                 np.copyto(plane, np.nan, where=np.isinf(plane))
                 for index in formula.layers:
-                    if has_gaps or index >= count:  # copied, so that a mark of saturation stays
+                    # The input's own NaN is copied, since it may mark saturation.
+                    if spec.may_have_gaps or index >= count:
                         np.copyto(plane, layers[index], where=np.isnan(layers[index]))
                 layers[count + number] = plane
             return result

@@ -62,7 +62,7 @@ class Mask(sf.Stage):
 
     def _by_value(self, spec: sf.RasterSpec) -> _Test:
         tested = band_indices(spec, self.bands) if self.bands else list(range(len(spec.bands)))
-        narrowed = spec.replace(bands=tuple(spec.bands[index] for index in tested))
+        narrowed = spec.of_bands(tested)
         unwanted = np.array([_number(word, spec) for word in self.values], spec.float_dtype)
 
         def test(block: sf.Array, window: sf.Window) -> sf.Array:
@@ -107,4 +107,4 @@ def _with_nodata(spec: sf.RasterSpec) -> sf.RasterSpec:
         top = min(np.iinfo(spec.dtype).max, 2**53)
         if top not in (each.value for each in spec.classes):
             return spec.replace(nodata=top)
-    return spec.replace(dtype=spec.float_dtype, nodata=np.nan, full_scale=spec.largest_code)
+    return spec.as_floats()

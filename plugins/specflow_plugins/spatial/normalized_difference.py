@@ -29,7 +29,7 @@ class NormalizedDifference(sf.Stage):
             raise sf.OptionError(f"{self.name}: both --bands are {spec.band_labels[pair[0]]}")
         labels = tuple(spec.band_labels[index].replace(" ", "").lower() for index in pair)
         index = sf.Band("ndvi" if labels == _VEGETATION else "_".join(("nd", *labels)))
-        two = spec.replace(bands=tuple(spec.bands[each] for each in pair))
+        two = spec.of_bands(pair)
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Array:
             first, second = two.decode(block[pair])

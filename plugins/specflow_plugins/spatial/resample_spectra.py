@@ -42,7 +42,7 @@ class ResampleSpectra(sf.Stage):
         spec.require_values(self.name)
         if spec.quantity == "features":
             raise sf.InputError(f"{self.name} needs a spectrum; run it before adding features")
-        good = [index for index, band in enumerate(spec.bands) if not band.bad]
+        good = spec.good_bands
         if not spec.wavelengths or not good:
             raise sf.InputError(
                 f"{self.name} needs good bands with wavelengths; put --wavelengths before the "
@@ -60,7 +60,7 @@ class ResampleSpectra(sf.Stage):
         used, drawn_on = np.unique(drawn_on, return_inverse=True)
         factors = weights[made, used[drawn_on]].astype(output.dtype)
         needed = np.array(good)[used]
-        narrowed = spec.replace(bands=tuple(spec.bands[index] for index in needed))
+        narrowed = spec.of_bands(needed)
 
         is_run = needed[-1] - needed[0] + 1 == len(needed)
         taken = slice(needed[0], needed[-1] + 1) if is_run else needed  # a slice copies nothing

@@ -1,7 +1,5 @@
 """The `stack` stage."""
 
-import dataclasses
-
 import numpy as np
 
 import specflow as sf
@@ -39,10 +37,7 @@ class Stack(sf.Stage):
         names = self.names or own.band_names or unnamed
         if len(names) != count or len({name.lower() for name in names if name}) != count:
             raise sf.OptionError(f"stack: --names must give {count} different names, one a band")
-        added = [
-            dataclasses.replace(b, name=n) for b, n in zip(own.signature.bands, names, strict=True)
-        ]
-        output = with_features(spec, added, self.name)
+        output = with_features(spec, own.signature.with_band_names(names).bands, self.name)
 
         def apply(block: sf.Array, window: sf.Window, layer: sf.Array) -> sf.Array:
             return np.concatenate([block, layer], dtype=output.dtype)

@@ -54,7 +54,7 @@ class Display(sf.Stage):
         is_default = shown == preview_bands(spec)
         is_classes = bool(spec.classes) and shown[0] in spec.label_bands
         self._check(len(shown), is_classes=is_classes)
-        given = spec.replace(bands=tuple(spec.bands[index] for index in shown))
+        given = spec.of_bands(shown)
         is_stretched = bool(self.range or self.percentiles or self.palette)
         has_colour = spec.icc_profile or (spec.quantity in ("xyz", "lab") and spec.viewing)
         if is_classes:
@@ -90,7 +90,7 @@ class Display(sf.Stage):
     def _stretched(self, spec: sf.RasterSpec, *, is_true_colour: bool) -> sf.Step:
         palette = self.palette or (("viridis",) if spec.quantity == "index" else None)
         table = palettes.ramp(palette if len(spec.bands) == 1 else None, encode=is_true_colour)
-        output = _srgb(spec, 0 if _may_have_gaps(spec) else None)
+        output = _srgb(spec, 0 if spec.may_have_gaps else None)
         if self.range:
             paint = _Ramp(spec, np.reshape(self.range, (-1, 2)), table)
             return sf.Step(output, paint, scratch=32, stored=True)
@@ -120,7 +120,7 @@ class _Ramp:
 
     def __init__(self, spec: sf.RasterSpec, limits: sf.Array, table: sf.Array) -> None:
         self.spec, self.limits, self.table = spec, limits, table
-        if _may_have_gaps(spec):
+        if spec.may_have_gaps:
             self.table = np.maximum(table, 1)  # 0 marks nodata
         self.by_code = None
         if spec.dtype in (np.uint8, np.uint16) and not spec.marks_saturation:
@@ -141,7 +141,7 @@ class _Ramp:
 
     def __call__(self, block: sf.Array, window: sf.Window) -> sf.Array:
         colours = self._colours(block) if self.by_code is None else _look_up(self.by_code, block)
-        if _may_have_gaps(self.spec) and (gaps := colours.min(axis=0) == 0).any():
+        if self.spec.may_have_gaps and (gaps := colours.min(axis=0) == 0).any():
             colours[:, gaps] = 0
             colours[:, self.spec.saturated_pixels(block, gaps)] = 255
         return colours
@@ -153,10 +153,6 @@ def _look_up(tables: sf.Array, indices: sf.Array) -> sf.Array:
     for channel, table in enumerate(tables):
         table.take(indices[channel % len(indices)], out=colours[channel], mode="clip")
     return colours
-
-
-def _may_have_gaps(spec: sf.RasterSpec) -> bool:
-    return spec.nodata is not None or spec.dtype.kind == "f" or spec.marks_saturation
 
 
 def _srgb(spec: sf.RasterSpec, nodata: int | None) -> sf.RasterSpec:
@@ -177,7 +173,7 @@ def _white_of_picture(spec: sf.RasterSpec) -> float | None:
 
 
 def _picture(spec: sf.RasterSpec, white: float) -> sf.Step:
-    output = _srgb(spec, 0 if _may_have_gaps(spec) else None)
+    output = _srgb(spec, 0 if spec.may_have_gaps else None)
     table = palettes.of_grey_profile(spec.icc_profile) if spec.icc_profile else palettes.ramp(None)
     limits = np.array([[0, white]])
     if spec.nodata is None or spec.dtype.kind == "f" or spec.marks_saturation:
