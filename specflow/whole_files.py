@@ -1,6 +1,7 @@
 """Small outputs (models, tables, reports) that are whole or absent."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,25 @@ from pathlib import Path
 from specflow.errors import OutputExistsError, SpecflowError, UsageError, WriteError
 from specflow.limits import refuse_url
 from specflow.remote import RemotePath, as_path
+
+# Models, first passes, alignments, reports and plots say who made them, as they did in 0.1.
+_MARK = re.compile(rb"specflow(-model|-alignment| first pass)|Made with specflow|Matplotlib")
+_ENDS = 2**16
+
+
+def ends_of(path: Path) -> bytes:
+    """The first and last bytes of a file, where it says what it is."""
+    with path.open("rb") as file:
+        start = file.read(_ENDS)
+        file.seek(max(len(start), path.stat().st_size - _ENDS))
+        return start + file.read()
+
+
+def not_ours(path: Path, kind: str = "output") -> OutputExistsError:
+    return OutputExistsError(
+        f"{path} exists, and holds something that specflow did not write as its {kind}, so "
+        "--overwrite will not replace it; remove it yourself or name another output"
+    )
 
 
 def refuse_inputs(path: Path, inputs: Iterable[Path]) -> None:
@@ -34,16 +54,31 @@ def require_writable(path: Path) -> None:
         raise OutputExistsError(f"{path} is read-only; make it writable, or name another output")
 
 
-def check_target(path: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
-    """Refuse, before any work is done, a file that `saving` would refuse."""
+def check_target(
+    path: Path, *, overwrite: bool, inputs: Iterable[Path] = (), marked: bool = False
+) -> None:
+    """Refuse, before any work is done, a file that `saving` would refuse.
+
+    `marked` says that the new file will name its maker, so that the old one must too.
+    """
     refuse_inputs(path, inputs)
     if isinstance(path, RemotePath):
         return check_object(path, overwrite=overwrite)
     if path.is_dir():
         raise OutputExistsError(f"{path} is a folder; name a file")
+    if marked and path.is_file() and (old := ends_of(path)) and not _MARK.search(old):
+        raise not_ours(path)
     if os.path.lexists(path) and not overwrite:
         raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
     return require_writable(path)
+
+
+def _require_alike(old: Path, new: Path) -> None:
+    """A table has no room for a mark, but it never takes the place of an image or an archive."""
+    before, after = ends_of(old), ends_of(new)
+    lacks_mark = _MARK.search(after) and not _MARK.search(before)
+    if before and (lacks_mark or (b"\0" in before) != (b"\0" in after)):
+        raise not_ours(old)
 
 
 def check_object(path: RemotePath, *, overwrite: bool) -> None:
@@ -95,6 +130,7 @@ def saving(path: str | Path, *, overwrite: bool, inputs: Iterable[Path] = ()) ->
             yield folder / target.name
             check_target(target, overwrite=overwrite)  # something may have appeared since
             if target.exists():
+                _require_alike(target, folder / target.name)
                 flush(folder)
             (folder / target.name).replace(target)
         finally:

@@ -86,7 +86,8 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         outputs = {"output": self.output, "report": self.report, "predictions": self.predictions}
         given = [value for name, value in (*estimator, *self) if name not in outputs]
         for path in filter(None, outputs.values()):
-            check_target(path, overwrite=self.overwrite, inputs=files + files_in(given))
+            inputs, marked = files + files_in(given), path != self.predictions
+            check_target(path, overwrite=self.overwrite, inputs=inputs, marked=marked)
 
     def _fit_images(self, estimator: ImageEstimator) -> TrainedModel:
         named = [(scene.name, scene.open()) for scene in self.list_scenes()]

@@ -10,7 +10,7 @@ from specflow.engine.journal import Journal
 from specflow.engine.writer import Sink, Writer
 from specflow.errors import OutputExistsError, UsageError, WriteError, notify
 from specflow.units import format_bytes
-from specflow.whole_files import flush, make_folder, refuse_inputs, require_writable
+from specflow.whole_files import flush, make_folder, not_ours, refuse_inputs, require_writable
 
 _OWN_NAMES = {"lock", "job", "journal", "journal.new", "whole", "new", "old", "passes"}
 _SIDECARS = (".aux.xml", ".ovr", ".msk")
@@ -75,20 +75,19 @@ class Staging:
         ):
             raise OutputExistsError(f"{self.root} is in the way and is not specflow's; move it")
         for path in filter(os.path.lexists, outputs):
+            if not self._is_replaceable(path, writer):
+                raise not_ours(path, f"{writer.name} output")
             if not overwrite:
                 raise OutputExistsError(f"{path} exists; pass --overwrite to replace it")
-            if not self._is_replaceable(path, writer):
-                raise OutputExistsError(
-                    f"{path} is not an earlier {writer.name} output, or holds more than that, so "
-                    "--overwrite will not replace it; remove it yourself or name another output"
-                )
         for path in outputs:
             require_writable(path)
 
     def _is_replaceable(self, path: Path, writer: Writer) -> bool:
-        if path == self.target or path.is_dir():
-            return writer.recognises(path)
-        # A data file without the output's header is another's, unless publishing was cut short.
+        if path == self.target:
+            return (path.is_file() and not path.stat().st_size) or writer.recognises(path)
+        if path.is_dir() and not writer.recognises(path):
+            return False
+        # Data without the output's header is another's, unless publishing was cut short.
         return self.target.exists() or self._whole.exists() or path.name.endswith(_SIDECARS)
 
     def check_space(self, chunks_left: float) -> None:

@@ -159,7 +159,7 @@ class Writer(Options):
 
     @abstractmethod
     def recognises(self, path: Path) -> bool:
-        """Whether what is at `path` is of this format, so that `--overwrite` may replace it.
+        """Whether what is at `path` is our own output, so that `--overwrite` may replace it.
 
         It is also asked of a folder among the sink's `companions`.
         """

@@ -10,6 +10,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.raster.spec import RasterSpec
 from specflow.registry.discovery import registry
+from specflow.version import __version__
 
 if TYPE_CHECKING:
     from specflow.pipeline.stage import Stage
@@ -95,6 +96,7 @@ def preview_png(spec: RasterSpec, block: Array) -> bytes:
     image = Image.fromarray(preview_pixels(spec, block))
     image.getexif()[_ORIENTATION_TAG] = spec.orientation
     texts = PngImagePlugin.PngInfo()
+    texts.add_text("Software", f"specflow {__version__}")
     for keyword, name in _CREDITS.items():
         if text := getattr(spec.credits, name, None):
             texts.add_text(keyword, text)

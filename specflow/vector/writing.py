@@ -17,11 +17,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import InputError, OptionError, OutputExistsError, WriteError
+from specflow.errors import InputError, OptionError, WriteError
 from specflow.remote import RemotePath
 from specflow.tables.delimited import write_table
 from specflow.vector.features import Features
-from specflow.whole_files import check_target
+from specflow.whole_files import check_target, ends_of, not_ours
 
 _SUFFIXES = (".gpkg", ".geojson", ".csv")
 GEOPACKAGE = {"VERSION": "1.3"}  # older GIS warn of later ones
@@ -37,26 +37,31 @@ def check_layer_target(
 ) -> None:
     """Refuse an output before any work is done.
 
-    A GeoPackage is replaced only if its one layer has columns that end like the patterns `marks`.
+    A file is replaced only if it has one layer, with columns that end like the patterns `marks`.
     """
     if path.suffix.lower() not in _SUFFIXES:
         raise OptionError(f"{path} must end in {', '.join(_SUFFIXES)}")
     check_target(path, overwrite=overwrite, inputs=inputs)
-    if isinstance(path, RemotePath):  # An object that was edited has lost our mark.
+    # An object in a store that was edited has lost our mark.
+    if isinstance(path, RemotePath) or not path.is_file() or (names := _columns_in(path)) is None:
         return
-    if path.suffix.lower() != ".gpkg" or not path.is_file() or not path.stat().st_size:
-        return
+    if not all(any(re.search(f"{mark}$", name) for name in names) for mark in marks):
+        raise not_ours(path, "output for this command")
+
+
+def _columns_in(path: Path) -> list[str] | None:
+    """The columns of a file's only layer, among other words. None if it has nothing to lose."""
+    text = ends_of(path).decode(errors="replace")
+    if not text or (path.suffix.lower() == ".geojson" and '"geometry"' not in text):
+        return None
+    if path.suffix.lower() != ".gpkg":
+        return re.findall(r"\w+", text)
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
             layers = [name for (name,) in database.execute("SELECT table_name FROM gpkg_contents")]
-            names = _column_names(database, layers[0]) if len(layers) == 1 else []
+            return _column_names(database, layers[0]) if len(layers) == 1 else []
     except sqlite3.Error:
-        names = []
-    if not all(any(re.search(f"{mark}$", name) for name in names) for mark in marks):
-        raise OutputExistsError(
-            f"{path} holds something that this command did not write, so --overwrite will not "
-            "replace it; name another output"
-        )
+        return []
 
 
 def write_features(

@@ -82,7 +82,7 @@ def test_a_dry_run_writes_nothing(cli, scene, tmp_path):
         ("run in.tif -o out.tif -o again.tif", "given 2 times"),
         ("run in.tif -o out.tif --zarr-format 3", "does not apply to a GeoTIFF"),
         ("run in.tif -o out.xyz", "cannot tell a format"),
-        ("run in.tif -o labels.tif", "pass --overwrite"),
+        ("run in.tif -o labels.tif", "name another output"),
         ("run in.tif -o in.tif --overwrite", "would replace the input"),
         ("run in.tif labels.tif -o out.tif", "--stack"),
         ("train svn in.tif", "did you mean svm?"),

@@ -1,14 +1,17 @@
 """What is at an output's path, or beside it, and what a plugin raises on the way there."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio.shutil
 
 import specflow as sf
 from specflow.engine import check_target, passes, saving
 from specflow.errors import OutputExistsError, PluginError
+from specflow.report import write_report
 from specflow.testing import check_stage
 from support import Centre, write_tiff
 
@@ -203,3 +206,36 @@ def test_overwrite_spares_a_zarr_group_with_the_users_arrays(cli, raster, versio
         group.create_array("notes", data=np.ones(5))
         assert "will not replace it" in cli(f"run in.tif -o {name} --overwrite", status=2).err
         assert Path(name, "notes").exists()
+
+
+@pytest.mark.parametrize("name", ["x.tif", "x.png", "x.hdr", "x.zarr", "x.dzi"])
+def test_overwrite_spares_another_programs_file_of_the_same_format(cli, raster, name):
+    if name == "x.zarr":
+        raster.to_xarray().to_dataset(name="data").to_zarr(name, zarr_format=2)
+    elif name == "x.dzi":
+        Path(name).write_text('<Image xmlns="http://schemas.microsoft.com/deepzoom/2008"/>')
+    else:
+        driver = {"x.tif": "GTiff", "x.png": "PNG", "x.hdr": "ENVI"}[name]
+        rasterio.shutil.copy("in.tif", name.replace(".hdr", ".img"), driver=driver)
+    for flag in ("", "--overwrite"):
+        assert "remove it yourself" in cli("run in.tif -o", name, flag, status=2).err
+    for path in Path().glob("x.*"):
+        path.rename(f"kept-{path}")
+    for _ in range(2):
+        cli("run in.tif --overwrite -o", name)
+
+
+def test_small_outputs_replace_only_their_own_kind(tmp_path, raster):
+    model = sf.train("svm", [[0.0], [1], [2], [3]], [1, 1, 2, 2], C=1, gamma=1)
+    np.savez(archive := tmp_path / "mine.npz", notes=[1])
+    (page := tmp_path / "mine.html").write_text("<p>Notes")
+    for path, write in (
+        (archive, model.save),
+        (page, partial(write_report, title="", lead="", sections=[])),
+        (tmp_path / "in.tif", partial(sf.write_table, header=["a"], rows=[[1]])),
+    ):
+        with pytest.raises(OutputExistsError, match="remove it yourself"):
+            write(path, overwrite=True)
+        path.unlink()
+        for _ in range(2):
+            write(path, overwrite=True)

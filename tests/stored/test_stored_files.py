@@ -52,3 +52,11 @@ def test_a_model_keeps_the_key_by_which_later_models_know_it(name, key):
     """The keys are those that release 0.1.1 put in a history."""
     stage = StageCall("predict", {"model": STORED / "models" / f"{name}.npz"}).build()
     assert stage.record().key == key
+
+
+def test_outputs_may_be_overwritten(tmp_path):
+    zipfile.ZipFile(STORED / "job.zip").extractall(tmp_path)
+    for suffix in ("tif", "zarr", "hdr"):
+        sf.from_array(np.ones((2, 3))).write(path := tmp_path / f"map.{suffix}", overwrite=True)
+        assert sf.open(path).spec.shape == (1, 2, 3)
+    sf.load_model(STORED / "models" / "kda.npz").save(tmp_path / "model.npz", overwrite=True)

@@ -16,7 +16,7 @@ from specflow.raster import Category, class_colour
 from specflow.tables import EnviHeader
 from specflow_plugins.formats.envi_place import PLACE_KEYS, place_entries, read_place
 
-_OWN_KEY = "specflow metadata"
+OWN_KEY = "specflow metadata"
 _RESERVED = re.compile(r"[,{};#=]|%(?=[0-9a-fA-F]{2})|[^\S ]|[\x00-\x1f]|^ | $|(?<= ) ")
 _WIDTH = 78  # GDAL drops a very long line, and every key after it
 
@@ -40,7 +40,7 @@ def read_spec(header: EnviHeader) -> sf.RasterSpec:
         dtype=header.dtype,
         nodata=_nodata(header),
     )
-    spec = _with_own_metadata(spec, header) if _OWN_KEY in header else _as_foreign(spec, header)
+    spec = _with_own_metadata(spec, header) if OWN_KEY in header else _as_foreign(spec, header)
     # Other programs copy our key as it is, so what the standard keys say wins.
     if (classes := _classes(header)) and not _lists_classes(header, spec):
         spec = spec.replace(quantity="class", classes=classes)
@@ -97,7 +97,7 @@ def _bands(header: EnviHeader, count: int, factor: float | None) -> tuple[sf.Ban
     if factor and factor != 1:  # gains beside it are left over from the radiance it was made from
         gains, offsets = [1 / factor] * count, [0.0] * count
     bad = [not good for good in header.numbers("bbl", count)] or [False] * count
-    spelt = unquote if _OWN_KEY in header else str
+    spelt = unquote if OWN_KEY in header else str
     # A band's own number is a placeholder, not a name.
     named = [
         None if name.lower() in ("", f"{number}", f"band {number}") else spelt(name)
@@ -122,7 +122,7 @@ def _with_own_metadata(spec: sf.RasterSpec, header: EnviHeader) -> sf.RasterSpec
     from affine import Affine
 
     try:
-        own = json.loads(base64.b64decode(header.text(_OWN_KEY)))
+        own = json.loads(base64.b64decode(header.text(OWN_KEY)))
         exact = spec.replace(
             crs=own["crs"],
             transform=own["transform"] and Affine(*own["transform"]),
@@ -131,7 +131,7 @@ def _with_own_metadata(spec: sf.RasterSpec, header: EnviHeader) -> sf.RasterSpec
         ).with_annotations(json.dumps(own["annotations"]))
         place, (count, *size) = own["place"], own.get("shape", spec.shape)
     except (ValueError, KeyError, TypeError) as error:
-        raise header.fault(_OWN_KEY, "is damaged, and can be removed") from error
+        raise header.fault(OWN_KEY, "is damaged, and can be removed") from error
     if count != len(spec.bands):
         exact = exact.replace(icc_profile=None)
     # The header rounds the place, so the exact one is used unless the header was edited.
@@ -168,7 +168,7 @@ def header_text(spec: sf.RasterSpec, interleave: str) -> str:
         # Keys that are required come late, so that a header that is cut short is refused.
         "data type": codes[spec.dtype],
         "interleave": interleave,
-        _OWN_KEY: _braced(textwrap.wrap(base64.b64encode(json.dumps(own).encode()).decode(), 76)),
+        OWN_KEY: _braced(textwrap.wrap(base64.b64encode(json.dumps(own).encode()).decode(), 76)),
     }
     return "ENVI\n" + "".join(f"{k} = {v}\n" for k, v in entries.items() if v is not None)
 

@@ -10,7 +10,7 @@ import numpy as np
 import specflow as sf
 from specflow.engine import Chunk, Piece, Placed
 from specflow.tables import EnviHeader
-from specflow_plugins.formats.envi_metadata import header_text
+from specflow_plugins.formats.envi_metadata import OWN_KEY, header_text
 from specflow_plugins.formats.envi_place import place_entries
 from specflow_plugins.formats.envi_reader import is_envi_header
 
@@ -39,7 +39,8 @@ class EnviWriter(sf.Writer):
     def recognises(self, path: Path) -> bool:
         # A header with a data file of another name would be left describing two.
         data_files = EnviHeader(path, {}).data_files()
-        return is_envi_header(path) and all(f.name == _data_name(path.name) for f in data_files)
+        is_ours = is_envi_header(path) and OWN_KEY.encode() in path.read_bytes()
+        return is_ours and all(f.name == _data_name(path.name) for f in data_files)
 
 
 def _data_name(header_name: str) -> str:

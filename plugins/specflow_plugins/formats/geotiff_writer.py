@@ -16,10 +16,11 @@ from specflow.engine import Chunk, Piece, Placed, pyramid_levels
 from specflow.raster import bands_named, for_screens, is_srgb
 from specflow_plugins.formats import pictures
 from specflow_plugins.formats.gdal_metadata import sidecar_text
+from specflow_plugins.formats.tiff_blocks import open_tiff
 from specflow_plugins.formats.tiff_credits import for_the_public
 from specflow_plugins.formats.tiff_head import TiffLayout, sealed_head
 from specflow_plugins.formats.tiff_seal import Seal
-from specflow_plugins.formats.tiff_tags import is_tiff
+from specflow_plugins.formats.tiff_tags import TIFF_ERRORS, is_tiff
 from specflow_plugins.formats.tiff_tiles import Compression, TileCodec, crc32
 
 
@@ -90,7 +91,15 @@ class GeoTiffWriter(sf.Writer):
         return side, pyramid_levels(spec, max(side, 256)) if has_overviews else 1
 
     def recognises(self, path: Path) -> bool:
-        return is_tiff(path) or (path.is_file() and not path.stat().st_size)
+        if not is_tiff(path):
+            return False
+        if Seal.of(path):
+            return True
+        try:
+            with open_tiff(path) as tiff:  # Release 0.1 had no seal.
+                return bool(tiff.pages.first.software.startswith("specflow 0.1"))
+        except TIFF_ERRORS:
+            return False
 
 
 @dataclass(kw_only=True)

@@ -27,10 +27,15 @@ class PngWriter(sf.Writer):
         return _Preview(spec, name, (side, side), step=step)
 
     def recognises(self, path: Path) -> bool:
-        if not path.is_file():
+        from PIL import Image
+
+        try:
+            with Image.open(path, formats=["PNG"]) as old:
+                # The previews of release 0.1 say nothing of themselves.
+                is_bare = old.tile[0][3] == "RGBA" and old.info.keys() <= {"icc_profile"}
+                return is_bare or old.info.get("Software", "").startswith("specflow")
+        except (OSError, Image.DecompressionBombError):
             return False
-        with path.open("rb") as file:
-            return file.read(4) in (b"\x89PNG", b"")
 
 
 @dataclass

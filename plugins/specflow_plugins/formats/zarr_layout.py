@@ -38,6 +38,16 @@ def is_array(path: Path) -> bool:
     return (path / ".zarray").is_file()
 
 
+def was_written_here(folder: Path, array: Any) -> bool:
+    """Whether specflow wrote the chunks. Its attribute does not tell, since xarray copies that."""
+    if (folder / CHECKSUMS).exists():
+        return True
+    own, metadata = json.loads(array.attrs.get("specflow", "{}")), array.metadata
+    if metadata.zarr_format == 2:
+        return bool(own) and metadata.dimension_separator == "/"  # xarray's is "."
+    return "bands" in own and "version" not in own and not array.shards  # release 0.1
+
+
 def array_path(level: int) -> str:
     # In groups of their own, since xarray refuses siblings whose dimensions differ in size.
     return f"overviews/{level}/data" if level else "data"

@@ -1,7 +1,6 @@
 """Zarr stores, version 2 or 3: specflow's own, xarray's, and bare arrays."""
 
 import base64
-import json
 import struct
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,7 +19,7 @@ from specflow_plugins.formats.named_arrays import (
     shown,
     stated_roles,
 )
-from specflow_plugins.formats.zarr_layout import CHECKSUMS, is_array, is_zarr
+from specflow_plugins.formats.zarr_layout import is_array, is_zarr, was_written_here
 
 
 class ZarrReader(sf.Reader):
@@ -57,7 +56,7 @@ class ZarrSource(LabelledSource):
         self.files = (path,)
         self.path = (path / name if name else path).absolute()
         image, parent = _variable(self.path), self.path.parent
-        is_ours = _was_written_here(self.path, image)
+        is_ours = was_written_here(self.path, image.data)
         folders = filter(is_array, sorted(parent.iterdir())) if _is_group(parent) else ()
         siblings = {folder.name: _variable(folder) for folder in folders if folder != self.path}
         coordinates = {name: each for name, each in siblings.items() if each.data.ndim < 2}
@@ -150,16 +149,6 @@ def _in_group(image: Variable, parent: Path) -> Variable:
     use_axes = len(axes) == image.data.ndim and not any(image.dimensions)
     dimensions = tuple(axes) if use_axes else image.dimensions
     return Variable(dimensions, image.data, {**place, **image.attributes})
-
-
-def _was_written_here(folder: Path, image: Variable) -> bool:
-    """Whether specflow wrote the chunks. Its attribute does not tell, since xarray copies that."""
-    if (folder / CHECKSUMS).exists():
-        return True
-    own, metadata = json.loads(image.attributes.get("specflow", "{}")), image.data.metadata
-    if metadata.zarr_format == 2:
-        return bool(own) and metadata.dimension_separator == "/"  # xarray's is "."
-    return "bands" in own and "version" not in own and not image.data.shards  # release 0.1
 
 
 def _check_complete(folder: Path, image: Variable, coordinates: dict[str, Variable]) -> None:

@@ -18,6 +18,7 @@ from specflow_plugins.formats.zarr_layout import (
     RECORD,
     array_path,
     metadata_files,
+    was_written_here,
 )
 
 # Noisy values barely shrink, yet compressing them takes longer than all the rest of a job. A chunk
@@ -57,12 +58,12 @@ def _is_own_store(path: Path) -> bool:
     import zarr
 
     try:
-        attributes = zarr.open_array(path / array_path(0), mode="r").attrs
+        array = zarr.open_array(folder := path / array_path(0), mode="r")
     except (KeyError, OSError, ValueError):
         return False
-    own = {"data", "overviews", *DIMENSIONS, *str(attributes.get("coordinates", "")).split()}
+    own = {"data", "overviews", *DIMENSIONS, *str(array.attrs.get("coordinates", "")).split()}
     own |= {".zgroup", ".zattrs", ".zmetadata", "zarr.json", ".DS_Store"}
-    return "specflow" in attributes and {member.name for member in path.iterdir()} <= own
+    return was_written_here(folder, array) and {member.name for member in path.iterdir()} <= own
 
 
 @dataclass

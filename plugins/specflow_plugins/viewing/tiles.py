@@ -13,6 +13,8 @@ from specflow.raster import for_screens
 from specflow_plugins.viewing.pyramid import TILE, Pyramid, TileFormat
 from specflow_plugins.viewing.upright import upright
 
+_MARK = "Made with specflow"
+
 
 class _TileWriter(sf.Writer):
     tile_format: TileFormat | None = sf.option(
@@ -48,8 +50,7 @@ class DeepZoomWriter(_TileWriter):
     def recognises(self, path: Path) -> bool:
         if path.is_dir():
             return _holds_only(path, r"\d+(/\d+_\d+\.(jpg|png))?")
-        with path.open("rb") as file:
-            return b"schemas.microsoft.com/deepzoom" in file.read(1024)
+        return _is_marked(path)
 
 
 @dataclass(kw_only=True)
@@ -69,6 +70,7 @@ class _DeepZoom(Pyramid):
     def describe(self, folder: Path) -> None:
         (folder / self.name).write_text(
             '<?xml version="1.0" encoding="UTF-8"?>\n'
+            f"<!-- {_MARK} -->\n"
             '<Image xmlns="http://schemas.microsoft.com/deepzoom/2008" '
             f'Format="{self.format}" Overlap="0" TileSize="{TILE}">\n'
             f'  <Size Width="{self.spec.width}" Height="{self.spec.height}"/>\n</Image>\n'
@@ -94,7 +96,7 @@ class IiifWriter(_TileWriter):
 
     def recognises(self, path: Path) -> bool:
         tiles = r"(full|[\d,]+)(/(max|[\d,]+)(/0(/default\.(jpg|png))?)?)?"
-        return path.is_dir() and _holds_only(path, rf"info\.json|{tiles}")
+        return _is_marked(path / "info.json") and _holds_only(path, rf"info\.json|{tiles}")
 
 
 @dataclass(kw_only=True)
@@ -120,6 +122,7 @@ class _Iiif(Pyramid):
         information = {
             "@context": "http://iiif.io/api/image/3/context.json",
             "id": self.url,
+            "generator": _MARK,
             "type": "ImageService3",
             "protocol": "http://iiif.io/api/image",
             "profile": "level0",
@@ -133,6 +136,10 @@ class _Iiif(Pyramid):
             **({"extraFormats": ["png"]} if self.format == "png" else {}),
         }
         (folder / self.name / "info.json").write_text(json.dumps(information, indent=1))
+
+
+def _is_marked(description: Path) -> bool:
+    return description.is_file() and _MARK.encode() in description.read_bytes()
 
 
 def _holds_only(folder: Path, pattern: str) -> bool:
