@@ -8,6 +8,7 @@ from specflow.api.overrides import Overrides
 from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError
 from specflow.raster.cf import Variable
+from specflow.raster.crs import as_wkt
 from specflow.raster.labelled import LabelledSource
 from specflow.raster.metadata import Band
 from specflow.raster.source import ArraySource, as_pixels
@@ -62,15 +63,6 @@ def from_xarray(array: Any, **overrides: Any) -> Raster:
 
 def georeferencing(crs: Any, transform: Any) -> dict[str, Any]:
     """A CRS and a transform in any of their usual forms, as `RasterSpec` holds them."""
-    if crs is not None:
-        from rasterio import Env
-        from rasterio.crs import CRS
-
-        try:
-            with Env():  # without it GDAL prints the error too
-                crs = CRS.from_user_input(crs).to_wkt()
-        except ValueError as error:
-            raise OptionError(f"{crs!r} is not a CRS: {error}") from error
     if transform is not None:
         from affine import Affine
 
@@ -78,4 +70,4 @@ def georeferencing(crs: Any, transform: Any) -> dict[str, Any]:
             transform = Affine(*tuple(transform)[:6])
         except (TypeError, ValueError) as error:
             raise OptionError(f"transform is an Affine or six numbers, not {transform}") from error
-    return {"crs": crs, "transform": transform}
+    return {"crs": None if crs is None else as_wkt(crs), "transform": transform}

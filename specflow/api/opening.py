@@ -7,7 +7,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from specflow.api.arrays import georeferencing
 from specflow.api.overrides import Overrides, can_hold
 from specflow.api.raster import Raster
 from specflow.arrays import Array
@@ -16,6 +15,7 @@ from specflow.file_order import expand, natural_key, stack_order
 from specflow.identity import digest
 from specflow.options import Options, flag, locate, option
 from specflow.raster.combined import AlphaSource
+from specflow.raster.crs import as_wkt
 from specflow.raster.mosaic import MosaicSource
 from specflow.raster.reading import open_sources
 from specflow.raster.source import Source
@@ -80,7 +80,7 @@ class OpenOptions(Overrides):
         return next((name for name in COMBINATIONS if getattr(self, name)), None)
 
     def describe(self, spec: RasterSpec) -> RasterSpec:
-        return super().describe(spec.replace(crs=georeferencing(self.crs, None)["crs"] or spec.crs))
+        return super().describe(spec if self.crs is None else spec.replace(crs=as_wkt(self.crs)))
 
     def open_inputs(self, inputs: Iterable[Path | Raster]) -> Raster:
         """Files, patterns and rasters as one raster."""

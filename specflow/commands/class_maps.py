@@ -17,6 +17,7 @@ from specflow.learning.compatibility import band_order
 from specflow.learning.images import Image
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
+from specflow.raster.crs import reproject
 from specflow.raster.preview import preview_bands, preview_pixels
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
@@ -24,7 +25,6 @@ from specflow.report.sections import Plot, Section
 from specflow.threads import parallel_map
 from specflow.validation.class_report import class_legend
 from specflow.vector.coverage import to_map, to_pixels
-from specflow.vector.features import reproject, same_crs
 from specflow.vector.placing import pixel_areas
 
 if TYPE_CHECKING:
@@ -57,9 +57,7 @@ def _is_mapped_at(model: TrainedModel, raster: Raster, points: Array, spec: Rast
     own, found = raster.spec, np.zeros(len(points), bool)
     if not (own.transform and spec.transform):
         return found
-    if own.crs and spec.crs and not same_crs(own.crs, spec.crs):
-        points = reproject(points, spec.crs, own.crs)
-    places = np.floor(to_pixels(points, own))
+    places = np.floor(to_pixels(reproject(points, spec.crs, own.crs), own))
     if (inside := ((places >= 0) & (places < (own.width, own.height))).all(axis=1)).any():
         columns, rows = places[inside].astype(int).T
         top, left = int(rows.min()), int(columns.min())

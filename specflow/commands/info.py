@@ -15,6 +15,7 @@ from specflow.learning.trained import load_model
 from specflow.limits import require_file
 from specflow.options import option
 from specflow.raster.combined import CombinedSource
+from specflow.raster.crs import parse_crs
 from specflow.raster.metadata import Signature
 from specflow.raster.reading import file_and_variable, variables_in
 from specflow.raster.spec import RasterSpec
@@ -102,16 +103,11 @@ class Info(SpectraOptions, OpenOptions, Command):
 
 
 def _pixels(spec: RasterSpec) -> dict[str, Any]:
-    crs = None
-    if spec.crs:
-        from rasterio.crs import CRS
-
-        crs = CRS.from_wkt(spec.crs).to_string()
     return {
         "shape": spec.shape,
         "dtype": str(spec.dtype),
         "nodata": "NaN" if spec.nodata != spec.nodata else spec.nodata,
-        "crs": crs,
+        "crs": parse_crs(spec.crs).to_string() if spec.crs else None,
         "transform": [n + 0.0 for n in tuple(spec.transform)[:6]] if spec.transform else None,
         "gcps": len(spec.gcps.points) if spec.gcps else None,
         "rpcs": True if spec.rpcs else None,

@@ -4,11 +4,12 @@ from specflow.raster.cf import Variable, cf_metadata
 from specflow.raster.combined import common_spec
 from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
 from specflow.raster.credits import Credits
+from specflow.raster.crs import as_wkt, parse_crs, reprojected
 from specflow.raster.grids import regridded
 from specflow.raster.labelled import LabelledSource, axis_roles
 from specflow.raster.metadata import Category, Viewing, bands_at, bands_named, class_colour
 from specflow.raster.overlaps import Overlap, extent_in, outline_in
-from specflow.raster.placement import Placement, reprojected
+from specflow.raster.placement import Placement
 from specflow.raster.preview import for_screens, is_srgb, preview_bands, preview_png
 from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.stack import StackSource, crs_difference, grid_difference
@@ -28,6 +29,7 @@ __all__ = [
     "StackSource",
     "Variable",
     "Viewing",
+    "as_wkt",
     "axis_roles",
     "band_lengths",
     "bands_at",
@@ -41,6 +43,7 @@ __all__ = [
     "grid_difference",
     "is_srgb",
     "outline_in",
+    "parse_crs",
     "preview_bands",
     "preview_png",
     "regridded",

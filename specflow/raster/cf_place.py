@@ -8,6 +8,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
 from specflow.raster.cf import Variable
+from specflow.raster.crs import as_wkt
 
 _CRS_KEYS = (
     *("crs_wkt", "spatial_ref", "proj:wkt2", "proj:code", "proj:epsg", "proj:projjson"),
@@ -20,7 +21,8 @@ def read_crs(grid_mapping: Mapping[str, Any], attributes: Mapping[str, Any]) -> 
     try:
         return _stated_crs(grid_mapping) or _stated_crs(attributes)
     except (ValueError, LookupError, RuntimeError) as error:
-        notify(f"the array's coordinate system is not understood ({error}); give it with --crs")
+        reason = error.__cause__ or error
+        notify(f"the array's coordinate system is not understood ({reason}); give it with --crs")
     except ImportError:
         notify("a CRS given as CF parameters needs `pip install pyproj`; or give it with --crs")
     return None
@@ -36,13 +38,7 @@ def _stated_crs(attributes: Mapping[str, Any]) -> str | None:
         import pyproj
 
         stated = pyproj.CRS.from_cf(dict(attributes)).to_wkt()
-    if stated is None:
-        return None
-    from rasterio import Env
-    from rasterio.crs import CRS
-
-    with Env():  # without it GDAL prints the error too
-        return str(CRS.from_user_input(stated).to_wkt())
+    return None if stated is None else as_wkt(stated)
 
 
 def read_transform(

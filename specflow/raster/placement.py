@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from specflow.arrays import Array
 from specflow.compiling import compiled
+from specflow.raster.crs import parse_crs, reprojected
 from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import crs_difference
 from specflow.raster.window import Window
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from affine import Affine
 
 _TOLERANCE = 0.002  # of a pixel, between the points that are placed exactly
-_BATCH = 2**17  # coordinates, which rasterio returns as Python lists
 _PATCH = 32  # points a side that are placed together, and remembered
 _ROUNDING = 1e-6  # of a pixel
 
@@ -184,9 +184,7 @@ def _moved(transform: Affine, columns: Array, rows: Array) -> Array:
 @lru_cache(64)
 def _full_turn(crs: str | None) -> float:
     """The span of longitudes round the globe; 0 in a CRS that has none."""
-    from rasterio.crs import CRS
-
-    if not crs or not (parsed := CRS.from_wkt(crs)).is_geographic:
+    if not crs or not (parsed := parse_crs(crs)).is_geographic:
         return 0
     return float(round(math.tau / parsed.units_factor[1], 6))
 
@@ -221,30 +219,6 @@ def _reprojected(
     assert given.transform is not None
     x, y = reprojected(_moved(output.transform, columns, rows), output.crs, given.crs)
     return _moved(~given.transform, _beside(given, x, turn) if turn else x, y)
-
-
-def reprojected(points: Array, source: str | None, target: str | None) -> Array:
-    """Points (2, ...) in another CRS, with NaN for those that have no place in it."""
-    from rasterio import Env
-    from rasterio._err import CPLE_AppDefinedError, CPLE_NotSupportedError
-    from rasterio.warp import transform
-
-    def moved(some: Array) -> Array:
-        try:
-            return np.array(transform(source, target, *some))
-        except CPLE_NotSupportedError:  # nothing relates the two, as with a local grid
-            return np.full(some.shape, np.nan)
-        except CPLE_AppDefinedError:  # one point fails them all
-            if some.shape[1] == 1:
-                return np.full((2, 1), np.nan)
-            return np.hstack([moved(half) for half in np.array_split(some, 2, axis=1)])
-
-    if not (source and target) or source == target:
-        return points
-    with Env():  # without it GDAL prints each error
-        batches = np.array_split(points.reshape(2, -1), points.size // _BATCH + 1, axis=1)
-        result = np.hstack([moved(batch) for batch in batches]).reshape(points.shape)
-    return np.where(np.isfinite(result), result, np.nan)
 
 
 @lru_cache(512)

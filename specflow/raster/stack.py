@@ -10,6 +10,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.raster.combined import CombinedSource, check_same_meaning, name_pair
+from specflow.raster.crs import parse_crs, same_crs
 from specflow.raster.metadata import Band
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
@@ -76,13 +77,10 @@ class AverageSource(CombinedSource):
 
 def crs_difference(one: RasterSpec, other: RasterSpec) -> str | None:
     """How the CRSs differ, or None if they agree or either is not known."""
-    if one.crs and other.crs and one.crs != other.crs:
-        from rasterio.crs import CRS
-
-        ours, theirs = CRS.from_wkt(one.crs), CRS.from_wkt(other.crs)
-        if ours != theirs:
-            return f"the CRS {ours.to_string():.60} against {theirs.to_string():.60}"
-    return None
+    if same_crs(one.crs, other.crs):
+        return None
+    ours, theirs = (parse_crs(spec.crs).to_string() for spec in (one, other))
+    return f"the CRS {ours:.60} against {theirs:.60}"
 
 
 def grid_difference(one: RasterSpec, other: RasterSpec) -> str | None:

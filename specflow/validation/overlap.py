@@ -15,6 +15,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.hashing import splitmix64
 from specflow.learning.samples import Samples
+from specflow.raster.crs import reproject
 
 KEY = "sample_digest"
 GROUND = "ground"
@@ -99,17 +100,9 @@ def _in_training_crs(trained: Mapping[str, Any] | None, samples: Samples) -> Arr
     """The samples' positions on the map of the training samples; None if there is no such map."""
     if not (trained and (given := _ground(samples))) or samples.positions is None:
         return None
-    if trained["crs"] == given["crs"]:
-        return samples.positions
-    if not (trained["crs"] and given["crs"]):
+    if bool(trained["crs"]) != bool(given["crs"]):
         return None
-    from rasterio._err import CPLE_BaseError
-    from rasterio.warp import transform
-
-    try:
-        moved = np.column_stack(transform(given["crs"], trained["crs"], *samples.positions.T))
-    except CPLE_BaseError:  # they lie in another part of the world
-        return None
+    moved = reproject(samples.positions, given["crs"], trained["crs"])
     return moved if np.isfinite(moved).all() else None
 
 

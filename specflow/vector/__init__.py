@@ -1,7 +1,8 @@
 """Polygons, points and label rasters, and the pixels that they cover."""
 
+from specflow.raster.crs import reproject
 from specflow.vector.coverage import rasterize, to_map, to_pixels
-from specflow.vector.features import VECTOR_SUFFIXES, Features, read_features, reproject
+from specflow.vector.features import VECTOR_SUFFIXES, Features, read_features
 from specflow.vector.labels import LabelOptions, Labels
 from specflow.vector.outlines import Outlines, Shapes
 from specflow.vector.placing import LayerOptions, ObjectOptions, hectares, pixel_areas, unit_lengths

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError, notify
 from specflow.options import suggest
-from specflow.raster.placement import reprojected
+from specflow.raster.crs import crs_name, reproject, same_crs
 from specflow.remote import as_path
 from specflow.tables.delimited import read_table
 from specflow.tables.workbooks import WORKBOOK_SUFFIXES
@@ -96,30 +95,6 @@ class Features:
                 )
         moved = shapely.set_coordinates(self.geometries.copy(), points)
         return dataclasses.replace(self, geometries=moved, crs=crs)
-
-
-def parse_crs(text: str) -> Any:
-    import rasterio
-
-    try:
-        with rasterio.Env():  # or GDAL prints its own complaint
-            return rasterio.CRS.from_user_input(text)
-    except ValueError as error:
-        raise OptionError(f"{text!r:.60} is not a known CRS; write it like EPSG:3067") from error
-
-
-def same_crs(first: str, second: str) -> bool:
-    return first == second or bool(parse_crs(first) == parse_crs(second))
-
-
-def crs_name(text: str) -> str:
-    crs = parse_crs(text)
-    return ":".join(crs.to_authority() or ()) or str(crs.to_wkt().split('"')[1])
-
-
-def reproject(points: Array, source: str, target: str) -> Array:
-    """Points (n, 2) in another CRS; not finite where they cannot be brought there."""
-    return reprojected(points.T, parse_crs(source).to_wkt(), parse_crs(target).to_wkt()).T
 
 
 def read_features(

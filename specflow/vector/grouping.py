@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.raster.crs import reproject
 from specflow.raster.spec import RasterSpec
 from specflow.validation import overlap
 from specflow.vector.coverage import to_map
-from specflow.vector.features import reproject, same_crs
 from specflow.vector.placing import unit_lengths
 from specflow.vector.quota import Candidates, run_lengths
 from specflow.vector.regions import connected_components
@@ -24,9 +24,7 @@ class Places:
         self.positions = np.empty_like(drawn.places)
         for number, spec in enumerate(specs):
             points = to_map(drawn.places[here := drawn.scenes == number], spec)
-            if self.crs and spec.crs and not same_crs(self.crs, spec.crs):
-                points = reproject(points, spec.crs, self.crs)
-            self.positions[here] = points
+            self.positions[here] = reproject(points, spec.crs, self.crs)
         grid = specs[0].transform
         self.pixel = np.hypot([grid.a, grid.b], [grid.d, grid.e]) if grid else np.ones(2)
 

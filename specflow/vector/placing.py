@@ -11,11 +11,11 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.options import Options, option
+from specflow.raster.crs import as_wkt, crs_name, parse_crs, reproject
 from specflow.raster.history import added_bands
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.vector.coverage import to_map
-from specflow.vector.features import crs_name, parse_crs, reproject
 
 _METRES_A_DEGREE = 111_320
 _SQUARE_METRES_A_HECTARE = 10_000
@@ -57,7 +57,7 @@ class LayerOptions(Options):
         """The CRS that the labels in the file `name` are in; None if it is simply the image's."""
         if self.layer_crs and self.layer_crs.lower() == "image":
             return None
-        crs: str | None = parse_crs(self.layer_crs).to_wkt() if self.layer_crs else stored
+        crs = as_wkt(self.layer_crs) if self.layer_crs else stored
         if spec.crs and not crs:
             raise InputError(
                 f"{name} has no CRS, and {scene} is in {crs_name(spec.crs)}; name it with "

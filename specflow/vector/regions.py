@@ -12,11 +12,11 @@ from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
 from specflow.learning.samples import as_labels
+from specflow.raster.crs import reproject
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.threads import parallel_map
 from specflow.vector.coverage import corners, to_map, to_pixels
-from specflow.vector.features import reproject, same_crs
 from specflow.vector.placing import ObjectOptions, missed, unit_lengths
 
 _SIDE = 512
@@ -74,7 +74,7 @@ class Regions:
         if own.transform == spec.transform and not (own.crs and spec.crs):
             return RegionCover(self, spec, None)
         crs = self.options.crs_of(self.name, own.crs, scene, spec)
-        return RegionCover(self, spec, crs if crs and not same_crs(crs, str(spec.crs)) else None)
+        return RegionCover(self, spec, crs)
 
     def numbers(self, tile: tuple[int, int]) -> Array:
         """The region at each pixel of a tile, or -1."""
@@ -158,7 +158,7 @@ class RegionCover:
     regions: Regions
     spec: RasterSpec
     crs: str | None
-    """That of the labels, if it is not the scene's."""
+    """That of the labels; None if they are simply in the scene's."""
 
     @property
     def count(self) -> int:
@@ -166,11 +166,9 @@ class RegionCover:
 
     def to_labels(self, pixels: Array) -> Array:
         """Columns and rows (n, 2) of the scene as those of the label raster."""
-        points = to_map(pixels.astype(float), self.spec)
-        if self.crs:
-            points = reproject(points, str(self.spec.crs), self.crs)
-            if not np.isfinite(points).all():
-                raise InputError(f"the image lies outside the CRS of {self.regions.name}")
+        points = reproject(to_map(pixels.astype(float), self.spec), self.spec.crs, self.crs)
+        if not np.isfinite(points).all():
+            raise InputError(f"the image lies outside the CRS of {self.regions.name}")
         return to_pixels(points, self.regions.spec) + _NUDGE
 
     def tiles(self, window: Window | None = None) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from specflow.raster import Variable, axis_roles
+from specflow.raster import Variable, as_wkt, axis_roles
 from specflow.tables import EnviHeader
 from specflow_plugins.formats.envi_place import read_place
 
@@ -89,8 +89,6 @@ def neon_metadata(
             place = read_place(EnviHeader(path, {"map info": [str(map_info.values[0])]}))
             fields |= {"crs": place["crs"], "transform": place["transform"], "capture": "ortho"}
         if code := variables.get(str(group / _NEON_PLACE / "EPSG Code")):
-            from rasterio.crs import CRS
-
-            fields["crs"] = CRS.from_epsg(int(code.values[0])).to_wkt()
+            fields["crs"] = as_wkt(int(code.values[0]))
     is_neon = "quantity" in fields or "transform" in fields
     return (attributes, fields) if is_neon else ({}, {})

@@ -12,7 +12,14 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
-from specflow.raster import ControlPoint, GroundControl, RationalPolynomials, grid_difference
+from specflow.raster import (
+    ControlPoint,
+    GroundControl,
+    RationalPolynomials,
+    as_wkt,
+    grid_difference,
+    parse_crs,
+)
 from specflow.tables import EnviHeader, read_envi_header
 from specflow_plugins.formats.gdal import open_dataset
 
@@ -127,13 +134,11 @@ def _gcps(header: EnviHeader) -> GroundControl | None:
         return None
     if len(numbers) % 4:
         raise header.fault("geo points", "needs four numbers for each point")
-    from rasterio.crs import CRS
-
     points = tuple(
         ControlPoint(row - 1, column - 1, longitude, latitude)
         for column, row, latitude, longitude in np.reshape(numbers, (-1, 4)).tolist()
     )
-    return GroundControl(points, CRS.from_epsg(4326).to_wkt())
+    return GroundControl(points, as_wkt(4326))
 
 
 def _rpcs(header: EnviHeader) -> RationalPolynomials | None:
@@ -169,10 +174,8 @@ def _map_info(header: EnviHeader) -> list[str]:
 
 def place_entries(spec: sf.RasterSpec) -> dict[str, str]:
     """The header's entries for a spec's place. Refuses a grid that they cannot describe."""
-    from rasterio.crs import CRS
-
     entries = _grid_entries(spec)
-    if spec.gcps and spec.gcps.crs and CRS.from_wkt(spec.gcps.crs).to_epsg() == 4326:
+    if spec.gcps and spec.gcps.crs and parse_crs(spec.gcps.crs).to_epsg() == 4326:
         rows = [(p.column + 1, p.row + 1, p.y, p.x) for p in spec.gcps.points]
         entries["geo points"] = _one_a_line(np.ravel(rows))
     if spec.rpcs:

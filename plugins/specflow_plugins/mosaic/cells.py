@@ -13,7 +13,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.commands import blocks_of, reduced
-from specflow.raster import Placement, Resampler
+from specflow.raster import Placement, Resampler, reprojected
 
 if TYPE_CHECKING:
     from affine import Affine
@@ -49,12 +49,8 @@ class CellGrid:
     def locate(self, spec: sf.RasterSpec, columns: Any, rows: Any) -> sf.Array:
         """The (column, row) among the cells of places in a raster's pixels."""
         assert spec.transform
-        x, y = spec.transform @ tuple(np.broadcast_arrays(columns, rows))
-        if spec.crs and self.crs and spec.crs != self.crs:
-            from rasterio.warp import transform
-
-            x, y = np.reshape(transform(spec.crs, self.crs, x.ravel(), y.ravel()), (2, *x.shape))
-        return np.array(~self.transform @ (x, y))
+        points = np.array(spec.transform @ tuple(np.broadcast_arrays(columns, rows)))
+        return np.array(~self.transform @ tuple(reprojected(points, spec.crs, self.crs)))
 
     def affine(self, spec: sf.RasterSpec, window: sf.Window) -> "Affine":
         """From a window's pixels to the cells. Over a window, a change of CRS is nearly affine."""

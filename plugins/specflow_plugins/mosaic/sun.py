@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import AwareDatetime, model_validator
 
 import specflow as sf
+from specflow.raster import parse_crs, reprojected
 
 _WGS84 = "EPSG:4326"
 
@@ -72,16 +73,12 @@ def ground_steps(spec: sf.RasterSpec) -> sf.Array:
 
 
 def _is_on_earth(spec: sf.RasterSpec) -> bool:
-    from rasterio import CRS
-
-    crs = CRS.from_wkt(spec.crs) if spec.crs and spec.transform else None
+    crs = parse_crs(spec.crs) if spec.crs and spec.transform else None
     return bool(crs and (crs.is_projected or crs.is_geographic))
 
 
 def _near_middle(spec: sf.RasterSpec, crs: str) -> sf.Array:
     """The x and y of the image's middle, of one column further and of one row further."""
-    from rasterio.warp import transform
-
     assert spec.transform
     pixels = spec.width / 2 + np.array([0, 1, 0]), spec.height / 2 + np.array([0, 0, 1])
-    return np.array(transform(spec.crs, crs, *(spec.transform @ pixels)))
+    return reprojected(np.array(spec.transform @ pixels), spec.crs, crs)

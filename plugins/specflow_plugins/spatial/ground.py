@@ -8,20 +8,7 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
-from specflow.raster import reprojected
-
-
-def as_wkt(crs: Any) -> str:
-    from rasterio import Env
-    from rasterio.crs import CRS
-
-    try:
-        with Env():  # without it GDAL prints the error too
-            return str(CRS.from_user_input(crs).to_wkt())
-    except ValueError as error:
-        raise sf.OptionError(
-            f"warp: --crs {crs!r:.60} is not a CRS; write it as EPSG:32635"
-        ) from error
+from specflow.raster import as_wkt, reprojected
 
 
 def cell_area(points: sf.Array) -> float:

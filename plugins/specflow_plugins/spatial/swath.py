@@ -13,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 
 import specflow as sf
-from specflow.raster import reprojected
-from specflow_plugins.spatial.ground import as_wkt, cell_area
+from specflow.raster import as_wkt, reprojected
+from specflow_plugins.spatial.ground import cell_area
 
 _TILE = 64
 _AXES = (re.compile(r"lon|east|^x\b", re.IGNORECASE), re.compile(r"lat|north|^y\b", re.IGNORECASE))

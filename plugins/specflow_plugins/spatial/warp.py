@@ -10,13 +10,14 @@ from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow.options import locate
-from specflow.raster import Placement, Resampling
-from specflow_plugins.spatial.ground import Ground, as_wkt, cell_area
+from specflow.raster import Placement, Resampling, as_wkt, parse_crs
+from specflow_plugins.spatial.ground import Ground, cell_area
 from specflow_plugins.spatial.resampled import method_for, resampled
 from specflow_plugins.spatial.swath import Swath, SwathPlacement
 
 _PROBES = 21  # points a side by which, as in GDAL, the image's outline is found
 _FAR_FROM_SEA_LEVEL = 50  # metres
+_CONTAINERS = (".nc", ".nc4", ".h5")
 
 Bounds = tuple[float, float, float, float]
 
@@ -27,11 +28,7 @@ def _as_text(crs: Any) -> str:
 
 def _coordinates_in(value: Any) -> Any:
     """A product such as EMIT's keeps its longitudes and latitudes in the file of its cube."""
-    if not isinstance(value, str | Path) or Path(value).suffix.lower() not in (
-        ".nc",
-        ".nc4",
-        ".h5",
-    ):
+    if not (isinstance(value, str | Path) and Path(value).suffix.lower() in _CONTAINERS):
         return value
     try:
         return sf.open(locate(value), variable="lon,lat")
@@ -152,7 +149,8 @@ def _outline(ground: Ground, crs: str | None) -> tuple[Bounds, float]:
     height, width = ground.spec.window.shape
     probes = np.meshgrid(np.linspace(0, width, _PROBES), np.linspace(0, height, _PROBES))
     x, y = ground.coordinates(*probes, crs)
-    if np.ptp(x) > 180 > np.ptp(x % 360) and _is_in_degrees(crs):  # across the date line
+    if crs and np.ptp(x) > 180 > np.ptp(x % 360) and parse_crs(crs).is_geographic:
+        # The image lies across the date line.
         x %= 360
     size = math.hypot(x[-1, -1] - x[0, 0], y[-1, -1] - y[0, 0]) / math.hypot(width, height)
     # The corners tell nothing where they have no place, or where a pole lies between them.
@@ -161,9 +159,3 @@ def _outline(ground: Ground, crs: str | None) -> tuple[Bounds, float]:
     if not size > 0:
         raise sf.InputError("warp: the image has no place in the new CRS; check both CRSs")
     return (np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)), size
-
-
-def _is_in_degrees(crs: str | None) -> bool:
-    from rasterio.crs import CRS
-
-    return bool(crs and CRS.from_wkt(crs).is_geographic)

@@ -14,7 +14,7 @@ import specflow as sf
 from specflow.commands import Message, SceneOptions
 from specflow.engine import Resources, check_target
 from specflow.errors import OutputExistsError
-from specflow.raster import crs_difference
+from specflow.raster import crs_difference, parse_crs
 from specflow.remote import RemotePath
 from specflow.vector import unit_lengths
 from specflow_plugins.viewing.pyramid import TILE
@@ -159,9 +159,7 @@ def _coordinates(spec: sf.RasterSpec) -> dict[str, Any]:
     """The first layer's transform, its CRS's name, and the metres across one of its pixels."""
     if not (spec.transform and spec.crs):
         return {"metres": spec.resolution and _METRES_AN_INCH / spec.resolution[0]}
-    from rasterio.crs import CRS
-
-    grid, authority = spec.transform, CRS.from_wkt(spec.crs).to_authority()
+    grid, authority = spec.transform, parse_crs(spec.crs).to_authority()
     east, north = unit_lengths(spec.crs, (grid @ (spec.width / 2, spec.height / 2))[1])
     metres = math.hypot(grid.a * east, grid.d * north)
     return {"transform": tuple(grid)[:6], "crs": ":".join(authority or ()), "metres": metres}
