@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from specflow.api.arrays import from_array, from_xarray
 from specflow.api.as_sklearn import as_sklearn
 from specflow.api.from_sklearn import from_sklearn
-from specflow.api.models import ModelInput, train
+from specflow.api.models import train
 from specflow.api.opening import RasterInput
 from specflow.api.opening import open_raster as open
 from specflow.api.raster import Raster
@@ -44,7 +44,7 @@ from specflow.kernels.parsing import parse_kernel
 from specflow.kernels.regressor import KernelRegressor
 from specflow.learning.estimator import Estimator, Model
 from specflow.learning.samples import Samples
-from specflow.learning.trained import TrainedModel, load_model
+from specflow.learning.trained import ModelInput, TrainedModel, load_model
 from specflow.options import InputFile, option
 from specflow.pipeline.stage import FirstPass, Flagged, Stage, Step, pixelwise
 from specflow.raster.metadata import Band, Signature

@@ -2,12 +2,19 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from specflow.keywords import for_caller
 
-__all__ = ["MissingFileError", "OutputExistsError", "PluginError", "TransferError", "WriteError"]
+__all__ = [
+    "MissingFileError",
+    "OutputExistsError",
+    "PluginError",
+    "TransferError",
+    "WriteError",
+    "listed",
+]
 
 _URL = re.compile(
     r"""\b([a-z][a-z0-9]+://?)(?:[^/\s]*@)?([^\s?'"]*)(?:\?[^\s'"]+)?""", re.IGNORECASE
@@ -17,6 +24,13 @@ _URL = re.compile(
 def without_secrets(text: str) -> str:
     """Text in which no URL has a login or a query, since those may grant access."""
     return _URL.sub(r"\1\2", text)
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """The first few of `names`, for a message."""
+    texts = list(map(str, names))
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
 
 
 class SpecflowError(Exception):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from specflow.errors import MissingFileError, OptionError, notify
+from specflow.errors import MissingFileError, OptionError, listed, notify
 from specflow.limits import refuse_url
 from specflow.remote import RemotePath
 
@@ -77,4 +77,4 @@ def _is_alphabetical(files: Sequence[Path]) -> bool:
 
 
 def _shown(files: Sequence[Path]) -> str:
-    return ", ".join(file.name for file in files[:3]) + ", ..." * (len(files) > 3)
+    return listed((file.name for file in files), 3)

@@ -30,6 +30,7 @@ __all__ = [
     "Numbers",
     "Options",
     "Wavelengths",
+    "Words",
     "as_items",
     "locate",
     "suggest",
@@ -193,6 +194,10 @@ def as_items(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
+def _as_words(value: Any) -> list[str]:
+    return [str(item).strip() for item in as_items(value)]
+
+
 def _as_wavelengths(value: Any) -> Any:
     if not (isinstance(value, str) and ":" in value):
         return as_items(value)
@@ -214,5 +219,7 @@ def _existing(path: Path) -> Path:
 Numbers = Annotated[tuple[float, ...], BeforeValidator(as_items)]
 Integers = Annotated[tuple[int, ...], BeforeValidator(as_items)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_items)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
+"""Like `Names`, for a list in which numbers stand beside names."""
 Wavelengths = Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_as_wavelengths)]
 InputFile = Annotated[Path, AfterValidator(_existing)]

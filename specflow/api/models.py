@@ -1,10 +1,9 @@
 """Training and scoring from Python."""
 
 import os
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator, InstanceOf
 
 from specflow.api import training
 from specflow.api.images import ImageEstimator, Images
@@ -12,22 +11,14 @@ from specflow.api.raster import Raster
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.estimator import Estimator
 from specflow.learning.samples import Samples
-from specflow.learning.trained import TrainedModel, load_model
-from specflow.options import Names, Options, Wavelengths, locate
+from specflow.learning.trained import TrainedModel, as_model
+from specflow.options import Names, Options, Wavelengths
 from specflow.raster.metadata import Band, Signature, bands_at, bands_named
 from specflow.registry.discovery import registry
 from specflow.spectra.table import SpectralTable
 from specflow.validation.evaluation import Evaluation, ScoreOptions
 
 _HIGHEST_MEAN_REFLECTANCE = 2.0
-
-
-def _as_model(value: Any) -> Any:
-    return load_model(locate(value)) if isinstance(value, str | os.PathLike) else value
-
-
-ModelInput = Annotated[InstanceOf[TrainedModel], BeforeValidator(_as_model)]
-"""An option that takes a model file, or a model."""
 
 
 class _Description(Options):
@@ -164,7 +155,7 @@ def evaluate(
     **options: Any,
 ) -> Evaluation:
     """Score a model on `Samples`, or on values (samples, bands) and their labels or spectra."""
-    if not isinstance(trained := _as_model(model), TrainedModel):
+    if not isinstance(trained := as_model(model), TrainedModel):
         raise OptionError("give a trained model or its file first; see also `sf.from_sklearn`")
     labelled = bool(trained.output.classes)
     is_array = not isinstance(X, Samples)

@@ -20,7 +20,7 @@ from specflow.engine.first_passes import run_first_passes, with_scenes_measured
 from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner
 from specflow.engine.settings import Resources
-from specflow.errors import OptionError, PluginError, UsageError, plugin_errors
+from specflow.errors import OptionError, PluginError, UsageError, listed, plugin_errors
 from specflow.identity import files_in, job_digest
 from specflow.pipeline.calls import StageCall
 from specflow.pipeline.recipe import Recipe
@@ -107,7 +107,7 @@ class Scenes:
         return self._rasters[self.names.index(key) if isinstance(key, str) else key]
 
     def __repr__(self) -> str:
-        return f"<Scenes: {', '.join(self.names[:5])}{', ...' if len(self) > 5 else ''}>"
+        return f"<Scenes: {listed(self.names, 5)}>"
 
     def pipe(self, stage: str | Stage | StageCall, /, **options: Any) -> Scenes:
         """The scenes after one more stage. In its options, {column} is each scene's own value."""
@@ -139,8 +139,8 @@ class Scenes:
 
         On a cluster the work and each item are pickled, so neither should hold all the scenes.
         """
-        listed, results, runner = list(items), list[R](), self.runner
-        with progress_meter(label, len(listed), shown=runner.progress, in_pixels=False) as advance:
+        tasks, results, runner = list(items), list[R](), self.runner
+        with progress_meter(label, len(tasks), shown=runner.progress, in_pixels=False) as advance:
 
             def keep(result: R) -> None:
                 results.append(result)
@@ -148,7 +148,7 @@ class Scenes:
 
             workers = runner.resources.workers or available_cores()
             fitting = max(runner.resources.memory // _WORKER_BYTES, 1)
-            runner.run(work, listed, keep, min(workers, fitting))
+            runner.run(work, tasks, keep, min(workers, fitting))
         return results
 
     def fingerprint(self) -> str:

@@ -8,9 +8,8 @@ import numpy as np
 
 from specflow.api.images import ImageEstimator, Images
 from specflow.arrays import Array
-from specflow.errors import InputError, OptionError, SpecflowWarning, notify
+from specflow.errors import InputError, OptionError, SpecflowWarning, listed, notify
 from specflow.identity import describe
-from specflow.learning.class_names import listed
 from specflow.learning.compatibility import band_order
 from specflow.learning.estimator import Estimator, Model
 from specflow.learning.model_file import Card, requirements

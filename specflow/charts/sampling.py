@@ -22,7 +22,7 @@ from specflow.charts.grid import (
 from specflow.charts.order import Order, as_light, check_order, far_off, layout, plausible_responses
 from specflow.charts.picture import chart_picture
 from specflow.colour.reference import ColourTable, Reference, meaning_of
-from specflow.errors import InputError, OptionError, notify
+from specflow.errors import InputError, OptionError, listed, notify
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import Names, Numbers, Options, as_items, option, suggest
@@ -111,7 +111,7 @@ def _count_remedy(patches: int, spectra: Reference) -> str:
     remedy = "check --chart COLSxROWS, and that the spectra are this chart's"
     if left:
         return remedy
-    first = f" ({_some(spectra.names[:each])}, ...)" if spectra.names and each <= 8 else ""
+    first = f" ({listed(spectra.names[:each])}, ...)" if spectra.names and each <= 8 else ""
     return (
         f"if each patch was measured {each} times{first}, keep one of each in a copy of the file "
         f"(with the specular part excluded, if there is a choice); otherwise {remedy}"
@@ -200,7 +200,7 @@ def sample_patches(
         notify("the chart is mirrored, so its corners run anticlockwise")
     for why in ("saturated", "nodata", "hidden"):
         if count := len(record.get(why, ())):
-            notify(f"left out {count} {why} patch{'es' * (count > 1)}: {_some(record[why])}")
+            notify(f"left out {count} {why} patch{'es' * (count > 1)}: {listed(record[why])}")
     facts = {key.replace("_", " "): "none" if v == [] else v for key, v in record.items()}
     facts |= {"corners": grid.corners_text, "date": datetime.date.today().isoformat()}
     picture = chart_picture(image, grid, fraction, names.tolist(), used)
@@ -247,17 +247,13 @@ def _check_even(patches: Patches, used: Array, names: Array, misfit: float) -> N
     uneven = names[used & _uneven(patches)].tolist()
     if len(uneven) > (1 if misfit > _POOR else used.sum() / 4):
         raise InputError(
-            f"{len(uneven)} patches are not of one colour ({_some(uneven)}), so the grid seems to "
+            f"{len(uneven)} patches are not of one colour ({listed(uneven)}), so the grid seems to "
             "lie off them; check --corners, lower --patch-fraction, or pass --trust-chart"
         )
     if uneven:
-        notify(f"some patches are not of one colour: {_some(uneven)}; check or --exclude them")
+        notify(f"some patches are not of one colour: {listed(uneven)}; check or --exclude them")
     elif misfit > _POOR:
         notify(
             f"the patches follow their spectra poorly (misfit {misfit:.2f}; a good shot has under "
             "0.1); look for uneven light, glare or damaged patches in --report"
         )
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")

@@ -3,6 +3,7 @@
 from specflow.colour.cie import (
     D50,
     LightInput,
+    Lights,
     Observer,
     colour_science,
     delta_e_2000,
@@ -22,6 +23,7 @@ __all__ = [
     "ColourPairs",
     "ColourTable",
     "LightInput",
+    "Lights",
     "Observer",
     "Reference",
     "ReferenceInput",

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator
 
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
-from specflow.options import locate, suggest
+from specflow.options import as_items, locate, suggest
 from specflow.raster.metadata import Viewing
 from specflow.remote import as_path
 from specflow.spectra.reading import read_spectra
@@ -57,6 +57,7 @@ def load_light(light: str | Path | SpectralTable) -> SpectralTable:
 
 LightInput = Annotated[SpectralTable, BeforeValidator(load_light)]
 """An option that takes a light's name, a file, or a `SpectralTable`."""
+Lights = Annotated[tuple[LightInput, ...], BeforeValidator(as_items)]
 
 
 def has_colour(wavelengths: Any) -> bool:

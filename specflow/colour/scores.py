@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from specflow.arrays import Array
 from specflow.colour import cie
 from specflow.colour.limits import STANDARDS
 from specflow.errors import InputError, OptionError
-from specflow.options import Options, as_items, option
+from specflow.options import Options, option
 from specflow.raster.metadata import Signature, Viewing
 from specflow.report.sections import DataTable, Plot, Section
 from specflow.report.summaries import summarise
@@ -30,7 +29,7 @@ _MOST_SWATCHES = 300
 class ColourScoreOptions(Options):
     """How predicted spectra and colours are scored."""
 
-    score_illuminants: Annotated[tuple[cie.LightInput, ...], BeforeValidator(as_items)] = option(
+    score_illuminants: cie.Lights = option(
         (),
         "Lights for the colour errors, as CIE names or files. By default D50, or the light that a "
         "colour model was made for.",

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from specflow.api import models, training
-from specflow.api.models import ModelInput
 from specflow.api.raster import Raster
 from specflow.commands.class_maps import mapped_areas, with_preview
 from specflow.commands.command import Command
 from specflow.errors import OptionError, notify
+from specflow.learning.trained import ModelInput
 from specflow.options import option
 from specflow.sampling.gather import SampleOptions
 from specflow.validation.areas import are_points, require_points

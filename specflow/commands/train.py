@@ -11,9 +11,8 @@ from specflow.colour.scores import ColourScoreOptions
 from specflow.commands.class_maps import with_preview
 from specflow.commands.command import Command, Message, Outcome
 from specflow.engine.progress import share_meter
-from specflow.errors import OptionError, notify
+from specflow.errors import OptionError, listed, notify
 from specflow.identity import files_in
-from specflow.learning.class_names import listed
 from specflow.learning.estimator import Estimator
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel

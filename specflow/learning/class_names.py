@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import InputError, OptionError
+from specflow.errors import InputError, OptionError, listed
 from specflow.learning.samples import Samples
 from specflow.options import as_items, suggest
 from specflow.raster.metadata import Category
 
 _MOST_UNKNOWN = 200
-_SHOWN = 8
 
 
 def named_numbers(value: Any) -> Any:
@@ -39,12 +38,6 @@ def by_class(
     if default is None and (absent := [c.label for i, c in enumerate(classes) if i not in found]):
         raise OptionError(f"{option} lacks {listed(absent)}; give a number for every class")
     return [found.get(index, default or 0.0) for index in range(len(classes))]
-
-
-def listed(names: Sequence[Any]) -> str:
-    """The first few of `names`, for a message."""
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return ", ".join(map(str, names[:_SHOWN])) + more
 
 
 class Alignment(NamedTuple):
@@ -81,6 +74,6 @@ def align_labels(
     if len(unknown) == len(positions) or len(unknown) > _MOST_UNKNOWN:
         raise InputError(
             f"the labels ({listed(unknown)}) are not the {subject}'s classes "
-            f"({listed(list(by_label))}); check --field, or give their values with --classes"
+            f"({listed(by_label)}); check --field, or give their values with --classes"
         )
     return Alignment(np.array(positions)[samples.class_indices], unknown, readings)

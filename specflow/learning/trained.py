@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BeforeValidator, InstanceOf
 
 from specflow.arrays import Array
 from specflow.errors import InputError, OptionError
@@ -20,7 +22,7 @@ from specflow.learning.images import Image
 from specflow.learning.model_file import Card, read_model, requirements, write_model
 from specflow.learning.neighbourhood import NeighbourhoodModel
 from specflow.learning.samples import Samples
-from specflow.options import suggest
+from specflow.options import locate, suggest
 from specflow.raster.metadata import Band, Signature, from_labels
 from specflow.remote import as_path
 from specflow.threads import available_cores, parallel_map, stop_if_asked
@@ -242,3 +244,11 @@ def load_model(path: str | Path) -> TrainedModel:
     """Read a model file. Loading runs no code from the file."""
     file = as_path(path)
     return TrainedModel(*read_model(file), files=(file,))
+
+
+def as_model(value: Any) -> Any:
+    return load_model(locate(value)) if isinstance(value, str | os.PathLike) else value
+
+
+ModelInput = Annotated[InstanceOf[TrainedModel], BeforeValidator(as_model)]
+"""An option that takes a model file, or a model."""

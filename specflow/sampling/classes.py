@@ -1,23 +1,19 @@
 """The options that classes and measured numbers share as truth, in a table or on a map."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, model_validator
+from pydantic import model_validator
 
 from specflow.arrays import Array
 from specflow.errors import OptionError
 from specflow.learning.samples import Samples
-from specflow.options import InputFile, Names, Options, as_items, flag, option
+from specflow.options import InputFile, Names, Options, Words, flag, option
 from specflow.sampling.legend import with_legend
 
 UNLIMITED = 2**62
 PER_CLASS = 1000
-
-
-def _as_words(value: Any) -> list[str]:
-    return [str(item) for item in as_items(value)]
 
 
 class ClassOptions(Options):
@@ -30,7 +26,7 @@ class ClassOptions(Options):
         "by default those that it learned.",
         metavar="NAME,...",
     )
-    unlabelled: Annotated[tuple[str, ...], BeforeValidator(_as_words)] = option(
+    unlabelled: Words = option(
         (), "Values that mean no class or number, such as 0 or -9999.", metavar="A,B,..."
     )
     classes: InputFile | None = option(

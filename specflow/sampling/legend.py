@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from specflow.errors import InputError
+from specflow.errors import InputError, listed
 from specflow.learning.samples import Samples
 from specflow.limits import read_text
 from specflow.raster.metadata import Category, class_colour
@@ -80,8 +80,8 @@ def with_legend(samples: Samples, path: Path) -> Samples:
     """`samples` with the legend at `path`, which must list all their labels."""
     legend = read_legend(path)
     is_text = samples.class_labels.dtype.kind == "U"
-    listed = {each.name if is_text else each.value for each in legend}
-    if absent := [repr(label) for label in samples.class_labels.tolist() if label not in listed]:
+    known = {each.name if is_text else each.value for each in legend}
+    if absent := [repr(label) for label in samples.class_labels.tolist() if label not in known]:
         column = "name" if is_text else "value"
-        raise InputError(f"{path} has no row with the {column} {', '.join(absent[:8])}; add it")
+        raise InputError(f"{path} has no row with the {column} {listed(absent)}; add it")
     return samples.replace(legend=legend, files=(*samples.files, path))

@@ -3,21 +3,20 @@
 import dataclasses
 from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator
 
 from specflow.api.raster import Raster
 from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
-from specflow.colour.cie import LightInput
+from specflow.colour.cie import Lights
 from specflow.colour.reference import ColourTable, Reference, meaning_of
 from specflow.errors import InputError, OptionError, notify
 from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
-from specflow.options import as_items, flag, option
+from specflow.options import flag, option
 from specflow.raster.metadata import Signature, bands_at, bands_named
 from specflow.sampling.classes import ClassOptions, void_numbers
 from specflow.sampling.pairing import pair
@@ -38,7 +37,7 @@ class Rows(ClassOptions, ReferenceOptions, Truth):
     name = "rows"
     usage = "a table as the input"
 
-    illuminant: Annotated[tuple[LightInput, ...], BeforeValidator(as_items)] = option(
+    illuminant: Lights = option(
         (),
         "The light for simulated responses: a CIE name or a file. Each further one, after a comma, "
         "adds the sensor's bands again.",

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import InputError
-from specflow.learning.class_names import align_labels, by_class, listed
+from specflow.errors import InputError, listed
+from specflow.learning.class_names import align_labels, by_class
 from specflow.learning.samples import Samples
 from specflow.learning.trained import TrainedModel
 from specflow.raster.metadata import Category, class_colour

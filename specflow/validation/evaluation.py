@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, InstanceOf, NonNegativeFloat
+from pydantic import BeforeValidator, NonNegativeFloat
 
 from specflow.arrays import Array
 from specflow.colour import scores as colour
 from specflow.errors import InputError, OptionError
 from specflow.learning.class_names import named_numbers
 from specflow.learning.samples import Samples
-from specflow.learning.trained import TrainedModel, load_model
+from specflow.learning.trained import ModelInput, TrainedModel
 from specflow.options import Options, option
+from specflow.raster.history import as_chain
 from specflow.report.page import write_report
 from specflow.report.sections import DataTable, Facts, Section, show
 from specflow.tables.delimited import write_table
@@ -23,10 +24,6 @@ from specflow.validation import overlap
 from specflow.validation.class_scores import ClassScores
 from specflow.validation.requirements import Requirements
 from specflow.validation.value_scores import ValueScores
-
-
-def _loaded(value: Any) -> Any:
-    return load_model(value) if isinstance(value, str | Path) else value
 
 
 class RequireOptions(Options):
@@ -43,7 +40,7 @@ class RequireOptions(Options):
 class ScoreOptions(RequireOptions, colour.ColourScoreOptions):
     """How predictions are scored."""
 
-    against: Annotated[InstanceOf[TrainedModel] | None, BeforeValidator(_loaded)] = option(
+    against: ModelInput | None = option(
         None, "Another classifier, to compare with by McNemar's test.", metavar="OTHER.npz"
     )
     areas: Annotated[dict[str, NonNegativeFloat] | None, BeforeValidator(named_numbers)] = option(
@@ -190,7 +187,7 @@ def write_model_report(
         **model.model.details(),
         "training samples": model.card.samples,
         "bands": len(model.inputs.bands),
-        "stages": " ".join(f"! {record}" for record in model.inputs.history or ()) or "none",
+        "stages": as_chain(model.inputs.history or ()),
     }
     facts |= {key.replace("_", " "): show(value) for key, value in origin.items() if value}
     sections = [*samples.sections, Section("The model", [Facts(facts)]), *model.model.sections()]

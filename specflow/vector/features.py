@@ -15,7 +15,7 @@ import numpy as np
 
 from specflow import limits
 from specflow.arrays import Array
-from specflow.errors import InputError, OptionError, notify
+from specflow.errors import InputError, OptionError, listed, notify
 from specflow.options import suggest
 from specflow.raster.crs import crs_name, reproject, same_crs
 from specflow.remote import as_path
@@ -67,8 +67,7 @@ class Features:
     def mention(self, chosen: Array) -> str:
         """How many features a mask picks, and the first few, for a message."""
         ids = self.ids[chosen]
-        shown = ", ".join(map(str, ids[:5])) + (", ..." if len(ids) > 5 else "")
-        return f"{len(ids):,} of {len(self):,} features in {self.path.name} (id {shown})"
+        return f"{len(ids):,} of {len(self):,} features in {self.path.name} (id {listed(ids, 5)})"
 
     def to_crs(self, crs: str | None) -> Features:
         """These features in another CRS; as they are if `crs` is None."""

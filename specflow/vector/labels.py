@@ -13,7 +13,7 @@ from specflow.api.opening import open_raster
 from specflow.api.raster import Raster
 from specflow.api.scenes import Scene, SceneOptions
 from specflow.arrays import Array
-from specflow.errors import InputError, OptionError, notify
+from specflow.errors import InputError, OptionError, listed, notify
 from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
 from specflow.learning.images import Image
@@ -259,7 +259,7 @@ def _note_losses(truth: LabelledObjects, sampled: Array, drawn: int, offered: in
             "on nodata, too small or without a geometry"
         )
     if len(lost := np.setdiff1d(truth.labels, truth.labels[sampled])):
-        notify(f"there is no sample at all of the class {', '.join(map(str, lost[:8]))}")
+        notify(f"there is no sample at all of the class {listed(lost)}")
     if drawn < offered:
         notify(
             f"{drawn:,} of {offered:,} samples were drawn; "

@@ -11,6 +11,7 @@ from pydantic import FiniteFloat, model_validator
 
 import specflow as sf
 from specflow.engine import check_target
+from specflow.errors import listed
 from specflow.report import write_report
 from specflow_plugins.artwork.adjustment import Motion
 from specflow_plugins.artwork.layout import Layout, completed_from, find_layout
@@ -114,12 +115,10 @@ class Stitch(sf.SceneStage):
         return layout
 
     def _name_unmatched(self, layout: Layout) -> None:
-        names = [layout.names[index] for index in layout.unmatched]
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        listed = ", ".join(names[:_MOST_NAMED]) + more
+        names = listed((layout.names[index] for index in layout.unmatched), _MOST_NAMED)
         if layout.hint_error is not None:
             sf.notify(
-                f"stitch: {listed} placed by the hint alone, which is {layout.hint_error:.1f} "
+                f"stitch: {names} placed by the hint alone, which is {layout.hint_error:.1f} "
                 "pixels off for the other frames"
             )
             return
@@ -129,7 +128,7 @@ class Stitch(sf.SceneStage):
         elif layout.seams:
             remedy += ", or add --trust-hint with --grid or with --x and --y"
         raise sf.InputError(
-            f"stitch: cannot place {listed} with confidence: the overlaps are blank, repeat "
+            f"stitch: cannot place {names} with confidence: the overlaps are blank, repeat "
             f"themselves, are under 10%, or show something else. {remedy}"
         )
 

@@ -11,6 +11,7 @@ import numpy as np
 import specflow as sf
 from specflow.commands import Message
 from specflow.engine import saving
+from specflow.errors import listed
 from specflow.vector import (
     VECTOR_SUFFIXES,
     Features,
@@ -86,8 +87,8 @@ class Zonal(RasterCommand):
         with saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary:
             names = write_features(zones, cells, temporary, "zonal_")
         lacking = dict(Counter(reasons[reasons != ""].tolist()))
-        shown = ", ".join(names if len(names) <= 20 else [*names[:20], "..."])
-        lines = [f"Wrote {self.output}: {len(zones):,} polygons", f"  new columns: {shown}"]
+        lines = [f"Wrote {self.output}: {len(zones):,} polygons"]
+        lines += [f"  new columns: {listed(names, 20)}"]
         lines += [f"  {why}: {count:,}" for why, count in lacking.items()]
         figures = {"output": str(self.output), "objects": len(zones), "columns": names}
         return Message("\n".join(lines), figures | {"incomplete": lacking})

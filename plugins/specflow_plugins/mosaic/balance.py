@@ -8,6 +8,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.engine import check_target
+from specflow.errors import listed
 from specflow.options import Names
 from specflow.raster import common_spec
 from specflow_plugins.mosaic.balance_fit import Balanced, Block, balance, without_ramp
@@ -161,16 +162,15 @@ def _check_ties(block: Block, names: Sequence[str]) -> None:
     else:
         is_loose = np.bincount(groups)[groups] == 1
     loose = [names[index] for index in np.flatnonzero(is_loose).tolist()]
-    listed = ", ".join(loose[:5]) + (f" and {len(loose) - 5} more" if loose[5:] else "")
     if loose and block.has_reference:
         raise sf.InputError(
-            f"balance: --reference has too few valid pixels under {listed}, or under any scene "
-            "that overlaps; check its place and its CRS, or leave those scenes out"
+            f"balance: --reference has too few valid pixels under {listed(loose)}, or under "
+            "any scene that overlaps; check its place and its CRS, or leave those scenes out"
         )
     if loose:
         sf.notify(
-            f"balance left {listed} unchanged, for lack of overlap with another scene. A model "
-            "suits a whole campaign only if all its scenes are listed in training too"
+            f"balance left {listed(loose)} unchanged, for lack of overlap with another scene. "
+            "A model suits a whole campaign only if all its scenes are listed in training too"
         )
     if not block.has_reference and (count := len(set(groups[~is_loose]))) > 1:
         sf.notify(f"balance: the scenes form {count} groups that do not overlap, and may differ")

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import specflow as sf
+from specflow.errors import listed
 from specflow_plugins.sensors.problem import Shot
 
 FEWEST_PATCHES = 8
@@ -18,10 +19,6 @@ _FULL_SCALES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
 _MISFIT_OK, _MISFIT_NOTED, _MISFIT_REFUSED = 0.02, 0.1, 0.3
 _MOST_OUTLIERS = 6
 _ANYWAY = "(--trust-chart goes on regardless)"
-
-
-def _first_names(names: Sequence[str]) -> str:
-    return ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
 
 
 def without_saturated(shot: Shot, white_level: float | None) -> Shot:
@@ -36,7 +33,7 @@ def without_saturated(shot: Shot, white_level: float | None) -> Shot:
     clipped = np.asarray(at_top.any(axis=1))
     if not clipped.any():
         return shot
-    names = _first_names(shot.names[clipped].tolist())
+    names = listed(shot.names[clipped])
     if (~clipped).sum() < FEWEST_PATCHES:
         raise sf.InputError(
             f"{clipped.sum()} of the {len(clipped)} patches are saturated ({names}), which leaves "
@@ -124,7 +121,7 @@ def require_consistent(shot: Shot) -> None:
         )
     if outliers := _outliers(shot, misfit):
         raise sf.InputError(
-            f"the responses of {_first_names(outliers)} do not match their spectra: these rows are "
+            f"the responses of {listed(outliers)} do not match their spectra: these rows are "
             f"swapped, saturated or glossy; correct them, or --exclude them {_ANYWAY}"
         )
     message = f"the responses do not match the spectra (the best curves miss by {misfit:.0%})"

@@ -8,9 +8,8 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow.colour import LightInput
 from specflow.commands import as_inputs
-from specflow.options import Options, as_items
+from specflow.options import Options
 
 
 def _as_sources(given: Any) -> tuple[Any, ...]:
@@ -21,8 +20,6 @@ def _as_sources(given: Any) -> tuple[Any, ...]:
 
 Sources = Annotated[tuple[Any, ...], BeforeValidator(_as_sources)]
 """Files and rasters; or arrays (samples, bands), `SpectralTable`s and `Samples`."""
-
-Lights = Annotated[tuple[LightInput, ...], BeforeValidator(as_items)]
 
 
 def is_in_memory(source: Any) -> bool:

@@ -166,18 +166,18 @@ class SelectBands(sf.Plotting, LabelOptions, SpectraOptions, SceneOptions):
             if self.labels is None and self.field is None:
                 raise sf.OptionError("give the classes: --field for a table, --labels for a cube")
             options = options_for(SampleOptions, self, ("sensor", "illuminant", "snr"))
-            if isinstance(self.labels, np.ndarray):
-                options["labels"] = sf.from_array(self.labels)
             return SampleOptions(**options).gather()
         if len(self.inputs) > 1 or self.stages or self.pipeline:
             raise sf.OptionError("give spectra in memory as one array or table, without stages")
         spectra = as_spectra(first, self.wavelengths)
-        if isinstance(first, sf.Samples) and first.signature.wavelengths and self.labels is None:
-            return first
         signature = sf.Signature(bands_at(spectra.wavelengths))
-        labels = getattr(first, "labels", None) if self.labels is None else self.labels
-        groups = getattr(first, "groups", None)
-        return sf.Samples(values=spectra.values, signature=signature, labels=labels, groups=groups)
+        if not isinstance(first, sf.Samples):
+            return sf.Samples(values=spectra.values, signature=signature, labels=self.labels)
+        if self.labels is None:
+            return first if first.signature.wavelengths else first.replace(signature=signature)
+        return sf.Samples(
+            values=first.values, signature=signature, labels=self.labels, groups=first.groups
+        )
 
     def _search(self, nm: sf.Array, values: sf.Array, samples: sf.Samples) -> ForwardSelection:
         sizes = np.bincount(samples.class_indices)

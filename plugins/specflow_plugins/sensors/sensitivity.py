@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, NonNegativeInt
 
 import specflow as sf
 from specflow.charts import ChartOptions
+from specflow.colour import Lights
 from specflow.commands import OpenOptions, StageOptions
 from specflow.options import Numbers, Wavelengths, as_items
 from specflow.raster import bands_named
@@ -20,7 +21,7 @@ from specflow_plugins.sensors import checks, evidence, model_selection
 from specflow_plugins.sensors.curves import Curves
 from specflow_plugins.sensors.digitize import NOISE_POWERS, Noise
 from specflow_plugins.sensors.fits import Criterion, Fit
-from specflow_plugins.sensors.inputs import Lights, Sources, is_in_memory, options_for
+from specflow_plugins.sensors.inputs import Sources, is_in_memory, options_for
 from specflow_plugins.sensors.problem import (
     Problem,
     Shot,

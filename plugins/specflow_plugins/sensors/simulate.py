@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import specflow as sf
+from specflow.colour import Lights
 from specflow.commands import OpenOptions, StageOptions
 from specflow.engine import RunResult, WriteOptions
 from specflow.options import Names
@@ -21,7 +22,7 @@ from specflow.sampling import is_table
 from specflow.spectra import SensorInput, SpectraOptions
 from specflow_plugins.sensors.curves import band_colour
 from specflow_plugins.sensors.digitize import Digitize, DigitizeOptions
-from specflow_plugins.sensors.inputs import Lights, Sources, as_spectra, is_in_memory, options_for
+from specflow_plugins.sensors.inputs import Sources, as_spectra, is_in_memory, options_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -213,7 +214,7 @@ class Simulate(
         (source,), nm = self.inputs, self.spectra_wavelengths or self.wavelengths
         quantity, scale = self.quantity or "reflectance", self.spectra_scale
         if is_in_memory(source):
-            return as_spectra(source, nm), getattr(source, "labels", None)
+            return as_spectra(source, nm), source.labels if isinstance(source, sf.Samples) else None
         if self.field:
             rows = sf.sample(
                 source, field=self.field, wavelengths=nm, spectra_scale=scale, quantity=quantity

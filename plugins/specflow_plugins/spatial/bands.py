@@ -1,7 +1,8 @@
 """The `bands` stage."""
 
 import specflow as sf
-from specflow_plugins.spatial.selection import BAND_LIST_HELP, Words, band_indices
+from specflow.options import Words
+from specflow_plugins.spatial.selection import BAND_LIST_HELP, band_indices
 
 
 class Bands(sf.Stage):

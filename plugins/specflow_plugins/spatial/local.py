@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 import specflow as sf
+from specflow.options import Words
 from specflow_plugins.spatial.neighbourhood import LARGEST_RADIUS, local_moment
 from specflow_plugins.spatial.selection import (
     BAND_LIST_HELP,
-    Words,
     band_indices,
     with_features,
 )

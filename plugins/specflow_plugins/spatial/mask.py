@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 import specflow as sf
+from specflow.options import Words
 from specflow.pipeline import StageInput
 from specflow.vector import rasterize
-from specflow_plugins.spatial.selection import BAND_LIST_HELP, Words, band_indices
+from specflow_plugins.spatial.selection import BAND_LIST_HELP, band_indices
 
 _Test = Callable[[sf.Array, sf.Window], sf.Array]
 """Which pixels of a stored block to remove."""

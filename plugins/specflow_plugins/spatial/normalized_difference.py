@@ -3,7 +3,8 @@
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.spatial.selection import Words, with_features
+from specflow.options import Words
+from specflow_plugins.spatial.selection import with_features
 
 _VEGETATION = ("nir", "red")
 

@@ -2,10 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any
-
-import numpy as np
-from pydantic import BeforeValidator
 
 import specflow as sf
 
@@ -14,12 +10,6 @@ _NUMBER_RANGE = re.compile(r"(\d+)\s*[-:]\s*(\d+)")
 _WAVELENGTH_RANGE = re.compile(f"{_NUMBER}(?:nm)?\\s*[-:]{_NUMBER}nm", re.IGNORECASE)
 
 
-def _as_words(value: Any) -> list[str]:
-    items = value.split(",") if isinstance(value, str) else np.ravel(np.array(value, object))
-    return [str(item).strip() for item in items]
-
-
-Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
 BAND_LIST_HELP = "names, numbers from 1, wavelengths (660nm) or ranges (1-10, 400-700nm)"
 
 

@@ -8,14 +8,13 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow.options import Numbers, as_items
+from specflow.options import Numbers, Words, as_items
 from specflow.raster import bands_named, is_srgb, preview_bands
 from specflow_plugins.viewing import palettes
 
 _SAMPLED_PIXELS = 2**18
 _LIGHT = ("reflectance", "linear", "xyz")
 
-Words = Annotated[tuple[str, ...], BeforeValidator(lambda value: list(map(str, as_items(value))))]
 Paint = Callable[[sf.Array, sf.Window], sf.Array]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, PositiveFloat
 
 import specflow as sf
-from specflow.options import Options
+from specflow.options import Options, Words, as_items
 from specflow_plugins.classify.multikernel.views import View, Views, on_columns
 
 WIDTHS = tuple(3.0**power for power in range(-4, 5))
@@ -26,11 +26,6 @@ _RANGE = re.compile(r"(\d{1,9})(?:\s*-\s*(\d{1,9}))?")
 def _as_sum(value: Any) -> Any:
     text = "+".join(map(str, value)) if isinstance(value, list | tuple) else value
     return re.sub(r",(?![^(]*\))", "+", text) if isinstance(text, str) else text
-
-
-def _as_words(value: Any) -> list[str]:
-    items = value.split(",") if isinstance(value, str) else value if np.iterable(value) else [value]
-    return [str(item).strip() for item in items]
 
 
 @dataclass(frozen=True)
@@ -51,19 +46,19 @@ class BankOptions(Options):
         f"and, with up to {_FEW_BANDS} bands, mahalanobis.",
         metavar="KERNELS",
     )
-    gamma: Annotated[tuple[PositiveFloat, ...], BeforeValidator(_as_words)] | None = sf.option(
+    gamma: Annotated[tuple[PositiveFloat, ...], BeforeValidator(as_items)] | None = sf.option(
         None,
         "Inverse widths on standardised inputs; each gives a kernel of its own. By default each "
         "kernel's is searched for.",
         min_length=1,
     )
-    band_groups: Annotated[tuple[str, ...], BeforeValidator(_as_words)] | None = sf.option(
+    band_groups: Words | None = sf.option(
         None,
         "Groups of bands that get kernels of their own, as ranges counted from 1 (1-35,36-100), or "
         "as one number of equal groups. The bands from local-mean and local-std always do.",
         min_length=1,
     )
-    views: Annotated[tuple[Literal["bands", "signal"], ...], BeforeValidator(_as_words)] | None = (
+    views: Annotated[tuple[Literal["bands", "signal"], ...], BeforeValidator(as_items)] | None = (
         sf.option(
             None,
             "What kernels see of each group: its standardised bands, or the signal, which is its "
