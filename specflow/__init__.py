@@ -4,7 +4,13 @@ This module holds what users and plugin authors type, and each command as a func
 the public API is in the packages that the reference lists, such as `specflow.colour`.
 """
 
+# ruff: noqa: E402
+import gc
 from typing import TYPE_CHECKING, Any
+
+# Imports make many objects and no garbage, so searching them for cycles would be in vain.
+_collects = gc.isenabled()
+gc.disable()
 
 from specflow.api.arrays import from_array, from_xarray
 from specflow.api.as_sklearn import as_sklearn
@@ -148,6 +154,10 @@ __all__ = [
 show_fields_in_help(
     Band, Estimator, FirstPass, Kernel, Model, RasterSpec, Reader, Samples, Source, Step, Truth
 )
+gc.freeze()  # This and the next line count them as old without a search.
+gc.unfreeze()
+if _collects:
+    gc.enable()
 
 if TYPE_CHECKING:
     from specflow.command_stubs import *  # noqa: F403

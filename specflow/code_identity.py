@@ -92,30 +92,31 @@ def _package(name: str, *, is_own: bool) -> tuple[object, set[str]]:
         # Not a folder's own time, which changes when Python caches its bytecode.
         entries = [place / "__init__.py" if place.is_dir() else place for place in places]
         return [entry.stat().st_mtime_ns for entry in entries if entry.exists()], set()
-    hashes, imported = [], set()
+    hashes, imported = hashlib.sha256(), set()
     for file in (file for place in places for file in _code_files(place)):
-        status = file.stat()
+        status = os.stat(file)  # noqa: PTH116
         if status.st_ctime_ns > _STARTED:
             raise UnknownIdentity(f"{file} was edited, and may differ from what Python has loaded")
         content, names = _read_code(file, status.st_ctime_ns)
-        hashes.append(content)
+        hashes.update(content)
         imported |= names
-    return hashes, imported
+    return hashes.hexdigest(), imported
 
 
-def _code_files(place: Path) -> Iterator[Path]:
+def _code_files(place: Path) -> Iterator[str]:
+    """As text, since every job lists hundreds, and `Path` would double the time."""
     if not place.is_dir():
-        yield place
+        yield str(place)
     suffixes = tuple(suffix for suffix in all_suffixes() if suffix != ".pyc")
     for folder, _, names in sorted(os.walk(place)):
-        yield from (Path(folder, name) for name in sorted(names) if name.endswith(suffixes))
+        yield from (f"{folder}/{name}" for name in sorted(names) if name.endswith(suffixes))
 
 
 @cache
-def _read_code(file: Path, changed: int) -> tuple[str, set[str]]:
+def _read_code(file: str, changed: int) -> tuple[bytes, set[str]]:
     """A file's hash, and the top-level names that it imports, also inside functions."""
-    code = file.read_bytes()
-    names = set()
-    for package, listed in _IMPORT.findall(b"\n" + code) if file.suffix == ".py" else ():
-        names.update(re.findall(r"(?:^|,) *(\w+)", (package or listed).decode()))
-    return hashlib.sha256(code).hexdigest(), names
+    with open(file, "rb", buffering=0) as opened:  # noqa: PTH123
+        code = opened.read()
+    found = set(_IMPORT.findall(b"\n" + code) if file.endswith(".py") else ())
+    listed = b",".join(package or several for package, several in found).decode()
+    return hashlib.sha256(code).digest(), set(re.findall(r"(?:^|,) *(\w+)", listed))

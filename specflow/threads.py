@@ -82,7 +82,6 @@ def for_each_in_order(
 
     At most `ahead` items are begun but not consumed, which bounds the memory.
     """
-    from dask.local import get_async
 
     def begin(item: T, *_turn: None) -> R:
         return work(item)
@@ -93,6 +92,11 @@ def for_each_in_order(
     remaining = iter(items)
     with _pool(workers) as pool:
         while batch := list(islice(remaining, _BATCH)):
+            if len(batch) == 1:  # Importing Dask takes longer than a small job.
+                consume(pool.submit(work, batch[0]).result())
+                continue
+            from dask.local import get_async
+
             graph: dict[Any, Any] = {}
             for index, item in enumerate(batch):
                 has_room = [("consume", index - ahead)] if index >= ahead else []

@@ -2,12 +2,14 @@
 
 import errno
 import gc
+import importlib.util
 import inspect
 import json
 import math
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import click
@@ -185,12 +187,30 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return 1
 
 
+def _postpone_import(name: str) -> None:
+    """Let `import name` cost nothing until the module is used."""
+    if name in sys.modules or not (spec := importlib.util.find_spec(name.partition(".")[0])):
+        return
+    stand_in = sys.modules[name] = ModuleType(name)
+    stand_in.__spec__ = spec
+
+    def attribute(wanted: str) -> Any:
+        if sys.modules.get(name) is stand_in:
+            del sys.modules[name]
+        return getattr(importlib.import_module(name), wanted)
+
+    vars(stand_in)["__getattr__"] = attribute
+
+
 def program() -> int:
     """`main`, in a process of its own."""
     # Imports make hundreds of thousands of objects that live to the end. Searching them for
     # cycles, on the way and at exit, would take a third of a short job.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(100_000, 20, 20)
+    # rasterio and numba import these only to see whether they are there, in a tenth of a second.
+    _postpone_import("boto3")
+    _postpone_import("scipy.linalg.cython_blas")
     try:
         return main()
     finally:

@@ -21,9 +21,10 @@ def command_names() -> list[str]:
 
 
 def find_command(name: str) -> type[Command]:
-    if name in CORE_COMMANDS and name in registry.commands:
-        offender = registry.commands.provider(name)
-        raise PluginError(f"the command {name!r} is offered by specflow itself and by {offender}")
-    if name not in command_names():
+    if name in CORE_COMMANDS:
+        for _, _, rival in registry.commands.loaded(name):
+            raise PluginError(f"the command {name!r} is offered by specflow itself and by {rival}")
+        return CORE_COMMANDS[name]
+    if name not in registry.commands:
         raise OptionError(f"unknown command {name!r}; {suggest(name, command_names())}")
-    return CORE_COMMANDS.get(name) or registry.commands[name]
+    return registry.commands[name]

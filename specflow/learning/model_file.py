@@ -145,11 +145,7 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
 
 def _build(card: Card, fields: Any) -> Model:
     missing = [f"the kernel {n!r}" for n in kernels_in(fields) if n not in registry.kernels]
-    makers = [
-        each.distribution
-        for name, _, each in registry.estimators.entries()
-        if name == card.estimator
-    ]
+    makers = [each.distribution for _, _, each in registry.estimators.entries(card.estimator)]
     # A built-in that has since taken the name of an absent plugin's estimator cannot stand in.
     if not makers or (card.requires and all(makers) and card.requires.keys().isdisjoint(makers)):
         missing = [f"the estimator {card.estimator!r}"]
@@ -181,7 +177,7 @@ def requirements(estimator: str, model: Model) -> dict[str, str]:
     """The packages that a model needs in order to load."""
     providers = [registry.kernels.provider(name) for name in kernels_in(model.model_dump())]
     # A plugin may have the name of a built-in, so the model's class tells whose it is.
-    offers = [offer for offer in registry.estimators.entries() if offer[0] == estimator]
+    offers = registry.estimators.entries(estimator)
     makers = [provider for _, kind, provider in offers if isinstance(model, kind.produces)]
     if len(makers) == 1:
         providers += makers

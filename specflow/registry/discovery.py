@@ -6,6 +6,8 @@ import threading
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pluggy
@@ -15,6 +17,8 @@ from specflow.options import suggest
 from specflow.registry import hooks
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
     from specflow.commands.command import Command
     from specflow.engine.writer import Writer
     from specflow.kernels.kernel import Kernel
@@ -55,6 +59,26 @@ class Provider:
     version: str = ""
     offers: dict[str, list[Any]] = field(default_factory=dict)
     error: str | None = None
+    entry: EntryPoint | None = None
+    """Its entry point, until that is loaded."""
+
+    def load(self) -> None:
+        entry, self.entry = self.entry, None
+        try:
+            self.offers = _offers(entry.load()) if entry else self.offers
+        except Exception as error:
+            self.error = f"{type(error).__name__}: {error}"
+            notify(f"the plugin {self} is broken and was left out: {self.error}")
+
+    def may_offer(self, word: str) -> bool:
+        """Whether a built-in's entry module, which names all its hooks, has this word."""
+        return self._source is None or _letters(word) in self._source
+
+    @cached_property
+    def _source(self) -> str | None:
+        spec = find_spec(self.entry.module) if self.entry else None
+        source = spec and spec.loader and spec.loader.get_source(spec.name)  # type: ignore[attr-defined]
+        return _letters(source) if source else None
 
     @property
     def is_built_in(self) -> bool:
@@ -72,12 +96,18 @@ class Catalogue(Generic[T]):
         self.kind = kind
         self._registry = registry
 
-    def entries(self) -> list[tuple[str, T, Provider]]:
-        """Name, item and provider of every offer, in order of name; replaced ones too."""
+    def entries(self, name: str | None = None) -> list[tuple[str, T, Provider]]:
+        """Name, item and provider of every offer, or of those of one name; replaced ones too."""
+        self._registry.load(self.kind, name)
+        return self.loaded(name)
+
+    def loaded(self, name: str | None = None) -> list[tuple[str, T, Provider]]:
+        """The same without importing a built-in plugin. Those of other packages are all there."""
         offers = [
             (item.name, item, provider)
-            for provider in self._registry.providers
+            for provider in self._registry.listed
             for item in provider.offers.get(self.kind, ())
+            if name in (None, item.name)
         ]
         return sorted(offers, key=lambda offer: offer[0])
 
@@ -88,7 +118,7 @@ class Catalogue(Generic[T]):
         return (self[name] for name in self.names())
 
     def __contains__(self, name: str) -> bool:
-        return name in self.names()
+        return bool(self.entries(name))
 
     def __getitem__(self, name: str) -> T:
         return self._find(name)[0]
@@ -98,11 +128,11 @@ class Catalogue(Generic[T]):
 
     def from_packages(self, name: str, distributions: Container[str]) -> T:
         """What one of `distributions` calls `name`, or else whatever has that name."""
-        offers = (o for o in self.entries() if o[0] == name and o[2].distribution in distributions)
+        offers = (o for o in self.entries(name) if o[2].distribution in distributions)
         return offer[1] if (offer := next(offers, None)) else self[name]
 
     def _find(self, name: str) -> tuple[T, Provider]:
-        found = [(item, provider) for known, item, provider in self.entries() if known == name]
+        found = [(item, provider) for _, item, provider in self.entries(name)]
         if not found:
             raise OptionError(f"unknown {self.kind} {name!r}; {suggest(name, self.names())}")
         # What was registered by hand replaces its earlier version, as when a cell is run again.
@@ -133,12 +163,33 @@ class Registry:
         self.commands: Catalogue[type[Command]] = Catalogue("command", self)
 
     @property
-    def providers(self) -> list[Provider]:
+    def listed(self) -> list[Provider]:
+        """Every plugin. The built-in ones are imported only when they are needed."""
         with self._lock:
             if self._providers is None:
-                self._providers = []
-                self._providers.extend(_installed())
+                self._providers = list(_installed())
+                for provider in self._providers:
+                    if not provider.is_built_in:
+                        provider.load()
             return self._providers
+
+    @property
+    def providers(self) -> list[Provider]:
+        with self._lock:
+            for provider in self.listed:
+                provider.load()
+            return self.listed
+
+    def load(self, kind: str, name: str | None) -> None:
+        """Import the built-in plugins that offer a kind, or the one of them that offers a name."""
+        hook = f"specflow_{kind}s"
+        with self._lock:
+            built_in = [each for each in self.listed if each.is_built_in]
+            waiting = [each for each in built_in if each.entry and each.may_offer(hook)]
+            for provider in sorted(waiting, key=lambda each: not each.may_offer(name or "")):
+                if any(item.name == name for p in built_in for item in p.offers.get(kind, ())):
+                    return
+                provider.load()
 
     def register(self, plugin: object, name: str | None = None) -> Provider:
         """Add a module or object with hooks that is not installed as a package.
@@ -147,7 +198,7 @@ class Registry:
         """
         provider = Provider(name or str(getattr(plugin, "__name__", type(plugin).__name__)))
         provider.offers = _offers(plugin)
-        self.providers.append(provider)
+        self.listed.append(provider)
         return provider
 
     @contextmanager
@@ -157,7 +208,7 @@ class Registry:
         try:
             yield
         finally:
-            self.providers.remove(provider)
+            self.listed.remove(provider)
 
 
 def _installed() -> Iterator[Provider]:
@@ -168,13 +219,13 @@ def _installed() -> Iterator[Provider]:
         if entry.dist and id(entry.dist) not in origins:
             metadata = entry.dist.metadata
             origins[id(entry.dist)] = metadata["Name"], metadata["Version"]
-        provider = Provider(entry.name, *origins.get(id(entry.dist), ("", "")))
-        try:
-            provider.offers = _offers(entry.load())
-        except Exception as error:
-            provider.error = f"{type(error).__name__}: {error}"
-            notify(f"the plugin {provider} is broken and was left out: {provider.error}")
-        yield provider
+        distribution, version = origins.get(id(entry.dist), ("", ""))
+        yield Provider(entry.name, distribution, version, entry=entry)
+
+
+def _letters(text: str) -> str:
+    """The same for a name as for its class: dark-object and DarkObject."""
+    return text.lower().replace("-", "").replace("_", "")
 
 
 def _offers(plugin: object) -> dict[str, list[Any]]:

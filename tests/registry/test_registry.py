@@ -3,8 +3,9 @@
 import pytest
 
 import specflow as sf
+from specflow.cli.application import _postpone_import
 from specflow.errors import PluginError
-from specflow.registry.discovery import Registry
+from specflow.registry.discovery import KINDS, Registry
 from support import Dilate
 
 
@@ -55,3 +56,27 @@ def test_a_plugin_keeps_a_name_that_a_later_built_in_takes():
     registry.register(offering(Dilate)).distribution = "theirs"
     assert registry.stages["dilate"] is Dilate
     assert registry.stages.from_packages("dilate", {"specflow-imaging"}) is built_in
+
+
+def test_a_built_in_plugin_is_imported_only_for_what_it_offers():
+    registry = Registry()
+    assert "calc" in registry.stages
+    assert [each.name for each in registry.listed if each.offers] == ["spatial"]
+    whole = sf.installed.providers
+    for kind in KINDS:
+        offered = {item.name for each in whole for item in each.offers.get(kind, ())}
+        assert set(getattr(Registry(), f"{kind}s").names()) == offered
+
+
+def test_a_postponed_import_happens_at_the_first_use(tmp_path, monkeypatch):
+    (tmp_path / "costly").mkdir()
+    (tmp_path / "costly/__init__.py").write_text("VALUE = 3")
+    (tmp_path / "costly/part.py").write_text("from costly import VALUE")
+    monkeypatch.syspath_prepend(tmp_path)
+    _postpone_import("costly")
+    import costly
+
+    assert "VALUE" not in vars(costly)
+    from costly.part import VALUE
+
+    assert VALUE == costly.VALUE == 3
