@@ -43,7 +43,7 @@ def plot(raster: Raster, axes: Axes | None) -> Axes:
         axes.legend(patches, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     to_map = spec.transform or Affine.identity()
     image.set_transform(Affine2D(np.reshape(tuple(to_map), (3, 3))) + axes.transData)
-    x, y = np.transpose([to_map @ (i, j) for i in (0, spec.width) for j in (0, spec.height)])
+    x, y = to_map @ tuple(spec.window.corners.T)
     is_upward = bool(spec.crs) or to_map.determinant < 0
     axes.set(xlim=(x.min(), x.max()), ylim=sorted([y.min(), y.max()], reverse=not is_upward))
     axes.locator_params(nbins=4)  # map coordinates are long

@@ -84,6 +84,14 @@ class SceneOptions(OpenOptions, StageOptions):
             return list(self._planned_together)
         return [Scene(**vars(listed), options=self) for listed in self._listed()]
 
+    def only_scene(self, remedy: str = "run it for each scene") -> Scene:
+        """The scene of a command that takes just one."""
+        scene, *others = self.list_scenes()
+        if others:
+            count = len(others) + 1
+            raise OptionError(f"{self.name} takes one image, not {count} scenes; {remedy}")
+        return scene
+
     @property
     def scene_stages(self) -> list[type[SceneStage]]:
         """The stages that see all the scenes."""

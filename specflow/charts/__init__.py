@@ -1,6 +1,6 @@
 """Colour charts in images: their grids, their patches and their references."""
 
-from specflow.charts.grid import ChartGrid, measure_patches, window_around
+from specflow.charts.grid import ChartGrid, measure_patches
 from specflow.charts.sampling import Chart, ChartOptions, sample_patches
 
 __all__ = [
@@ -9,5 +9,4 @@ __all__ = [
     "ChartOptions",
     "measure_patches",
     "sample_patches",
-    "window_around",
 ]

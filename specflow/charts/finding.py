@@ -11,7 +11,7 @@ import numpy as np
 
 from specflow.api.raster import Raster
 from specflow.arrays import Array
-from specflow.charts.grid import ChartGrid, project, window_around
+from specflow.charts.grid import ChartGrid, project
 from specflow.charts.lattice import Lattice, lattices
 from specflow.charts.order import as_light, misfit_of
 from specflow.charts.regions import flat_regions
@@ -107,7 +107,7 @@ class _Search:
     def _closer(self, chart: FoundChart) -> list[FoundChart]:
         """The chart as a closer look shows it, unless it then proves part of a larger one."""
         factor = 2 ** max(int(math.log2(chart.pitch / _PITCH)), 0)
-        around = window_around(chart.grid.corners).grow(round(2 * chart.pitch))
+        around = Window.around(chart.grid.corners).grow(round(2 * chart.pitch))
         window = around.intersect(self.image.spec.window)
         scales = _scales(self._read(window, factor), factor, chart.pitch)
         found = [each for view, scale in scales for each in self._in_picture(view, window, scale)]

@@ -83,13 +83,6 @@ def project(matrix: Array, points: Array) -> Array:
     return np.asarray(mapped[..., :2] / mapped[..., 2:])
 
 
-def window_around(points: Array) -> Window:
-    """The smallest window that holds points (n, 2)."""
-    left, top = np.floor(points.min(axis=0)).astype(int).tolist()
-    right, bottom = np.ceil(points.max(axis=0)).astype(int).tolist()
-    return Window(top, left, bottom - top, right - left)
-
-
 @dataclass(frozen=True)
 class Patches:
     """Statistics (patches, bands) of each patch's pixels; NaN where most are nodata."""
@@ -106,7 +99,7 @@ def measure_patches(image: Raster, grid: ChartGrid, fraction: float) -> Patches:
 
     def measure(patch: tuple[Array, Array]) -> Array:
         place, outline = patch
-        window = _limited(window_around(outline), bands).intersect(image.spec.window)
+        window = _limited(Window.around(outline), bands).intersect(image.spec.window)
         if not window.pixels:
             return np.full((3, bands), np.nan)
         y, x = np.mgrid[window.rows, window.columns] + 0.5
@@ -140,7 +133,7 @@ def saturated_patches(image: Raster, grid: ChartGrid, fraction: float) -> Array:
     def measure(outline: Array) -> Array:
         # However the chart is turned, this upright square lies within the patch's outline.
         reach = np.linalg.norm(outline - np.roll(outline, 1, axis=0), axis=1).min() / 8**0.5
-        square = window_around(outline.mean(axis=0) + np.array([[-reach], [reach]]))
+        square = Window.around(outline.mean(axis=0) + np.array([[-reach], [reach]]))
         square = _limited(square, len(spec.bands)).intersect(image.spec.window)
         behind = square
         for planned in reversed(image.recipe.stages):

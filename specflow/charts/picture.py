@@ -11,7 +11,7 @@ import numpy as np
 
 from specflow.api.raster import Raster
 from specflow.arrays import Array
-from specflow.charts.grid import ChartGrid, window_around
+from specflow.charts.grid import ChartGrid
 from specflow.raster.preview import preview_bands, preview_pixels
 from specflow.raster.window import Window
 from specflow.report.sections import Plot
@@ -41,7 +41,7 @@ def chart_picture(
     image: Raster, grid: ChartGrid, fraction: float, names: Sequence[str], used: Array
 ) -> Plot:
     """The image about the chart, with the corners and sampled areas. It is read when drawn."""
-    around = window_around(grid.corners)
+    around = Window.around(grid.corners)
     view = around.grow(max(around.shape) // 12 + 1).intersect(image.spec.window)
 
     def draw(figure: Figure) -> None:

@@ -2,11 +2,11 @@
 
 from specflow.engine.chunking import plan_chunks
 from specflow.engine.outcome import RunResult
-from specflow.engine.progress import progress_meter
+from specflow.engine.progress import for_each_window
 from specflow.engine.settings import Resources
 from specflow.engine.writer import Chunk, Piece, Placed, pyramid_levels
 from specflow.engine.writing import WriteOptions
-from specflow.threads import for_each_in_order, parallel_map
+from specflow.threads import parallel_map
 from specflow.whole_files import check_target, saving
 from specflow.work_shares import progress_share
 
@@ -18,10 +18,9 @@ __all__ = [
     "RunResult",
     "WriteOptions",
     "check_target",
-    "for_each_in_order",
+    "for_each_window",
     "parallel_map",
     "plan_chunks",
-    "progress_meter",
     "progress_share",
     "pyramid_levels",
     "saving",

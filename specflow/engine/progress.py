@@ -3,11 +3,16 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
+from specflow.raster.window import Window
+from specflow.threads import for_each_in_order
 from specflow.units import format_seconds
 from specflow.work_shares import counting
+
+T = TypeVar("T")
 
 _LOG_INTERVAL = 10.0
 _TICK = 0.25
@@ -58,6 +63,24 @@ def progress_meter(
     ) as bar:
         task = bar.add_task(label, total=total, completed=done, status="")
         yield lambda amount: bar.update(task, advance=amount, status=status(amount))
+
+
+def for_each_window(
+    work: Callable[[Window], T],
+    windows: Sequence[Window],
+    consume: Callable[[T], object],
+    workers: int,
+    title: str = "",
+) -> None:
+    """Run `work` on threads, and `consume` on its results in order. A `title` shows progress."""
+    with progress_meter(title, sum(each.pixels for each in windows), shown=bool(title)) as advance:
+        remaining = iter(windows)
+
+        def finish(result: T) -> None:
+            consume(result)
+            advance(next(remaining).pixels)
+
+        for_each_in_order(work, windows, finish, workers=workers, ahead=2 * workers)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Descriptions of rasters, and the sources that their pixels come from."""
 
+from specflow.graphs import connected_components
 from specflow.raster.cf import Variable, cf_metadata
 from specflow.raster.combined import common_spec
 from specflow.raster.control import ControlPoint, GroundControl, RationalPolynomials
@@ -37,6 +38,7 @@ __all__ = [
     "cf_metadata",
     "class_colour",
     "common_spec",
+    "connected_components",
     "crs_difference",
     "extent_in",
     "for_screens",

@@ -41,9 +41,7 @@ def extent_in(grid: RasterSpec, spec: RasterSpec, slack: float = 0.0) -> Window:
     points = outline_in(grid, spec).round(6)
     if not (points := points[:, np.isfinite(points).all(axis=0)]).size:
         return Window(0, 0, 0, 0)
-    left, top = map(int, np.floor(points.min(axis=1) + slack))
-    right, bottom = map(int, np.ceil(points.max(axis=1) - slack))
-    return Window(top, left, bottom - top, right - left)
+    return Window.around(points.T, slack)
 
 
 def find_overlaps(specs: Sequence[RasterSpec]) -> list[Overlap]:

@@ -191,7 +191,7 @@ def _full_turn(crs: str | None) -> float:
 
 def _west_and_east(grid: RasterSpec) -> tuple[float, float]:
     assert grid.transform is not None
-    corners = _moved(grid.transform, *_probes(grid.window, 2))[0]
+    corners = _moved(grid.transform, *grid.window.corners.T)[0]
     return corners.min(), corners.max()
 
 

@@ -31,9 +31,9 @@ def preview_bands(spec: RasterSpec) -> list[int]:
         return [names.index(colour) for colour in _COLOURS]
     if count < 3 or (spec.quantity == "lab" and not spec.viewing):
         return [0]
-    good = [index for index, band in enumerate(spec.bands) if not band.bad]
+    good = spec.good_bands
     if 0 < len(good) < count:  # A bad band is often all nodata, which would blank the picture.
-        sound = spec.replace(bands=tuple(spec.bands[index] for index in good))
+        sound = spec.of_bands(good)
         return [good[index] for index in preview_bands(sound)]
     if spec.wavelengths and not spec.icc_profile:
         centres = np.array(spec.wavelengths)

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from specflow.arrays import Array
+
 
 class Window(NamedTuple):
     """A rectangle of pixels, in the order of an array's axes."""
@@ -13,6 +17,13 @@ class Window(NamedTuple):
     left: int
     height: int
     width: int
+
+    @classmethod
+    def around(cls, points: Array, slack: float = 0.0) -> Window:
+        """The smallest window that holds points (n, 2), as x and y, but for `slack` of a pixel."""
+        left, top = map(int, np.floor(points.min(axis=0) + slack))
+        right, bottom = map(int, np.ceil(points.max(axis=0) - slack))
+        return cls(top, left, bottom - top, right - left)
 
     @property
     def bottom(self) -> int:
@@ -37,6 +48,12 @@ class Window(NamedTuple):
     @property
     def columns(self) -> slice:
         return slice(self.left, self.right)
+
+    @property
+    def corners(self) -> Array:
+        """(4, 2): x and y, clockwise from the top left."""
+        x, y = (self.left, self.right), (self.top, self.bottom)
+        return np.array([(x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])], np.float64)
 
     def within(self, outer: Window) -> Window:
         """This window, measured from the corner of `outer`."""

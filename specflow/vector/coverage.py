@@ -102,7 +102,7 @@ def rasterize(geometries: Any, spec: RasterSpec, window: Window) -> Array:
     import shapely
 
     geometries = np.asarray(geometries, object)
-    outline, bounds = corners([window.grow(1)], spec)[0], shapely.bounds(geometries)
+    outline, bounds = to_map(window.grow(1).corners, spec), shapely.bounds(geometries)
     meets = (bounds[:, :2] <= outline.max(axis=0)) & (bounds[:, 2:] >= outline.min(axis=0))
     near = np.flatnonzero(meets.all(axis=1))
     owner, start, length = runs(geometries[near], spec, window)

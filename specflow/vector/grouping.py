@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.graphs import connected_components
 from specflow.raster.crs import reproject
 from specflow.raster.spec import RasterSpec
 from specflow.validation import overlap
 from specflow.vector.coverage import to_map
 from specflow.vector.placing import unit_lengths
 from specflow.vector.quota import Candidates, run_lengths
-from specflow.vector.regions import connected_components
 
 _SLICES = 5
 
@@ -67,7 +67,7 @@ def joined_by_place(groups: Array, drawn: Candidates) -> Array:
     if len(first) == len(places):
         return groups
     names, own = np.unique(groups, return_inverse=True)
-    joined = connected_components(len(names), own, own[first][place.ravel()])
+    joined = connected_components(len(names), np.column_stack([own, own[first][place.ravel()]]))
     return np.asarray(names[np.unique(joined, return_index=True)[1]][joined[own]])
 
 

@@ -13,7 +13,7 @@ from specflow.errors import InputError
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.threads import parallel_map
-from specflow.vector.coverage import corners, joined_ranges, runs
+from specflow.vector.coverage import corners, joined_ranges, runs, to_map
 from specflow.vector.features import Features
 from specflow.vector.placing import ObjectOptions, missed, unit_lengths
 
@@ -47,7 +47,7 @@ class Outlines:
         if not any(self.on(*scene).touching().any() for scene in scenes):
             name, spec = scenes[0]
             box = shapely.total_bounds(self.on(name, spec).drawn).reshape(2, 2)
-            raise missed(self.features.path.name, box, name, corners([spec.window], spec)[0])
+            raise missed(self.features.path.name, box, name, to_map(spec.window.corners, spec))
 
     def _buffered(self, geometries: Array, crs: str | None) -> Array:
         import shapely

@@ -11,12 +11,13 @@ import numpy as np
 from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
+from specflow.graphs import connected_components
 from specflow.learning.samples import as_labels
 from specflow.raster.crs import reproject
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.threads import parallel_map
-from specflow.vector.coverage import corners, to_map, to_pixels
+from specflow.vector.coverage import to_map, to_pixels
 from specflow.vector.placing import ObjectOptions, missed, unit_lengths
 
 _SIDE = 512
@@ -57,7 +58,7 @@ class Regions:
         if not tiles:
             name, spec = scenes[0]
             outline = self.on(name, spec).to_labels(np.array([[0, 0], spec.shape[:0:-1]]))
-            box = corners([self.spec.window], self.spec)[0]
+            box = to_map(self.spec.window.corners, self.spec)
             raise missed(self.name, box, name, to_map(outline, self.spec))
         surveys = dict(zip(tiles, parallel_map(self._survey, tiles), strict=True))
         self._join({tile: survey for tile, survey in surveys.items() if len(survey.labels)})
@@ -119,7 +120,7 @@ class Regions:
                 seams.append((survey.right, first[beside] + surveys[beside].left))
             for ours, theirs in seams:
                 links.append(np.array([first[row, column] + ours, theirs])[:, ours >= 0])
-        region = connected_components(ends[-1], *np.hstack(links))
+        region = connected_components(ends[-1], np.hstack(links).T)
         self.of_part = dict(zip(surveys, np.split(region, ends[1:-1]), strict=True))
         labels = np.concatenate([survey.labels for survey in surveys.values()])
         self.labels = np.empty(region.max() + 1, np.int64)
@@ -212,14 +213,6 @@ class RegionCover:
         return np.asarray(np.floor(found).reshape(2, -1), np.int64)
 
 
-def connected_components(count: int, first: Array, second: Array) -> Array:
-    """The connected component of each of `count` nodes, given the pairs that are linked."""
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return np.asarray(csgraph.connected_components(links, directed=False)[1])
-
-
 def _parts(labels: Array) -> tuple[Array, Array]:
     """The number of the patch at each labelled pixel, with -1 elsewhere; and each patch's label."""
     is_labelled = np.isfinite(labels)
@@ -233,7 +226,7 @@ def _parts(labels: Array) -> tuple[Array, Array]:
         above, below = np.s_[:-1, upper], np.s_[1:, lower]
         touch = (labels[above] == labels[below]) & (starts[above] | starts[below])
         links.append([run[above][touch], run[below][touch]])
-    patch = connected_components(int(run[-1, -1]) + 1, *np.hstack(links))
+    patch = connected_components(int(run[-1, -1]) + 1, np.hstack(links).T)
     of_patch = np.empty(patch.max() + 1, labels.dtype)
     of_patch[patch] = labels[starts]
     return np.where(is_labelled, patch[run], -1), of_patch

@@ -10,11 +10,10 @@ import numpy as np
 from specflow.api.raster import Raster
 from specflow.arrays import Array
 from specflow.engine.chunking import Shape, plan_chunks
-from specflow.engine.progress import progress_meter
+from specflow.engine.progress import for_each_window
 from specflow.engine.settings import Resources
 from specflow.hashing import scramble
 from specflow.raster.window import Window
-from specflow.threads import for_each_in_order
 from specflow.vector.placing import Cover, ObjectOptions
 from specflow.vector.quota import run_lengths
 
@@ -118,20 +117,7 @@ class ObjectScan:
         return blocks(plan.chunk_shape)[0], plan.workers
 
     def _run(self, work: Callable[[Window], T], consume: Callable[[T], object]) -> None:
-        total = sum(block.pixels for block in self._blocks)
-        with progress_meter(self.title, total, shown=bool(self.title)) as advance:
-
-            def end(result: tuple[Window, T]) -> None:
-                consume(result[1])
-                advance(result[0].pixels)
-
-            for_each_in_order(
-                lambda block: (block, work(block)),
-                self._blocks,
-                end,
-                workers=self._workers,
-                ahead=2 * self._workers,
-            )
+        for_each_window(work, self._blocks, consume, self._workers, self.title)
         self.recipe.require_unchanged()
 
     def _read(self, window: Window) -> tuple[Array, Pixels]:

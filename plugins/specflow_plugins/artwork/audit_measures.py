@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 import specflow as sf
-from specflow.charts import ChartGrid, window_around
+from specflow.charts import ChartGrid
 from specflow_plugins.artwork.icc import profile_of, profile_reader
 from specflow_plugins.artwork.spaces import SPACES
 
@@ -50,7 +50,7 @@ def _channel_shifts(image: sf.Raster, grid: ChartGrid, cell: sf.Array) -> sf.Arr
     from scipy import ndimage
 
     outline = grid.outlines(1)[cell[0] + grid.columns * cell[1]]
-    window = window_around(outline).grow(_MARGIN).intersect(image.spec.window)
+    window = sf.Window.around(outline).grow(_MARGIN).intersect(image.spec.window)
     block = image.read(window, decode=True)
     block = np.where(np.isfinite(block), block, np.nanmin(block))
     first, green, last = ndimage.gaussian_filter(block, 1, axes=(1, 2))

@@ -25,10 +25,7 @@ class ChartCommand(ChartOptions, SpectraOptions, SceneOptions, sf.Command):
 
     def open_image(self, *outputs: Path | None) -> sf.Raster:
         """The image, once it is known that the outputs can be written."""
-        scene, *others = self.list_scenes()
-        if others:
-            raise sf.OptionError(f"{self.name} takes one image; run it for each scene")
-        image = scene.open()
+        image = self.only_scene().open()
         inputs = image.files + self.named_files(but=("output", "report"))
         for path in filter(None, outputs):
             check_target(path, overwrite=self.overwrite, inputs=inputs)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 import specflow as sf
+from specflow.raster import connected_components
 from specflow_plugins.artwork.adjustment import Motion, Pair, adjust, simplest_adjustment
-from specflow_plugins.artwork.matrices import corners, moved, scale_of, similarity, translation
+from specflow_plugins.artwork.matrices import moved, scale_of, similarity, translation
 from specflow_plugins.artwork.reduced import Reduced
-from specflow_plugins.artwork.seams import find_seams, groups, refined, resemblance
+from specflow_plugins.artwork.seams import find_seams, refined, resemblance
 
 _MOTIONS: tuple[Motion, ...] = "shift", "similarity", "affine"
 _GAIN = 0.85  # a richer motion must leave less than this share of the error
@@ -39,8 +40,8 @@ class Layout(NamedTuple):
 
     def outlines(self) -> sf.Array:
         """(frames, 4, 2): the corners of each frame in the mosaic."""
-        windows = (sf.Window(0, 0, height, width) for width, height in self.sizes.tolist())
-        return np.array(list(map(moved, self.matrices, map(corners, windows))))
+        corners = (sf.Window(0, 0, height, width).corners for width, height in self.sizes.tolist())
+        return np.array(list(map(moved, self.matrices, corners)))
 
     @property
     def matched(self) -> sf.Array:
@@ -67,7 +68,7 @@ def find_layout(
     shifted = adjust(ties, start, "shift").matrices
     found = simplest_adjustment(ties, shifted, [motion] if motion else _MOTIONS, _GAIN)
     seams = tuple(Seam(pair, len(ties[pair]), found.residuals[pair]) for pair in sorted(ties))
-    group = groups(len(names), ties)
+    group = connected_components(len(names), list(ties))
     unmatched = tuple(np.flatnonzero(group != np.bincount(group).argmax()).tolist())
     return _anchored(Layout(tuple(names), sizes, found.matrices, found.motion, seams, unmatched))
 
@@ -86,7 +87,8 @@ def completed_from(layout: Layout, hints: Sequence[sf.Array]) -> Layout:
     error, gaps = min(fits, key=lambda fit: fit[0])
     if error > 0.05 * layout.sizes.min():
         return layout
-    matrices, group = layout.matrices.copy(), groups(len(centres), (s.frames for s in layout.seams))
+    matrices = layout.matrices.copy()
+    group = connected_components(len(centres), [seam.frames for seam in layout.seams])
     for index in layout.unmatched:  # frames that match each other move together
         matrices[index, :2, 2] += gaps[group == group[index]].mean(axis=0)
     return layout._replace(matrices=matrices, hint_error=error)

@@ -34,17 +34,9 @@ def between_centres(matrix: sf.Array, offset: float = 0.5) -> sf.Array:
     return np.asarray(translation((-offset, -offset)) @ matrix @ translation((offset, offset)))
 
 
-def corners(window: sf.Window) -> sf.Array:
-    """(4, 2), clockwise from the top left."""
-    x, y = (window.left, window.right), (window.top, window.bottom)
-    return np.array([(x[0], y[0]), (x[1], y[0]), (x[1], y[1]), (x[0], y[1])], np.float64)
-
-
 def bounds(matrix: sf.Array, window: sf.Window) -> sf.Window:
     """The whole pixels that a window spans after the transform, to the nearest."""
-    points = moved(matrix, corners(window)).round().astype(int)
-    (left, top), (width, height) = points.min(axis=0).tolist(), np.ptp(points, axis=0).tolist()
-    return sf.Window(top, left, height, width)
+    return sf.Window.around(moved(matrix, window.corners).round())
 
 
 def as_affine(matrix: sf.Array) -> "Affine":

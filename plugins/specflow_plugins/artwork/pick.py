@@ -109,10 +109,7 @@ class Pick(RegionOptions, SceneOptions, sf.Plotting):
     )
 
     def run(self) -> Picked:
-        scenes = self.list_scenes()
-        if len(scenes) > 1:
-            raise sf.OptionError("pick takes one image; run it for each scene")
-        image = scenes[0].open()
+        image = self.only_scene().open()
         if not (regions := self.regions(image.spec.window)):
             raise sf.OptionError("pick needs a place; give --at X,Y or --region X,Y,WIDTH,HEIGHT")
         self.check_outputs(image.files)

@@ -7,6 +7,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.engine import parallel_map
+from specflow.raster import connected_components
 from specflow_plugins.artwork.adjustment import Pair, adjust
 from specflow_plugins.artwork.correlation import Correlator, texture
 from specflow_plugins.artwork.matching import coherence
@@ -35,16 +36,6 @@ _LEAST_COHERENCE = 0.2
 _LEAST_OVERLAP = 0.04  # of a frame; the corners that diagonal neighbours share add nothing
 
 
-def groups(count: int, pairs: Iterable[Pair]) -> sf.Array:
-    """For each frame, the number of the group that the seams join it to."""
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
-
-    first, second = np.reshape(list(pairs), (-1, 2)).astype(int).T
-    graph = sparse.coo_array((np.ones(len(first)), (first, second)), (count, count))
-    return np.asarray(connected_components(graph, directed=False)[1])
-
-
 def find_seams(frames: Sequence[Reduced], likelihood: sf.Array) -> Seams:
     """Tie points between thumbnails. `likelihood` (frames, frames) ranks the pairs to try."""
     count, seams = len(frames), Seams()
@@ -65,7 +56,9 @@ def find_seams(frames: Sequence[Reduced], likelihood: sf.Array) -> Seams:
 
     attempt(likeliest(np.arange(count), _FIRST_CHOICES), 2, 0)
     for binning, degrees in _LATER_TRIES:
-        attempt(likeliest(groups(count, seams), _LATER_CHOICES), binning, degrees)
+        attempt(
+            likeliest(connected_components(count, list(seams)), _LATER_CHOICES), binning, degrees
+        )
     seams = _without_contradictions(frames, seams)
     return seams | _implied(frames, seams) if seams else seams
 
@@ -200,7 +193,10 @@ def _without_contradictions(frames: Sequence[Reduced], seams: Seams) -> Seams:
 def _implied(frames: Sequence[Reduced], seams: Seams) -> Seams:
     """The seams of frames that overlap by the layout so far, but did not find each other."""
     start = adjust(seams, np.tile(np.eye(3), (len(frames), 1, 1)), "shift").matrices
-    matrices, group = adjust(seams, start, "similarity").matrices, groups(len(frames), seams)
+    matrices, group = (
+        adjust(seams, start, "similarity").matrices,
+        connected_components(len(frames), list(seams)),
+    )
     boxes = [bounds(m, frame.image.spec.window) for m, frame in zip(matrices, frames, strict=True)]
     pairs = [
         (one, other)

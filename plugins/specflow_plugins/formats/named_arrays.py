@@ -1,6 +1,5 @@
 """Choosing among the arrays of a file, and naming their axes: for Zarr, NetCDF and the like."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,8 +62,7 @@ def as_bands(parts: Sequence[sf.Source], names: Sequence[str]) -> sf.Source:
         return parts[0]
     for part, name in zip(parts, names, strict=True):
         if len(part.spec.bands) == 1:
-            band = dataclasses.replace(part.spec.bands[0], name=name.rpartition("/")[2])
-            part.spec = part.spec.replace(bands=(band,))
+            part.spec = part.spec.with_band_names([name.rpartition("/")[2]])
     return StackSource(parts)
 
 

@@ -7,7 +7,11 @@ from pydantic import ByteSize
 
 import specflow as sf
 from specflow.commands import SceneOptions
-from specflow.engine import Resources, for_each_in_order, plan_chunks, progress_meter
+from specflow.engine import (
+    Resources,
+    for_each_window,
+    plan_chunks,
+)
 from specflow.vector import LayerOptions
 
 T = TypeVar("T")
@@ -28,12 +32,7 @@ class RasterCommand(LayerOptions, SceneOptions, sf.Command):
 
     def open_raster(self) -> tuple[str, sf.Raster]:
         """The name of the one scene, and its raster."""
-        scene, *others = self.list_scenes()
-        if others:
-            raise sf.OptionError(
-                f"{self.name} takes one image, not {len(others) + 1} scenes; "
-                "join them with ! merge, or tiles with --mosaic"
-            )
+        scene = self.only_scene("join them with ! merge, or tiles with --mosaic")
         return scene.name, scene.open()
 
 
@@ -79,18 +78,6 @@ class Blocks:
     ) -> None:
         """Run `work` on threads, by default on all windows; `consume` gets the results in order."""
         windows = self.windows if windows is None else windows
-        total = sum(window.pixels for window in windows)
-        with progress_meter(self.command.name, total, shown=self.command.progress) as advance:
-
-            def end(result: tuple[sf.Window, T]) -> None:
-                consume(result[1])
-                advance(result[0].pixels)
-
-            for_each_in_order(
-                lambda window: (window, work(window)),
-                windows,
-                end,
-                workers=self.workers,
-                ahead=2 * self.workers,
-            )
+        title = self.command.name if self.command.progress else ""
+        for_each_window(work, windows, consume, self.workers, title)
         self.recipe.require_unchanged()

@@ -10,12 +10,12 @@ import specflow as sf
 from specflow.engine import check_target
 from specflow.errors import listed
 from specflow.options import Names
-from specflow.raster import common_spec
+from specflow.raster import common_spec, connected_components
 from specflow_plugins.mosaic.balance_fit import Balanced, Block, balance, without_ramp
 from specflow_plugins.mosaic.balance_report import write_seam_report
 from specflow_plugins.mosaic.cells import CellGrid, require_placed
 from specflow_plugins.mosaic.gain_field import Found, gain_pass, rescaled
-from specflow_plugins.mosaic.seams import MIN_CELLS, Seam, find_seam, find_seams
+from specflow_plugins.mosaic.seams import MIN_CELLS, find_seam, find_seams
 
 
 class Balance(sf.SceneStage):
@@ -156,7 +156,7 @@ def _matching_bands(wanted: sf.RasterSpec, given: sf.RasterSpec) -> list[int] | 
 
 def _check_ties(block: Block, names: Sequence[str]) -> None:
     """Name the scenes that no chain of overlaps ties to the others, or to the reference."""
-    groups = _groups(block.seams, len(block.images))
+    groups = connected_components(len(block.images), [seam[:2] for seam in block.seams])
     if block.has_reference:
         is_loose = ~np.isin(groups[: block.count], groups[block.count :])
     else:
@@ -174,12 +174,3 @@ def _check_ties(block: Block, names: Sequence[str]) -> None:
         )
     if not block.has_reference and (count := len(set(groups[~is_loose]))) > 1:
         sf.notify(f"balance: the scenes form {count} groups that do not overlap, and may differ")
-
-
-def _groups(seams: Sequence[Seam], count: int) -> sf.Array:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    pairs = np.array([seam[:2] for seam in seams], int).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(seams)), tuple(pairs)), shape=(count, count))
-    return np.asarray(connected_components(graph, directed=False)[1])

@@ -1,6 +1,5 @@
 """The `crop` stage."""
 
-import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from pydantic import BeforeValidator
 import specflow as sf
 from specflow.options import Numbers
 from specflow.raster import Placement
+from specflow.vector import to_map
 
 _ROUNDING = 1e-6  # of a pixel: bounds typed on a pixel's edge must not take in the next one
 
@@ -77,11 +77,9 @@ def _touched(bounds: tuple[float, ...], spec: sf.RasterSpec) -> sf.Window:
     if west >= east or south >= north:
         raise sf.OptionError("crop: give --bounds in the order WEST,SOUTH,EAST,NORTH")
     corners = np.array([~spec.transform @ (x, y) for x in (west, east) for y in (south, north)])
-    left, top = map(math.floor, corners.min(axis=0) + _ROUNDING)
-    right, bottom = map(math.ceil, corners.max(axis=0) - _ROUNDING)
-    window = sf.Window(top, left, bottom - top, right - left).intersect(spec.window)
+    window = sf.Window.around(corners, _ROUNDING).intersect(spec.window)
     if not window.pixels:
-        own = np.array([spec.transform @ (x, y) for x in (0, spec.width) for y in (0, spec.height)])
+        own = to_map(spec.window.corners, spec)
         shown = ",".join(f"{edge:.10g}" for edge in (*own.min(axis=0), *own.max(axis=0)))
         raise sf.OptionError(f"crop: --bounds miss the image, which spans {shown} in its own CRS")
     return window

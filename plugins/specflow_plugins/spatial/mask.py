@@ -7,7 +7,7 @@ import numpy as np
 import specflow as sf
 from specflow.options import Words
 from specflow.pipeline import StageInput
-from specflow.vector import rasterize
+from specflow.vector import rasterize, to_map
 from specflow_plugins.spatial.selection import BAND_LIST_HELP, band_indices
 
 _Test = Callable[[sf.Array, sf.Window], sf.Array]
@@ -82,9 +82,8 @@ class Mask(sf.Stage):
 
         path = self.polygons or ""
         shapes = sf.read_features(path, crs=spec.crs, layer=self.layer).geometries
-        corners = [(0, 0), (spec.width, 0), (spec.width, spec.height), (0, spec.height)]
-        outline = [spec.transform @ each if spec.transform else each for each in corners]
-        if not len(shapes := shapes[shapely.intersects(shapely.Polygon(outline), shapes)]):
+        outline = shapely.Polygon(to_map(spec.window.corners, spec))
+        if not len(shapes := shapes[shapely.intersects(outline, shapes)]):
             if not self.invert:
                 raise sf.InputError(f"mask: {path} misses the image; check its place and its CRS")
             sf.notify(f"mask: {path} misses the image, so it removes nothing")

@@ -119,8 +119,7 @@ class SwathPlacement:
         return size, size
 
     def _tiles_under(self, window: sf.Window) -> list[sf.Window]:
-        columns, rows = np.meshgrid((window.left, window.right), (window.top, window.bottom))
-        x, y = self.transform @ (columns, rows)
+        x, y = self.transform @ tuple(window.corners.T)
         west, south, east, north = self.swath.boxes.T
         meets = (west <= x.max()) & (east >= x.min()) & (south <= y.max()) & (north >= y.min())
         return [self.swath.tiles[index] for index in np.flatnonzero(meets)]

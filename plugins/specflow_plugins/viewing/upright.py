@@ -1,7 +1,7 @@
 """Turns a picture as its orientation tag says, for viewers that know no such tag."""
 
 import specflow as sf
-from specflow.raster import regridded
+from specflow.raster import Placement, regridded
 
 # Whether rows and columns swap, and whether the stored rows and the stored columns run backwards.
 _TURNS = {
@@ -27,21 +27,15 @@ class _Upright(sf.Stage):
         if swaps:
             to_source @= Affine.permutation()
 
-        def reads(window: sf.Window) -> sf.Window:
-            corners = (window.left, window.top), (window.right, window.bottom)
-            (left, right), (top, bottom) = (
-                sorted(map(round, ends))
-                for ends in zip(*(to_source @ c for c in corners), strict=True)
-            )
-            return sf.Window(top, left, bottom - top, right - left)
-
         def apply(block: sf.Array, window: sf.Window) -> sf.Array:
             flipped = block[:, ::down, ::across]
             return flipped.swapaxes(1, 2) if swaps else flipped
 
         shape = (spec.width, spec.height) if swaps else spec.window.shape
         output = regridded(spec, shape, to_source).replace(orientation=1)
-        return sf.Step(output, apply, stored=True, reads=reads, neutral=True)
+        return sf.Step(
+            output, apply, stored=True, reads=Placement.of(to_source).behind, neutral=True
+        )
 
 
 def upright(spec: sf.RasterSpec) -> list[sf.Stage]:
