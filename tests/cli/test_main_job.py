@@ -110,8 +110,8 @@ def test_everything_installed_has_help(cli):
     assert "BROKEN" not in cli("plugins").out
 
 
-def test_listing_stages_imports_nothing_heavy():
-    script = "import sys, specflow.cli; specflow.cli.main(['stages']); print(*sys.modules)"
+def test_loading_every_plugin_imports_nothing_heavy():
+    script = "import sys, specflow.cli; specflow.cli.main(['plugins']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     loaded = loaded.splitlines()[-1]
     assert "specflow_plugins.formats" in loaded.split()
