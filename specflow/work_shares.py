@@ -24,6 +24,11 @@ class _Part:
 _current: ContextVar[_Part | None] = ContextVar("part", default=None)
 
 
+def is_counted() -> bool:
+    """Whether this is a part of some work whose progress is followed already."""
+    return _current.get() is not None
+
+
 @contextmanager
 def counting(amount: float, report: Callable[[float], None]) -> Iterator[None]:
     """Hand `report` the pieces of `amount` as the block's parts end, perhaps from other threads."""

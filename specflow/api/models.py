@@ -8,6 +8,7 @@ import numpy as np
 from specflow.api import training
 from specflow.api.images import ImageEstimator, Images
 from specflow.api.raster import Raster
+from specflow.engine.progress import share_meter
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.estimator import Estimator
 from specflow.learning.samples import Samples
@@ -17,6 +18,7 @@ from specflow.raster.metadata import Band, Signature, bands_at, bands_named
 from specflow.registry.discovery import registry
 from specflow.spectra.table import SpectralTable
 from specflow.validation.evaluation import Evaluation, ScoreOptions
+from specflow.work_shares import progress_share
 
 _HIGHEST_MEAN_REFLECTANCE = 2.0
 
@@ -94,6 +96,7 @@ def train(
     target: Any = None,
     variance: Any = None,
     folds: int = 0,
+    progress: bool = True,
     **options: Any,
 ) -> TrainedModel:
     """Fit an estimator to `Samples`, or to values (samples, bands) and their labels or numbers.
@@ -104,6 +107,7 @@ def train(
     to the values'. With `folds`, `model.card.held_out` has the scores of nested cross-validation.
     Other options are the scores' or the estimator's; those left out are chosen by cross-validation.
     An estimator that learns from whole images, such as `pca`, also takes a `Raster`.
+    A long fit shows its `progress` on stderr.
     """
     own = registry.estimators[estimator].model_fields if isinstance(estimator, str) else {}
     for_scores = options.keys() & ScoreOptions.model_fields.keys() - own.keys()
@@ -115,7 +119,7 @@ def train(
     elif options:
         raise OptionError("give the options to the Estimator object, or name the estimator")
     if isinstance(estimator, ImageEstimator) and isinstance(X, Raster):
-        return training.fit_images(estimator, Images.of([("the raster", X)]))
+        return training.fit_images(estimator, Images.of([("the raster", X)], progress=progress))
     labelled = estimator.learns != "values"
     if estimator.learns == "either":
         is_table = isinstance(y, SpectralTable) or np.ndim(y) > 1
@@ -134,11 +138,13 @@ def train(
                 f"{samples.values.shape}"
             ) from None
     score_options = ScoreOptions(**scoring)
-    model = training.fit(estimator, samples)
-    if folds and (
-        scored := training.cross_validate(estimator, samples, model, folds, score_options)
-    ):
-        model = model.with_card(held_out=scored.figures())
+    with share_meter(f"train {estimator.name}", shown=progress):
+        with progress_share(1 / (1 + folds)):
+            model = training.fit(estimator, samples)
+        if folds and (
+            scored := training.cross_validate(estimator, samples, model, folds, score_options)
+        ):
+            model = model.with_card(held_out=scored.figures())
     is_flat = not labelled and not isinstance(y, SpectralTable) and np.ndim(y) == 1
     return model.with_card(flat_output=True) if is_flat else model
 

@@ -214,9 +214,17 @@ def evaluate(
         return samples.of_bands(order, each.inputs)
 
     caveats, is_held_out = [], True
-    models = {"the model": model} | ({"the other model": other} if other else {})
-    for name, each in models.items():
-        found = overlap.find_overlap(each.card.provenance, samples, inputs_of(each).values)
+    trainings = [("the model", model, model.card.provenance)]
+    trainings += [("the other model", other, other.card.provenance)] if other else []
+    earlier = [record for record in samples.signature.history or () if record.trained_at]
+    trainings += [(f"`! {record}`", model, record.trained_at or {}) for record in earlier]
+    if samples.signature.saw_labels and not earlier:
+        caveats.append(
+            "these bands come from a model that learned from labels at unknown places; the score "
+            "is held out only if it saw none of these samples"
+        )
+    for name, each, provenance in trainings:
+        found = overlap.find_overlap(provenance, samples, inputs_of(each).values)
         if found.shared is not None and 0 < found.share < 1:
             caveats.append(
                 f"{found.shared.sum():,} of {len(samples):,} samples are of places that {name} "

@@ -10,7 +10,7 @@ from typing import TypeVar
 from specflow.raster.window import Window
 from specflow.threads import for_each_in_order
 from specflow.units import format_seconds
-from specflow.work_shares import counting
+from specflow.work_shares import counting, is_counted
 
 T = TypeVar("T")
 
@@ -86,7 +86,7 @@ def for_each_window(
 @contextmanager
 def share_meter(label: str, *, shown: bool) -> Iterator[None]:
     """Show the progress of a block whose parts declare their shares, as with `progress_share`."""
-    if not shown:
+    if not shown or is_counted():
         yield
         return
     lock, ended = threading.Lock(), threading.Event()

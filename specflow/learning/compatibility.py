@@ -110,7 +110,7 @@ def _by_wavelength(trained: Signature, given: Signature) -> list[int]:
 def _by_position(trained: Signature, given: Signature) -> list[int]:
     """The bands in order, allowing for bad ones that either side has left out."""
     wanted, present = _positions_in_image(trained), _positions_in_image(given)
-    if len(wanted) + len(trained.left_out) == len(present) + len(given.left_out):
+    if _bands_in_image(trained) == _bands_in_image(given):
         if set(wanted) <= set(present):
             return [present.index(position) for position in wanted]
     else:
@@ -120,9 +120,12 @@ def _by_position(trained: Signature, given: Signature) -> list[int]:
     raise _band_refusal(trained, given, "give the bands it was trained on")
 
 
+def _bands_in_image(signature: Signature) -> int:
+    return len(signature.bands) + len(signature.left_out or ())
+
+
 def _positions_in_image(signature: Signature) -> list[int]:
-    count = len(signature.bands) + len(signature.left_out)
-    return [position for position in range(count) if position not in signature.left_out]
+    return [n for n in range(_bands_in_image(signature)) if n not in (signature.left_out or ())]
 
 
 def _check_identified(trained: Signature, bands: Sequence[Band]) -> None:
@@ -162,7 +165,8 @@ def _check_wavelengths(trained: Signature, bands: Sequence[Band]) -> None:
 
 
 def _check_not_bad(trained: Signature, given: Signature, order: Sequence[int]) -> None:
-    if trained.history is None:  # arrays do not say which of their bands were marked
+    # Arrays do not say which of their bands were marked, and release 0.1 overlooked some marks.
+    if trained.history is None or trained.left_out is None:
         return
     for ours, index in zip(trained.bands, order, strict=True):
         if given.bands[index].bad and not ours.bad:

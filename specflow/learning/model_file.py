@@ -83,7 +83,8 @@ def read_model(path: Path) -> tuple[Model, Card]:
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _read_manifest(archive)
-        card = Card.model_validate(manifest["card"])
+        inputs = {"left_out": None} | manifest["card"]["inputs"]  # release 0.1 did not say
+        card = Card.model_validate(manifest["card"] | {"inputs": inputs})
         return _build(card, manifest["model"]), card
     except SpecflowError as error:
         raise InputError(f"{path}: {error}") from error

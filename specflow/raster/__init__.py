@@ -8,7 +8,14 @@ from specflow.raster.credits import Credits
 from specflow.raster.crs import as_wkt, parse_crs, reprojected
 from specflow.raster.grids import regridded
 from specflow.raster.labelled import LabelledSource, axis_roles
-from specflow.raster.metadata import Category, Viewing, bands_at, bands_named, class_colour
+from specflow.raster.metadata import (
+    Category,
+    StageRecord,
+    Viewing,
+    bands_at,
+    bands_named,
+    class_colour,
+)
 from specflow.raster.overlaps import Overlap, extent_in, outline_in
 from specflow.raster.placement import Placement
 from specflow.raster.preview import for_screens, is_srgb, preview_bands, preview_png
@@ -28,6 +35,7 @@ __all__ = [
     "Resampler",
     "Resampling",
     "StackSource",
+    "StageRecord",
     "Variable",
     "Viewing",
     "as_wkt",

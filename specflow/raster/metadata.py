@@ -99,6 +99,8 @@ class StageRecord:
     """The names of the bands that it put beside the image's own."""
     merged: bool = False
     """It was run on the parts of a joined image, whose histories were not identical."""
+    trained_at: dict[str, Any] | None = field(default=None, repr=False)
+    """For a model that learned its features from labels, hashes of where those lay on the map."""
 
     def __str__(self) -> str:
         words = [self.name]
@@ -130,7 +132,7 @@ class Signature:
     """Whether values are proportional to light, or have been through a tone curve."""
     object_means: bool | None = None
     """Whether each sample is the mean of a polygon's pixels, and not a single pixel."""
-    left_out: tuple[int, ...] = ()
+    left_out: tuple[int, ...] | None = ()
     """Where the image had bad bands that are not among `bands`, counted from 0."""
 
     @property

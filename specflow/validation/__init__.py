@@ -5,6 +5,7 @@ from specflow.validation.class_report import class_legend
 from specflow.validation.class_scores import ClassScores
 from specflow.validation.evaluation import Evaluation, RequireOptions, Scored
 from specflow.validation.folds import Fold, make_folds, subsample
+from specflow.validation.overlap import places_in
 from specflow.validation.proportions import mcnemar
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "class_legend",
     "make_folds",
     "mcnemar",
+    "places_in",
     "subsample",
 ]

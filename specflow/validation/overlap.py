@@ -7,6 +7,7 @@ too, so that another shot of the same targets counts.
 
 import base64
 import itertools
+import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -87,13 +88,20 @@ def readable(provenance: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in provenance.items() if key not in (KEY, GROUND)}
 
 
+def places_in(provenance: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The part of a model's provenance that says where on a map it was trained."""
+    cells = [entry for entry in provenance.get(KEY, ()) if entry["of"] == GROUND]
+    # As a file gives it back, so that histories compare equal.
+    return json.loads(json.dumps({KEY: cells, GROUND: provenance[GROUND]})) if cells else None
+
+
 def find_overlap(provenance: Mapping[str, Any], samples: Samples, values: Array) -> Overlap:
     """Compare samples with a model's `provenance`. `values` are theirs in the model's order."""
     stored = {each["of"]: each for each in provenance.get(KEY, ())}
     positions = _in_training_crs(provenance.get(GROUND), samples)
     if GROUND in stored and positions is not None:
         return _by_place(stored[GROUND], provenance[GROUND], samples, positions)
-    return _by_value(stored, _row_hashes(samples, values)) if stored else Overlap(0.0)
+    return _by_value(stored, _row_hashes(samples, values)) if "values" in stored else Overlap(0.0)
 
 
 def _in_training_crs(trained: Mapping[str, Any] | None, samples: Samples) -> Array | None:

@@ -73,3 +73,10 @@ def test_an_estimator_that_reports_nothing_shows_the_clock_and_its_folds(cli, rn
     with_time_left = re.findall(r"train silent: (\d+)%, [\d.]+ s so far, [\d.]+ s left", err)
     assert list(dict.fromkeys(with_time_left)) == ["25", "50", "75", "100"]
     assert "so far" not in out
+
+
+@pytest.mark.parametrize("options", [{}, {"progress": False}])
+def test_python_shows_a_long_fit_too(capsys, monkeypatch, options):
+    monkeypatch.setattr(progress, "_LOG_INTERVAL", -1)
+    sf.train("svm", example_samples(), C=1, gamma=1, **options)
+    assert ("train svm: 100%" in capsys.readouterr().err) == (not options)

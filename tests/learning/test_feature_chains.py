@@ -59,3 +59,20 @@ def test_linear_values_are_not_linearized_again():
     linear = sf.from_array(np.full((1, 2, 2), 0.5)).pipe("linearize", gamma=2.2)
     with pytest.raises(sf.InputError, match="linear already"):
         linear.pipe("linearize", gamma=2.2)
+
+
+@pytest.mark.parametrize("stored", [None, "k.tif", "k.zarr", "k.hdr"])
+def test_the_places_that_an_earlier_model_saw_are_not_scored(cli, rng, stored):
+    write_tiff("in.tif", rng.normal(size=(3, 12, 12)))
+    labels, rows = rng.integers(1, 3, (1, 12, 12), np.uint8), np.arange(12)[:, None]
+    write_tiff("first.tif", labels * (rows < 4), nodata=0)
+    write_tiff("second.tif", labels * (rows >= 8), nodata=0)
+    write_tiff("test.tif", labels * (rows < 7), nodata=0)
+    cli("train kda in.tif --labels first.tif --block-size 1 --kernel linear -o k.npz")
+    image, chain = "in.tif", "! predict --model k.npz"
+    if stored:
+        cli("run in.tif -o", stored, chain)
+        image, chain = stored, ""
+    cli(f"train svm {image} --labels second.tif --kernel linear --C 1 -o m.npz", chain)
+    assert "48 of 84 samples" in cli(f"evaluate m.npz {image} --labels test.tif", chain).err
+    assert "no held-out" in cli(f"evaluate m.npz {image} --labels first.tif", chain).err

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 
 import specflow as sf
 from specflow.pipeline.calls import StageCall
@@ -60,3 +61,12 @@ def test_outputs_may_be_overwritten(tmp_path):
         sf.from_array(np.ones((2, 3))).write(path := tmp_path / f"map.{suffix}", overwrite=True)
         assert sf.open(path).spec.shape == (1, 2, 3)
     sf.load_model(STORED / "models" / "kda.npz").save(tmp_path / "model.npz", overwrite=True)
+
+
+def test_a_model_accepts_bands_whose_marks_it_could_not_read(tmp_path):
+    zipfile.ZipFile(STORED / "job.zip").extractall(tmp_path)
+    with rasterio.open(path := tmp_path / "counts.tif", "r+") as dataset:
+        dataset.update_tags(ns="ENVI", bbl="{1, 0, 1, 1}")
+    assert sf.open(path).spec.bands[1].bad
+    found = sf.open(path).pipeline(tmp_path / "job.toml").read()
+    np.testing.assert_array_equal(found, sf.open(tmp_path / "map.tif").read())

@@ -1,5 +1,6 @@
 """The `predict` stage."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import specflow as sf
 from specflow.learning import NeighbourhoodModel, band_order
 from specflow.options import Names
 from specflow.pipeline import on_valid
+from specflow.raster import StageRecord
+from specflow.validation import places_in
 
 _RESULT = "prediction"
 _OUTSIDE = "pixels lay outside the training range"
@@ -93,6 +96,14 @@ class Predict(sf.Stage):
             if_empty=_IF_EMPTY,
             unused_bands=unused,
         )
+
+    def record(self, *, neutral: bool = False) -> StageRecord:
+        """Features take their training places along. A map is for handing on, and does not."""
+        record, model = super().record(neutral=neutral), self.model
+        is_map = model.output.classes and _RESULT in self.layers
+        if is_map or not any(b.saw_labels for name in self.layers for b in model.bands_of(name)):
+            return record
+        return replace(record, trained_at=places_in(model.card.provenance))
 
     def _of_block(self, block: sf.Array, window: sf.Window, stride: int) -> sf.Array:
         """The layers of a block. The first rows and columns of its halo only serve to align it."""
