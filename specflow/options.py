@@ -32,6 +32,7 @@ __all__ = [
     "Wavelengths",
     "Words",
     "as_items",
+    "flag",
     "locate",
     "suggest",
 ]

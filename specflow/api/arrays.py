@@ -11,7 +11,7 @@ from specflow.raster.cf import Variable
 from specflow.raster.crs import as_wkt
 from specflow.raster.labelled import LabelledSource
 from specflow.raster.metadata import Band
-from specflow.raster.source import ArraySource, as_pixels
+from specflow.raster.source import ArraySource, as_pixels, pixel_type
 from specflow.raster.spec import RasterSpec
 
 
@@ -26,12 +26,11 @@ def from_array(array: Any, *, crs: Any = None, transform: Any = None, **override
     if array.ndim not in (2, 3):
         raise InputError(f"a raster is (band, y, x) or (y, x), not of shape {array.shape}")
     cube = array[None] if array.ndim == 2 else array
-    stored_as = {"bool": np.uint8, "float16": np.float32}.get(cube.dtype.name, cube.dtype)
     spec = RasterSpec(
         bands=(Band(),) * len(cube),
         height=cube.shape[1],
         width=cube.shape[2],
-        dtype=np.dtype(stored_as),
+        dtype=pixel_type(cube.dtype),
         **georeferencing(crs, transform),
     )
     return Raster(Overrides(**overrides).applied_to(ArraySource(cube, spec)))

@@ -35,22 +35,16 @@ def run_first_passes(
     for position, planned in enumerate(stages):
         if not isinstance(first_pass := planned.step.apply, FirstPass):
             continue
-        upstream, path = (
-            replace(recipe, stages=tuple(stages[:position])),
-            planned.stage.pass_files.save,
-        )
+        upstream = replace(recipe, stages=tuple(stages[:position]))
+        path, file = planned.stage.pass_files.save, cache and cache / f"{position}.npz"
         with plugin_errors(f"the stage {planned.stage.name} failed in its first pass"):
             if not statistics:
                 gather = partial(_gather, upstream, stages[position:], first_pass, runner)
-                statistics = cached(
-                    cache and cache / f"{position}.npz", gather, type(planned.stage)
-                )
+                statistics = cached(file, gather, type(planned.stage))
             found = statistics.pop(0)
             # A statistic is saved only if `finish` accepts it, and as it was before that.
-            finished = replace(
-                planned.step, apply=first_pass.finish(deepcopy(found) if path else found)
-            )
-        stages[position] = replace(planned, step=finished)
+            apply = first_pass.finish(deepcopy(found) if path else found)
+        stages[position] = replace(planned, step=replace(planned.step, apply=apply))
         if path:
             origin = upstream.fingerprint()
             save_pass(

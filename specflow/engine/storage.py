@@ -16,6 +16,7 @@ from specflow.raster.window import Window
 StorageType = Literal["uint8", "uint16", "int16", "uint32", "int32", "float32", "float64"]
 
 _REFLECTANCE_STEP = 1e-4  # the convention of ENVI and of most surface reflectance products
+_PICTURE_TYPES = ("uint8", "uint16", "float32", "float64")
 
 
 class Store(Stage):
@@ -94,12 +95,7 @@ def _codes(dtype: np.dtype[np.integer], spec: RasterSpec) -> tuple[int, int, int
 def _picture_step(spec: RasterSpec, dtype: np.dtype[Any]) -> float | None:
     """Viewers ignore a scale, and spread a profile over the type: 0 to 255, 65535 or 1.0."""
     is_coded = spec.tone == "encoded" and spec.largest_code and dtype.kind == "u"
-    if not (spec.icc_profile or is_coded) or dtype.name not in (
-        "uint8",
-        "uint16",
-        "float32",
-        "float64",
-    ):
+    if not (spec.icc_profile or is_coded) or dtype.name not in _PICTURE_TYPES:
         return None
     white = spec.largest_code or spec.white_level or 1.0
     return white / (1 if dtype.kind == "f" else int(np.iinfo(dtype).max))

@@ -105,6 +105,13 @@ class Samples:
         columns = {name: vars(self)[name] for name in _PER_SAMPLE}
         return {name: column for name, column in columns.items() if column is not None}
 
+    @property
+    def identifiers(self) -> dict[str, Array]:
+        """Those of each sample's name, group, x and y that are known, as a table's columns."""
+        x, y = (None, None) if self.positions is None else self.positions.T
+        known = {"name": self.names, "group": self.groups, "x": x, "y": y}
+        return {heading: column for heading, column in known.items() if column is not None}
+
     def replace(self, **changes: Any) -> Samples:
         return dataclasses.replace(self, **changes)
 

@@ -10,6 +10,7 @@ from specflow.errors import InputError, OptionError, OutputExistsError
 from specflow.identity import digest
 from specflow.pipeline.stage import FirstPass, Stage, Step
 from specflow.pipeline.statistic_file import read_statistic, write_statistic
+from specflow.raster.history import as_chain, value_changes
 from specflow.raster.spec import RasterSpec
 from specflow.whole_files import check_target, saving
 
@@ -41,10 +42,7 @@ def stage_conditions(stage: Stage, given: RasterSpec) -> Conditions:
         "stage": (stage.name, stage.name),
         "options": (digest(options), str(record)),
         "bands": (digest(bands, wavelengths), ", ".join(given.band_labels)[:200]),
-        "earlier stages": (
-            digest([(each.name, each.key) for each in earlier]),
-            " ".join(f"! {each}" for each in earlier) or "none",
-        ),
+        "earlier stages": (digest(value_changes(earlier)), as_chain(earlier)),
     }
 
 
@@ -143,21 +141,14 @@ def load_pass(path: Path, stage: Stage, given: RasterSpec) -> tuple[Step, str | 
     _require_same(path, facts, stage_conditions(stage, given))
     # The stage is planned for the image that it measured: its targets lie there, and it may divide
     # a sum by that image's size.
-    transform = Affine(*facts.transform) if facts.transform else None
-    saved_grid = {
-        "height": facts.height,
-        "width": facts.width,
-        "crs": facts.crs,
-        "transform": transform,
-    }
+    saved_grid = facts.model_dump(include={"height", "width", "crs"})
+    saved_grid["transform"] = facts.transform and Affine(*facts.transform)
     measured = given.replace(**saved_grid, live=False)
     step = stage.plan(measured)
     first_pass = _first_pass(stage, step)
     _require_same(path, facts, _storage(given, step))
-    is_same_width = given.width == measured.width
-    if (first_pass.per_column and not is_same_width) or (
-        step.reads and given.shape != measured.shape
-    ):
+    lacks_columns = first_pass.per_column and given.width != measured.width
+    if lacks_columns or (step.reads and given.shape != measured.shape):
         raise InputError(
             f"{path} is for an image of {facts.width} x {facts.height} pixels, and {stage.name} "
             f"cannot use it on one that is {given.width} wide; make another with --save"

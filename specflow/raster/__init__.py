@@ -9,6 +9,7 @@ from specflow.raster.crs import as_wkt, parse_crs, reprojected
 from specflow.raster.grids import regridded
 from specflow.raster.labelled import LabelledSource, axis_roles
 from specflow.raster.metadata import (
+    LINEAR_QUANTITIES,
     Category,
     StageRecord,
     Viewing,
@@ -16,14 +17,16 @@ from specflow.raster.metadata import (
     bands_named,
     class_colour,
 )
-from specflow.raster.overlaps import Overlap, extent_in, outline_in
+from specflow.raster.overlaps import Overlap, extent_in
 from specflow.raster.placement import Placement
 from specflow.raster.preview import for_screens, is_srgb, preview_bands, preview_png
 from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.stack import StackSource, crs_difference, grid_difference
+from specflow.raster.tone import convert_colours
 from specflow.wavelength_units import band_lengths
 
 __all__ = [
+    "LINEAR_QUANTITIES",
     "Category",
     "ControlPoint",
     "Credits",
@@ -47,12 +50,12 @@ __all__ = [
     "class_colour",
     "common_spec",
     "connected_components",
+    "convert_colours",
     "crs_difference",
     "extent_in",
     "for_screens",
     "grid_difference",
     "is_srgb",
-    "outline_in",
     "parse_crs",
     "preview_bands",
     "preview_png",

@@ -19,7 +19,7 @@ from specflow.raster.cf_bands import read_bands
 from specflow.raster.cf_place import read_crs, read_transform, slice_transform
 from specflow.raster.credits import Credits
 from specflow.raster.metadata import Band, Category, class_colour
-from specflow.raster.source import Source
+from specflow.raster.source import Source, computed, pixel_type
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 
@@ -44,7 +44,7 @@ class LabelledSource(Source):
         self.array = image.data
         self.axes = _raster_axes(axis_roles(image.dimensions, coordinates), self.array.shape)
         count, height, width = (1, *(self.array.shape[axis] for axis in self.axes))[-3:]
-        dtype = _pixel_type(image)
+        dtype = _stated_type(image)
         markers = _nodata_values(image, dtype)
         nodata, self.other_nodata = next(iter(markers), None), markers[1:]
         # Plain bands come first, so that the limits are checked before anything is allocated.
@@ -72,10 +72,7 @@ class LabelledSource(Source):
             self.axes[::-1], (window.columns, window.rows, slice(None)), strict=False
         ):
             index[axis] = part
-        block = self.array[tuple(index)]
-        if hasattr(block, "compute"):
-            block = block.compute(scheduler="synchronous")  # this is already a worker's thread
-        block = np.asarray(block)
+        block = computed(self.array[tuple(index)])
         if sorted(self.axes) != list(self.axes):  # even an idle view would be copied for stages
             block = block.transpose(np.argsort(np.argsort(self.axes)))
         pixels = np.ascontiguousarray(block if block.ndim == 3 else block[None], self.spec.dtype)
@@ -148,13 +145,13 @@ def _along(coordinates: Mapping[str, Variable], band: Sequence[str]) -> dict[str
     return ({"band": found[band[0]]} if band and band[0] in found else {}) | found
 
 
-def _pixel_type(image: Variable) -> np.dtype[Any]:
+def _stated_type(image: Variable) -> np.dtype[Any]:
     dtype = np.dtype(image.data.dtype)
     # NetCDF 3 has signed types only, so an attribute says how to take them.
     kind = {"true": "u", "false": "i"}.get(str(image.attributes.get("_Unsigned")).lower())
     if kind and dtype.kind in "iu":
         return np.dtype(f"{kind}{dtype.itemsize}")
-    return np.dtype({"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype))
+    return pixel_type(dtype)
 
 
 def _nodata_values(image: Variable, dtype: np.dtype[Any]) -> list[float]:

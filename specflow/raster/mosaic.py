@@ -18,7 +18,7 @@ from specflow.raster.combined import (
     with_all_bad_marks,
 )
 from specflow.raster.source import Source
-from specflow.raster.stack import crs_difference
+from specflow.raster.stack import corner_shifts, crs_difference
 from specflow.raster.window import Window
 
 _TOLERANCE = 0.05  # pixels: world files round their coordinates
@@ -124,10 +124,6 @@ class _TileIndex:
         return bool(covered.all())
 
 
-def _matrix(transform: Any) -> Array:
-    return np.reshape(tuple(transform), (3, 3))
-
-
 def _places(tiles: Sequence[Source]) -> list[Window]:
     """Where each tile lies on the first one's grid."""
     for tile in tiles:
@@ -138,11 +134,8 @@ def _places(tiles: Sequence[Source]) -> list[Window]:
             )
     first, places = tiles[0], []
     with_crs = next((tile for tile in tiles if tile.spec.crs), first)
-    to_pixels = np.linalg.inv(_matrix(first.spec.transform))
     for tile in tiles:
-        height, width = tile.spec.window.shape
-        corners = np.array([[0, width, 0], [0, 0, height], [1, 1, 1]])
-        shifts = (to_pixels @ _matrix(tile.spec.transform) @ corners - corners)[:2]
+        shifts = corner_shifts(first.spec, tile.spec)
         left, top = shifts[:, 0].round()
         other, problem = with_crs, crs_difference(with_crs.spec, tile.spec)
         if not problem and not np.ptp(shifts, axis=1).max() <= _TOLERANCE:
@@ -154,5 +147,5 @@ def _places(tiles: Sequence[Source]) -> list[Window]:
                 f"cannot mosaic {name_pair(other, tile)}: {problem}; "
                 "join them with `! merge` in place of --mosaic"
             )
-        places.append(Window(int(top), int(left), height, width))
+        places.append(Window(int(top), int(left), *tile.spec.window.shape))
     return places

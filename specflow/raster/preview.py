@@ -9,6 +9,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.raster.spec import RasterSpec
+from specflow.raster.tone import convert_colours
 from specflow.registry.discovery import registry
 from specflow.version import __version__
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from specflow.pipeline.stage import Stage
 
 _COLOURS = {"red": 640, "green": 550, "blue": 460}
-_RGB_TO_RGB = {"colorspace": "rgb", "outcolorspace": "rgb", "intent": 1}
 _ORIENTATION_TAG = 274
 _CREDITS = {"Author": "creator", "Copyright": "rights", "Description": "description"}
 
@@ -45,8 +45,6 @@ def preview_bands(spec: RasterSpec) -> list[int]:
 
 def is_srgb(spec: RasterSpec) -> bool:
     """Whether the stored values look right in a viewer that ignores profiles."""
-    import imagecodecs
-
     has_order = spec.band_names in (None, tuple(_COLOURS))
     is_picture = len(spec.bands) == 3 and has_order and spec.quantity in (None, "counts", "rgb")
     if not is_picture or spec.dtype != np.uint8 or spec.is_scaled:
@@ -54,10 +52,9 @@ def is_srgb(spec: RasterSpec) -> bool:
     if spec.icc_profile is None:
         return True
     probes = np.ascontiguousarray(30 + 39 * np.indices((6, 6, 6)).reshape(3, 36, 6).T, np.uint8)
-    cms: Any = imagecodecs
     try:
-        shown = cms.cms_transform(probes, spec.icc_profile, cms.cms_profile("srgb"), **_RGB_TO_RGB)
-    except cms.CmsError:
+        shown = convert_colours(probes, spec.icc_profile, "srgb")
+    except ValueError:
         return False
     return bool(np.abs(shown.astype(int) - probes).max() <= 3)
 
@@ -72,7 +69,7 @@ def for_screens(spec: RasterSpec) -> Stage:
 
 def preview_pixels(spec: RasterSpec, block: Array) -> Array:
     """8-bit sRGB (y, x, RGBA) from the stored values of `preview_bands`. Nodata is transparent."""
-    bands = tuple(spec.bands[index] for index in preview_bands(spec))
+    bands = spec.of_bands(preview_bands(spec)).bands
     # Three bands of many are measurements, though alone they might pass for a picture.
     measured = [band for band in spec.bands if band.name != "alpha"]
     is_part = len(bands) < len(measured) and spec.quantity in (None, "counts")

@@ -70,10 +70,7 @@ class ArraySource(Source):
         self.block_shape = getattr(array, "chunksize", (1, 1, 1))[1:]
 
     def read(self, window: Window) -> Array:
-        block = self.array[:, window.rows, window.columns]
-        if hasattr(block, "compute"):
-            block = block.compute(scheduler="synchronous")  # this is already a worker's thread
-        return np.asarray(block, self.spec.dtype)
+        return np.asarray(computed(self.array[:, window.rows, window.columns]), self.spec.dtype)
 
 
 class Reader(ABC):
@@ -109,5 +106,15 @@ def as_pixels(values: Any) -> Array:
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(np.result_type(values.dtype, np.float32)), np.nan)
     array = np.asarray(values)
-    stored_as = {"bool": np.uint8, "float16": np.float32}.get(array.dtype.name, array.dtype)
-    return array.astype(stored_as, copy=False)
+    return array.astype(pixel_type(array.dtype), copy=False)
+
+
+def pixel_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type that files can hold such values in."""
+    return np.dtype({"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype))
+
+
+def computed(block: Any) -> Array:
+    """A slice of a NumPy or Dask array, made on this thread, which is already a worker's."""
+    is_lazy = hasattr(block, "compute")
+    return np.asarray(block.compute(scheduler="synchronous") if is_lazy else block)

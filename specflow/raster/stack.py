@@ -90,13 +90,16 @@ def grid_difference(one: RasterSpec, other: RasterSpec) -> str | None:
     if difference := crs_difference(one, other):
         return difference
     if one.transform and other.transform:
-        between = np.linalg.solve(
-            *np.reshape([tuple(one.transform), tuple(other.transform)], (2, 3, 3))
-        )
-        corners = np.array([[0, one.width, 0], [0, 0, one.height], [1, 1, 1]])
-        if (shift := np.abs(between @ corners - corners).max()) > 0.01:
-            return f"their grids lie {shift:.3g} pixels apart"
+        shift = np.abs(corner_shifts(one, other)).max()
+        return f"their grids lie {shift:.3g} pixels apart" if shift > 0.01 else None
     return None
+
+
+def corner_shifts(grid: RasterSpec, spec: RasterSpec) -> Array:
+    """(2, 4): how far the column and row in `grid` of each of `spec`'s corners are from its own."""
+    assert grid.transform is not None
+    corners = spec.window.corners.T
+    return np.asarray(~grid.transform @ spec.transform @ tuple(corners) - corners)
 
 
 def _check_same_grid(verb: str, parts: Sequence[Source]) -> None:

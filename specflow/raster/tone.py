@@ -1,15 +1,37 @@
-"""What an ICC profile says of its values."""
+"""ICC profiles, read through Little CMS."""
 
 import functools
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from specflow.arrays import Array
 from specflow.raster.metadata import Tone
 
-_COLOUR_SPACES = {b"RGB ": "rgb", b"GRAY": "gray"}
+_PROBES: dict[bytes, Any] = {b"RGB ": [[0.5] * 3, *np.eye(3)], b"GRAY": [0.5]}
 _RELATIVE_COLORIMETRIC = 1
+
+
+def convert_colours(
+    codes: Array, profile: bytes, target: bytes | Literal["srgb", "xyz"], **options: Any
+) -> Array:
+    """Grey (y, x) or RGB (y, x, 3) in another profile. `ValueError` if `profile` is not for it."""
+    import imagecodecs
+
+    cms: Any = imagecodecs
+    try:
+        converted: Array = cms.cms_transform(
+            codes,
+            profile,
+            cms.cms_profile(target) if isinstance(target, str) else target,
+            colorspace="rgb" if codes.ndim == 3 else "gray",
+            outcolorspace="xyz" if target == "xyz" else "rgb",
+            intent=_RELATIVE_COLORIMETRIC,
+            **options,
+        )
+    except cms.CmsError as error:
+        raise ValueError(error) from error
+    return converted
 
 
 def profile_tone(profile: bytes) -> Tone | None:
@@ -30,21 +52,9 @@ def same_colours(one: bytes, other: bytes) -> bool:
 @functools.lru_cache(16)
 def _probes(profile: bytes) -> Array | None:
     """The XYZ of a mid grey, and then of any primaries."""
-    import imagecodecs
-
-    if (space := _COLOUR_SPACES.get(profile[16:20])) is None:
+    if (codes := _PROBES.get(profile[16:20])) is None:
         return None
-    cms: Any = imagecodecs
-    codes = np.array([[[0.5] * 3, *np.eye(3)] if space == "rgb" else [0.5]], np.float32)
     try:
-        xyz = cms.cms_transform(
-            codes,
-            profile,
-            cms.cms_profile("xyz"),
-            colorspace=space,
-            outcolorspace="xyz",
-            intent=_RELATIVE_COLORIMETRIC,
-        )
-    except cms.CmsError:
+        return convert_colours(np.array([codes], np.float32), profile, "xyz").reshape(-1, 3)
+    except ValueError:
         return None
-    return np.reshape(xyz, (-1, 3))

@@ -115,15 +115,7 @@ def write_samples(
     """
     target = as_path(path)
     check_table_target(target, overwrite=overwrite, inputs=samples.files)
-    x, y = (None, None) if samples.positions is None else samples.positions.T
-    known = {
-        "name": samples.names,
-        "group": samples.groups,
-        "x": x,
-        "y": y,
-        WEIGHT: samples.weights,
-    }
-    present = {heading: column for heading, column in known.items() if column is not None}
+    present = samples.identifiers
     columns = [] if samples.labels is None else [(field, samples.labels)]
     spectral = samples.target.wavelengths if samples.target else None
     if samples.targets is not None and samples.target and not spectral:

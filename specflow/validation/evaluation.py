@@ -151,9 +151,7 @@ class Evaluation(Scored):
     def write_predictions(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write a table of each sample's name, group, place, truth and prediction."""
         samples, scores = self.samples, self.scores
-        x, y = (None, None) if samples.positions is None else samples.positions.T
-        known = {"name": samples.names, "group": samples.groups, "x": x, "y": y}
-        columns = {heading: cells for heading, cells in known.items() if cells is not None}
+        columns = samples.identifiers
         if isinstance(scores, ClassScores):
             names = np.array([each.label for each in scores.classes])
             columns |= {"truth": names[scores.truth], "predicted": names[scores.predicted]}

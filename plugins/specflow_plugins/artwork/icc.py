@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 import specflow as sf
+from specflow.colour import D50
+from specflow.raster import convert_colours
 from specflow_plugins.artwork.spaces import Space, ToneCurve, adaptation_matrix
 
-CONNECTION_WHITE = (0.9642, 1.0, 0.8249)
-"""D50, as ICC.1 rounds it. Profiles give XYZ relative to this white."""
+CONNECTION_WHITE = D50.white
+"""Profiles give XYZ relative to this white."""
 
 _DATE = 2024, 1, 1, 0, 0, 0  # fixed, so that the same job writes the same bytes
-_RELATIVE_COLORIMETRIC = 1
 _NO_OPTIMIZATION = 0x100
 
 
@@ -64,28 +65,18 @@ def profile_of(space: Space) -> bytes:
 
 def profile_reader(profile: bytes) -> Callable[[sf.Array], sf.Array]:
     """A function from RGB (3, n), between 0 and 1, to the XYZ that `profile` gives it."""
-    import imagecodecs
-
     white = np.array(CONNECTION_WHITE)
     # Linear channels that are X, Y and Z over their white; in floats nothing is clipped.
     linear = _profile("XYZ", np.diag(white), white, ToneCurve(1.0))
-    transform: Any = imagecodecs.cms_transform
 
     def to_xyz(rgb: sf.Array) -> sf.Array:
-        ratios = transform(
-            np.ascontiguousarray(rgb.T[None], np.float32),
-            profile,
-            linear,
-            colorspace="rgb",
-            outcolorspace="rgb",
-            intent=_RELATIVE_COLORIMETRIC,
-            flags=_NO_OPTIMIZATION,
-        )
+        codes = np.ascontiguousarray(rgb.T[None], np.float32)
+        ratios = convert_colours(codes, profile, linear, flags=_NO_OPTIMIZATION)
         return np.ascontiguousarray(ratios[0].T * white[:, None], np.float32)
 
     try:
         to_xyz(np.zeros((3, 1)))
-    except imagecodecs.CmsError as error:
+    except ValueError as error:
         raise sf.InputError(
             f"render: the input's ICC profile is damaged or not for RGB ({error}); "
             "say what the space is with --input-space"

@@ -7,6 +7,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.spectra import RawSpectra, SpectraReader
+from specflow_plugins.formats.magic import first_bytes
 
 # The kind of data, the first wavelength, the step, the type of number and how many there are.
 _HEADER = struct.Struct("<186xB4xffB4xH278x")
@@ -14,7 +15,8 @@ _HEADER = struct.Struct("<186xB4xffB4xH278x")
 _REFERENCE = struct.Struct("<H16xH")
 _TYPES = {0: "<f4", 1: "<i4", 2: "<f8"}
 _REFLECTANCE = 1
-_FIRST_VERSION, _LATER_VERSIONS = b"ASD", [b"as%d" % version for version in range(2, 10)]
+_FIRST_VERSION = b"ASD"
+_VERSIONS = [_FIRST_VERSION, *(b"as%d" % version for version in range(2, 10))]
 
 
 class AsdReader(SpectraReader):
@@ -24,16 +26,13 @@ class AsdReader(SpectraReader):
 
     def accepts(self, path: Path) -> bool:
         # Older software numbers its files: leaf.000, leaf.001.
-        is_numbered = path.suffix[1:].isdecimal() and path.is_file()
-        if is_numbered:
-            with path.open("rb") as file:
-                return file.read(3) in (_FIRST_VERSION, *_LATER_VERSIONS)
+        if path.suffix[1:].isdecimal():
+            return first_bytes(path, 3) in _VERSIONS
         return path.suffix.lower() == ".asd"
 
     def read(self, path: Path, *, reflectance: bool) -> RawSpectra:
-        with path.open("rb") as file:
-            content = file.read(2**21)  # That is more than two spectra can fill.
-        if content[:3] not in (_FIRST_VERSION, *_LATER_VERSIONS):
+        content = first_bytes(path, 2**21)  # That is more than two spectra can fill.
+        if content[:3] not in _VERSIONS:
             raise sf.InputError(f"{path} is not in ASD's format; if it is text, call it .txt")
         try:
             kind, first, step, number, count = _HEADER.unpack_from(content)

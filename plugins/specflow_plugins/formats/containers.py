@@ -16,6 +16,7 @@ from specflow_plugins.formats import stored_arrays
 from specflow_plugins.formats.gdal import open_dataset
 from specflow_plugins.formats.gdal_reader import GdalReader
 from specflow_plugins.formats.hdf5 import hdf5_variables
+from specflow_plugins.formats.magic import first_bytes
 from specflow_plugins.formats.named_arrays import (
     ArrayOptions,
     as_bands,
@@ -47,7 +48,7 @@ class ContainerReader(sf.Reader):
     options = ArrayOptions
 
     def accepts(self, path: Path) -> bool:
-        return path.is_file() and path.suffix.lower() not in _RASTERS_IN_HDF5 and bool(_kind(path))
+        return path.suffix.lower() not in _RASTERS_IN_HDF5 and bool(_kind(path))
 
     def variables(self, path: Path) -> dict[str, str]:
         try:
@@ -260,8 +261,7 @@ def _short_name(name: str) -> str:
 
 
 def _kind(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return next(filter(file.read(16).startswith, _KINDS), b"")
+    return next(filter(first_bytes(path, 16).startswith, _KINDS), b"")
 
 
 def _suits_gdal(path: Path) -> bool:

@@ -7,6 +7,7 @@ import specflow as sf
 from specflow.tables import EnviHeader, read_envi_header
 from specflow_plugins.formats.envi_metadata import read_spec
 from specflow_plugins.formats.flat_file import FlatLayout
+from specflow_plugins.formats.magic import first_bytes
 from specflow_plugins.formats.recoded import with_sidecar_nodata
 
 
@@ -63,7 +64,4 @@ def header_beside(data: Path) -> Path | None:
 
 
 def is_envi_header(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return b"ENVI" in file.read(32).upper()
+    return b"ENVI" in first_bytes(path, 32).upper()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import specflow as sf
+from specflow_plugins.formats.magic import first_bytes
 
 _PCIDSK_BLOCK = 512
 _PCRASTER_HEADER = 256
@@ -75,9 +76,8 @@ def _ends_of_tiles(file: BinaryIO, header: bytes) -> Iterator[int]:
 
 def check_netcdf_length(path: Path) -> None:
     """Only the classic format needs this, since the HDF5 library checks a file's length itself."""
-    with path.open("rb") as file:
-        if file.read(4) not in (b"CDF\1", b"CDF\2"):
-            return
+    if first_bytes(path, 4) not in (b"CDF\1", b"CDF\2"):
+        return
     from scipy.io import netcdf_file
 
     try:

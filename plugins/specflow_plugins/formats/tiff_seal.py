@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from specflow_plugins.formats.magic import first_bytes
 from specflow_plugins.formats.tiff_tiles import crc32
 
 TILE_CHECKSUM = np.dtype([("offset", "<u8"), ("crc", "<u4")])
@@ -35,8 +36,7 @@ class Seal:
 
     @classmethod
     def of(cls, path: Path) -> "Seal | None":
-        with path.open("rb") as file:
-            line = _LINE.search(file.read(_LINE_WITHIN))
+        line = _LINE.search(first_bytes(path, _LINE_WITHIN))
         return cls(*(int(number, 16) for number in line.groups())) if line else None
 
     def line(self) -> bytes:
@@ -55,9 +55,8 @@ class Seal:
             return
         if (size := path.stat().st_size) < self.file_size:
             raise ValueError(f"it has {size:,} bytes of {self.file_size:,}; copy it again")
-        with path.open("rb") as file:
-            if head_crc(file.read(min(self.head_size, size)), pages) != self.head_crc:
-                raise ValueError(f"its tags fail their checksum; {_IF_EDITED}")
+        if head_crc(first_bytes(path, min(self.head_size, size)), pages) != self.head_crc:
+            raise ValueError(f"its tags fail their checksum; {_IF_EDITED}")
         offsets = np.concatenate([page.dataoffsets for page in pages])
         is_placed = offsets.min() >= self.head_size and len(np.unique(offsets)) == len(offsets)
         if not (is_placed and all(all(page.databytecounts) for page in pages)):

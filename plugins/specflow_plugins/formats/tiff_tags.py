@@ -14,6 +14,7 @@ import numpy as np
 
 import specflow as sf
 from specflow_plugins.formats.lengths import require_length
+from specflow_plugins.formats.magic import first_bytes
 from specflow_plugins.formats.tiff_blocks import block_shape, is_ordinary, open_tiff
 from specflow_plugins.formats.tiff_credits import read_credits
 from specflow_plugins.formats.tiff_seal import Seal
@@ -59,10 +60,7 @@ class TiffFacts(NamedTuple):
 
 
 def is_tiff(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(4) in _MAGIC
+    return first_bytes(path, 4) in _MAGIC
 
 
 def inspect_tiff(path: Path) -> TiffFacts:

@@ -12,6 +12,7 @@ import specflow as sf
 from specflow.tables import read_text
 from specflow_plugins.formats.block_check import EVERYWHERE, BlockCheck, Box, Placement
 from specflow_plugins.formats.lengths import check_netcdf_length, require_length
+from specflow_plugins.formats.magic import first_bytes
 
 _DEEPEST = 32
 _VARIABLE = re.compile(r'(?:NETCDF|HDF5):("[^"]+"|[^:]+):[^:"]+', re.IGNORECASE)
@@ -19,10 +20,7 @@ _SIDECARS = ".ovr", ".OVR", ".msk", ".MSK"
 
 
 def is_vrt(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return b"<VRTDataset" in file.read(1024)
+    return b"<VRTDataset" in first_bytes(path, 1024)
 
 
 def inspect_vrt(path: Path) -> tuple[tuple[Path, ...], BlockCheck]:

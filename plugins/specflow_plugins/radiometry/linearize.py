@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
+from specflow.raster import LINEAR_QUANTITIES
 from specflow.remote import as_path
 from specflow_plugins.radiometry import tone_curves
 from specflow_plugins.radiometry.coefficients import (
@@ -77,7 +78,7 @@ class Linearize(sf.Stage):
         if self.gamma is not None and self.curve is not None:
             raise sf.OptionError("linearize: --gamma and --curve are two curves; give one")
         is_straight = self.gamma is not None and np.all(per_band(self.gamma, spec, "--gamma") == 1)
-        if spec.quantity in ("linear", "radiance", "reflectance", "xyz") and not is_straight:
+        if spec.quantity in LINEAR_QUANTITIES and not is_straight:
             raise sf.InputError(
                 "linearize: the input is linear already, as camera raw and corrected values are; "
                 "drop the stage, or pass --quantity counts if it is not"

@@ -13,7 +13,7 @@ import specflow as sf
 from specflow.charts import ChartOptions
 from specflow.colour import Lights
 from specflow.commands import OpenOptions, StageOptions
-from specflow.options import Numbers, Wavelengths, as_items
+from specflow.options import Numbers, Wavelengths, as_items, flag
 from specflow.raster import bands_named
 from specflow.sampling import SampleOptions, is_table
 from specflow.spectra import SpectraOptions
@@ -163,7 +163,7 @@ class Sensitivity(sf.Plotting, ChartOptions, SpectraOptions, OpenOptions, StageO
         for name in given:
             if method not in _ONLY_FOR[name]:
                 methods = " or ".join(_ONLY_FOR[name])
-                raise sf.OptionError(f"--{name.replace('_', '-')} is for --method {methods}")
+                raise sf.OptionError(f"{flag(name)} is for --method {methods}")
         if self.peak_prior and self._criterion(method) != "bic":
             raise sf.OptionError("--peak-prior is for --criterion bic")
         if self.sensor:

@@ -7,10 +7,10 @@ import numpy as np
 
 import specflow as sf
 from specflow.options import suggest
+from specflow.raster import convert_colours
 
 # 8-bit values fall on whole steps, and there are enough for the steep foot of a tone curve.
 _STEPS = np.linspace(0, 1, 255 * 16 + 1)
-_RELATIVE_COLORIMETRIC = 1
 
 
 def ramp(palette: Sequence[str] | None, *, encode: bool = False) -> sf.Array:
@@ -54,20 +54,10 @@ def _colormap(palette: Sequence[str]) -> Any:
 
 def of_grey_profile(profile: bytes) -> sf.Array:
     """(3, steps) from black to white in a grey picture that has this ICC profile."""
-    import imagecodecs
-
-    cms: Any = imagecodecs
+    greys = np.rint(65535 * _STEPS[None]).astype(np.uint16)
     try:
-        colours = cms.cms_transform(
-            np.rint(65535 * _STEPS[None]).astype(np.uint16),
-            profile,
-            cms.cms_profile("srgb"),
-            colorspace="gray",
-            outcolorspace="rgb",
-            outdtype=np.uint8,
-            intent=_RELATIVE_COLORIMETRIC,
-        )
-    except cms.CmsError as error:
+        colours = convert_colours(greys, profile, "srgb", outdtype=np.uint8)
+    except ValueError as error:
         raise sf.InputError(
             f"display: the ICC profile is damaged or not for these bands ({error}); give --range"
         ) from error
