@@ -67,7 +67,7 @@ def test_the_places_that_an_earlier_model_saw_are_not_scored(cli, rng, stored):
     labels, rows = rng.integers(1, 3, (1, 12, 12), np.uint8), np.arange(12)[:, None]
     write_tiff("first.tif", labels * (rows < 4), nodata=0)
     write_tiff("second.tif", labels * (rows >= 8), nodata=0)
-    write_tiff("test.tif", labels * (rows < 7), nodata=0)
+    write_tiff("test.tif", labels * (rows < 8) * (rows != 4), nodata=0)
     cli("train kda in.tif --labels first.tif --block-size 1 --kernel linear -o k.npz")
     image, chain = "in.tif", "! predict --model k.npz"
     if stored:
