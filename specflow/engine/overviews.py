@@ -39,14 +39,15 @@ def overview_block(sink: Sink, folder: Path, chunk: Chunk, parents: Parents) -> 
     if spec.classes or spec.quantity == "class":
         return below[:, :bottom:2, :right:2]  # a mean of labels would invent classes
     result = np.empty((len(below), *sink.window(chunk).shape), spec.dtype)
-    nodata = np.nan if spec.nodata is None else float(spec.nodata)
-    _halve(below, bottom, right, nodata, spec.dtype.kind != "f", result)
+    markers = np.array([spec.nodata, spec.saturation_code], float)  # None becomes NaN
+    _halve(below, bottom, right, markers, spec.dtype.kind != "f", result)
     return result
 
 
 @compiled
-def _halve(below: Array, bottom: int, right: int, nodata: float, whole: bool, out: Array) -> None:
+def _halve(below: Array, bottom: int, right: int, markers: Array, whole: bool, out: Array) -> None:
     """The mean of the valid cells in each 2 x 2. Without branches, so that it vectorises."""
+    nodata, saturated = markers
     for band in range(out.shape[0]):
         if right % 2:
             below[band, :, right] = below[band, :, right - 1]
@@ -57,7 +58,7 @@ def _halve(below: Array, bottom: int, right: int, nodata: float, whole: bool, ou
                 total, count, last = 0.0, 0.0, np.float64(upper[2 * x])
                 for cell in (upper[2 * x], upper[2 * x + 1], lower[2 * x], lower[2 * x + 1]):
                     value = np.float64(cell)
-                    is_valid = (value == value) & (value != nodata)
+                    is_valid = (value == value) & (value != nodata) & (value != saturated)
                     total += value if is_valid else 0.0
                     count += 1.0 if is_valid else 0.0
                     last = value if is_valid else last

@@ -89,7 +89,8 @@ def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
             scale=options.spectra_scale,
             is_reference=path.resolve() in reference,
         )
-        for path in map(Path, map(str, scenes.inputs))
+        for path in scenes.inputs
+        if isinstance(path, Path)
     ]
     sheets = [_in_order_of(sheets[0], sheet) for sheet in sheets]
     first = sheets[0]

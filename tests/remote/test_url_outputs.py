@@ -116,6 +116,7 @@ def test_a_batch_and_a_table_go_to_a_bucket(cli, image, bucket):
         cli(f"run {at}rows.csv -o {at}sums.csv ! calc --expression nir+red")
     bucket.download("there")
     assert Path("there/sums.csv").read_text() == Path("sums.csv").read_text()
+    assert sf.sample("s3://bucket/rows.csv", field="name").labels.tolist() == ["oak", "fir"]
 
 
 def test_outputs_that_cannot_go_to_a_url(cli, image, bucket, web):

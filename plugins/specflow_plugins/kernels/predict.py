@@ -42,7 +42,6 @@ class Predict(sf.Stage):
         unused = tuple(sorted(set(range(len(spec.bands))) - set(order)))
         picks_bands = order != list(range(len(spec.bands)))
         used = spec.of_bands(order)
-        can_be_missing = spec.nodata is not None or spec.dtype.kind == "f"
         class_values = np.array([each.value for each in model.output.classes], output.dtype)
 
         network = model.model if isinstance(model.model, NeighbourhoodModel) else None
@@ -67,7 +66,7 @@ class Predict(sf.Stage):
             if picks_bands:
                 pixels = pixels[order]
             valid: Any = np.ones(window.pixels, bool)
-            if can_be_missing:
+            if spec.may_have_gaps:
                 valid = ~(spec.missing(pixels) | np.isinf(pixels)).any(axis=0)
             glints = spec.saturated_pixels(pixels, ~valid) if output.marks_saturation else None
             if spec.is_scaled or network:

@@ -110,6 +110,17 @@ def test_overviews_of_values_are_means_of_the_valid_cells(tmp_path, rng):
         np.testing.assert_allclose(half.read(), expected.filled(np.nan), rtol=1e-6)
 
 
+def test_overviews_of_integers_leave_out_the_code_for_saturation(tmp_path):
+    counts = np.full((1, 300, 300), 1000, np.uint16)
+    counts[0, 10, 10] = counts[0, 20:22, 20:22] = 4095
+    radiance = sf.from_array(counts, white_level=4095).pipe("radiance", gain=0.5)
+    radiance.write(tmp_path / "out.tif", dtype="uint16", scale=0.5, overviews=True, chunk=64)
+    expected = np.full((150, 150), 1000)
+    expected[10, 10] = sf.open(tmp_path / "out.tif").spec.saturation_code
+    with rasterio.open(tmp_path / "out.tif", overview_level=0) as half:
+        np.testing.assert_array_equal(half.read(1), expected)
+
+
 def test_replacing_an_output_removes_its_stale_sidecar(scene, class_map, tmp_path):
     class_map.write(tmp_path / "out.tif")
     scene.write(tmp_path / "out.tif", overwrite=True)
