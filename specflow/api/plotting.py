@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from specflow.raster.preview import preview_bands, preview_pixels
+from specflow.raster.preview import from_upright, preview_bands, preview_pixels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +19,6 @@ _MOST_IN_LEGEND = 30
 
 
 def plot(raster: Raster, axes: Axes | None) -> Axes:
-    from affine import Affine
     from matplotlib import pyplot
     from matplotlib.patches import Patch
     from matplotlib.transforms import Affine2D
@@ -41,10 +40,10 @@ def plot(raster: Raster, axes: Axes | None) -> Axes:
         patches = [Patch(color=tuple(np.divide(each.colour, 255))) for each in spec.classes]
         labels = [each.label.replace("$", r"\$") for each in spec.classes]
         axes.legend(patches, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    to_map = spec.transform or Affine.identity()
+    to_map = spec.transform or ~from_upright(spec)
     image.set_transform(Affine2D(np.reshape(tuple(to_map), (3, 3))) + axes.transData)
     x, y = to_map @ tuple(spec.window.corners.T)
-    is_upward = bool(spec.crs) or to_map.determinant < 0
+    is_upward = bool(spec.crs) or bool(spec.transform and to_map.determinant < 0)
     axes.set(xlim=(x.min(), x.max()), ylim=sorted([y.min(), y.max()], reverse=not is_upward))
     axes.locator_params(nbins=4)  # map coordinates are long
     axes.ticklabel_format(style="plain", useOffset=False)

@@ -7,7 +7,7 @@ from specflow.engine.settings import Resources
 from specflow.engine.writer import Chunk, Piece, Placed, pyramid_levels
 from specflow.engine.writing import WriteOptions
 from specflow.threads import parallel_map
-from specflow.whole_files import check_target, saving
+from specflow.whole_files import check_target, ends_of, saving
 from specflow.work_shares import progress_share
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "RunResult",
     "WriteOptions",
     "check_target",
+    "ends_of",
     "for_each_window",
     "parallel_map",
     "plan_chunks",

@@ -18,6 +18,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError, SpecflowError, UsageError, plugin_errors
 from specflow.identity import file_stamp, files_in, job_digest, objects_in
 from specflow.pipeline.deferred import Deferred
+from specflow.pipeline.glints import marks_glints, with_glints
 from specflow.pipeline.inputs import AlignedInput
 from specflow.pipeline.records import record_of
 from specflow.pipeline.saved_passes import check_save, load_pass
@@ -104,6 +105,8 @@ class PlannedStage:
                 result = step.apply(self.prepare_input(block), covered, *others)
             values, flags = result if isinstance(result, Flagged) else (result, {})
             values = _as_declared(values, step.spec, covered)
+        if step.keeps_glints:
+            values = with_glints(block, self.given, values, step.spec)
         if step.if_empty:
             add_tallies(tallies, count_emptiness(values, step.spec, step.if_empty))
         if flags and (own := share()).window.pixels:
@@ -226,6 +229,8 @@ class Recipe:
     ) -> Recipe:
         if (given := self.spec).saw_labels:
             step = dataclasses.replace(step, spec=_inheriting_labels(given, step.spec))
+        if step.keeps_glints and marks_glints(given, step.spec):
+            step = dataclasses.replace(step, spec=step.spec.replace(marks_saturation=True))
         earlier = sum(planned.stage.name == stage.name for planned in self.stages)
         label = f"{stage.name} ({earlier + 1})" if earlier else stage.name
         wanted = (x if isinstance(x, StageInput) else StageInput(x) for x in step.inputs)

@@ -118,6 +118,11 @@ class Step:
 
     A mask is asked for all the same where it kept pixels out of a mean or a local statistic.
     """
+    keeps_glints: bool = False
+    """Each cell is made from the same cell of the input, and stays clipped if that was.
+
+    The core marks it as `SATURATED`, or in a picture with a tone curve holds it at white.
+    """
     if_empty: str | None = None
     """Why the stage may give no valid pixel at all. With it, writing such a result is an error."""
     unused_bands: tuple[int, ...] = ()

@@ -19,7 +19,7 @@ from specflow.raster.metadata import (
 )
 from specflow.raster.overlaps import Overlap, extent_in
 from specflow.raster.placement import Placement
-from specflow.raster.preview import for_screens, is_srgb, preview_bands, preview_png
+from specflow.raster.preview import for_screens, from_upright, is_srgb, preview_bands, preview_png
 from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.stack import StackSource, crs_difference, grid_difference
 from specflow.raster.tone import convert_colours
@@ -54,6 +54,7 @@ __all__ = [
     "crs_difference",
     "extent_in",
     "for_screens",
+    "from_upright",
     "grid_difference",
     "is_srgb",
     "parse_crs",

@@ -14,11 +14,33 @@ from specflow.registry.discovery import registry
 from specflow.version import __version__
 
 if TYPE_CHECKING:
+    from affine import Affine
+
     from specflow.pipeline.stage import Stage
 
 _COLOURS = {"red": 640, "green": 550, "blue": 460}
 _ORIENTATION_TAG = 274
 _CREDITS = {"Author": "creator", "Copyright": "rights", "Description": "description"}
+# Whether rows and columns swap, and whether the stored rows and the stored columns run backwards.
+_TURNS = {
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, True, False),
+    7: (True, True, True),
+    8: (True, False, True),
+}
+
+
+def from_upright(spec: RasterSpec) -> Affine:
+    """From (column, row) in a picture as it is shown to the stored one."""
+    from affine import Affine
+
+    swaps, rows_back, columns_back = _TURNS.get(spec.orientation, (False, False, False))
+    down, across = -1 if rows_back else 1, -1 if columns_back else 1
+    flip = Affine(across, 0, spec.width * columns_back, 0, down, spec.height * rows_back)
+    return flip @ Affine.permutation() if swaps else flip
 
 
 def preview_bands(spec: RasterSpec) -> list[int]:

@@ -6,7 +6,7 @@ window by window, so that its pixels depend on the chunks.
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -57,11 +57,14 @@ class Resampler:
         needed = self.placement.behind(window, margin).intersect(self.extent)
         return needed if needed.pixels else Window(0, 0, 0, 0)
 
-    def apply(self, block: Array, window: Window, fill: float = math.nan) -> Array:
+    def apply(
+        self, block: Array, window: Window, fill: float = math.nan, level: Any = None
+    ) -> Array:
         """`window` of the output, from a `block` that covers `needs(window)`.
 
         All methods but nearest take floats. A pixel is missing where the one under its centre is,
-        and missing neighbours are left out.
+        and missing neighbours are left out. It keeps that one's value if that is at or above the
+        saturation `level`, so that a glint stays known.
         """
         result = np.full((len(block), *window.shape), fill, block.dtype)
         if not (covered := self.needs(window)).pixels:
@@ -76,6 +79,10 @@ class Resampler:
             self._shift(block, corner, window, offset, result)
         else:
             self._sample(block, corner, self.placement.centres(window), self.method, result)
+        if level is not None and self.method != "nearest" and (block >= level).any():
+            nearest = np.full_like(result, np.nan)
+            self._sample(block, corner, self.placement.centres(window), "nearest", nearest)
+            np.copyto(result, nearest, where=nearest >= level)
         return result
 
     def _shift(

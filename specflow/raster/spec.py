@@ -155,6 +155,16 @@ class RasterSpec(Signature):
         return self.nodata is not None or self.dtype.kind == "f" or self.marks_saturation
 
     @property
+    def glint_level(self) -> float | None:
+        """Where the sensor clipped. Not the top of 8 bits: a stretch puts sound ground there."""
+        return self.white_level if self.largest_code == 255 else self.saturation_level
+
+    @property
+    def held_level(self) -> float | None:
+        """The `glint_level`, below which a blend may not pull a cell. A picture's white blends."""
+        return None if self.tone == "encoded" else self.glint_level
+
+    @property
     def float_dtype(self) -> np.dtype[Any]:
         """The smallest float that holds every stored value exactly."""
         return np.result_type(self.dtype, np.float32)

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from PIL import Image, ImageOps
 from scipy import ndimage
 
 import specflow as sf
+from specflow.raster.source import ArraySource
 from support import CRS, TRANSFORM
 
 PIXELS = np.random.default_rng(0).integers(1, 4000, (3, 37, 45), np.uint16)
@@ -87,3 +89,17 @@ def test_a_plot_is_in_map_coordinates():
 
 def test_reordered_bands_keep_their_own_names():
     assert scene().map(lambda block: block[::-1]).spec.band_names == ("nir", "green", "red")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_plot_and_a_new_width_are_of_the_picture_as_it_is_shown(orientation):
+    pixels = np.arange(24, dtype=np.uint8).reshape(4, 6)
+    spec = sf.from_array(pixels).spec.replace(orientation=orientation)
+    raster, picture = sf.Raster(ArraySource(pixels[None], spec)), Image.fromarray(pixels)
+    picture.getexif()[274] = orientation
+    shown = np.asarray(ImageOps.exif_transpose(picture))
+    axes = raster.plot(Figure().subplots())
+    x, y = (axes.images[0].get_transform() - axes.transData).transform((1.5, 0.5))
+    assert shown[int(y), int(x)] == pixels[0, 1]
+    assert axes.get_ylim() == (len(shown), 0)
+    assert raster.pipe("resize", width=2 * shown.shape[1]).spec.shape == (1, 8, 12)

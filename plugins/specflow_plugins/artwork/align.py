@@ -2,7 +2,6 @@
 
 from functools import reduce
 from itertools import accumulate
-from pathlib import Path
 
 import numpy as np
 
@@ -49,7 +48,8 @@ class Align(sf.Stage):
             covered, moved = reads(window), []
             for bands, resampler in zip(np.split(block, splits), resamplers, strict=True):
                 inner = resampler.needs(window).within(covered)
-                moved.append(resampler.apply(bands[:, inner.rows, inner.columns], window))
+                part = bands[:, inner.rows, inner.columns]
+                moved.append(resampler.apply(part, window, level=spec.held_level))
             return np.concatenate(moved)
 
         if placements[0].shift != (0, 0):  # the pixels that these describe have moved
@@ -70,13 +70,12 @@ class Align(sf.Stage):
     def _check_order(self, spec: sf.RasterSpec, expected: tuple[Exposure, ...]) -> None:
         """Other shots may use the transform, but the registered files must keep their places."""
         names = [each.name for each in self.transform.exposures]
-        paths = [Path(path).absolute().as_posix() for path in spec.paths]
-        given = [name for path in paths for name in set(names) if path.endswith(f"/{name}")]
+        given = list(filter(None, map(self.transform.name_of, spec.paths)))
         remaining = iter(each.name for each in expected)
         if not all(name in remaining for name in given):
             raise sf.InputError(
-                f"align: the input is {' '.join(given)}, so the wrong image would be moved; give "
-                f"{' '.join(names)} in that order, with --stack"
+                f"align: the input is what `register` had as {' '.join(given)}, so the wrong image "
+                f"would be moved; give {' '.join(names)} in that order, with --stack"
             )
 
     def _exposures(self, spec: sf.RasterSpec) -> tuple[Exposure, ...]:

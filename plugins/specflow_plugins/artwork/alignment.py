@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, ValidationError
 
 import specflow as sf
-from specflow.engine import saving
+from specflow.engine import ends_of, saving
 from specflow.options import locate
 from specflow.tables import read_text
 
@@ -41,6 +42,12 @@ class Exposure(sf.Frozen):
     tiles: int = 0
     """None were matched if the matrix is from tie points alone."""
     place: Place = Place()
+    content: str | None = None
+    """A hash by which its file is known under another name."""
+
+
+def content_of(path: str) -> str | None:
+    return sha256(ends_of(Path(path))).hexdigest()[:16] if Path(path).is_file() else None
 
 
 class _File(sf.Frozen):
@@ -73,6 +80,13 @@ class Alignment:
 
     def figures(self) -> dict[str, Any]:
         return {"exposures": [each.model_dump() | self.motion(each) for each in self.exposures]}
+
+    def name_of(self, path: str) -> str | None:
+        """The exposure that a file is, by its content or else by its name."""
+        content, place = content_of(path), Path(path).absolute().as_posix()
+        same = [each.name for each in self.exposures if content and each.content == content]
+        named = (each.name for each in self.exposures if place.endswith(f"/{each.name}"))
+        return same[0] if len(same) == 1 else next(named, None)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> "Alignment":
         """Write the JSON file that `align --transform` reads."""

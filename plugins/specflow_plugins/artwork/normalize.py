@@ -59,10 +59,10 @@ class Normalize(RegionOptions, sf.Stage):
             )
         output = spec.derive(quantity="xyz" if spec.quantity == "xyz" else "reflectance")
         if regions:
-            return sf.Step(output, self._first_pass(spec, regions))
+            return sf.Step(output, self._first_pass(spec, regions), keeps_glints=True)
         if len(self.levels) != count or min(self.levels) <= 0:
             raise sf.OptionError(f"normalize: --levels takes {count} positive numbers, one a band")
-        return sf.Step(output, self._scaling(spec, np.array(self.levels)))
+        return sf.Step(output, self._scaling(spec, np.array(self.levels)), keeps_glints=True)
 
     def _scaling(
         self, spec: sf.RasterSpec, levels: sf.Array

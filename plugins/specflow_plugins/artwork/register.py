@@ -11,7 +11,7 @@ from specflow.commands import StageOptions
 from specflow.engine import check_target
 from specflow.tables import read_table
 from specflow_plugins.artwork.adjustment import Motion
-from specflow_plugins.artwork.alignment import Alignment, Exposure, Place
+from specflow_plugins.artwork.alignment import Alignment, Exposure, Place, content_of
 from specflow_plugins.artwork.matrices import between_centres, moved, scale_of
 from specflow_plugins.artwork.motion import SMALLEST_SIDE, Fit, find_motion, refine_motion
 from specflow_plugins.artwork.ties import similarity_through
@@ -143,4 +143,5 @@ def _described(image: sf.Raster, name: str) -> Exposure:
         resolution=spec.resolution,
         orientation=spec.orientation,
     )
-    return Exposure(name=name, bands=len(spec.bands), size=(spec.width, spec.height), place=place)
+    size, content = (spec.width, spec.height), next(map(content_of, spec.paths), None)
+    return Exposure(name=name, bands=len(spec.bands), size=size, place=place, content=content)

@@ -88,7 +88,14 @@ class Balance(sf.SceneStage):
         shares_level = len(specs) == 1 or not common.crs or common.quantity == "reflectance"
         neutral = shares_level or reference is not None
         return [
-            sf.Step(output, fit, scratch=output.pixel_bytes, stored=True, neutral=neutral)
+            sf.Step(
+                output,
+                fit,
+                scratch=output.pixel_bytes,
+                stored=True,
+                neutral=neutral,
+                keeps_glints=True,
+            )
             for output in map(self._output, specs)
         ]
 

@@ -53,7 +53,7 @@ class PlacedScene:
             if is_on_grid and chunk.window.shape == piece.shape:
                 yield np.ascontiguousarray(values)
             else:
-                yield self.resampler.apply(values, piece)
+                yield self.resampler.apply(values, piece, level=self.recipe.spec.held_level)
 
     def weights(self, window: sf.Window) -> sf.Array:
         """The distance of each pixel from the scene's edge, in pixels of the image."""

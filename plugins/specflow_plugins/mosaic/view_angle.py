@@ -79,7 +79,8 @@ class ViewAngle(SunStage, sf.SceneStage):
 
         fit = gain_pass(scenes, grid, orders, measure)
         return [
-            sf.Step(out, fit, scratch=out.pixel_bytes, stored=True) for out in map(rescaled, specs)
+            sf.Step(out, fit, scratch=out.pixel_bytes, stored=True, keeps_glints=True)
+            for out in map(rescaled, specs)
         ]
 
     def _check_rasters(self) -> None:

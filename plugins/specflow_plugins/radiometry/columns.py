@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 import specflow as sf
-from specflow_plugins.radiometry.correction import Correction, first_pass_step, glint_level
+from specflow_plugins.radiometry.correction import Correction, first_pass_step
 from specflow_plugins.radiometry.references import require_detectors
 
 _CLIP_SIGMAS = 4
@@ -59,10 +59,10 @@ def column_step(
         columns = _statistics(np.concatenate([sums[left] for left in sorted(sums)], axis=2))
         with np.errstate(divide="ignore", invalid="ignore"):
             dark, gain = terms(columns)
-        return Correction(spec, dark[:, None], gain[:, None], saturation=glint_level(spec))
+        return Correction(spec, dark[:, None], gain[:, None], saturation=spec.glint_level)
 
     first_pass = ColumnPass(measure, combine, finish, per_capture=True, per_column=True)
-    return first_pass_step(spec.derive(), first_pass, glint_level(spec))
+    return first_pass_step(spec.derive(), first_pass, spec.glint_level)
 
 
 def minus(sums: _Sums, amounts: sf.Array) -> _Sums:

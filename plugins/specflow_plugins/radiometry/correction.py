@@ -42,11 +42,6 @@ def require_uncorrected(spec: sf.RasterSpec, stage: str, *corrected: str) -> Non
     spec.require_linear(stage)
 
 
-def glint_level(spec: sf.RasterSpec) -> float | None:
-    """Where the sensor clipped. Not the top of 8 bits: a stretch puts sound ground there."""
-    return spec.white_level if spec.largest_code == 255 else spec.saturation_level
-
-
 def first_pass_step(
     output: sf.RasterSpec, first_pass: sf.FirstPass[Any], saturation: float | None
 ) -> sf.Step:

@@ -14,7 +14,6 @@ from specflow_plugins.radiometry.correction import (
     Correction,
     by_band,
     first_pass_step,
-    glint_level,
 )
 
 _MOST_KEPT = 2**21
@@ -137,7 +136,7 @@ class DarkObject(sf.Stage):
             return _subtraction(spec, haze).step(spec.derive())
         if spec.live:
             raise sf.OptionError("dark-object cannot look ahead in a live stream; give --haze")
-        return first_pass_step(spec.derive(), self._first_pass(spec), glint_level(spec))
+        return first_pass_step(spec.derive(), self._first_pass(spec), spec.glint_level)
 
     def _first_pass(self, spec: sf.RasterSpec) -> _HazePass:
         # The first pass has blocks of a multiple of 16 pixels, so no square lies across two.
@@ -183,7 +182,7 @@ class DarkObject(sf.Stage):
 
 
 def _subtraction(spec: sf.RasterSpec, haze: sf.Array) -> Correction:
-    return Correction(spec, haze, by_band(1), saturation=glint_level(spec))
+    return Correction(spec, haze, by_band(1), saturation=spec.glint_level)
 
 
 def _means_and_deviations(values: sf.Array, side: int) -> tuple[sf.Array, sf.Array]:

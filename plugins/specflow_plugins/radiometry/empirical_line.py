@@ -13,7 +13,6 @@ from specflow_plugins.radiometry.correction import (
     Correction,
     by_band,
     first_pass_step,
-    glint_level,
     require_uncorrected,
 )
 from specflow_plugins.radiometry.panels import Reflectance, as_fractions, seen_by
@@ -81,7 +80,7 @@ class EmpiricalLine(sf.Stage):
         if self.field and not self.targets:
             raise sf.OptionError("empirical-line: --field is a field of --targets")
         output = spec.derive(quantity="reflectance")
-        clips_at = self.saturation or glint_level(spec)
+        clips_at = self.saturation or spec.glint_level
         if self.measured:
             values = self.measured.rows(spec, "--measured")
             return _fit(spec, values, self._known(spec, len(values)), clips_at).step(output)

@@ -97,7 +97,8 @@ class Linearize(sf.Stage):
         output = spec.derive(quantity="linear", white_level=top)
         is_known = self.white or spec.white_level or isinstance(self.curve, BandTable)
         apply = convert if is_known else _with_white_checked(convert, spec)
-        return sf.Step(output, apply, scratch=32 + len(spec.bands), stored=True)
+        scratch = 32 + len(spec.bands)
+        return sf.Step(output, apply, scratch=scratch, stored=True, keeps_glints=top is None)
 
     def _from_black_to_white(self, spec: sf.RasterSpec, white: float) -> list[Curve]:
         blacks = per_band(self.black, spec, "--black").ravel().tolist()

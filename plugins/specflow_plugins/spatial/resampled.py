@@ -1,5 +1,7 @@
 """The step that `warp`, `resize` and `rotate` share, which keeps the type of the pixels."""
 
+from typing import Any
+
 import numpy as np
 
 import specflow as sf
@@ -42,9 +44,12 @@ def resampled(
 
     # Scales and offsets are linear, so the stored values can be blended as they are.
     unscaled = spec.replace(bands=spec.signature.bands)
+    level: Any = spec.held_level
+    if level and spec.is_scaled:
+        level = np.reshape([(level - band.offset) / band.scale for band in spec.bands], (-1, 1, 1))
 
     def blend(block: sf.Array, window: sf.Window) -> sf.Array:
-        return _as_stored(resampler.apply(unscaled.decode(block), window), output)
+        return _as_stored(resampler.apply(unscaled.decode(block), window, level=level), output)
 
     copies = resampler.method == "nearest"
     return sf.Step(

@@ -15,7 +15,9 @@ class Resize(sf.Stage):
     scale: float | None = sf.option(
         None, "The factor for both sides: 0.5 halves them.", gt=0, le=1e6
     )
-    width: int | None = sf.option(None, "Or the new width. Alone, it keeps the proportions.", ge=1)
+    width: int | None = sf.option(
+        None, "Or the new width, as shown. Alone, it keeps the proportions.", ge=1
+    )
     height: int | None = sf.option(None, "The new height, likewise.", ge=1)
     resampling: Resampling | None = sf.option(
         None,
@@ -27,9 +29,11 @@ class Resize(sf.Stage):
 
         if bool(self.scale) == bool(self.width or self.height):
             raise sf.OptionError("resize: give --scale, or else --width, --height or both")
-        scale = self.scale or (self.width or 0) / spec.width or (self.height or 0) / spec.height
-        width = self.width or max(round(spec.width * scale), 1)
-        height = self.height or max(round(spec.height * scale), 1)
+        is_shown_turned = spec.orientation > 4
+        width, height = (self.height, self.width) if is_shown_turned else (self.width, self.height)
+        scale = self.scale or (width or 0) / spec.width or (height or 0) / spec.height
+        width = width or max(round(spec.width * scale), 1)
+        height = height or max(round(spec.height * scale), 1)
         to_input = Affine.scale(spec.width / width, spec.height / height)
         output = regridded(spec, (height, width), to_input)
         method = method_for(spec, self.resampling, "average")

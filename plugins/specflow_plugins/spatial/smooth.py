@@ -11,7 +11,8 @@ _SIGMAS = 4
 class Smooth(sf.Stage):
     """Lower the noise of every band, with a Gaussian or with the mean of a square.
 
-    Nodata, and what lies past the image's edge, has no weight. Nodata stays nodata.
+    Nodata, and what lies past the image's edge, has no weight. Nodata stays nodata, and a
+    saturated cell saturated.
     """
 
     name = "smooth"
@@ -28,7 +29,7 @@ class Smooth(sf.Stage):
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         spec.require_values(self.name)
-        output = spec.decoded()
+        output, level = spec.decoded(), spec.held_level
         radius = self.radius or (int(_SIGMAS * self.sigma + 0.5) if self.sigma else 1)
         distances = np.arange(-radius, radius + 1) / (self.sigma or np.inf)
         weights = np.exp(-(distances**2) / 2).astype(output.dtype)
@@ -37,6 +38,8 @@ class Smooth(sf.Stage):
             result = np.empty_like(block)
             for plane, smoothed in zip(block, result, strict=True):
                 local_moment(plane, weights, False, smoothed)
+            if level and (clipped := block >= level).any():
+                np.copyto(result, block, where=clipped)
             return result
 
         return sf.Step(output, apply, halo=radius)

@@ -69,7 +69,7 @@ function drawScaleBar() {
   const length = 120 / view.zoom * (page.metres || 1), power = 10 ** Math.floor(Math.log10(length));
   const round = power * [5, 2, 1].find((step) => step * power <= length);
   const [unit, name] = !page.metres ? [1, "px"] : round >= 1e3 ? [1e3, "km"] : round >= 1 ? [1, "m"] : [1e-3, "mm"];
-  $("#scale").style.width = `${120 * round / length}px`;
+  $("#scale").style.setProperty("--bar", `${120 * round / length}px`);
   $("#scale").textContent = `${rounded(round / unit)} ${name}`;
 }
 

@@ -177,7 +177,8 @@ def test_align_refuses_the_registered_files_in_another_order(cli, tmp_path, rng,
     first, second = names
     align = "! align --transform slip.json"
     cli(f"register {first} {second} -o slip.json")
-    for wrong in (f"{second} {first} --stack", first):
+    (tmp_path / "renamed.tif").write_bytes((tmp_path / first).read_bytes())
+    for wrong in (f"{second} {first} --stack", first, "renamed.tif"):
         assert f"{first} {second}" in cli(f"run {wrong} -o o.tif {align}", status=2).err
     cli(f"run {first} {second} --stack -o o.tif {align}")
     aligned = sf.open("o.tif").read()[:, 8:-8, 8:-8]
