@@ -31,7 +31,7 @@ class FlatLayout:
         else:
             block = np.empty((bands, *window.shape), self.dtype)
             if self.interleave == "bip":
-                self._read_pixels(file, window, block)
+                self.read_pixels(file, window, block)
             else:
                 for band, runs in enumerate(block):
                     start = (band * height + window.top) * width + window.left
@@ -40,8 +40,8 @@ class FlatLayout:
             return block
         return block.byteswap(inplace=True).view(self.dtype.newbyteorder("="))
 
-    def _read_pixels(self, file: FileIO, window: sf.Window, block: sf.Array) -> None:
-        """BIP, a few lines at a time, so that they are transposed within the processor's cache."""
+    def read_pixels(self, file: FileIO, window: sf.Window, block: sf.Array) -> None:
+        """BIP into `block`, a few lines at a time, to transpose them in the processor's cache."""
         bands, _, width = self.shape
         lines = max(1, _CACHED_BYTES // block[:, 0].nbytes)
         for part in window.split((lines, window.width)):

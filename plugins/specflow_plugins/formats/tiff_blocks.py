@@ -151,9 +151,8 @@ class TiffSource(sf.FileSource):
                 if not page.databytecounts[index]:
                     target[...] = self.sparse
                 elif is_raw:
-                    target[...] = self._layout(page, (samples, height, width), index).read(
-                        handle.file, wanted
-                    )
+                    layout = self._layout(page, (samples, height, width), index)
+                    layout.read_pixels(handle.file, wanted, target)
                 else:
                     _transpose(handle.decoded(index)[wanted.rows, wanted.columns], target)
         return result

@@ -9,7 +9,6 @@ from specflow.spectra import SensorInput, interpolation_matrix
 
 _SIGMAS_A_FWHM = 2 * np.sqrt(2 * np.log(2))
 _GAUSSIAN_STEPS = np.linspace(-4, 4, 161)  # in standard deviations
-_TILE = 1024
 
 
 class ResampleSpectra(sf.Stage):
@@ -56,22 +55,23 @@ class ResampleSpectra(sf.Stage):
         output = spec.decoded().replace(
             bands=bands, sensor=self.sensor.name if self.sensor else None, icc_profile=None
         )
-        made, drawn_on = np.nonzero(weights)
-        used, drawn_on = np.unique(drawn_on, return_inverse=True)
-        factors = weights[made, used[drawn_on]].astype(output.dtype)
+        used = np.flatnonzero(weights.any(axis=0))
         needed = np.array(good)[used]
-        narrowed = spec.of_bands(needed)
-
-        is_run = needed[-1] - needed[0] + 1 == len(needed)
-        taken = slice(needed[0], needed[-1] + 1) if is_run else needed  # a slice copies nothing
+        narrowed, taken = spec.of_bands(needed), _as_slice(needed)
+        # A dense matrix product would spread one band's nodata to all, as 0 * NaN is NaN.
+        rows = weights[:, used].astype(output.dtype)
+        terms = [(row[row != 0], _as_slice(np.flatnonzero(row))) for row in rows]
 
         def apply(block: sf.Array, window: sf.Window) -> sf.Array:
             values = narrowed.decode(block[taken]).reshape(len(needed), -1)
-            result = np.zeros((len(bands), window.pixels), output.dtype)
-            _add_terms(values, made, drawn_on, factors, result)
-            return result.reshape(-1, *window.shape)
+            if window.pixels == 1:  # NumPy would sum a lone pixel in another order.
+                values = values.repeat(2, axis=1)
+            result = np.empty((len(bands), values.shape[1]), output.dtype)
+            for (factors, drawn_on), plane in zip(terms, result, strict=True):
+                np.einsum("b,bp->p", factors, values[drawn_on], out=plane)
+            return result[:, : window.pixels].reshape(-1, *window.shape)
 
-        scratch = len(needed) * (spec.dtype.itemsize + output.dtype.itemsize + 1)
+        scratch = len(needed) * (spec.dtype.itemsize + 2 * output.dtype.itemsize)
         return sf.Step(output, apply, scratch=scratch, stored=True)
 
     def _on_grid(self, given: sf.Array) -> tuple[tuple[sf.Band, ...], sf.Array]:
@@ -108,14 +108,7 @@ def _gaussian_weights(given: sf.Array, centre: float, fwhm: float) -> sf.Array:
     return weights
 
 
-@sf.compiled
-def _add_terms(
-    values: sf.Array, made: sf.Array, drawn_on: sf.Array, factors: sf.Array, out: sf.Array
-) -> None:
-    """A sparse matrix product. A dense one would spread one band's nodata to all: 0 * NaN."""
-    for start in range(0, values.shape[1], _TILE):
-        for term in range(len(factors)):
-            source = values[drawn_on[term], start : start + _TILE]
-            target, factor = out[made[term], start : start + _TILE], factors[term]
-            for pixel in range(len(source)):
-                target[pixel] += factor * source[pixel]
+def _as_slice(positions: sf.Array) -> slice | sf.Array:
+    """Ascending positions as a slice, which copies nothing, if they have no gap."""
+    is_run = len(positions) and positions[-1] - positions[0] + 1 == len(positions)
+    return slice(positions[0], positions[-1] + 1) if is_run else positions
