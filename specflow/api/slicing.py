@@ -10,7 +10,6 @@ from specflow.pipeline.stage import Stage, Step
 from specflow.raster.grids import regridded
 from specflow.raster.placement import Placement
 from specflow.raster.spec import RasterSpec
-from specflow.raster.window import Window
 
 
 class OutOfRangeError(OptionError, IndexError):
@@ -32,23 +31,15 @@ class Slice(Stage):
         # Each pixel that is kept has its centre where it was.
         left, top = (axis.start + (1 - axis.step) / 2 for axis in (columns, rows))
         to_source = Affine(columns.step, 0, left, 0, rows.step, top)
-
-        def reads(window: Window) -> Window:
-            (top, height), (left, width) = _span(rows[window.rows]), _span(columns[window.columns])
-            return Window(top, left, height, width)
-
+        placement = Placement.of(to_source)
         return Step(
             regridded(spec, (len(rows), len(columns)), to_source),
             lambda block, window: block[:, :: rows.step, :: columns.step],
             stored=True,
-            reads=reads,
+            reads=placement.behind,
             neutral=True,
-            placement=Placement.of(to_source),
+            placement=placement,
         )
-
-
-def _span(positions: range) -> tuple[int, int]:
-    return min(positions[0], positions[-1]), abs(positions[-1] - positions[0]) + 1
 
 
 def selection(spec: RasterSpec, key: Any) -> tuple[list[int], Slice | None]:

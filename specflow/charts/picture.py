@@ -23,18 +23,13 @@ _SIDE = 1000
 _USED, _LEFT_OUT = "#00e5ff", "#ff3d00"
 
 
-def _reduced(image: Raster, view: Window) -> Array:
-    """A picture of `view`, read a piece at a time."""
-    spec = image.spec
+def _thinned(image: Raster, view: Window) -> Array:
+    """A picture of `view`, from every n-th pixel."""
+    spec, step = image.spec, math.ceil(max(view.shape) / _SIDE)
     if len(spec.bands) in (6, 9) and not spec.wavelengths:  # stacked RGB shots: show the first
-        spec = spec.replace(bands=spec.bands[:3])
-    step, shown = math.ceil(max(view.shape) / _SIDE), preview_bands(spec)
-    side = step * math.ceil(256 / step)
-    strips = [
-        [image.read(piece)[shown, ::step, ::step] for piece in strip.split((side, side))]
-        for strip in view.split((side, view.width))
-    ]
-    return preview_pixels(spec, np.block(strips))
+        spec = spec.of_bands(range(3))
+    rows, columns = slice(view.top, view.bottom, step), slice(view.left, view.right, step)
+    return preview_pixels(spec, Raster(image.prepare())[preview_bands(spec), rows, columns].read())
 
 
 def chart_picture(
@@ -48,7 +43,7 @@ def chart_picture(
         from matplotlib.patheffects import withStroke
 
         axes = figure.subplots()
-        axes.imshow(_reduced(image, view), extent=(view.left, view.right, view.bottom, view.top))
+        axes.imshow(_thinned(image, view), extent=(view.left, view.right, view.bottom, view.top))
         axes.autoscale(False)
         text: dict[str, Any] = {"ha": "center", "va": "center", "color": "white"}
         edged = [withStroke(linewidth=1.5, foreground="black")]

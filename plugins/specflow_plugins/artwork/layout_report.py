@@ -9,7 +9,7 @@ import numpy as np
 import specflow as sf
 from specflow.report import DataTable, Facts, Plot, Section
 from specflow_plugins.artwork.layout import Layout
-from specflow_plugins.artwork.reduced import Reduced, binned
+from specflow_plugins.artwork.reduced import Reduced
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,7 +59,7 @@ def _draw(layout: Layout, thumbnails: Sequence[Reduced], shown: sf.Array, figure
 
     axes, outlines = figure.subplots(), layout.outlines()
     centres, binning = outlines.mean(axis=1), max(int(np.sqrt(len(shown)) / 3), 1)
-    pictures = [binned(thumbnails[i].read(thumbnails[i].extent), binning)[0] for i in shown]
+    pictures = [thumbnails[i].binned(binning)[0] for i in shown]
     low, high = np.nanpercentile(np.concatenate([p[::4, ::4].ravel() for p in pictures]), [1, 99])
     label = {"ha": "center", "va": "center", "size": 7, "bbox": {"fc": "white", "lw": 0, "pad": 1}}
     for index, picture in zip(shown, pictures, strict=True):

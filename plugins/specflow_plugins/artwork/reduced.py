@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 import specflow as sf
+from specflow.commands import reduced
 from specflow.raster import Placement, Resampler
 from specflow_plugins.artwork.matrices import as_affine, similarity
 
 BINNINGS = 1, 2, 4  # a soft, noisy image shows its detail only when pixels are averaged
 
-_STRIP_CELLS = 2**21
+_STRIP_CELLS = 2**20
 
 
 @dataclass(frozen=True)
@@ -39,35 +40,28 @@ class Reduced:
     def read(self, window: sf.Window) -> sf.Array:
         if self.pixels is not None:
             return self.pixels[:, window.rows, window.columns]
-        cells = window.width * self.factor**2 * len(self.image.spec.bands)
+        cells = window.width * len(self.image.spec.bands)
         strips = window.split((max(_STRIP_CELLS // cells, 1), window.width))
         return np.concatenate(list(map(self._strip, strips)), axis=1)
 
+    def binned(self, factor: int) -> sf.Array:
+        """All of it, in pixels that are `factor` times as large again."""
+        pixels = self.read(self.extent)
+        window = sf.Window(*(length // factor for length in self.extent))
+        return pixels if factor == 1 else _means(sf.from_array(pixels), factor, window)
+
     def _strip(self, window: sf.Window) -> sf.Array:
-        bands = self.image.spec.bands
-        good = [index for index, band in enumerate(bands) if not band.bad] or [0]
-        block = self.image.read(sf.Window(*(side * self.factor for side in window)), decode=True)
-        means = binned(block if len(good) == len(bands) else block[good], self.factor)
-        groups = np.array_split(means, min(len(good), self.most_bands))
+        means = _means(self.image, self.factor, window)[self.image.spec.good_bands or [0]]
+        groups = np.array_split(means, min(len(means), self.most_bands))
         return np.array([group.mean(axis=0) for group in groups], np.float32)
 
 
-def binned(block: sf.Array, factor: int) -> sf.Array:
-    """Means over squares of pixels, of which at least half must be valid."""
+def _means(image: sf.Raster, factor: int, window: sf.Window) -> sf.Array:
+    """A window of the image as it is after binning."""
     if factor == 1:
-        return block
-    bands, height, width = len(block), block.shape[1] // factor, block.shape[2] // factor
-    block = block[:, : height * factor, : width * factor]
-
-    def sums(values: sf.Array) -> sf.Array:
-        rows = values.reshape(bands, height, factor, -1).sum(axis=2, dtype=np.float32)
-        return np.asarray(rows.reshape(bands, height, width, factor) @ np.ones(factor, np.float32))
-
-    if np.isfinite(totals := sums(block)).all():
-        return totals / factor**2
-    counts = sums(valid := np.isfinite(block))
-    counts[2 * counts < factor**2] = np.nan
-    return np.asarray(sums(np.where(valid, block, 0)) / counts)
+        return image.read(window, decode=True)
+    small = reduced(image, factor, sf.Window(*(length * factor for length in window)))
+    return small.read(small.spec.window)
 
 
 def resampled(block: sf.Array, matrix: sf.Array, window: sf.Window) -> sf.Array:

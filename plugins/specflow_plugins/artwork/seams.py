@@ -12,7 +12,7 @@ from specflow_plugins.artwork.adjustment import Pair, adjust
 from specflow_plugins.artwork.correlation import Correlator, texture
 from specflow_plugins.artwork.matching import coherence
 from specflow_plugins.artwork.matrices import bounds, moved, similarity, translation
-from specflow_plugins.artwork.reduced import BINNINGS, Reduced, binned, resampled
+from specflow_plugins.artwork.reduced import BINNINGS, Reduced, resampled
 from specflow_plugins.artwork.ties import (
     Tie,
     consensus,
@@ -105,7 +105,7 @@ def refined(frames: Sequence[Reduced], seams: Seams) -> Seams:
 
 
 def _texture(frame: Reduced, binning: int, degrees: float = 0) -> sf.Array:
-    pixels = binned(frame.read(frame.extent), binning)
+    pixels = frame.binned(binning)
     if degrees:
         extent = sf.Window(0, 0, *pixels.shape[1:])
         pixels = resampled(pixels, _turn(extent, degrees), extent)

@@ -6,7 +6,7 @@ import specflow as sf
 from specflow.engine import parallel_map
 from specflow_plugins.artwork.correlation import Correlator, Peak, texture
 from specflow_plugins.artwork.matrices import bounds, similarity, translation
-from specflow_plugins.artwork.reduced import Reduced, binned, resampled
+from specflow_plugins.artwork.reduced import Reduced, resampled
 
 _SIDE = 48  # pixels, of the image that shows less; the steps below move its edge by under one
 _WIDER = 1.05 ** np.arange(34)  # the other shows up to five times its width
@@ -60,5 +60,5 @@ def _sketch(image: Reduced, side: float, degrees: float) -> Sketch:
     matrix = translation((-box.left, -box.top)) @ matrix
     binning = max(int(_side(image.image) / image.factor / side), 1)
     back = np.linalg.inv(matrix @ similarity(image.factor * binning))
-    pixels = binned(image.read(image.extent), binning)
+    pixels = image.binned(binning)
     return texture(resampled(pixels, back, sf.Window(0, 0, *box.shape))[0]), matrix

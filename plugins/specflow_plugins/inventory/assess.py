@@ -11,7 +11,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.commands import Message, SceneOptions
-from specflow.engine import check_target, saving
+from specflow.engine import Resources, check_target, saving
 from specflow.options import Names
 from specflow.report import DataTable, Plot, Section, write_report
 from specflow.validation import ClassScores, RequireOptions, Scored, are_points, class_legend
@@ -169,15 +169,8 @@ def _map_section(blocks: Blocks, class_map: ClassMap, scores: ClassScores) -> Se
     """The whole map, thinned to a picture, with the places where it is wrong."""
     spec = blocks.spec
     step = math.ceil(max(spec.height, spec.width) / _PICTURE_SIDE)
-    values = np.empty((math.ceil(spec.height / step), math.ceil(spec.width / step)))
-
-    def thin(window: sf.Window) -> None:
-        block = blocks.read(window)[class_map.band]
-        part = block[-window.top % step :: step, -window.left % step :: step]
-        own = sf.Window(math.ceil(window.top / step), math.ceil(window.left / step), *part.shape)
-        values[own.rows, own.columns] = part
-
-    blocks.each(thin, lambda nothing: None)
+    thinned = sf.Raster(blocks.recipe)[class_map.band, ::step, ::step]
+    values = thinned.read(decode=True, **blocks.command.values_for(Resources))[0]
     classes = class_map.classes_in(values)
     picture = np.zeros((*values.shape, 4), np.uint8)
     for each in classes:
