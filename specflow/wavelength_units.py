@@ -6,6 +6,9 @@ from specflow.arrays import Array
 
 Lengths = tuple[float | None, ...]
 
+SAME_WAVELENGTH = 0.51
+"""Nanometres within which two bands are one, since some formats round to whole numbers."""
+
 _NANOMETRES = {
     **dict.fromkeys(("nm", "nanometer", "nanometre"), 1.0),
     **dict.fromkeys(("um", "µm", "μm", "micrometer", "micrometre", "micron"), 1e3),

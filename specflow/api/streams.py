@@ -12,6 +12,7 @@ from specflow.api.arrays import georeferencing
 from specflow.api.overrides import Overrides
 from specflow.api.raster import Raster
 from specflow.arrays import Array
+from specflow.engine.storage import StorageType
 from specflow.engine.streams import StreamSource, as_block
 from specflow.errors import InputError, OptionError
 from specflow.options import Options, option
@@ -67,8 +68,8 @@ class RawLineOptions(Options):
 
     line_width: PositiveInt | None = option(None, "For the input `-`: pixels in a raw line.")
     line_bands: PositiveInt | None = option(None, "For the input `-`: bands in a raw line.")
-    line_dtype: Literal["uint8", "uint16", "int16", "uint32", "int32", "float32", "float64"] = (
-        option("uint16", "For the input `-`: the type of a value, little-endian.")
+    line_dtype: StorageType = option(
+        "uint16", "For the input `-`: the type of a value, little-endian."
     )
     line_interleave: Literal["bil", "bip"] = option(
         "bil", "For the input `-`: band after band in each line, or pixel after pixel."
@@ -89,9 +90,7 @@ class RawLineOptions(Options):
                     "check --line-width, --line-bands and --line-dtype"
                 )
             values = np.frombuffer(data, dtype)
-            is_bil = self.line_interleave == "bil"
-            yield (
-                values.reshape(-1, self.line_width)
-                if is_bil
-                else values.reshape(-1, self.line_bands).T
-            )
+            if self.line_interleave == "bil":
+                yield values.reshape(-1, self.line_width)
+            else:
+                yield values.reshape(-1, self.line_bands).T

@@ -177,14 +177,14 @@ def _folds_among(samples: Samples, testable: Array, count: int) -> list[Fold]:
 
 
 def _fold_caveats(samples: Samples, splits: list[Fold]) -> list[str]:
-    notes, count = [], len(samples.classes)
+    count = len(samples.classes)
     fewest = np.min([np.bincount(samples.class_indices[s], minlength=count) for s, _ in splits], 0)
-    if len(lost := np.flatnonzero(fewest == 0)):
-        notes.append(
-            f"one fold holds every group of {listed([samples.classes[i].label for i in lost])}, "
-            f"whose samples therefore count as errors; give more --folds, or smaller groups"
-        )
-    return notes
+    lost = [samples.classes[index].label for index in np.flatnonzero(fewest == 0)]
+    note = (
+        f"one fold holds every group of {listed(lost)}, whose samples therefore count as errors; "
+        "give more --folds, or smaller groups"
+    )
+    return [note] if lost else []
 
 
 def _neighbour_caveats(samples: Samples) -> list[str]:

@@ -85,9 +85,7 @@ def xyz_weights(
     seen = matching.values[np.isin(matching.wavelengths, _VISIBLE)].T * power
     weights = seen @ interpolation_matrix(wavelengths, _VISIBLE) / seen[1].sum()
     x, y, z = weights.sum(axis=1).tolist()
-    return weights, Viewing(
-        source.names[0] if source.names else "measured", str(observer), (x, y, z)
-    )
+    return weights, Viewing(source.name or "measured", str(observer), (x, y, z))
 
 
 _LAB_KNEE = 6 / 29

@@ -67,9 +67,8 @@ def evaluate(
     a `Raster`, with the options of `specflow evaluate`, such as `labels` and `field`.
     """
     first = X[0] if isinstance(X, list | tuple) and X else X
-    if isinstance(first, str | os.PathLike | Raster) or (
-        isinstance(first, list | tuple) and not first
-    ):
+    has_no_inputs = isinstance(first, list | tuple) and not first  # as with `scenes`
+    if has_no_inputs or isinstance(first, str | os.PathLike | Raster):
         if y is not None or groups is not None:
             raise OptionError(
                 "name the truth of a file or a raster with labels=, field= or spectra="

@@ -13,7 +13,8 @@ from specflow.engine.passes import gather_statistic
 from specflow.engine.runners import Runner
 from specflow.errors import UsageError, plugin_errors
 from specflow.pipeline.deferred import Deferred
-from specflow.pipeline.recipe import PlannedStage, Recipe
+from specflow.pipeline.planned import PlannedStage
+from specflow.pipeline.recipe import Recipe
 from specflow.pipeline.saved_passes import save_pass
 from specflow.pipeline.stage import FirstPass
 from specflow.pipeline.statistic_file import read_statistic, write_statistic

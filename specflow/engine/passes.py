@@ -27,12 +27,12 @@ def scan(
     plan: ChunkPlan,
     runner: Runner,
     tasks: Iterable[list[Window]] | None = None,
-    settle: Callable[[list[T]], list[T]] = list,
+    on_worker: Callable[[list[T]], list[T]] = list,
 ) -> None:
     """Make each chunk and `work` on it on a worker; `consume` the results one at a time, in order.
 
-    `tasks` are the chunks to make, by default all those of the plan. `settle` is given each task's
-    results on its worker.
+    `tasks` are the chunks to make, by default all those of the plan. `on_worker` is given all of a
+    task's results before they leave its worker.
     """
 
     def consume_all(results: list[T]) -> None:
@@ -40,17 +40,17 @@ def scan(
             consume(result)
 
     tasks = plan.tasks() if tasks is None else tasks
-    runner.run(partial(_run_task, recipe, work, settle), tasks, consume_all, plan.workers)
+    runner.run(partial(_run_task, recipe, work, on_worker), tasks, consume_all, plan.workers)
     recipe.require_unchanged()
 
 
 def _run_task(
     recipe: Recipe,
     work: Callable[[Computed], T],
-    settle: Callable[[list[T]], list[T]],
+    on_worker: Callable[[list[T]], list[T]],
     windows: list[Window],
 ) -> list[T]:
-    return settle([work(chunk) for chunk in recipe.chunks(windows)])
+    return on_worker([work(chunk) for chunk in recipe.chunks(windows)])
 
 
 def read_all(recipe: Recipe, runner: Runner) -> Array:

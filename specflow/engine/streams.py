@@ -9,7 +9,8 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, UsageError
-from specflow.pipeline.recipe import Computed, Recipe, cut
+from specflow.pipeline.planned import cut
+from specflow.pipeline.recipe import Computed, Recipe
 from specflow.pipeline.tallies import sum_tallies
 from specflow.raster.source import ArraySource, Source, as_pixels
 from specflow.raster.spec import RasterSpec

@@ -40,7 +40,7 @@ def by_class(
     return [found.get(index, default or 0.0) for index in range(len(classes))]
 
 
-class Alignment(NamedTuple):
+class MatchedLabels(NamedTuple):
     """True labels in terms of a model's classes."""
 
     positions: Array
@@ -52,7 +52,7 @@ class Alignment(NamedTuple):
 
 def align_labels(
     classes: Sequence[Category], samples: Samples, subject: str = "model"
-) -> Alignment:
+) -> MatchedLabels:
     """Match labels by name where both sides have names, and otherwise by their value in a map."""
     by_label = {each.label: index for index, each in enumerate(classes)}
     by_value = {each.value: index for index, each in enumerate(classes)}
@@ -76,4 +76,4 @@ def align_labels(
             f"the labels ({listed(unknown)}) are not the {subject}'s classes "
             f"({listed(by_label)}); check --field, or give their values with --classes"
         )
-    return Alignment(np.array(positions)[samples.class_indices], unknown, readings)
+    return MatchedLabels(np.array(positions)[samples.class_indices], unknown, readings)

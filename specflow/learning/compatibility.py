@@ -10,8 +10,8 @@ from specflow.errors import InputError
 from specflow.raster.history import History, as_chain, value_changes
 from specflow.raster.metadata import Band, Signature, StageRecord
 from specflow.registry.discovery import registry
+from specflow.wavelength_units import SAME_WAVELENGTH
 
-_SAME_WAVELENGTH = 0.51  # nm: some formats round to whole nanometres
 _MOST_MULTISPECTRAL_BANDS = 12
 
 
@@ -98,11 +98,11 @@ def _by_wavelength(trained: Signature, given: Signature) -> list[int]:
     if not (trained.wavelengths and given.wavelengths):
         return order
     wanted, present = np.array(trained.wavelengths), np.array(given.wavelengths)[order]
-    if np.abs(wanted - present).max() <= _SAME_WAVELENGTH:
+    if np.abs(wanted - present).max() <= SAME_WAVELENGTH:
         return order
     ranks = np.argsort(np.argsort(wanted, kind="stable"))
     rearranged = np.argsort(present, kind="stable")[ranks]
-    if np.abs(wanted - present[rearranged]).max() <= _SAME_WAVELENGTH:
+    if np.abs(wanted - present[rearranged]).max() <= SAME_WAVELENGTH:
         return [order[index] for index in rearranged]
     return order
 
@@ -159,7 +159,7 @@ def _check_wavelengths(trained: Signature, bands: Sequence[Band]) -> None:
     for number, (ours, theirs) in enumerate(zip(trained.bands, bands, strict=True), start=1):
         if not (ours.wavelength and theirs.wavelength):
             continue
-        if abs(ours.wavelength - theirs.wavelength) > _SAME_WAVELENGTH:
+        if abs(ours.wavelength - theirs.wavelength) > SAME_WAVELENGTH:
             model, found = (f"band {number} at {b.wavelength:g} nm" for b in (ours, theirs))
             raise _refusal("wavelengths", model, found, "resample the input, or train on it")
 
@@ -182,8 +182,8 @@ def _check_stages(trained: Signature, given: Signature) -> None:
         return
     if ours and all(record.uses_neighbours is None for record in ours):
         # Release 0.1 forgot the stages of tiles whose histories differed, and so did its models.
-        remembered = tuple(record for record in theirs if not record.merged)
-        if value_changes(ours) and value_changes(ours) == value_changes(remembered):
+        unmerged = tuple(record for record in theirs if not record.merged)
+        if value_changes(ours) and value_changes(ours) == value_changes(unmerged):
             return
     trust = "or pass --trust-input if that was done elsewhere"
     if value_changes(ours) != value_changes(theirs):

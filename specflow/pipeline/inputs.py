@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ from specflow.raster.stack import grid_difference
 from specflow.raster.window import Window
 
 if TYPE_CHECKING:
-    from specflow.pipeline.recipe import PlannedStage, Recipe
+    from specflow.pipeline.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def _earlier_grids(image: Recipe, other: Recipe) -> Iterator[tuple[RasterSpec, P
     placement = Placement.shifted(0, 0)
     yield image.spec, placement
     shared = [*(other.spec.history or ()), *(each.stage.record() for each in other.stages)]
-    moves: Sequence[PlannedStage] = [each for each in image.stages if each.step.reads]
+    moves = [each for each in image.stages if each.step.reads]
     for planned in reversed(moves):
         if not planned.step.placement or str(planned.stage.record()) in map(str, shared):
             return

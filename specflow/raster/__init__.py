@@ -23,10 +23,11 @@ from specflow.raster.preview import for_screens, from_upright, is_srgb, preview_
 from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.stack import StackSource, crs_difference, grid_difference
 from specflow.raster.tone import convert_colours
-from specflow.wavelength_units import band_lengths
+from specflow.wavelength_units import SAME_WAVELENGTH, band_lengths
 
 __all__ = [
     "LINEAR_QUANTITIES",
+    "SAME_WAVELENGTH",
     "Category",
     "ControlPoint",
     "Credits",

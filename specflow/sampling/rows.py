@@ -165,7 +165,7 @@ def _simulated(scenes: SceneOptions, options: Rows) -> Samples:
     plain = scenes.model_copy(update={"sensor": None})  # the bands are described already
     target = meaning_of(library)
     samples = _samples(columns, Signature(bands), target, plain, options.snr, files)
-    lights = [light.names[0] if light.names else "measured" for light in options.illuminant]
+    lights = [light.name or "measured" for light in options.illuminant]
     record = {"sensor": sensor.name, "illuminants": lights, "snr": options.snr}
     return samples.replace(provenance={"simulated": record})
 

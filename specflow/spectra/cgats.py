@@ -7,10 +7,11 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError
-from specflow.spectra.stored import ROUNDING_NM, RawSpectra
+from specflow.spectra.stored import RawSpectra
 from specflow.tables.cells import parse_number
 from specflow.tables.layout import split_words
 from specflow.tables.table import Table
+from specflow.wavelength_units import SAME_WAVELENGTH
 
 _MARKER = re.compile(r'^[ \t"]*BEGIN_DATA_FORMAT\b', re.MULTILINE | re.IGNORECASE)
 _SPECTRAL = re.compile(
@@ -44,7 +45,7 @@ def read_cgats(path: Path, text: str) -> RawSpectra:
     first, last = (_keyword(keywords, f"SPECTRAL_{end}_NM") for end in ("START", "END"))
     if first and last:
         exact = np.linspace(first, last, len(columns))
-        wavelengths = exact if np.abs(exact - wavelengths).max() <= ROUNDING_NM else wavelengths
+        wavelengths = exact if np.abs(exact - wavelengths).max() <= SAME_WAVELENGTH else wavelengths
     order, names, ids = named_rows(table)
     values = table.numbers(columns)[order]
     if scale == 1 and values.max() > 1:  # some writers state a norm of 1 for values in percent

@@ -13,10 +13,10 @@ from specflow import limits
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
 from specflow.spectra.table import SpectralTable
+from specflow.wavelength_units import SAME_WAVELENGTH
 
 _BRIGHTEST = 1.5  # fluorescence and gloss take a reflectance past 1, but seldom past this
 _DARK, _WHITEST = 0.3, 1.1
-ROUNDING_NM = 0.51  # some files round their wavelengths to whole numbers
 _FAR_BELOW_ZERO, _MOST_NOISE = -0.5, 0.1
 _FINELY_SAMPLED, _RUN = 500, 25  # wavelengths
 _SHORTEST_NM = 15  # Such a wavelength among optical ones is in µm, or has its thousands grouped.
@@ -137,7 +137,9 @@ class SpectraReader(ABC):
 
 
 def _same_wavelengths(ours: Array, theirs: Array) -> bool:
-    return len(ours) == len(theirs) and np.allclose(np.sort(ours), np.sort(theirs), 0, ROUNDING_NM)
+    return len(ours) == len(theirs) and np.allclose(
+        np.sort(ours), np.sort(theirs), 0, SAME_WAVELENGTH
+    )
 
 
 def evident_scale(values: Array) -> float | None:

@@ -31,7 +31,7 @@ _LEAST_SHARE = {"places": 0.05, "values": 0.2, "targets": 0.05}
 _CELL_OFFSET = 0.0618
 
 
-class Overlap(NamedTuple):
+class Leakage(NamedTuple):
     """What a test shares with a model's training."""
 
     share: float
@@ -95,13 +95,13 @@ def places_in(provenance: Mapping[str, Any]) -> dict[str, Any] | None:
     return json.loads(json.dumps({KEY: cells, GROUND: provenance[GROUND]})) if cells else None
 
 
-def find_overlap(provenance: Mapping[str, Any], samples: Samples, values: Array) -> Overlap:
+def find_overlap(provenance: Mapping[str, Any], samples: Samples, values: Array) -> Leakage:
     """Compare samples with a model's `provenance`. `values` are theirs in the model's order."""
     stored = {each["of"]: each for each in provenance.get(KEY, ())}
     positions = _in_training_crs(provenance.get(GROUND), samples)
     if GROUND in stored and positions is not None:
         return _by_place(stored[GROUND], provenance[GROUND], samples, positions)
-    return _by_value(stored, _row_hashes(samples, values)) if "values" in stored else Overlap(0.0)
+    return _by_value(stored, _row_hashes(samples, values)) if "values" in stored else Leakage(0.0)
 
 
 def _in_training_crs(trained: Mapping[str, Any] | None, samples: Samples) -> Array | None:
@@ -116,11 +116,11 @@ def _in_training_crs(trained: Mapping[str, Any] | None, samples: Samples) -> Arr
 
 def _by_place(
     stored: Mapping[str, Any], ground: Mapping[str, Any], samples: Samples, positions: Array
-) -> Overlap:
+) -> Leakage:
     trained = np.frombuffer(base64.b64decode(stored["lowest"]), "<u8")
     shared = np.isin(cell_hashes(positions, ground["cell"]), trained)
     if len(trained) < stored["count"]:
-        return Overlap(min(float(shared.mean()) * stored["count"] / len(trained), 1.0))
+        return Leakage(min(float(shared.mean()) * stored["count"] / len(trained), 1.0))
     names = np.arange(len(samples)) if samples.names is None else samples.names
     _, objects, sizes = np.unique(names, return_inverse=True, return_counts=True)
     if samples.variance is not None or _ground(samples) != ground:
@@ -131,14 +131,14 @@ def _by_place(
             shared[moved] |= np.isin(cell_hashes(beside, ground["cell"]), trained)
     # The rest of a polygon is no test of a model that saw a part of it.
     shared = np.isin(objects, objects[shared])
-    return Overlap(float(shared.mean()), shared)
+    return Leakage(float(shared.mean()), shared)
 
 
-def _by_value(stored: Mapping[str, Any], given: Mapping[str, Array]) -> Overlap:
+def _by_value(stored: Mapping[str, Any], given: Mapping[str, Array]) -> Leakage:
     kind = next(
         kind for kind in ("targets", "places", "values") if kind in stored and kind in given
     )
     lowest = np.frombuffer(base64.b64decode(stored[kind]["lowest"]), "<u4")
     of_training = float(np.isin(lowest, given[kind], assume_unique=True).mean())
     of_given = min(of_training * stored[kind]["count"] / len(given[kind]), 1.0)
-    return Overlap(of_given if max(of_given, of_training) >= _LEAST_SHARE[kind] else 0.0)
+    return Leakage(of_given if max(of_given, of_training) >= _LEAST_SHARE[kind] else 0.0)

@@ -62,9 +62,8 @@ class Align(sf.Stage):
         if reference.size == (spec.width, spec.height):
             return spec
         place = dict(reference.place)
-        place["transform"] = place["transform"] and as_affine(
-            np.reshape(place["transform"], (2, 3))
-        )
+        if place["transform"]:
+            place["transform"] = as_affine(np.reshape(place["transform"], (2, 3)))
         return spec.replace(width=reference.size[0], height=reference.size[1], **place)
 
     def _check_order(self, spec: sf.RasterSpec, expected: tuple[Exposure, ...]) -> None:

@@ -27,6 +27,8 @@ from specflow_plugins.artwork.render import Render, SpaceInput
 _GREY = 5  # chroma: the white of a ColorChecker has up to 3, and its palest colour 20
 _EDGES = 5  # the lightest greys, at which the channels are compared
 
+_Level = Annotated[Literal["4", "3", "2", "A", "B", "C"], BeforeValidator(lambda v: str(v).upper())]
+
 
 class Audit(ChartCommand):
     """Grade a finished image, by the chart in it, against FADGI or ISO 19264-1.
@@ -38,12 +40,7 @@ class Audit(ChartCommand):
     name = "audit"
 
     standard: StandardName = sf.option("fadgi-2023", "The standard, and its edition.")
-    level: (
-        Annotated[
-            Literal["4", "3", "2", "A", "B", "C"], BeforeValidator(lambda value: str(value).upper())
-        ]
-        | None
-    ) = sf.option(
+    level: _Level | None = sf.option(
         None,
         "The stars, or ISO's level, that the image must meet, or the exit status is 1. Without it "
         "the strictest level is shown, and the status is 0.",

@@ -37,9 +37,8 @@ def _part_in_whole(part: Reduced, whole: Reduced) -> list[tuple[float, sf.Array]
         scores = correlator.scores(
             correlator.spectrum(one[0]), correlator.spectrum(other[0]), shapes
         )
-        peak = correlator.peak(
-            np.abs(scores), shapes
-        )  # what is dark in one may be light in another
+        # What is dark in one image may be light in the other.
+        peak = correlator.peak(np.abs(scores), shapes)
         return peak, np.linalg.inv(other[1]) @ translation(peak.shift) @ one[1]
 
     def at_width(wider: float) -> list[tuple[Peak, sf.Array]]:

@@ -31,10 +31,10 @@ Box = tuple[float, float, float, float]
 EVERYWHERE = 0.0, 0.0, 2.0**31, 2.0**31
 
 
-class Placement(NamedTuple):
+class Member(NamedTuple):
     """Part of another raster within a VRT. Where nothing is known, both boxes are `EVERYWHERE`."""
 
-    member: BlockCheck
+    blocks: BlockCheck
     taken: Box
     placed: Box
     resamples: bool
@@ -56,7 +56,7 @@ class BlockCheck:
     """A raster's own files and its members. Each block is checked once in each process."""
 
     def __init__(
-        self, shape: tuple[int, int], files: Iterable[Path], members: Iterable[Placement] = ()
+        self, shape: tuple[int, int], files: Iterable[Path], members: Iterable[Member] = ()
     ) -> None:
         self.shape, self.files = shape, [file.absolute() for file in files]
         self.members = list(dict.fromkeys(members))
@@ -74,8 +74,8 @@ class BlockCheck:
                 raise sf.InputError(f"{path} is damaged or cut short: {error}") from error
         overlaps = (self._edges[:, :2] < box[2:]) & (self._edges[:, 2:] > box[:2])
         for index in np.flatnonzero(overlaps.all(axis=1)):
-            placement = self.members[index]
-            placement.member.check(placement.behind(box), resampled or placement.resamples)
+            member = self.members[index]
+            member.blocks.check(member.behind(box), resampled or member.resamples)
 
     def has_gaps(self) -> bool:
         """Whether there are members, and pixels that none of them covers."""

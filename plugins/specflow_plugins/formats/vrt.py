@@ -10,7 +10,7 @@ from typing import Any
 
 import specflow as sf
 from specflow.tables import read_text
-from specflow_plugins.formats.block_check import EVERYWHERE, BlockCheck, Box, Placement
+from specflow_plugins.formats.block_check import EVERYWHERE, BlockCheck, Box, Member
 from specflow_plugins.formats.lengths import check_netcdf_length, require_length
 from specflow_plugins.formats.magic import first_bytes
 
@@ -44,7 +44,7 @@ def inspect_vrt(path: Path) -> tuple[tuple[Path, ...], BlockCheck]:
         if depth > _DEEPEST:
             raise sf.InputError(f"{path} nests VRTs past the limit of {_DEEPEST}; flatten it")
         shape, root = _parse(member)
-        placements = []
+        members = []
         for source, element, is_variable in _sources(member, root):
             files[source] = None
             inner = BlockCheck((1, 1), [])
@@ -54,10 +54,10 @@ def inspect_vrt(path: Path) -> tuple[tuple[Path, ...], BlockCheck]:
                 check_netcdf_length(source)
             else:
                 inner = of_member(source, depth + 1)
-            placements.append(Placement(inner, *_place(element)))
+            members.append(Member(inner, *_place(element)))
         sidecars = [file for end in _SIDECARS if (file := Path(f"{member}{end}")).is_file()]
         files.update(dict.fromkeys(sidecars))
-        return BlockCheck(shape, sidecars, placements)
+        return BlockCheck(shape, sidecars, members)
 
     check = of_member(path, 1)
     return tuple(files), check

@@ -98,9 +98,8 @@ class _Zarr(sf.Sink):
     def _record_checksums(self, store: Path, chunks: Mapping[Chunk, Sequence[Placed]]) -> None:
         """The core has summed each piece for its journal, so this reads no pixels."""
         for level, of_level in groupby(chunks, key=lambda chunk: chunk.level):
-            (path := store / array_path(level) / CHECKSUMS).parent.mkdir(
-                parents=True, exist_ok=True
-            )
+            path = store / array_path(level) / CHECKSUMS
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
             with path.open("r+b") as file:
                 for chunk in of_level:

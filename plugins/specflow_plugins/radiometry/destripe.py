@@ -36,12 +36,9 @@ class Destripe(sf.Stage):
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         def terms(columns: Columns) -> tuple[sf.Array, sf.Array]:
-            mean, deviation = (
-                np.array(
-                    [_trend(band, (self.radius,) if self.radius else _RADII) for band in statistic]
-                )
-                for statistic in (columns.mean, columns.deviation)
-            )
+            radii = (self.radius,) if self.radius else _RADII
+            mean = np.array([_trend(band, radii) for band in columns.mean])
+            deviation = np.array([_trend(band, radii) for band in columns.deviation])
             gain = np.ones_like(mean)
             if self.mode != "offset":
                 ratio = (

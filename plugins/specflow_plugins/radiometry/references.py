@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 import specflow as sf
+from specflow.raster import SAME_WAVELENGTH
 from specflow_plugins.radiometry.correction import Field
 
 _SLAB_CELLS = 2**21
-_SAME_WAVELENGTH = 0.51  # nm: some formats round to whole nanometres
 
 ORIGIN_HELP = (
     "Where the scene's first pixel lies in references that are larger than it: X, or X,Y for a "
@@ -141,10 +141,10 @@ def _band_order(bands: Sequence[sf.Band], spec: sf.RasterSpec, flag: str) -> lis
 
 def _nearest_bands(centres: sf.Array, wanted: sf.Array, flag: str) -> list[int]:
     """For each wanted wavelength, the band among `centres` that has it."""
-    if len(centres) == len(wanted) and np.abs(centres - wanted).max() <= _SAME_WAVELENGTH:
+    if len(centres) == len(wanted) and np.abs(centres - wanted).max() <= SAME_WAVELENGTH:
         return list(range(len(centres)))
     order = [int(np.abs(centres - nm).argmin()) for nm in wanted]
-    if len(apart := np.flatnonzero(np.abs(centres[order] - wanted) > _SAME_WAVELENGTH)):
+    if len(apart := np.flatnonzero(np.abs(centres[order] - wanted) > SAME_WAVELENGTH)):
         raise sf.InputError(
             f"{flag} has no band at the scene's {wanted[apart[0]]:g} nm (its nearest is "
             f"{centres[order[apart[0]]]:g} nm); take it with the scene's camera settings"

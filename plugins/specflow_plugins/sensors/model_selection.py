@@ -69,9 +69,8 @@ def persistent_extrema(path: Sequence[Fit], grid: sf.Array, count: int | None) -
         if peaks and not count and votes[place] < _PERSISTENT * len(curves):
             break
         peaks.append(place)
-        support[
-            np.abs(grid - grid[place]) <= max(2 * _PEAK_TOLERANCE, 1.5 * (grid[1] - grid[0]))
-        ] = -np.inf
+        clearance = max(2 * _PEAK_TOLERANCE, 1.5 * (grid[1] - grid[0]))
+        support[np.abs(grid - grid[place]) <= clearance] = -np.inf
     if count and len(peaks) < count:
         raise sf.OptionError(f"{count} --peaks do not fit in {grid[0]:g}-{grid[-1]:g} nm")
     between = itertools.pairwise(sorted(peaks))

@@ -86,7 +86,7 @@ class Simulation:
             above.plot(curves.wavelengths, curve, color=colour, label=label)
         for light, dashes in zip(self.sensor.lights, itertools.cycle((":", "--", "-."))):
             seen = (light.wavelengths >= nm[0]) & (light.wavelengths <= nm[-1])
-            power, name = light.values[0], light.names[0] if light.names else "light"
+            power, name = light.values[0], light.name or "light"
             scaled = power[seen] / power[seen].max(initial=1e-300)
             above.plot(light.wavelengths[seen], scaled, dashes, color="0.4", lw=1, label=name)
         above.axvspan(nm[0], nm[-1], color="0.95", zorder=0, label="covered by the spectra")

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ByteSize
 
 import specflow as sf
+from specflow.colour import has_colour
 from specflow.commands import Message, SceneOptions
 from specflow.engine import Resources, check_target
 from specflow.errors import OutputExistsError
@@ -136,7 +137,7 @@ class View(Resources, SceneOptions, sf.Command):
 def _is_artwork(spec: sf.RasterSpec) -> bool:
     """Spectra of the whole visible range that are on no map, whose true colour can be rendered."""
     nm = spec.wavelengths or ()
-    is_visible = len(nm) >= 10 and min(nm) <= 420 and max(nm) >= 680
+    is_visible = len(nm) >= 10 and has_colour(nm)
     return is_visible and spec.quantity == "reflectance" and not spec.crs
 
 
@@ -145,9 +146,8 @@ def _place(spec: sf.RasterSpec, base: sf.RasterSpec, name: str) -> tuple[float, 
     if spec.transform and base.transform:
         return tuple(~base.transform @ spec.transform)[:6]
     across, down = base.width / spec.width, base.height / spec.height
-    if (bool(spec.crs) != bool(base.crs) and (across, down) != (1, 1)) or abs(
-        across / down - 1
-    ) > 0.01:
+    only_one_is_mapped = bool(spec.crs) != bool(base.crs)
+    if (only_one_is_mapped and (across, down) != (1, 1)) or abs(across / down - 1) > 0.01:
         raise sf.InputError(
             f"{name} has another shape than the first layer, and one of them has no place on a "
             "map; bring them to one grid with `specflow register` and `! align`"
