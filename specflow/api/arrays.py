@@ -41,8 +41,8 @@ def from_xarray(array: Any, **overrides: Any) -> Raster:
     if not hasattr(array, "dtype"):
         raise InputError("give one DataArray of the Dataset, such as dataset['data']")
     attributes = dict(array.attrs)
-    if "grid_mapping" in array.encoding:
-        attributes.setdefault("grid_mapping", array.encoding["grid_mapping"])
+    for name in {"grid_mapping", "coordinates"} & array.encoding.keys():
+        attributes.setdefault(name, array.encoding[name])
     # `variable` slices without reading, which `data` would do for an array that is not chunked.
     data = array.data if array.chunks else array.variable
     source = LabelledSource(
@@ -51,10 +51,9 @@ def from_xarray(array: Any, **overrides: Any) -> Raster:
         # xarray forgets the stored type at the first arithmetic.
         as_stored=np.dtype(array.encoding.get("dtype", float)).kind in "iu",
     )
-    # Arithmetic keeps an array's attributes, though they no longer hold, and drops its encoding.
-    if "specflow" in attributes and not array.encoding and not source.spec.classes:
-        stale = "quantity", "tone", "white_level", "full_scale", "icc_profile", "viewing", "history"
-        source.spec = source.spec.replace(**dict.fromkeys(stale))
+    # Arithmetic drops the encoding. Like any array in memory, the result has no known stages.
+    if "specflow" in attributes and not array.encoding:
+        source.spec = source.spec.edited_elsewhere().replace(history=None)
     if array.chunks:
         source.block_shape = data.chunksize[source.axes[-2]], data.chunksize[source.axes[-1]]
     return Raster(Overrides(**overrides).applied_to(source))

@@ -54,5 +54,5 @@ def to_xarray(recipe: Recipe, resources: Resources) -> xarray.DataArray:
         attributes["_FillValue"] = spec.dtype.type(spec.nodata)
     data = to_dask(recipe, resources, decode=decode)
     array = xarray.DataArray(data, coordinates, ("band", "y", "x"), attrs=attributes)
-    array.encoding["source"] = "specflow"  # `from_xarray` tells by this that values are unchanged
+    array.encoding["coordinates"] = array.attrs.pop("coordinates")
     return array

@@ -47,12 +47,26 @@ def cf_metadata(spec: RasterSpec) -> tuple[dict[str, Variable], dict[str, Any]]:
         "saturation_code": spec.saturation_code,
     }
     attributes = {"specflow": json.dumps(own), **flag_attributes(spec)}
+    auxiliary = [name for name in coordinates if name not in ("band", "y", "x")]
+    attributes["coordinates"] = " ".join([*auxiliary, "band"])  # see `is_recomputed`
     if spec.credits:
         texts = {name: getattr(spec.credits, field) for name, field in CREDITS.items()}
         attributes |= {name: text for name, text in texts.items() if text}
     if spec.is_scaled and "scale" not in coordinates:
         attributes |= {"scale_factor": spec.bands[0].scale, "add_offset": spec.bands[0].offset}
     return coordinates, attributes
+
+
+def is_recomputed(image: Variable) -> bool:
+    """Whether xarray has made new values of an array of ours.
+
+    It keeps attributes through arithmetic, but then lists the coordinates afresh: in alphabetical
+    order, and without "band" while that is a dimension.
+    """
+    listed = str(image.attributes.get("coordinates", "")).split()
+    is_marked = "version" in json.loads(image.attributes.get("specflow", "{}"))
+    is_our_list = listed[-1:] == ["band"] and (len(listed) > 1 or "band" in image.dimensions)
+    return is_marked and not is_our_list
 
 
 def flag_attributes(spec: RasterSpec) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
-from specflow.raster.cf import CREDITS, Variable, flag_attributes
+from specflow.raster.cf import CREDITS, Variable, flag_attributes, is_recomputed
 from specflow.raster.cf_bands import read_bands
 from specflow.raster.cf_place import read_crs, read_transform, slice_transform
 from specflow.raster.credits import Credits
@@ -58,6 +58,8 @@ class LabelledSource(Source):
         spec = _with_credits(_with_flags(spec, image.attributes), image.attributes)
         self.spec = _with_place(spec, image.attributes, coordinates, y, x)
 
+        if is_recomputed(image):
+            self.spec = self.spec.edited_elsewhere()
         by_band = spec.is_scaled and ("scale" in coordinates or "scales" in image.attributes)
         if by_band and dtype.kind == "f" and not as_stored and self._is_decoded():
             self.spec = self.spec.replace(bands=self.spec.signature.bands)

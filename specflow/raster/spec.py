@@ -219,6 +219,14 @@ class RasterSpec(Signature):
             fresh["marks_saturation"] = False
         return self.decoded().replace(**(fresh | changes))
 
+    def edited_elsewhere(self) -> RasterSpec:
+        """The spec of values that another program may have changed, though it kept our metadata."""
+        if self.classes:
+            return self
+        stale = "quantity", "tone", "white_level", "full_scale", "icc_profile", "viewing"
+        edit = StageRecord("(edited in another program)", key="edited")
+        return self.replace(**dict.fromkeys(stale), history=(*(self.history or ()), edit))
+
     def band_index(self, band: str | int) -> int:
         """The position of a band given by name, by number from 1, or by wavelength ("660nm")."""
         text = str(band).strip().lower()

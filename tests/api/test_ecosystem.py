@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 
 import specflow as sf
 from specflow.testing import example_raster, example_samples
-from support import CRS, TRANSFORM, Dilate
+from support import CRS, TRANSFORM, Dilate, write_tiff
 
 
 def test_dask_arrays_go_in_and_out_lazily(rng):
@@ -85,3 +85,30 @@ def test_arithmetic_in_xarray_leaves_no_stale_meaning():
 def test_numpys_statistics_leave_out_nodata():
     raster = sf.from_array(np.array([[[5, -9999, 7]]], np.int16), nodata=-9999)
     assert [f(raster) for f in (np.mean, np.min, np.max, np.sum, np.std)] == [6, 5, 7, 12, 1]
+
+
+@pytest.mark.parametrize(
+    ("origin", "saved"),
+    [("memory", "a.zarr"), ("memory", "a.nc"), ("ours.zarr", "a.zarr"), ("ours.tif", "a.tif")],
+)
+def test_a_model_refuses_saved_arithmetic_but_takes_a_saved_slice(cli, rng, origin, saved):
+    raster = sf.open(write_tiff("in.tif", rng.integers(1, 99, (2, 6, 6), "u2")))
+    raster = raster.pipe("flat-field", white=100)
+    labels = write_tiff("labels.tif", rng.integers(1, 3, (1, 6, 6), "u1"))
+    sf.train("svm", sf.sample(raster, labels=labels), C=1, gamma=1).save("m.npz")
+    if origin == "ours.tif":
+        raster.write(origin)
+        (rioxarray.open_rasterio(origin) * 2).rio.to_raster(saved)
+    else:
+        cube = raster.to_xarray()
+        if origin == "ours.zarr":
+            raster.write(origin)
+            cube = xarray.open_zarr(origin)["data"]
+        for name, array in ((f"part-{saved}", cube[:, 1:]), (saved, cube * 2)):
+            dataset = array.compute().to_dataset(name="data")
+            dataset.to_netcdf(name) if ".nc" in name else dataset.to_zarr(name, zarr_format=2)
+        assert sf.open(f"part-{saved}").spec.signature == raster.spec.signature
+    assert sf.open(saved).spec.quantity is None
+    command = f"run {saved} -o map.tif ! predict --model m.npz"
+    assert "edited in another program" in cli(command, status=2).err
+    cli(command, "--trust-input")

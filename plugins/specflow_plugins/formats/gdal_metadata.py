@@ -59,9 +59,12 @@ def _with_own_metadata(spec: sf.RasterSpec, dataset: Any) -> sf.RasterSpec:
     placed = spec.replace(transform=dataset.transform)
     if dataset.get_tag_item(_GRID) == _grid(placed):  # GDAL gives the identity for none, too
         spec = placed
-    if dataset.get_tag_item(_STORAGE) not in (None, _storage(spec)):
-        return spec.replace(history=None)
+    # GDAL's tools leave an item with its band. rioxarray, which edits values, moves it to the file.
+    items = [dataset.get_tag_item(_STORAGE, bidx=n) for n in range(dataset.count + 1)]
+    if dataset.get_tag_item(_ANNOTATIONS) and _storage(spec) not in items:
+        return spec.replace(history=())
     spec = spec.with_annotations(own_metadata(dataset))
+    spec = spec.edited_elsewhere() if items[0] else spec
     if dataset.get_tag_item(_GRID) in (None, _grid(spec)):
         return spec
     is_resampled = spec.transform is not None and spec.capture != "ortho"
@@ -226,10 +229,11 @@ def _write_own_metadata(dataset: Any, spec: sf.RasterSpec) -> None:
     """What has a tag of its own is left out, so that an edit of that tag leaves nothing stale."""
     gcps = None if _has_tag_for_gcps(spec) else spec.gcps
     untagged = spec.replace(gcps=gcps, rpcs=None, credits=None, resolution=None)
-    items = {_ANNOTATIONS: untagged.annotations(), _STORAGE: _storage(spec), _GRID: _grid(spec)}
+    items = {_ANNOTATIONS: untagged.annotations(), _GRID: _grid(spec)}
     if spec.crs and (_has_tag_for_gcps(spec) or not _fits_geokeys(spec.crs)):
         items[_CRS] = spec.crs
     dataset.update_tags(**items)
+    dataset.update_tags(1, **{_STORAGE: _storage(spec)})
 
 
 @functools.lru_cache(16)

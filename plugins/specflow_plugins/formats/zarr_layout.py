@@ -145,8 +145,6 @@ def _add_image(group: Any, spec: sf.RasterSpec, chunk: tuple[int, int], version:
             compressors={"id": "zstd", **checked} if version == 2 else ZstdCodec(**checked),
             fill_value=None,
         )
-    if auxiliary := [name for name in coordinates if name not in DIMENSIONS]:
-        attributes["coordinates"] = " ".join(auxiliary)
     blosc: Any = {"id": "blosc", "shuffle": 1, **CODEC}
     add(
         "data",

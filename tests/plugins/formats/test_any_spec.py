@@ -143,7 +143,8 @@ def test_any_spec_survives_a_trip_through_xarray(tmp_path_factory, spec):
     raster.write(folder / "ours.zarr")
     part = xarray.open_zarr(folder / "ours.zarr", chunks=None)
     part = part.isel(band=slice(None, None, -1), y=slice(0, 4), x=slice(1, 6))
-    part.drop_encoding().to_zarr(folder / "theirs.zarr", zarr_format=2)
+    part["data"].encoding = {"coordinates": part["data"].encoding["coordinates"]}
+    part.to_zarr(folder / "theirs.zarr", zarr_format=2)
     found = sf.open(folder / "theirs.zarr")
     expected = spec.cropped(sf.Window(0, 1, 4, 5)).decoded()
     expected = expected.replace(bands=expected.bands[::-1], icc_profile=None)

@@ -163,7 +163,7 @@ def test_gdals_edits_win_over_our_own_metadata(ours):
     with rasterio.open(ours, "r+") as dataset:
         dataset.scales = 0.5, 0.5
     spec = sf.open(ours).spec
-    assert (spec.bands[0].scale, spec.white_level, spec.history) == (0.5, None, None)
+    assert (spec.bands[0].scale, spec.white_level, spec.history) == (0.5, None, ())
 
 
 def test_a_cut_by_gdal_keeps_what_the_values_mean_but_not_the_old_grid(ours, tmp_path):
