@@ -1,23 +1,24 @@
 """The `terrain` stage."""
 
-import operator
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 import specflow as sf
+from specflow.commands import ScenePass
 from specflow.pipeline import StageInput
+from specflow.raster import common_spec
 from specflow_plugins.mosaic.gain_field import rescaled
 from specflow_plugins.mosaic.sun import SunStage, ground_steps
+from specflow_plugins.mosaic.terrain_fit import direct_share, pooled_shares
 
-_MIN_PIXELS = 100
 _LEAST_LIGHT = 0.05  # A slope that faces away from the sun would otherwise be divided by 0.
 
 
-class Terrain(SunStage):
-    """Remove the shading of slopes, by the sun-canopy-sensor correction with a constant (SCS+C).
-
-    Each band's constant, which stands for skylight, is fitted to the image.
-    """
+class _Sunlight(SunStage):
+    """Adds a band of the sunlight on each slope, over that on level ground."""
 
     name = "terrain"
 
@@ -26,60 +27,90 @@ class Terrain(SunStage):
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
-        spec.require_values(self.name)
-        spec.require_linear(self.name)
-        if any(record.name == self.name for record in spec.history or ()):
+        slopes = _Slopes(self, spec)
+
+        def apply(block: sf.Array, window: sf.Window, heights: sf.Array) -> sf.Array:
+            return np.concatenate([block, slopes.light_and_cosine(heights)[0][None]])
+
+        output = spec.decoded().replace(bands=(*spec.decoded().bands, sf.Band()), icc_profile=None)
+        return sf.Step(output, apply, scratch=48, inputs=slopes.inputs)
+
+
+class Terrain(sf.SceneStage, _Sunlight):
+    """Remove the shading of slopes, by the sun-canopy-sensor correction with a constant (SCS+C).
+
+    Each band's constant, which stands for skylight, is fitted to the scenes. A scene that shows no
+    shading is left as it is.
+    """
+
+    name = "terrain"
+
+    def plan_scenes(self, scenes: sf.Scenes, own: Sequence[Self]) -> list[sf.Step]:
+        specs = [scene.spec for scene in scenes]
+        slopes = list(map(_Slopes, own, specs))
+        orders = common_spec("level", specs, scenes.names)[1]
+
+        def measure(scenes: sf.Scenes) -> sf.Array:
+            lit = [s.pipe(_Sunlight(**dict(stage))) for s, stage in zip(scenes, own, strict=True)]
+            found = scenes.map(direct_share, lit, self.name)
+            ordered = [each[:, order] for each, order in zip(found, orders, strict=True)]
+            shares = pooled_shares(np.array(ordered))
+            if left := [scenes.names[n] for n in np.flatnonzero(~shares.any(axis=1))]:
+                sf.notify(
+                    f"terrain left {len(left)} of {len(scenes)} scenes as they were (the first is "
+                    f"{left[0]}): they are not plainly brighter on slopes that face the sun. If "
+                    "they look shaded, check the sun's angles"
+                )
+            return shares
+
+        def finish(shares: sf.Array, index: int) -> partial[sf.Flagged]:
+            own_shares = shares[index, np.argsort(orders[index]), None, None]
+            return partial(slopes[index].levelled, own_shares.astype(specs[index].float_dtype))
+
+        fit = ScenePass(measure, finish)
+        return [
+            sf.Step(rescaled(spec), fit, scratch=48 + 12 * len(spec.bands), inputs=each.inputs)
+            for spec, each in zip(specs, slopes, strict=True)
+        ]
+
+
+class _Slopes:
+    """How the sun meets the ground under one scene."""
+
+    def __init__(self, stage: _Sunlight, spec: sf.RasterSpec) -> None:
+        spec.require_values(stage.name)
+        spec.require_linear(stage.name)
+        if any(record.name == stage.name for record in spec.history or ()):
             raise sf.InputError("the input has been through `! terrain` already; drop the stage")
-        if (sun := self.sun(spec)) is None:
+        if (sun := stage.sun(spec)) is None:
             raise sf.OptionError("terrain: give --sun-azimuth and --sun-elevation, or --time")
         if not spec.transform:
             raise sf.InputError("terrain needs an image on a map grid, to know its slopes")
-        if (count := len(self.dem.spec.bands)) != 1:
+        if (count := len(stage.dem.spec.bands)) != 1:
             raise sf.InputError(f"--dem must have one band of heights, and has {count}")
         zenith, azimuth = sun
-        to_ground = np.linalg.inv(ground_steps(spec)).T.astype(np.float32)
-        sun_east, sun_north = (
-            np.sin(zenith) * np.array([np.sin(azimuth), np.cos(azimuth)])
-        ).tolist()
-        sun_up = float(np.cos(zenith))
+        self.inputs = (StageInput(stage.dem, "cubic", halo=1),)
+        self.to_ground = np.linalg.inv(ground_steps(spec)).T.astype(np.float32)
+        self.to_sun = (np.tan(zenith) * np.array([np.sin(azimuth), np.cos(azimuth)])).tolist()
 
-        def cosines(heights: sf.Array) -> tuple[sf.Array, sf.Array]:
-            """Of the sun's incidence on the ground, and of the slope."""
-            by_column, by_row = _rise(heights[0, 1:-1]), _rise(heights[0, :, 1:-1].T).T
-            east, north = (a * by_column + b * by_row for a, b in to_ground)
-            slope = 1 / np.sqrt(1 + east**2 + north**2)
-            return (sun_up - sun_east * east - sun_north * north) * slope, slope
+    def light_and_cosine(self, heights: sf.Array) -> tuple[sf.Array, sf.Array]:
+        """cos(incidence) / cos(zenith), and the cosine of the slope."""
+        by_column, by_row = _rise(heights[0, 1:-1]), _rise(heights[0, :, 1:-1].T).T
+        east, north = (a * by_column + b * by_row for a, b in self.to_ground)
+        cosine = 1 / np.sqrt(1 + east**2 + north**2)
+        return (1 - self.to_sun[0] * east - self.to_sun[1] * north) * cosine, cosine
 
-        def measure(block: sf.Array, window: sf.Window, heights: sf.Array) -> sf.Array:
-            incidence = cosines(heights)[0].astype(np.float64)
-            sums = []
-            for band in block:
-                valid = np.isfinite(band) & (incidence > 0)
-                x, y = incidence[valid], band[valid].astype(np.float64)
-                sums.append([len(x), x.sum(), y.sum(), x @ x, x @ y])
-            return np.array(sums).T
-
-        def finish(sums: sf.Array) -> object:
-            constant, is_shaded = _skylight(sums, spec)
-
-            def apply(block: sf.Array, window: sf.Window, heights: sf.Array) -> sf.Flagged:
-                incidence, slope = cosines(heights)
-                light = np.maximum(np.maximum(incidence, 0) + constant, _LEAST_LIGHT)
-                gain = (sun_up * slope + constant) / light
-                unknown = np.isnan(slope)
-                np.copyto(gain, 1, where=unknown | ~is_shaded)
-                unknown &= np.isfinite(block).any(axis=0)
-                label = "pixels have no height in --dem, and were left as they were"
-                return sf.Flagged(block * gain, {label: unknown})
-
-            return apply
-
-        return sf.Step(
-            rescaled(spec),
-            sf.FirstPass(measure, operator.add, finish, per_capture=True),
-            scratch=48 + 12 * len(spec.bands),
-            inputs=(StageInput(self.dem, "cubic", halo=1),),
-        )
+    def levelled(
+        self, direct: sf.Array, block: sf.Array, window: sf.Window, heights: sf.Array
+    ) -> sf.Flagged:
+        light, cosine = self.light_and_cosine(heights)
+        received = np.maximum(1 + direct * (np.maximum(light, 0) - 1), _LEAST_LIGHT)
+        gain = (1 + direct * (cosine - 1)) / received
+        unknown = np.isnan(cosine)
+        np.copyto(gain, 1, where=unknown)
+        unknown &= np.isfinite(block).any(axis=0)
+        label = "pixels have no height in --dem, and were left as they were"
+        return sf.Flagged(block * gain, {label: unknown})
 
 
 def _rise(heights: sf.Array) -> sf.Array:
@@ -87,26 +118,3 @@ def _rise(heights: sf.Array) -> sf.Array:
     steps = np.diff(heights, axis=1)
     before, after = steps[:, :-1], steps[:, 1:]
     return np.asarray((np.fmin(before, after) + np.fmax(before, after)) / 2)
-
-
-def _skylight(sums: sf.Array, spec: sf.RasterSpec) -> tuple[sf.Array, sf.Array]:
-    """C, the intercept over the slope of each band's line on incidence; and whether it rises."""
-    count, x, y, xx, xy = sums
-    if count.max() < _MIN_PIXELS:
-        raise sf.InputError(
-            f"terrain: only {count.max():.0f} valid pixels have a height and face the sun, which "
-            "is too few to fit; check that --dem covers the image"
-        )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        variance = xx / count - (x / count) ** 2
-        slope = (xy / count - x * y / count**2) / variance
-        constant = np.maximum(y / count / slope - x / count, 0)
-    is_shaded = (count >= _MIN_PIXELS) & (variance > 1e-8) & (slope > 0)
-    if left := [spec.band_labels[band] for band in np.flatnonzero(~is_shaded & (count > 0))]:
-        sf.notify(
-            f"terrain left {len(left)} of {len(count)} bands as they were (the first is "
-            f"{left[0]}): they are no brighter on slopes that face the sun. Unless the ground is "
-            "flat, check the sun's angles"
-        )
-    by_band = np.where(is_shaded, constant, 0).astype(spec.float_dtype)
-    return by_band[:, None, None], is_shaded[:, None, None]

@@ -55,3 +55,33 @@ def test_flat_ground_is_left_and_too_little_refused():
     np.testing.assert_array_equal(result, image.read())
     with pytest.raises(sf.InputError, match="too few"):
         image.pipe("terrain", dem=image[:, :5, :5], **SUN).read()
+
+
+def shaded(cover, direct):
+    """What is seen of that cover on the hills, and what would be on level ground."""
+    _, east, north = hills(10)
+    cosine = 1 / np.sqrt(1 + east**2 + north**2)
+    zenith, azimuth = np.radians([50, 120])
+    light = cosine * (1 - np.tan(zenith) * (np.sin(azimuth) * east + np.cos(azimuth) * north))
+    return cover * (1 + direct * (light - 1)), cover * (1 + direct * (cosine - 1))
+
+
+@pytest.mark.filterwarnings("ignore:terrain left")
+@pytest.mark.parametrize(("direct", "meadows"), [(0, 0.1), (0, 0.5), (0.6, 0.1)])
+def test_meadows_on_the_sunny_slopes_are_not_shading(rng, direct, meadows):
+    light = shaded(1, 1)[0]
+    is_meadow = (light > np.quantile(light, 1 - meadows))[2::6, 2::6].repeat(6, 0).repeat(6, 1)
+    seen, level = shaded(rng.normal(1 + is_meadow, 0.05), direct)
+    found = placed(seen, 10).pipe("terrain", dem=placed(hills(10)[0], 10), **SUN).read()[0]
+    np.testing.assert_allclose(found[2:-2, 2:-2], level[2:-2, 2:-2], rtol=direct / 30 + 1e-6)
+
+
+def test_a_scene_that_says_little_takes_the_share_of_the_others_unless_it_is_overcast(rng):
+    cover, dem = rng.normal(1, 0.1, (120, 120)), placed(hills(10)[0], 10)
+    seen, level = shaded(cover, 0.6)
+    sunny, scrap = placed(seen, 10), placed(seen, 10)[:, 30:39, 30:39]
+    found = sf.Scenes([sunny, scrap]).pipe("terrain", dem=dem, **SUN)[1].read()[0]
+    np.testing.assert_allclose(found, level[30:39, 30:39], rtol=0.01)
+    with pytest.warns(sf.SpecflowWarning, match="left 1 of 2"):
+        found = sf.Scenes([sunny, placed(cover, 10)]).pipe("terrain", dem=dem, **SUN)[1].read()[0]
+    np.testing.assert_array_equal(found, np.float32(cover))
