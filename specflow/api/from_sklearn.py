@@ -53,7 +53,7 @@ def from_sklearn(
         class_names = tuple(each.label for each in one_of_each.classes)
         estimator, model = _converted(final, features, bool(before), class_names)
         output = Signature((Band("class"),), "class", one_of_each.classes)
-        is_text = one_of_each.class_labels.dtype.kind == "U"
+        is_text = one_of_each.has_text_labels
         return TrainedModel.of(estimator, model, inputs, output, text_labels=is_text)
     estimator, model = _converted(final, features, bool(before), ())
     example = _at_zero(final)

@@ -13,7 +13,7 @@ from specflow.api.raster import Raster
 from specflow.api.scene_lists import ListedScene, each_input, read_scene_table, scene_name
 from specflow.api.scene_set import Scenes, SceneStage
 from specflow.engine.runners import Runner
-from specflow.engine.settings import Resources
+from specflow.engine.settings import LocalResources, Resources
 from specflow.errors import OptionError
 from specflow.options import InputFile, Options, option
 from specflow.pipeline.calls import StageCall, read_pipeline
@@ -119,9 +119,9 @@ class SceneOptions(OpenOptions, StageOptions):
         """Cached, so that a command that lists its scenes twice measures them once."""
         listed = self._listed()
         settings = vars(self)
-        resources = Resources(**(self.values_for(Resources) if isinstance(self, Resources) else {}))
+        given = self.values_for(Resources) if isinstance(self, LocalResources) else {}
         scenes = Scenes(listed, **self.values_for(OpenOptions)).run_on(
-            Runner(resources, settings.get("progress", False)),
+            Runner(Resources(**given), settings.get("progress", False)),
             overwrite=settings.get("overwrite", False),
         )
         for stage in self.all_stages:

@@ -76,7 +76,7 @@ def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
         inputs=inputs,
         output=output,
         input_range=tuple(zip(lows, highs, strict=True)),
-        text_labels=samples.labels is not None and samples.labels.dtype.kind == "U",
+        text_labels=samples.has_text_labels,
         samples=len(samples),
         provenance={**samples.provenance, overlap.KEY: overlap.digest_samples(samples)},
     )

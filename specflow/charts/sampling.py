@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, PositiveInt
 
 from specflow.api.raster import Raster
-from specflow.api.scenes import Scene, SceneOptions
+from specflow.api.scenes import SceneOptions
 from specflow.arrays import Array
 from specflow.charts.finding import FoundChart, find_chart
 from specflow.charts.grid import (
@@ -91,19 +91,14 @@ class Chart(ChartOptions, ReferenceOptions, Truth):
     def gather(self, scenes: SceneOptions) -> Samples:
         if self.spectra is None:
             raise OptionError("a chart needs its reference spectra; give --spectra FILE")
-        return sample_chart(scenes.list_scenes(), self, self.spectra)
-
-
-def sample_chart(scenes: Sequence[Scene], options: ChartOptions, spectra: Reference) -> Samples:
-    """The mean of each usable patch in each scene, with its reference spectrum."""
-    parts = [sample_patches(scene.open(), options, spectra) for scene in scenes]
-    if len(parts) == 1:
-        return parts[0].replace(groups=None)
-    named = [(scene.name, part.signature) for scene, part in zip(scenes, parts, strict=True)]
-    signature, orders = shared_bands(named, keep_bad=True)
-    return Samples.join(
-        [p.of_bands(order, signature) for p, order in zip(parts, orders, strict=True)]
-    )
+        shots = scenes.list_scenes()
+        parts = [sample_patches(scene.open(), self, self.spectra) for scene in shots]
+        if len(parts) == 1:
+            return parts[0].replace(groups=None)
+        named = [(s.name, part.signature) for s, part in zip(shots, parts, strict=True)]
+        signature, orders = shared_bands(named, keep_bad=True)
+        ordered = zip(parts, orders, strict=True)
+        return Samples.join([part.of_bands(order, signature) for part, order in ordered])
 
 
 def _count_remedy(patches: int, spectra: Reference) -> str:

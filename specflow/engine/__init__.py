@@ -3,7 +3,7 @@
 from specflow.engine.chunking import plan_chunks
 from specflow.engine.outcome import RunResult
 from specflow.engine.progress import for_each_window
-from specflow.engine.settings import Resources
+from specflow.engine.settings import LocalResources, Resources
 from specflow.engine.writer import Chunk, Piece, Placed, pyramid_levels
 from specflow.engine.writing import WriteOptions
 from specflow.threads import parallel_map
@@ -12,6 +12,7 @@ from specflow.work_shares import progress_share
 
 __all__ = [
     "Chunk",
+    "LocalResources",
     "Piece",
     "Placed",
     "Resources",

@@ -56,7 +56,7 @@ def align_labels(
     """Match labels by name where both sides have names, and otherwise by their value in a map."""
     by_label = {each.label: index for index, each in enumerate(classes)}
     by_value = {each.value: index for index, each in enumerate(classes)}
-    has_names, is_text = any(each.name for each in classes), samples.class_labels.dtype.kind == "U"
+    has_names, is_text = any(each.name for each in classes), samples.has_text_labels
     positions: list[int] = []
     unknown: list[Any] = []
     readings = []

@@ -170,6 +170,10 @@ class Samples:
         return distinct, indices
 
     @property
+    def has_text_labels(self) -> bool:
+        return self.labels is not None and self.labels.dtype.kind == "U"
+
+    @property
     def class_labels(self) -> Array:
         """The distinct labels, sorted."""
         return self._encoded[0]
@@ -200,7 +204,7 @@ class Samples:
     @property
     def classes(self) -> tuple[Category, ...]:
         """How a map shows each of `class_labels`: numbers as they are, text as 1 to n."""
-        is_text = self.class_labels.dtype.kind == "U"
+        is_text = self.has_text_labels
         given = {each.name if is_text else each.value: each for each in self.legend}
         classes = []
         for index, label in enumerate(self.class_labels.tolist()):

@@ -79,7 +79,7 @@ def _symbol_colour(style: Any, name: str) -> str:
 def with_legend(samples: Samples, path: Path) -> Samples:
     """`samples` with the legend at `path`, which must list all their labels."""
     legend = read_legend(path)
-    is_text = samples.class_labels.dtype.kind == "U"
+    is_text = samples.has_text_labels
     known = {each.name if is_text else each.value for each in legend}
     if absent := [repr(label) for label in samples.class_labels.tolist() if label not in known]:
         column = "name" if is_text else "value"

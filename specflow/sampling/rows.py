@@ -1,7 +1,7 @@
 """Samples from the rows of tables, or simulated from a library of spectra."""
 
 import dataclasses
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -107,7 +107,7 @@ def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
     elif options.target:
         target = Signature(bands_named(options.target))
     elif "targets" in columns:
-        target = _spectra_at(first.targets.values())
+        target = Signature(bands_at(first.targets.values()), "reflectance")
     samples = _samples(columns, first.signature, target, scenes, options.snr, files)
     if first.notes:
         legend = first.notes.legend if len(sheets) == 1 else ()
@@ -115,10 +115,6 @@ def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
     if options.target:
         samples = samples.replace(provenance={**samples.provenance, "target": list(options.target)})
     return _subsampled(samples.replace(groups=None) if options.random_pixels else samples, options)
-
-
-def _spectra_at(wavelengths: Iterable[float]) -> Signature:
-    return Signature(bands_at(wavelengths), "reflectance")
 
 
 def _subsampled(samples: Samples, options: ClassOptions) -> Samples:

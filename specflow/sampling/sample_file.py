@@ -136,7 +136,7 @@ def write_samples(
         columns=tuple(bands),
         signature=samples.signature,
         legend=samples.legend,
-        text_labels=samples.labels is not None and samples.labels.dtype.kind == "U",
+        text_labels=samples.has_text_labels,
         provenance=dict(samples.provenance),
     )
     write_columns(target, columns, notes, overwrite=overwrite)

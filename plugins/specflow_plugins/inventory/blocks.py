@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from pydantic import ByteSize
-
 import specflow as sf
 from specflow.commands import SceneOptions
 from specflow.engine import (
+    LocalResources,
     Resources,
     for_each_window,
     plan_chunks,
@@ -17,16 +16,9 @@ from specflow.vector import LayerOptions
 T = TypeVar("T")
 
 
-class RasterCommand(LayerOptions, SceneOptions, sf.Command):
+class RasterCommand(LocalResources, LayerOptions, SceneOptions, sf.Command):
     """A command that reads one raster, after its stages."""
 
-    workers: int | None = sf.option(None, "Threads to use; by default one a core.", ge=1, le=1024)
-    memory: ByteSize = sf.option(
-        "1GB", "Memory for pixels, such as 512MB.", metavar="SIZE", validate_default=True
-    )
-    chunk: int | None = sf.option(
-        None, "The side of a chunk; by default, chosen to fit the memory.", metavar="PIXELS", ge=1
-    )
     overwrite: bool = sf.option(False, "Replace an existing output.")
     progress: bool = False
 

@@ -1,21 +1,17 @@
 """The known reflectance of calibration panels and targets."""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator
 
 import specflow as sf
-from specflow.options import Options
+from specflow.options import locate
 from specflow.remote import as_path
 
 _HIGHEST = 1.5  # glossy and fluorescent panels pass 1; more than this is a percentage
 _ACROSS_A_BAND = (np.arange(16) + 0.5) / 16 - 0.5
-
-
-class _File(Options):
-    spectra: sf.SpectraInput
 
 
 def _as_reflectance(value: Any) -> Any:
@@ -25,7 +21,7 @@ def _as_reflectance(value: Any) -> Any:
         numbers = np.array(value.split(",") if isinstance(value, str) else value, float, ndmin=1)
     except (TypeError, ValueError):
         if isinstance(value, str | Path) and as_path(value).suffix[1:2].isalpha():
-            return _File(spectra=cast(Any, value)).spectra
+            return sf.read_spectra(locate(value))
         raise ValueError("give fractions, such as 0.99, or a file of spectra") from None
     if numbers.ndim > 1:
         raise ValueError("give a list of numbers, or a SpectralTable")

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ByteSize
 
 import specflow as sf
 from specflow.commands import Scene, SceneOptions
-from specflow.engine import saving
+from specflow.engine import LocalResources, saving
 from specflow.learning import band_order
 from specflow.vector import (
     Column,
@@ -68,7 +67,7 @@ class Labelled:
         return "\n".join(lines)
 
 
-class Label(ObjectOptions, SceneOptions, sf.Command):
+class Label(LocalResources, ObjectOptions, SceneOptions, sf.Command):
     """Give each polygon or point a class or numbers, and write them with all their attributes.
 
     Adds the class, a confidence, the count of pixels used, the scene, and the reason for any
@@ -92,10 +91,6 @@ class Label(ObjectOptions, SceneOptions, sf.Command):
     probabilities: bool = sf.option(False, "Add a column p_CLASS with each class's probability.")
     trust_input: bool = sf.option(
         False, "Take the input to be what the model learned from, unchecked."
-    )
-    workers: int | None = sf.option(None, "Threads to use; by default one a core.", ge=1, le=1024)
-    memory: ByteSize = sf.option(
-        "1GB", "Memory for pixels, such as 512MB.", metavar="SIZE", validate_default=True
     )
     overwrite: bool = sf.option(False, "Replace an existing output.")
     progress: bool = False
