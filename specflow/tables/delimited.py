@@ -10,10 +10,10 @@ from typing import Any
 from specflow import limits
 from specflow.errors import InputError
 from specflow.remote import as_path
-from specflow.tables.arrow import read_columns
 from specflow.tables.cells import escape, is_number, is_text
 from specflow.tables.headings import is_unit
 from specflow.tables.layout import SPACES, Layout, Row, extent, find_layout, is_header, split_rows
+from specflow.tables.long_text import read_columns
 from specflow.tables.table import Table
 from specflow.tables.workbooks import WORKBOOK_SUFFIXES, sheet_text
 from specflow.whole_files import saving
@@ -22,8 +22,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
 MOST_COLUMNS = 100_000
 MOST_LINES = 20_000_000
 
-# Below this many characters, importing Arrow takes longer than Python's csv module does.
-_LONG_TEXT = 2**20
+_LONG_TEXT = 2**18  # characters
 _HEAD_LINES = 1000
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)
 _NEEDS_QUOTES = re.compile(r'[,;|\t"\n\r]|^#|^sep=', re.IGNORECASE)
@@ -118,7 +117,7 @@ def _read_cells(path: Path, text: str, start: int, layout: Layout, width: int) -
     if "\0" in text:
         raise InputError(f"{path} is not plain text; save it as CSV (UTF-8)")
     if len(text) > _LONG_TEXT:
-        columns = read_columns(text.rstrip("\n"), layout.separator, layout.width)
+        columns = read_columns(text.rstrip("\n"), layout)
         if columns and not any(map(any, columns[width:])):
             return Table(path, None, columns, range(start + 1, start + 1 + len(columns[0])))
     rows: dict[int, Row] = {}

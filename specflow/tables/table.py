@@ -14,9 +14,9 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.options import suggest
-from specflow.tables.arrow import ArrowColumn
 from specflow.tables.cells import Number, is_number, is_text, parse_number, unescape
 from specflow.tables.headings import key
+from specflow.tables.long_text import LongColumn
 
 _SAMPLED_ROWS = 25
 
@@ -146,9 +146,9 @@ class Table:
     def _plain_numbers(self, column: int) -> Array | None:
         """A column's numbers, all at once, if each has the table's decimal mark and no other."""
         cells, mark = self.columns[column], self._decimal_mark
+        if mark and isinstance(cells, LongColumn) and (found := cells.floats(mark)) is not None:
+            return found
         with contextlib.suppress(ValueError):
-            if mark and isinstance(cells, ArrowColumn):
-                return cells.floats(mark)
             joined = "".join(cells)
             # Python reads 1_0 as ten, and beside decimal commas a point may group thousands.
             if "_" not in joined and (mark == "." or "." not in joined):
@@ -185,7 +185,7 @@ class Table:
 
 
 def _numbers_with_commas(columns: Iterable[Sequence[str]]) -> list[Number]:
-    likely = (c for c in columns if not isinstance(c, ArrowColumn) or c.may_hold(","))
+    likely = (c for c in columns if not isinstance(c, LongColumn) or c.text.has_commas)
     cells = {cell for column in likely for cell in column if "," in cell}
     return list(filter(None, map(parse_number, cells)))
 

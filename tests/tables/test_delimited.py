@@ -15,9 +15,9 @@ PLAIN = "name,a,b\nred oak,0.5,1250.25\npine,0.125,-3\nbirch,7,1e-3\n"
 EUROPEAN = PLAIN.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture(params=["csv", "arrow"])
+@pytest.fixture(params=["csv", "numpy"])
 def read(tmp_path, request, monkeypatch):
-    if request.param == "arrow":
+    if request.param == "numpy":
         monkeypatch.setattr(delimited, "_LONG_TEXT", 0)
 
     def read(text, **options):

@@ -18,7 +18,7 @@ from specflow.validation import ClassScores, RequireOptions, Scored, are_points,
 from specflow.vector import Labels, check_layer_target, to_map, to_pixels
 from specflow_plugins.inventory.blocks import Blocks, RasterCommand
 from specflow_plugins.inventory.class_map import ClassMap
-from specflow_plugins.inventory.new_layer import as_table, new_layer
+from specflow_plugins.inventory.new_layer import new_layer
 from specflow_plugins.inventory.strata import Strata
 
 if TYPE_CHECKING:
@@ -155,7 +155,7 @@ class Assess(RequireOptions, RasterCommand):
                 sf.write_table(temporary, list(cells), table)
             else:
                 with new_layer(temporary, "Point", spec.crs) as add:
-                    add(as_table(shapely.points(places), cells))
+                    add(shapely.points(places), cells)
         areas = {each.label: strata.areas[each.value] for each in classes}
         header = ["class", "hectares" if spec.crs else "pixels", "points"]
         summary = DataTable(

@@ -1,9 +1,8 @@
 """`specflow crowns`."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, NonNegativeFloat
@@ -15,7 +14,7 @@ from specflow.options import as_items
 from specflow.vector import check_layer_target, pixel_areas, to_map, unit_lengths
 from specflow_plugins.inventory.blocks import Blocks, RasterCommand
 from specflow_plugins.inventory.delineation import Delineation, top_heights
-from specflow_plugins.inventory.new_layer import as_table, new_layer
+from specflow_plugins.inventory.new_layer import Add, new_layer
 from specflow_plugins.inventory.stems import Stems
 from specflow_plugins.inventory.tracing import connected_patches, trace
 
@@ -150,7 +149,8 @@ class _Found(NamedTuple):
     """The crowns whose tops are in one window."""
 
     window: sf.Window
-    table: Any
+    outlines: sf.Array
+    columns: dict[str, sf.Array]
     places: sf.Array
     """Each top's number in the image, row by row."""
     tallies: sf.Array
@@ -167,7 +167,7 @@ class _Survey:
         rules: Delineation,
         unit: float,
         stems: Stems | None,
-        add: Callable[[Any], None],
+        add: Add,
     ) -> None:
         self.blocks, self.rules, self.unit, self.stems, self.add = blocks, rules, unit, stems, add
         self.crowns, self.highest, self.tallies = 0, 0.0, np.zeros(3, np.int64)
@@ -195,9 +195,8 @@ class _Survey:
         columns = dict(zip(_COLUMNS[2:], measures, strict=True))
         if self.stems:
             columns |= self.stems.fields(self.stems.match(outlines, places, measures[0]), _COLUMNS)
-        table = as_table(outlines, columns)
         tallies = np.array([*counts, np.count_nonzero(measures[0] > _TALLEST_FOREST)])
-        return _Found(window, table, tops @ (spec.width, 1), tallies, float(highest))
+        return _Found(window, outlines, columns, tops @ (spec.width, 1), tallies, float(highest))
 
     def _outlines(self, patches: sf.Array, window: sf.Window) -> sf.Array:
         import shapely
@@ -207,13 +206,15 @@ class _Survey:
         return np.asarray(shapely.from_ragged_array(shapely.GeometryType.POLYGON, points, offsets))
 
     def store(self, found: _Found) -> None:
-        import pyarrow
-
         self.crowns += len(found.places)
         self.tallies += found.tallies
         self.highest = max(self.highest, found.highest)
         self._row.append(found)
         if found.window.right == self.blocks.spec.width:
             order = np.argsort(np.concatenate([each.places for each in self._row]))
-            self.add(pyarrow.concat_tables(each.table for each in self._row).take(order))
+            columns = {
+                name: np.ma.concatenate([each.columns[name] for each in self._row])[order]
+                for name in found.columns
+            }
+            self.add(np.concatenate([each.outlines for each in self._row])[order], columns)
             self._row = []

@@ -1,14 +1,11 @@
 """Writes a new layer batch by batch, so that it is never whole in memory."""
 
-from __future__ import annotations
-
-import queue
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,77 +13,56 @@ import specflow as sf
 from specflow.errors import WriteError
 from specflow.vector import GEOPACKAGE
 
-_GEOMETRY = "geom"
-
-
-def as_table(geometries: sf.Array, columns: Mapping[str, sf.Array]) -> Any:
-    """An Arrow table of features. NaN and masked cells are NULL, and objects become text."""
-    import pyarrow
-    import shapely
-
-    def cells(column: sf.Array) -> Any:
-        if column.dtype.kind in "biuf":
-            return pyarrow.array(
-                np.ma.getdata(column), mask=np.ma.getmaskarray(column), from_pandas=True
-            )
-        texts = [None if cell is None else str(cell) for cell in column.tolist()]
-        return pyarrow.array(texts, pyarrow.string())
-
-    outlines = pyarrow.array(shapely.to_wkb(geometries), pyarrow.binary())
-    return pyarrow.table(
-        {_GEOMETRY: outlines} | {name: cells(each) for name, each in columns.items()}
-    )
+Add = Callable[[sf.Array, Mapping[str, sf.Array]], None]
+"""Takes geometries and their columns. NaN and masked cells are NULL, and objects become text."""
 
 
 @contextmanager
-def new_layer(path: Path, kind: str, crs: str | None) -> Iterator[Callable[[Any], None]]:
-    """Yield a function that adds a table from `as_table` to a layer of polygons or points.
+def new_layer(path: Path, kind: str, crs: str | None) -> Iterator[Add]:
+    """Yield a function that adds features to a layer of polygons or points.
 
-    GDAL builds the spatial index quickly only in a single call, which asks for its batches. That
-    call therefore has a thread of its own.
+    GDAL builds a spatial index quickly only in a single call, so the batches go to a draft first.
     """
+    import pyogrio.raw
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    waiting: queue.Queue[Any] = queue.Queue(2)
-
-    def add(table: Any) -> None:
-        while not writing.done():
-            with suppress(queue.Full):
-                return waiting.put(table, timeout=0.1)
-        return writing.result()
-
     try:
-        with ThreadPoolExecutor(1) as pool, warnings.catch_warnings():
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
-            writing: Future[None] = pool.submit(_write, waiting, path, kind, crs)
-            try:
-                yield add
-            finally:
-                add(None)
-            writing.result()
+            yield partial(_append, draft := Path(folder, "draft.gpkg"), kind, crs)
+            with pyogrio.raw.open_arrow(draft, batch_size=8192) as (stored, stream):
+                pyogrio.raw.write_arrow(
+                    stream,
+                    path,
+                    layer=path.stem.removeprefix("gpkg") or "objects",  # a reserved prefix
+                    geometry_name=stored["geometry_name"],
+                    geometry_type=kind,
+                    crs=crs,
+                    dataset_options=GEOPACKAGE if path.suffix.lower() == ".gpkg" else None,
+                )
     except (DataLayerError, DataSourceError) as error:
         raise WriteError(f"cannot write {path.name}: {error}") from error
 
 
-def _write(waiting: queue.Queue[Any], path: Path, kind: str, crs: str | None) -> None:
-    import pyarrow
+def _append(
+    draft: Path, kind: str, crs: str | None, geometries: sf.Array, columns: Mapping[str, sf.Array]
+) -> None:
     import pyogrio.raw
+    import shapely
 
-    if (first := waiting.get()) is None:
-        return
+    def cells(column: sf.Array) -> sf.Array:
+        if column.dtype.kind in "biuf":
+            return np.ma.getdata(column)
+        return np.array([None if cell is None else str(cell) for cell in column.tolist()], object)
 
-    def batches() -> Iterator[Any]:
-        table = first
-        while table is not None:
-            yield from table.to_batches()
-            table = waiting.get()
-
-    pyogrio.raw.write_arrow(
-        pyarrow.RecordBatchReader.from_batches(first.schema, batches()),
-        path,
-        layer=path.stem.removeprefix("gpkg") or "objects",  # the format reserves that prefix
-        geometry_name=_GEOMETRY,
+    pyogrio.raw.write(
+        draft,
+        shapely.to_wkb(geometries),
+        list(map(cells, columns.values())),
+        list(columns),
+        list(map(np.ma.getmaskarray, columns.values())),
         geometry_type=kind,
         crs=crs,
-        dataset_options=GEOPACKAGE if path.suffix.lower() == ".gpkg" else None,
+        append=draft.exists(),
+        layer_options={"SPATIAL_INDEX": "NO"},
     )

@@ -46,8 +46,14 @@ class SunStage(sf.Stage):
                 f"{self.name}: --time needs an image with a CRS; give --sun-azimuth and "
                 "--sun-elevation instead"
             )
-        from astral import Observer
-        from astral.sun import zenith_and_azimuth
+        try:
+            from astral import Observer
+            from astral.sun import zenith_and_azimuth
+        except ImportError:
+            raise sf.OptionError(
+                f"{self.name}: --time needs pip install 'specflow-imaging[sun]'; or give "
+                "--sun-azimuth and --sun-elevation"
+            ) from None
 
         longitude, latitude = _near_middle(spec, _WGS84)[:, 0]
         zenith, azimuth = zenith_and_azimuth(Observer(latitude, longitude), self.time)

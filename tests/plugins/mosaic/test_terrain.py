@@ -1,5 +1,7 @@
 """`terrain`, on hills whose slopes are known exactly."""
 
+import sys
+
 import numpy as np
 import pytest
 from affine import Affine
@@ -37,7 +39,7 @@ def test_the_formula_with_a_dem_on_any_grid(size):
         check_stage(stage, image)
 
 
-def test_the_sun_from_a_time():
+def test_the_sun_from_a_time(monkeypatch):
     image = placed(hills(30)[0], 30)
     # At 27 E and 61.87 N, midsummer noon is at 10:14 UTC, with the sun 61.87 - 23.44 from zenith.
     sun = Terrain(dem=image, time="2024-06-21T13:14+03:00").sun(image.spec)
@@ -46,6 +48,9 @@ def test_the_sun_from_a_time():
         image.pipe("terrain", dem=image, time="2024-12-21T22:00Z")
     with pytest.raises(sf.OptionError, match="time"):
         image.pipe("terrain", dem=image, time="2024-06-21T13:14")
+    monkeypatch.setitem(sys.modules, "astral", None)
+    with pytest.raises(sf.OptionError, match=r"specflow-imaging\[sun\]"):
+        image.pipe("terrain", dem=image, time="2024-06-21T13:14Z")
 
 
 def test_flat_ground_is_left_and_too_little_refused():
