@@ -11,18 +11,19 @@ from specflow.kernels.expansion import Expansion, Precision
 from specflow.kernels.series import Series
 
 # A grid aims at this share of the tolerance. Pixels that may exceed it get the full sum.
-_TYPICAL = 0.3
+_TYPICAL = 0.2
 _TRIALS, _MOST_FULL_SUMS = 64, 0.3
 
 
 class Approximation:
     """Calls give outputs whose error, seen through `sensitivity`, is at most `tolerance`.
 
-    `sensitivity` (values, outputs) is how far each final value can move with each output. The way
-    is chosen from the model alone, so a pixel's value does not depend on what else was asked.
+    `sensitivity` (values, outputs) is how far each final value can move with each output; None if
+    the outputs are final. The way is chosen from the model alone, so a pixel's value does not
+    depend on what else was asked.
     """
 
-    def __init__(self, expansion: Expansion, sensitivity: Array, tolerance: float) -> None:
+    def __init__(self, expansion: Expansion, sensitivity: Array | None, tolerance: float) -> None:
         self.expansion, self.sensitivity, self.tolerance = expansion, sensitivity, tolerance
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -32,10 +33,9 @@ class Approximation:
     def precision(self) -> Precision:
         """Of the full sums."""
         bound = self.expansion.float32_error
-        is_enough = (
-            np.isfinite(bound).all() and (abs(self.sensitivity) @ bound).max() < self.tolerance
-        )
-        return "float32" if is_enough else "float64"
+        if self.sensitivity is not None and np.isfinite(bound).all():
+            bound = abs(self.sensitivity) @ bound
+        return "float32" if bound.max() < self.tolerance else "float64"
 
     @cached_property
     def _cells(self) -> tuple[Cells, float, float] | None:
@@ -45,7 +45,9 @@ class Approximation:
         norm = series.norms(self.sensitivity).max()
         if not (0 < norm < np.inf and self.tolerance):
             return None
-        importance = abs(self.sensitivity).max(axis=0)
+        importance = np.ones(self.expansion.outputs)
+        if self.sensitivity is not None:
+            importance = abs(self.sensitivity).max(axis=0)
         # The full sum is as noisy, so handing a pixel on to it would gain nothing.
         noise = min(series.noise(importance), self.tolerance / 2)
         grid = series.choose_grid(_TYPICAL * (self.tolerance - noise) / norm)

@@ -12,8 +12,6 @@ from specflow.kernels.simd import (
     GROUP,
     INLINED,
     NARROW,
-    Vector,
-    absolute,
     add,
     add_to,
     aligned,
@@ -116,6 +114,8 @@ def build(middles: Array, centres: Array, weights: Array, steps: Array) -> Array
     moments = np.empty((len(middles), outputs, terms))
     kernels = aligned(blocks, lanes)
     flat_kernels = kernels.ravel()
+    # One against one, a block of support vectors adds only to the pairs of its own class.
+    is_used = np.abs(weights).sum(axis=2) > 0
     for cell in range(len(middles)):
         _gaussians(middles[cell], centre_rows, kernels, flat_kernels)
         totals.fill(0)
@@ -123,20 +123,23 @@ def build(middles: Array, centres: Array, weights: Array, steps: Array) -> Array
             for axis in range(axes):
                 middle = splat(gaps, middles[cell, axis])
                 store(gaps, axis, subtract(load(centre_rows, block * axes + axis), middle))
-            value = load(kernels, block)
-            for term in range(terms):
-                if term:
-                    lower, axis = steps[np.uintp(term), 0], steps[np.uintp(term), 1]
-                    value = multiply(load(powers, lower), load(gaps, axis))
-                store(powers, term, value)
-                for output in range(outputs):
-                    weighted = multiply(value, load(weight_rows, block * outputs + output))
-                    add_to(totals, term * outputs + output, narrowed(weighted))
+            store(powers, 0, load(kernels, block))
+            for term in range(1, terms):
+                lower, axis = steps[np.uintp(term), 0], steps[np.uintp(term), 1]
+                store(powers, term, multiply(load(powers, lower), load(gaps, axis)))
+            for output in range(outputs):
+                weight = load(weight_rows, block * outputs + output)
+                for term in range(terms if is_used[block, output] else 0):
+                    add_to(
+                        totals,
+                        output * terms + term,
+                        narrowed(multiply(load(powers, term), weight)),
+                    )
         for term in range(terms):
             for output in range(outputs):
                 total = 0.0
                 for lane in range(NARROW):
-                    total += totals[np.uintp(term * outputs + output), lane]
+                    total += totals[np.uintp(output * terms + term), lane]
                 moments[cell, output, term] = total
     return moments
 
@@ -166,19 +169,6 @@ def _power(powers: Array, near: Array, steps: Array, term: int) -> Any:
 
 
 @register_jitable(**INLINED)
-def _fill_powers(powers: Array, near: Array, steps: Array, rounding: Array) -> Any:
-    """The kept powers of a group's offsets. Returns the error that rounding can make."""
-    one = two = three = four = times(group_at(near, 0), 0)
-    for term in range(1, len(rounding)):
-        value = _power(powers, near, steps, term)
-        put_group(powers, term * GROUP, value)
-        # Four sums in turn, so that none waits for the last addition.
-        share = times(absolute(value), rounding[np.uintp(term)])
-        one, two, three, four = two, three, four, add(one, share)
-    return add(add(add(one, two), add(three, four)), times(group_at(powers, 0), rounding[0]))
-
-
-@register_jitable(**INLINED)
 def _truncation(powers: Array, near: Array, steps: Array, shares: Array) -> Any:
     """The square of the truncation error, which sums the squares of the frontier's terms."""
     one = two = three = four = times(group_at(near, 0), 0)
@@ -190,32 +180,40 @@ def _truncation(powers: Array, near: Array, steps: Array, shares: Array) -> Any:
 
 
 @register_jitable(**INLINED)
-def _four_series(powers: Array, series: Array) -> tuple[Vector, Vector, Vector, Vector]:
-    """Four outputs for a group of pixels, from `series` (terms from the last, 4)."""
-    one = two = three = four = times(group_at(powers, 0), 0)
-    for row in range(np.uintp(len(series))):
-        power = group_at(powers, (len(series) - 1 - np.intp(row)) * GROUP)
-        prefetch(series, 4 * np.intp(row) + _AHEAD)
-        one = add(one, times(power, series[row, 0]))
-        two = add(two, times(power, series[row, 1]))
-        three = add(three, times(power, series[row, 2]))
-        four = add(four, times(power, series[row, 3]))
-    return one, two, three, four
+def _add_term(totals: Any, powers: Array, series: Array, term: int) -> Any:
+    power, row = group_at(powers, term * GROUP), np.uintp(len(series) - 1 - term)
+    return (
+        add(totals[0], times(power, series[row, 0])),
+        add(totals[1], times(power, series[row, 1])),
+        add(totals[2], times(power, series[row, 2])),
+        add(totals[3], times(power, series[row, 3])),
+    )
+
+
+@register_jitable(**INLINED)
+def _four_series(powers: Array, series: Array) -> tuple[Any, Any]:
+    """Four outputs for a group of pixels, from `series` (terms from the last, 4), in two halves.
+
+    With two sums in turn, neither waits for its last addition.
+    """
+    zero = times(group_at(powers, 0), 0)
+    odd = even = zero, zero, zero, zero
+    for term in range(len(series) - 1, 0, -2):
+        prefetch(series, 4 * (len(series) - term) + _AHEAD)
+        even, odd = _add_term(even, powers, series, term), _add_term(odd, powers, series, term - 1)
+    return odd, _add_term(even, powers, series, 0) if len(series) % 2 else even
 
 
 @vectorised
-def evaluate(
-    starts: Array, offsets: Array, steps: Array, shares: Array, pool: Array, rounding: Array
-) -> Array:
-    """For pixels in order of slot: each output, the error of rounding, and that of truncation.
+def evaluate(starts: Array, offsets: Array, steps: Array, shares: Array, pool: Array) -> Array:
+    """For pixels in order of slot: each output, and last the square of the truncation error.
 
     A group that runs past its cell's pixels writes nonsense there, which the next cell replaces.
     """
     _, quartets, terms, _ = pool.shape
     axes, width = offsets.shape
-    found = np.empty((4 * quartets + 2, width), np.float32)
+    found = np.empty((4 * quartets + 1, width), np.float32)
     found[:, : starts[1]] = 0
-    found[-2, : starts[1]] = np.inf
     powers = aligned(terms + axes, GROUP // 2).ravel().view(np.float32)
     near, flat_offsets, flat_found = powers[terms * GROUP :], offsets.ravel(), found.ravel()
     powers[:GROUP] = 1
@@ -223,24 +221,28 @@ def evaluate(
         for left in range(starts[slot], starts[slot + 1], GROUP):
             for axis in range(axes):
                 put_group(near, axis * GROUP, group_at(flat_offsets, axis * width + left))
-            last = 4 * quartets * width + left
-            put_group(flat_found, last, _fill_powers(powers, near, steps, rounding[slot]))
-            put_group(flat_found, last + width, _truncation(powers, near, steps, shares))
+            for term in range(1, terms):
+                put_group(powers, term * GROUP, _power(powers, near, steps, term))
+            square = _truncation(powers, near, steps, shares)
+            put_group(flat_found, 4 * quartets * width + left, square)
             for quartet in range(quartets):
-                four = _four_series(powers, pool[slot, quartet])
+                odd, even = _four_series(powers, pool[slot, quartet])
                 for index in range(4):
-                    put_group(flat_found, (4 * quartet + index) * width + left, four[index])
+                    total = add(odd[index], even[index])
+                    put_group(flat_found, (4 * quartet + index) * width + left, total)
     return found
 
 
 @vectorised
-def restore(found: Array, places: Array, envelope: Array, outputs: int) -> tuple[Array, Array]:
+def restore(
+    found: Array, places: Array, envelope: Array, slots: Array, rounding: Array, outputs: int
+) -> tuple[Array, Array]:
     """What `evaluate` found, in the pixels' own order: the sums, and their greatest error."""
     sums, errors = np.empty((outputs, len(places))), np.empty(len(places))
     for output in range(outputs):
         for pixel in range(len(places)):
             sums[output, pixel] = found[output, places[pixel]] * envelope[pixel]
-    both = found[-2] + np.sqrt(found[-1]) * np.float32(1 / ENLARGED)
+    truncation = np.sqrt(found[-1]) * np.float32(1 / ENLARGED)
     for pixel in range(len(places)):
-        errors[pixel] = both[places[pixel]]
+        errors[pixel] = truncation[places[pixel]] + rounding[np.uintp(slots[pixel])]
     return sums, errors

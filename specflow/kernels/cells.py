@@ -36,14 +36,14 @@ class Cells:
         if not min_visits:
             self.slots[:-1][series.outlying(grid)] = BARRED
         self.visits = np.zeros(grid.cells + 1, np.uint8)
-        self.rounding = np.zeros((self.capacity + 1, len(grid.kept)), np.float32)
+        self.rounding = np.full(self.capacity + 1, np.inf)
         self.used = 0
         self.steps = _steps(grid)
         reach, factorials = _sizes(grid.frontier, grid.side)
         self.shares = (1.01 * ENLARGED * reach / np.sqrt(factorials)).astype(np.float32)
         self._scales = np.divide(*_sizes(grid.kept, grid.side))
         # Terms are summed from the last, small ones first, so that large ones are rounded least.
-        roundings = np.arange(len(grid.kept)) + 2 * np.sum(grid.kept, axis=1) + 2
+        roundings = np.arange(len(grid.kept)) // 2 + 2 * np.sum(grid.kept, axis=1) + 3
         self._unit_rounding = np.outer(importance, 1.01 * _UNIT * roundings)
         self._lock = threading.Lock()
 
@@ -64,10 +64,9 @@ class Cells:
             self._build(np.unique(cells[due]))
             slots[due] = self.slots[cells[due]]
         starts, places, offsets = cell_loops.sort_by_slot(slots, offsets, self.capacity)
-        found = cell_loops.evaluate(
-            starts, offsets, self.steps, self.shares, self.pool, self.rounding
-        )
-        sums, errors = cell_loops.restore(found, places, envelope, len(series.weights))
+        found = cell_loops.evaluate(starts, offsets, self.steps, self.shares, self.pool)
+        outputs = len(series.weights)
+        sums, errors = cell_loops.restore(found, places, envelope, slots, self.rounding, outputs)
         return sums, errors
 
     def _build(self, cells: Array) -> None:
@@ -81,7 +80,7 @@ class Cells:
             some = some[self.slots[some] == 0]
             steps = self.steps[: len(grid.kept)]
             made = cell_loops.build(grid.middles(some), *series.padded, steps) * self._scales
-            rounding = np.einsum("ckt,kt->ct", np.abs(made), self._unit_rounding)
+            rounding = np.einsum("ckt,kt->c", np.abs(made), self._unit_rounding)
             with self._lock:
                 new = np.flatnonzero(self.slots[some] == 0)[: self.capacity - self.used]
                 slots = self.used + 1 + np.arange(len(new))

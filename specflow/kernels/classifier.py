@@ -10,13 +10,15 @@ import numpy as np
 from pydantic import PositiveFloat, model_validator
 
 from specflow.arrays import Array
+from specflow.kernels.approximation import Approximation
 from specflow.kernels.expansion import Expansion
 from specflow.kernels.features import FeatureMap
-from specflow.kernels.voting import Voter, pair_winners
+from specflow.kernels.voting import UNSURE, Voter, pair_winners, vote
 from specflow.learning.estimator import Model
 from specflow.raster.metadata import Band, bands_named
 
 _LARGEST_EXPONENT = 500.0
+_TOLERANCE = 9e-5  # Of the promised 1e-4, this leaves room for storing the result as float32.
 
 
 class KernelClassifier(Model):
@@ -47,6 +49,11 @@ class KernelClassifier(Model):
     def _voter(self) -> Voter:
         return Voter(self.expansion, self.class_count)
 
+    @cached_property
+    def _approximation(self) -> Approximation:
+        # A probability moves by at most half as much as the log-odds do.
+        return Approximation(self.expansion, None, _TOLERANCE / max((self.slope or 0) / 2, 1))
+
     @property
     def scratch(self) -> int:
         return self.expansion.scratch + 8 * self.features.bands
@@ -73,15 +80,21 @@ class KernelClassifier(Model):
         return self.predict_layers(pixels, [name])[name]
 
     def predict_layers(self, pixels: Array, names: Sequence[str]) -> dict[str, Array]:
-        decisions, count = self.decisions(pixels), self.class_count
-        winners = pair_winners(decisions, count)[None]
-        found = {"prediction": winners[0]}
+        features, count = self.features(pixels), self.class_count
+        decisions = self._approximation(features)
+        bounds = np.full(len(decisions), self._approximation.tolerance)
+        winners = vote(decisions, bounds, np.ones(features.shape[1]), count)
+        if len(unsure := np.flatnonzero(winners == UNSURE)):
+            decisions[:, unsure] = self.expansion.evaluate(features.take(unsure, axis=1))
+            winners[unsure] = pair_winners(decisions.take(unsure, axis=1), count)
+        of_winners = winners.astype(np.intp) * len(winners) + np.arange(len(winners))
+        found = {"prediction": winners}
         if "margin" in names or not self.slope:
-            margins = np.take_along_axis(_least_leads(decisions, count), winners, axis=0)
+            margins = _least_leads(decisions, count).take(of_winners)[None]
             found |= {"margin": margins, "confidence": margins}
         if self.slope and {"confidence", "probabilities"} & set(names):
             found["probabilities"] = class_probabilities(self.slope * decisions, count)
-            found["confidence"] = np.take_along_axis(found["probabilities"], winners, axis=0)
+            found["confidence"] = found["probabilities"].take(of_winners)[None]
         return found
 
     def details(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +35,7 @@ _MARGIN = 0.5  # Images reach further than samples, so the grid grows by this sh
 _SPREAD = 2.0  # Along an axis thinner than a cell, pixels spread this many times as far as centres.
 _OUTLIERS = 0.005  # This share of the centres at each end does not stretch the grid.
 _PROBES, _SCATTER = 8000, 0.1  # Probes stand in for pixels: they are centres with this much noise.
+_BLUR = 0.4  # Pixels stray this share of the centres' spread from them.
 _PIXELS = 3e7  # Grids are chosen for a job of this size.
 _AT_A_TIME = 32_000  # About this many pixels share the cells that one batch visits.
 _LEAST_GAIN = 2
@@ -62,11 +63,13 @@ class Grid:
         places = np.column_stack(np.unravel_index(cells, self.counts))
         return np.asarray(self.corner + (places + 0.5) * self.side)
 
+    def nearest_cells(self, points: Array) -> Array:
+        places = np.floor((points - self.corner) / self.side).clip(0, self.counts - 1).astype(int)
+        return np.asarray(np.ravel_multi_index(tuple(places.T), self.counts))
+
     def cells_like(self, probes: Array) -> int:
         """About how many cells an image fills whose pixels (n, axes) are like these."""
-        places = np.floor((probes - self.corner) / self.side).clip(0, self.counts - 1).astype(int)
-        cells = np.ravel_multi_index(tuple(places.T), self.counts)
-        _, visits = np.unique(cells, return_counts=True)
+        _, visits = np.unique(self.nearest_cells(probes), return_counts=True)
         # As in Good-Turing estimates, the cells seen once tell how many were not seen.
         return min(self.cells, len(visits) + 3 * int(np.sum(visits == 1)))
 
@@ -146,17 +149,16 @@ class Series:
 
         return in_blocks(self.centres), in_blocks(self.weights)
 
-    def norms(self, combinations: Array) -> Array:
-        """Upper bounds on the norm of each row of `combinations` times the outputs."""
-        spread = np.einsum("vk,km->v", np.abs(combinations), np.abs(self.weights))
-        squares = np.einsum("vk,kl,vl->v", combinations, self._products, combinations)
+    def norms(self, combinations: Array | None = None) -> Array:
+        """Upper bounds on the norm of each output, or of each row of `combinations` of them."""
+        weights, at_centres = self.weights, self.expansion.kernel_sums(self.expansion.centres.T)
+        spread = np.abs(weights).sum(axis=1)
+        if combinations is not None:
+            spread = np.einsum("vk,k->v", np.abs(combinations), spread)
+            weights = np.einsum("vk,km->vm", combinations, weights)
+            at_centres = np.einsum("vk,km->vm", combinations, at_centres)
+        squares = np.einsum("vm,vm->v", weights, at_centres)
         return np.asarray(1.001 * np.sqrt(np.abs(squares) + 1e-14 * spread**2))
-
-    @cached_property
-    def _products(self) -> Array:
-        weight = self.expansion.mixture.terms[0].weight
-        at_centres = self.expansion.kernel_sums(self.expansion.centres.T)
-        return np.asarray(np.einsum("km,ml->kl", at_centres, self.expansion.coefficients) * weight)
 
     def noise(self, importance: Array) -> float:
         """How far float64 sums can differ with the order of their terms, which may cancel."""
@@ -197,15 +199,15 @@ class Series:
         return min(_MOST_SERIES, MOST_BYTES // ((16 * self.quartets + 4) * len(grid.kept)))
 
     def outlying(self, grid: Grid) -> Array:
-        """Which cells there is no room for: those farthest from the middle of the centres."""
-        spread = np.maximum(self.centres.std(axis=1), grid.side / 4)
-        squares = [
-            ((corner + grid.side * (np.arange(count) + 0.5)) / scale) ** 2
-            for corner, count, scale in zip(grid.corner, grid.counts, spread, strict=True)
-        ]
-        distances, room = reduce(np.add.outer, squares).ravel(), self.room_for(grid)
-        limit = np.partition(distances, room)[room] if room < grid.cells else np.inf
-        return np.asarray(distances >= limit)
+        """Which cells there is no room for: those with the fewest centres about them."""
+        if (room := self.room_for(grid)) >= grid.cells:
+            return np.zeros(grid.cells, bool)
+        from scipy.ndimage import gaussian_filter
+
+        crowds = np.bincount(grid.nearest_cells(self.centres.T), minlength=grid.cells)
+        blur = np.maximum(_BLUR * self.centres.std(axis=1) / grid.side, 0.5)
+        density = gaussian_filter(crowds.reshape(grid.counts), blur, output=np.float32).ravel()
+        return np.asarray(density <= np.partition(density, -room - 1)[-room - 1])
 
     # Costs are in processor cycles, roughly, and only compared with one another.
 
@@ -216,7 +218,7 @@ class Series:
 
     def series_cost(self, grid: Grid, cells: int) -> float:
         """The cost for a pixel. It grows with `cells`, since each ends in a partly empty group."""
-        a_group = (2 + 4 * self.quartets) * len(grid.kept) + 2 * len(grid.frontier)
+        a_group = (2 + 3 * self.quartets) * len(grid.kept) + 2 * len(grid.frontier)
         return 100 + a_group * (1 / 16 + cells / _AT_A_TIME)
 
     def build_cost(self, grid: Grid) -> float:

@@ -153,16 +153,6 @@ def prefetch(typing: Any, flat: Any, index: Any) -> Any:
     return types.void(flat, types.intp), build
 
 
-@intrinsic
-def absolute(typing: Any, vector: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        name = f"llvm.fabs.v{vector.lanes}f{vector.element.bitwidth}"
-        declared = ir.FunctionType(args[0].type, [args[0].type])
-        return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), args)
-
-    return vector(vector), build
-
-
 def _lanewise(instruction: str) -> Any:
     def declare(typing: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -98,7 +98,7 @@ class Voter:
     def _cells(self) -> tuple[Cells, Array, float] | None:
         if (series := Series.of(self.expansion)) is None:
             return None
-        norms = series.norms(np.eye(self.expansion.outputs))
+        norms = series.norms()
         # A series costs more with more pairs, so it pays to leave more pixels to the full sum.
         allowed = _CELL_ERROR * len(norms) ** 0.4 / max(float(np.sqrt(np.mean(norms**2))), 1e-9)
 

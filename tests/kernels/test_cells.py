@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.svm import SVC
 
 import specflow as sf
-from specflow.kernels import cells, voting
+from specflow.kernels import cells, class_probabilities, voting
 from specflow.kernels.approximation import Approximation
 from specflow.kernels.series import Grid, Series, choose_powers
 
@@ -44,7 +44,7 @@ def test_the_error_never_passes_its_bound(bands, allowed, gamma, side, offset, r
     series = Series.of(expansion)
     corner = series.centres[:, 0] - 1.5 * side
     powers = choose_powers(0.5, np.geomspace(1e-4, 0.02, bands).tolist(), allowed)
-    grid, norms = Grid(corner, side, np.full(bands, 3), *powers), series.norms(np.eye(9))
+    grid, norms = Grid(corner, side, np.full(bands, 3), *powers), series.norms()
     places = corner[:, None] + side * rng.uniform(-0.1, 3.1, (bands, 300))
     features = np.linalg.solve(series.frame, places) + series.origin[:, None]
     sums, errors = cells.Cells(series, grid, 1 / norms)(features)
@@ -66,6 +66,23 @@ def test_labels_are_those_of_float64(rng, bands, classes, gamma, cost):
     found = voter(pixels)
     assert voter._cells[0].used > 0
     np.testing.assert_array_equal(found, voter.exactly(pixels))
+
+
+@pytest.mark.parametrize(("classes", "slope"), [(2, 9.0), (3, 1.5), (6, 4.0)])
+def test_layers_keep_the_tolerance_and_the_labels(rng, classes, slope):
+    x = correlated(rng, 900, 4)
+    labels = np.digitize(x[:, 0] + rng.normal(0, 1, 900), np.linspace(-1, 1, classes - 1))
+    svc = SVC(C=30, gamma=0.3, decision_function_shape="ovo").fit(x, labels)
+    fields = dict(sf.from_sklearn(svc).model) | {"slope": slope, "class_names": ("a",) * classes}
+    model, pixels = sf.KernelClassifier(**fields), correlated(rng, 4000, 4)
+    found = model.predict_layers(pixels.T, ["prediction", "probabilities"])
+    assert model._approximation._cells[0].used
+    decisions = np.atleast_2d(svc.decision_function(pixels).T) * (-1 if classes == 2 else 1)
+    expected = class_probabilities(slope * decisions, classes)
+    np.testing.assert_allclose(found["probabilities"], expected, rtol=0, atol=1e-4)
+    np.testing.assert_array_equal(svc.classes_[found["prediction"]], svc.predict(pixels))
+    alone = sf.KernelClassifier(**fields).layer("probabilities", pixels[-7:].T)
+    np.testing.assert_array_equal(alone, found["probabilities"][:, -7:])
 
 
 def small_pool(series, allowed, choose=Series.choose_grid):
