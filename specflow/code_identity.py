@@ -95,12 +95,19 @@ def _package(name: str, *, is_own: bool) -> tuple[object, set[str]]:
     hashes, imported = hashlib.sha256(), set()
     for file in (file for place in places for file in _code_files(place)):
         status = os.stat(file)  # noqa: PTH116
-        if status.st_ctime_ns > _STARTED:
+        if _has_changed(file, status):
             raise UnknownIdentity(f"{file} was edited, and may differ from what Python has loaded")
         content, names = _read_code(file, status.st_ctime_ns)
         hashes.update(content)
         imported |= names
     return hashes.hexdigest(), imported
+
+
+def _has_changed(file: str, status: os.stat_result) -> bool:
+    """Whether it has since Python started. uv links a file into many environments at any time."""
+    if status.st_ctime_ns <= _STARTED or status.st_nlink == 1:
+        return status.st_ctime_ns > _STARTED
+    return max(status.st_mtime_ns, Path(file).parent.stat().st_mtime_ns) > _STARTED
 
 
 def _code_files(place: Path) -> Iterator[str]:

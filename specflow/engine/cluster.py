@@ -70,8 +70,11 @@ class Cluster(Runner):
                     )
 
 
-def _exists(path: Path) -> bool:
-    return latest(path).exists()
+async def _exists(path: Path) -> bool:
+    """On a thread, since a worker that waits for a slow store in its own loop seems dead."""
+    import asyncio
+
+    return await asyncio.to_thread(latest(path).exists)
 
 
 def _call(work: Callable[[T], R], item: T) -> R:

@@ -14,6 +14,7 @@ import pytest
 
 import specflow as sf
 import support
+from specflow import code_identity
 from support import Dilate, write_tiff
 
 PLUGIN = """
@@ -60,6 +61,22 @@ def test_an_edit_to_a_helper_or_a_model_makes_another_job(tmp_path, path):
     third = fingerprints(model=MODEL.replace("1.0", "2.0"))
     assert np.equal(first, second).tolist() == [False, True]
     assert np.equal(second, third).tolist() == [True, False]
+
+
+def test_a_link_to_loaded_code_from_another_environment_is_no_edit(tmp_path, monkeypatch):
+    (package := tmp_path / "linked").mkdir()
+    (file := package / "__init__.py").write_text("AMOUNT = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(code_identity, "_STARTED", 10**9)
+    for each in (file, package):
+        os.utime(each, (0, 0))
+    with pytest.raises(code_identity.UnknownIdentity):
+        code_identity._package("linked", is_own=True)
+    (tmp_path / "elsewhere.py").hardlink_to(file)
+    code_identity._package("linked", is_own=True)
+    file.write_text("AMOUNT = 2")
+    with pytest.raises(code_identity.UnknownIdentity):
+        code_identity._package("linked", is_own=True)
 
 
 class Map(sf.Stage):
