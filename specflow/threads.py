@@ -43,11 +43,12 @@ def stop_if_asked() -> None:
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """Limit BLAS, unless another pool has: that one's limit would be taken for the original."""
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS to the calling thread, where products are many and small."""
     from threadpoolctl import threadpool_limits
 
     with ExitStack() as stack:
+        # If another pool has set the limit, that would be taken for the original.
         if _blas_lock.acquire(blocking=False):
             stack.callback(_blas_lock.release)
             stack.enter_context(threadpool_limits(1))
@@ -61,7 +62,7 @@ def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     np.empty(31 * 2**20, np.uint8)
     stopping = threading.Event()
     pool = ThreadPoolExecutor(workers, "specflow", partial(setattr, _worker, "stopping", stopping))
-    with _one_blas_thread():
+    with one_blas_thread():
         try:
             yield pool
         finally:
