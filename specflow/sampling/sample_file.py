@@ -16,7 +16,7 @@ from specflow.remote import as_path
 from specflow.tables.delimited import write_table
 from specflow.tables.headings import REFLECTANCE
 from specflow.tables.table import Table
-from specflow.whole_files import check_target, saving
+from specflow.whole_files import check_target, not_ours, saving
 
 VARIANCE = "variance "
 """Starts the heading of the column that holds a band's variance."""
@@ -115,6 +115,8 @@ def write_samples(
     """
     target = as_path(path)
     check_table_target(target, overwrite=overwrite, inputs=samples.files)
+    if target.exists() and not notes_path(target).exists():
+        raise not_ours(target, "table of samples")
     present = samples.identifiers
     columns = [] if samples.labels is None else [(field, samples.labels)]
     spectral = samples.target.wavelengths if samples.target else None

@@ -239,3 +239,13 @@ def test_small_outputs_replace_only_their_own_kind(tmp_path, raster):
         path.unlink()
         for _ in range(2):
             write(path, overwrite=True)
+
+
+def test_samples_do_not_replace_the_users_table(cli, raster):
+    write_tiff("labels.tif", raster.read()[:1] % 2 + 1)
+    (table := Path("plots.csv")).write_text("plot,height\n1,20\n")
+    command = "sample in.tif --labels labels.tif --max-per-class 5 -o plots.csv --overwrite"
+    assert "remove it yourself" in cli(command, status=2).err
+    table.unlink()
+    for _ in range(2):
+        cli(command)

@@ -160,11 +160,13 @@ def test_every_stage_of_the_chains_runs_on_some_input(stages):
 
 @pytest.mark.parametrize("storage", STORAGES[2:4])
 @pytest.mark.parametrize(
-    "name", ["align", "balance", "normalize", "smooth", "view-angle", *RESAMPLING]
+    "name", ["align", "balance", "normalize", "smooth", "terrain", "view-angle", *RESAMPLING]
 )
 def test_a_glint_is_known_after_any_gain_or_blend(stages, storage, name):
     raster, _, level = stored_and_decoded(storage, 3, has_profile=False)
     result = raster.pipe(name, **dict(stages(level))[name])
+    is_gain = name in ("balance", "normalize", "terrain", "view-angle")
+    assert result.spec.marks_saturation == is_gain
     glints = clipped(result)
     assert 3 <= glints.sum() <= 12
     assert glints.all(axis=0).any()

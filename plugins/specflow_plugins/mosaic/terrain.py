@@ -69,7 +69,13 @@ class Terrain(sf.SceneStage, _Sunlight):
 
         fit = ScenePass(measure, finish)
         return [
-            sf.Step(rescaled(spec), fit, scratch=48 + 12 * len(spec.bands), inputs=each.inputs)
+            sf.Step(
+                rescaled(spec),
+                fit,
+                scratch=48 + 12 * len(spec.bands),
+                inputs=each.inputs,
+                keeps_glints=True,
+            )
             for spec, each in zip(specs, slopes, strict=True)
         ]
 
