@@ -38,7 +38,7 @@ def sparse_codes(gram: sf.Array, similarities: sf.Array, sparsity: float) -> sf.
 
     K is `gram`, with a unit diagonal; the penalty is `sparsity * max |k|`. This is Lawson and
     Hanson's active set method with signs: the atom that most breaks the conditions of optimality
-    joins, and atoms leave as their coefficients to_zero zero.
+    joins, and atoms leave as their coefficients reach zero.
     """
     n = len(gram)
     codes, scratch = np.zeros(similarities.shape), np.empty(n)
