@@ -12,7 +12,7 @@ from specflow.raster.window import Window
 from specflow.threads import available_cores
 from specflow.units import format_bytes
 
-_LARGEST_SIDE = 512
+_LARGEST_THIN_SIDE = 8192
 _SMALLEST_SIDE = 16
 _CHUNK_BYTES = 8 * 2**20  # larger blocks fall out of the processor's cache between stages
 _TASK_BYTES = 16 * 2**20  # enough work to hide the scheduler's cost
@@ -52,6 +52,7 @@ def plan_chunks(
     chunk_shape: Callable[[int], Shape] = lambda side: (side, side),
     overhead: Overhead = lambda chunk, task, threads: 0,
     largest_task: Shape = (SIDE, SIDE),
+    largest_side: int = 512,
 ) -> ChunkPlan:
     """The largest chunks that fit the memory, on as many threads as fit.
 
@@ -59,8 +60,9 @@ def plan_chunks(
     most rows and columns of chunks in one task.
     """
     needed = 0
+    sides = [resources.chunk] if resources.chunk else _sides(recipe, chunk_shape, largest_side)
     for threads in range(resources.workers or available_cores(), 0, -1):
-        for side in [resources.chunk] if resources.chunk else _sides(recipe, chunk_shape):
+        for side in sides:
             chunk = chunk_shape(side)
             for task in _task_shapes(recipe, chunk, threads, largest_task):
                 needed = threads * _task_memory(recipe, chunk, task)
@@ -82,14 +84,13 @@ def results_in_waiting(recipe: Recipe) -> Overhead:
     )
 
 
-def _sides(recipe: Recipe, chunk_shape: Callable[[int], Shape]) -> list[int]:
-    """From the best side, by halves, down to the smallest."""
+def _sides(recipe: Recipe, chunk_shape: Callable[[int], Shape], side: int) -> list[int]:
+    """From the best side up to `side`, by halves, down to the smallest."""
     least = _HALOS_IN_A_CHUNK * sum(planned.step.halo for planned in recipe.stages)
-    side = _LARGEST_SIDE
     while side > max(_SMALLEST_SIDE, least) and side**2 * recipe.widest_pixel > _CHUNK_BYTES:
         side //= 2
     # A format that stores whole lines has thin chunks, which would be mostly halo.
-    while chunk_shape(side)[0] < min(least, recipe.spec.height) and side < 16 * _LARGEST_SIDE:
+    while chunk_shape(side)[0] < min(least, recipe.spec.height) and side < _LARGEST_THIN_SIDE:
         side *= 2
     return [side >> halvings for halvings in range((side // _SMALLEST_SIDE).bit_length())]
 

@@ -1,9 +1,10 @@
 """Runs tasks on a `dask.distributed` cluster whose workers share the files."""
 
 import pickle
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -75,6 +76,13 @@ async def _exists(path: Path) -> bool:
     import asyncio
 
     return await asyncio.to_thread(latest(path).exists)
+
+
+def make_way() -> None:
+    """On a cluster's worker, let the next task begin, since this one now only waits."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):  # This thread is not a worker's.
+            distributed.secede()
 
 
 def _call(work: Callable[[T], R], item: T) -> R:

@@ -11,7 +11,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.engine.chunking import plan_chunks, results_in_waiting
-from specflow.engine.cluster import runner_for
+from specflow.engine.cluster import make_way, runner_for
 from specflow.engine.first_passes import cached, run_first_passes
 from specflow.engine.journal import Entry, Journal, checksum, store
 from specflow.engine.outcome import RunResult
@@ -77,6 +77,7 @@ class Encoder:
         """A task's chunks go to object storage together, so that it waits only once."""
         if not isinstance(folder := self.folder, RemotePath):
             return task
+        make_way()
         return concurrently(
             lambda e: e._replace(placed=upload(folder, e.waiting), waiting=[]), task
         )
@@ -121,14 +122,20 @@ class _Job:
         # Planned with a stand-in for the range, so that mistakes are refused before any pass.
         draft = stored_as(recipe, options, lambda: np.zeros((2, len(recipe.spec.bands))))
         sink_of = partial(writer.plan, draft.spec, target.name)
-        is_held = sink_of(256).shares_files or isinstance(target, RemotePath)
-        waiting = results_in_waiting(draft) if is_held else lambda *shapes: 0
-        self.plan = plan_chunks(draft, runner.resources, lambda s: sink_of(s).chunk_shape, waiting)
+        shares_files, is_remote = sink_of(256).shares_files, isinstance(target, RemotePath)
+        self.plan = plan_chunks(
+            draft,
+            runner.resources,
+            lambda side: sink_of(side).chunk_shape,
+            results_in_waiting(draft) if shares_files or is_remote else lambda *shapes: 0,
+            # In object storage each chunk costs two requests.
+            largest_side=1024 if is_remote and not shares_files else 512,
+        )
         self.sink = sink_of(self.plan.side)
         self.staging = staging_for(target, self.sink)
         self.fingerprint = self._fingerprint()
         self.resumed = 0
-        self._workers_see_chunks = not (self.sink.shares_files and isinstance(target, RemotePath))
+        self._workers_see_chunks = not (shares_files and is_remote)
 
     def _fingerprint(self) -> str:
         return job_fingerprint(self.recipe, self.writer, self.options) + str(self.plan.chunk_shape)

@@ -245,7 +245,8 @@ class Recipe:
 
     def _run_stages(self, block: Array, window: Window) -> Computed:
         """Run the stages on `block`, which is what the source holds behind `window`."""
-        if self.stages and not block.flags.owndata:
+        is_converted = self.stages and not self.stages[0].step.stored and block.dtype.kind != "f"
+        if self.stages and not (block.flags.owndata or is_converted):
             block = block.copy()  # it may be the user's own array, or shared with the next chunk
 
         def share(position: int) -> Share:
