@@ -40,10 +40,8 @@ def find_seam(
     first: int, second: int, windows: Sequence[sf.Window], images: Sequence[sf.Array]
 ) -> Seam:
     """The seam of two scenes whose windows on the common grid intersect."""
-    a, b = windows[first], windows[second]
-    top, left = max(a.top, b.top), max(a.left, b.left)
-    shape = min(a.bottom, b.bottom) - top, min(a.right, b.right) - left
-    here, there = (sf.Window(top - each.top, left - each.left, *shape) for each in (a, b))
+    shared = windows[first].intersect(windows[second])
+    here, there = shared.within(windows[first]), shared.within(windows[second])
     valid = np.isfinite(part(images[first], here) + part(images[second], there)).any(axis=0)
     return Seam(first, second, here, there, np.asarray(valid))
 
