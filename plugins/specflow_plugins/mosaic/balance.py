@@ -28,8 +28,9 @@ class Balance(sf.SceneStage):
 
     name = "balance"
     model_remedy = (
-        "write the training image to a file and put `! balance --reference FILE` last before "
-        "`! merge`, or train on the image to be mapped"
+        "`! balance` moves scenes to a level that none had alone, so train with the same scenes "
+        "and stages as here (the labels may all lie on one scene); or write the training image to "
+        "a file and put `! balance --reference FILE` last before `! merge`"
     )
 
     reference: sf.RasterInput | None = sf.option(

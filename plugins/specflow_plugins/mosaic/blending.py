@@ -100,7 +100,7 @@ class Blender:
         self.starts = np.array([(scene.extent.top, scene.extent.left) for scene in scenes])
         self.ends = np.array([(scene.extent.bottom, scene.extent.right) for scene in scenes])
         self.side = 2 ** int(math.log2(_PIECE_BYTES / spec.decoded().pixel_bytes) / 2)
-        self.rim = _GLINT_RIM if method == "feather" and not spec.crs else 0
+        self.rim = _GLINT_RIM if method == "feather" else 0
 
     def __call__(self, window: sf.Window) -> sf.Array:
         pieces = list(window.split((self.side, self.side)))

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from affine import Affine
 
 _CELLS_A_SCENE = 2**16
-_VALUES_IN_ALL = 2**22
+_VALUES_IN_ALL, _SAMPLED_VALUES = 2**22, 2**19
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class CellGrid:
         # Pixels of unlike sizes cover the same ground only if a cell holds many of them.
         least = np.full(len(sides), 2)
         if not np.allclose(sides[: len(specs)], 1, atol=0.02):
-            least[: len(specs)] = 8
+            least[: len(specs)] = 4
         size = max(np.sqrt(area / cells), *sides * np.clip(np.sqrt(area) / sides // 32, 1, least))
         return cls(first.crs, pixels.transform @ pixels.transform.scale(round(size)))
 
@@ -69,11 +69,18 @@ class CellGrid:
         size = np.ceil(places.max(axis=(1, 2)) - 1e-6).astype(int) - first
         return sf.Window(*first[::-1].tolist(), *size[::-1].tolist())
 
-    def means(self, raster: sf.Raster) -> sf.Array:
-        """A scene's mean in each cell; NaN where one is much emptier than most, as at an edge."""
+    def means(self, raster: sf.Raster, samples: list[sf.Array] | None = None) -> sf.Array:
+        """A scene's mean in each cell; NaN where one is much emptier than most, as at an edge.
+
+        `samples` receives some of its pixels, as (bands, pixels).
+        """
         spec, cells = raster.spec, self.window(raster.spec)
         sums = np.zeros((2, len(spec.bands), *cells.shape))
+        step = ceil((spec.window.pixels * len(spec.bands) / _SAMPLED_VALUES) ** 0.5)
         for window, block in blocks_of(raster):
+            if samples is not None:
+                some = block[:, -window.top % step :: step, -window.left % step :: step]
+                samples.append(spec.decode(some.copy()).reshape(len(block), -1))
             grid = self.affine(spec, window)
             grid = grid.translation(-cells.left, -cells.top) @ grid @ grid.translation(0.5, 0.5)
             _accumulate(*plain_values(spec, block), np.array(grid[:6]), sums)

@@ -1,6 +1,7 @@
 """The `view-angle` stage."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,11 +9,12 @@ import numpy as np
 import specflow as sf
 from specflow.raster import common_spec
 from specflow_plugins.mosaic import view_geometry as geometry
+from specflow_plugins.mosaic.adjustment import levels_of
 from specflow_plugins.mosaic.cells import CellGrid, require_placed
 from specflow_plugins.mosaic.gain_field import Found, gain_pass, rescaled
 from specflow_plugins.mosaic.seams import MIN_CELLS, find_seams
 from specflow_plugins.mosaic.sun import SunStage, ground_steps
-from specflow_plugins.mosaic.view_fit import fit_profile
+from specflow_plugins.mosaic.view_fit import DARKEST, fit_profile
 
 _MIN_CELLS_TO_FIT = 200
 
@@ -57,8 +59,11 @@ class ViewAngle(SunStage, sf.SceneStage):
 
         def measure(scenes: sf.Scenes) -> Found:
             windows = [grid.window(spec) for spec in specs]
-            means = scenes.map(grid.means, scenes, self.name)
-            images = [image[order] for image, order in zip(means, orders, strict=True)]
+            surveys = scenes.map(partial(_means_and_darkest, grid), scenes, self.name)
+            images, darkest = (
+                [each[order] for each, order in zip(kind, orders, strict=True)]
+                for kind in zip(*surveys, strict=True)
+            )
             views = _Views(scenes, grid, windows, images)
             terms = [
                 geometry.walthall_terms(views.of(n, own[n]), sun) for n, sun in enumerate(suns)
@@ -71,7 +76,7 @@ class ViewAngle(SunStage, sf.SceneStage):
             if sum(count for count in counts if count >= MIN_CELLS) < _MIN_CELLS_TO_FIT:
                 where = " within --mask; check its place and its CRS" * (self.mask is not None)
                 raise sf.InputError(f"view-angle has too few valid pixels to fit{where}")
-            found = fit_profile(images, windows, terms)
+            found = fit_profile(images, windows, terms, np.transpose(darkest))
             return [
                 (np.exp(-np.tensordot(found.profile, each, 1), dtype=np.float32), haze, haze)
                 for each, haze in zip(terms, found.dark.T, strict=True)
@@ -94,6 +99,14 @@ class ViewAngle(SunStage, sf.SceneStage):
                     f"view-angle: {flag} has {len(raster.spec.bands)} bands and may have {most}; "
                     "write those to a file with `! bands`"
                 )
+
+
+def _means_and_darkest(grid: CellGrid, scene: sf.Raster) -> tuple[sf.Array, sf.Array]:
+    """The darkest pixels show the haze. Reflectance has none left, so there they count as 0."""
+    samples: list[sf.Array] = []
+    means, pixels = grid.means(scene, samples), np.hstack(samples)
+    is_hazy = (pixels > 0).any(axis=1) & (scene.spec.quantity != "reflectance")
+    return means, levels_of([pixels], DARKEST)[:, 0] * is_hazy
 
 
 def _is_chosen(mask: sf.Array) -> sf.Array:

@@ -21,6 +21,10 @@ from specflow_plugins.mosaic.adjustment import (
 )
 from specflow_plugins.mosaic.seams import MIN_CELLS, Seam, find_seams
 
+DARKEST = 0.005
+"""The quantile that stands for the darkest ground."""
+
+_HAZE_SHARE = 0.85  # Of the darkest pixels' light.
 _STANDS = 8  # The ground under a strip counts as this many independent measurements.
 _ITERATIONS = 30  # The ground's brightness follows the haze only a step later.
 _SMALL_STEP = 0.03
@@ -31,10 +35,17 @@ def fit_profile(
     images: Sequence[sf.Array],
     windows: Sequence[sf.Window],
     terms: Sequence[sf.Array],
+    darkest_pixels: sf.Array,
 ) -> Adjustment:
-    """The profile, and each strip's haze. `terms` are (terms, y, x) for each reduced strip."""
+    """The profile, and each strip's haze.
+
+    `terms` are (terms, y, x) for each reduced strip, and `darkest_pixels` are (bands, strips).
+    """
     count = len(images)
     seams = find_seams(windows, images)
+    # Noisy overlaps show only how the strips' hazes differ, so the search starts from dark objects.
+    expected = (_HAZE_SHARE * bool(seams) * darkest_pixels).astype(np.float32)
+    images = [image - haze[:, None, None] for image, haze in zip(images, expected.T, strict=True)]
     # Even ground is one more scene, of unknown brightness, which every strip overlaps.
     ground = [
         Seam(strip, strip, whole, whole, np.asarray(np.isfinite(image).any(axis=0)))
@@ -54,15 +65,18 @@ def fit_profile(
     ties.scenes[1, is_ground] = count
     ties.independent[is_ground] = _STANDS
     ties.tells_dark[is_ground] = False
-    gains = np.append(np.full(count, _step_size(ties)), FREE)
+    gains = np.append(np.full(count, _step_size(ties, expected)), FREE)
     # Haze may be as bright as the darkest ground. Holding it lower would flatten the profile.
-    darkest = np.column_stack([levels_of(images, quantile=0.005), FIXED * levels[:, -1]])
-    found = adjust(ties, levels, gains, darkest / levels, _ITERATIONS)
-    # Where it comes out brighter still, the overlaps differ in contrast for another reason.
-    if (is_impossible := (found.dark > 1.1 * darkest)[:, :count].any(axis=1)).any():
-        darkest[is_impossible] /= 4
+    darkest = np.column_stack([levels_of(images, DARKEST), FIXED * levels[:, -1]])
+    most = np.where(expected > 0, darkest_pixels - expected, 1.1 * darkest[:, :count])
+    for _ in range(3):
         found = adjust(ties, levels, gains, darkest / levels, _ITERATIONS)
-    return Adjustment(found.log_gain[:, :count], found.dark[:, :count], found.profile)
+        # Where it comes out brighter still, the overlaps differ in contrast for another reason.
+        if not (is_impossible := (found.dark[:, :count] > most).any(axis=1)).any():
+            break
+        darkest[is_impossible] /= 4
+    dark = expected + found.dark[:, :count]
+    return Adjustment(found.log_gain[:, :count], dark, found.profile)
 
 
 def _steady_terms(terms: sf.Array) -> None:
@@ -75,13 +89,14 @@ def _steady_terms(terms: sf.Array) -> None:
     terms[1] -= error * (error.std(axis=-1, keepdims=True) < _VIEW_ERROR)
 
 
-def _step_size(ties: Ties) -> float:
+def _step_size(ties: Ties, haze: sf.Array) -> float:
     """How far the strips' gains may differ, judged by the steps at their seams.
 
     So strips that agree already are left alone, whatever the trend of the ground. Larger steps
     hardly bind the gains, since a gain and the profile's slope may cancel at a seam.
     """
-    first, second = np.nansum(np.abs(ties.values[:, :, ties.tells_dark]), axis=-1)
+    hazes = haze[:, ties.scenes[:, ties.tells_dark], None].swapaxes(0, 1)
+    first, second = np.nansum(np.abs(ties.values[:, :, ties.tells_dark] + hazes), axis=-1)
     seen = (first > 0) & (second > 0)
     steps = np.log(first[seen] / second[seen])
     step = float(np.sqrt(np.mean(steps**2))) if steps.size else 1.0

@@ -101,6 +101,10 @@ def test_a_model_of_one_strip_needs_that_strip_as_the_reference(cli):
     chain = "! balance --reference strip0.tif ! merge ! predict --model model.npz"
     cli(f"run strip*.tif -o map.tif {chain}")
     assert (sf.open("map.tif").read() == classes).mean() > 0.9
+    chain = "! balance ! merge"
+    cli(f"train svm strip*.tif --labels labels.tif --max-per-class 60 -o all.npz {chain}")
+    cli(f"run strip*.tif -o map.tif --overwrite {chain} ! predict --model all.npz")
+    assert (sf.open("map.tif").read() == classes).mean() > 0.9
 
 
 @pytest.mark.parametrize("options", [{"crs": None}, {"quantity": "reflectance"}])

@@ -80,14 +80,15 @@ def test_any_grid_crs_and_band_order_agree_with_gdal(tmp_path, rng):
         np.testing.assert_array_equal(image.read(chunk=chunk), found)
 
 
-def test_a_glint_in_one_frame_leaves_no_bright_rim():
+@pytest.mark.parametrize("crs", [None, CRS])
+def test_a_glint_in_one_frame_leaves_no_bright_rim(crs):
     y, x = np.ogrid[:60, :80]
     plain = np.full((1, 60, 80), 0.1, np.float32)
     lit = plain + 4 * np.exp(-((y - 33) ** 2 + (x - 16) ** 2) / 2, dtype=np.float32)
     lit[lit >= 1] = sf.RasterSpec.SATURATED
     image = merged(
-        sf.from_array(plain, transform=Affine.identity()),
-        sf.from_array(lit, transform=Affine.translation(50.3, 0.4)),
+        sf.from_array(plain, crs=crs, transform=Affine.identity()),
+        sf.from_array(lit, crs=crs, transform=Affine.translation(50.3, 0.4)),
     )
     np.testing.assert_allclose(image.read()[:, 1:59, :125], 0.1, atol=0.002)
     np.testing.assert_array_equal(image.read(chunk=17), image.read())

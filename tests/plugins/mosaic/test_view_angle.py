@@ -92,3 +92,18 @@ def test_haze_that_is_most_of_a_noisy_signal_does_not_flatten_the_profile():
         strip[..., left : left + 50] = gain * profile * ground[..., left : left + 50] + 1
     level = sf.Scenes(list(map(placed, strips + noise))).pipe("view-angle")[1].read() - noise[1]
     np.testing.assert_allclose(level[..., 30:80], 1.2 * ground[..., 30:80] + 1, rtol=0.045)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_strips_of_unlike_pixels_keep_the_contrast_under_their_haze(first):
+    rng = np.random.default_rng(2)
+    ground = rng.uniform(0.1, 1, (1, 50, 60)).repeat(4, 1).repeat(4, 2)
+    ground *= rng.uniform(0.5, 1.5, ground.shape)
+    view, strips = np.linspace(-1, 1, 96), np.full((3, *ground.shape), np.nan)
+    for strip, left in zip(strips, (0, 72, 144), strict=True):
+        strip[..., left : left + 96] = np.exp(0.25 * view) * ground[..., left : left + 96] + 0.5
+    scenes = list(map(placed, strips))
+    scenes[1] = scenes[1].pipe("warp", resolution=2, resampling="nearest")
+    levelled = sf.Scenes(scenes[first:] + scenes[:first]).pipe("view-angle")[-first].read()
+    contrasts = [levelled[..., part].std() / ground[..., part].std() for part in np.s_[:24, 72:96]]
+    assert contrasts[0] / contrasts[1] == pytest.approx(1, abs=0.06)
