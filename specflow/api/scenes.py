@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from itertools import combinations
+from os.path import realpath
+from pathlib import Path, PurePath
 from typing import Annotated
 
 from pydantic import BeforeValidator, InstanceOf
@@ -15,7 +17,7 @@ from specflow.api.scene_set import Scenes, SceneStage
 from specflow.engine.runners import Runner
 from specflow.engine.settings import LocalResources, Resources
 from specflow.errors import OptionError
-from specflow.options import InputFile, Options, option
+from specflow.options import InputFile, Options, flag, option
 from specflow.pipeline.calls import StageCall, read_pipeline
 from specflow.pipeline.stage import Stage
 from specflow.registry.discovery import registry
@@ -33,6 +35,21 @@ class StageOptions(Options):
     def all_stages(self) -> tuple[StageCall | Stage, ...]:
         """Those of the pipeline file, and then the others."""
         return (*(read_pipeline(self.pipeline) if self.pipeline else ()), *self.stages)
+
+    def check_written_files(self) -> None:
+        """Refuse one name for two of the files that the command and its stages write."""
+        named = [(flag(key), getattr(self, key, None)) for key in ("output", "report")]
+        for stage in self.all_stages:
+            if isinstance(stage, Stage):
+                stage = StageCall(stage.name, {**vars(stage), **vars(stage.pass_files)})
+            for key in ("save", "report"):
+                if isinstance(name := stage.options.get(key), str | PurePath):
+                    named.append(
+                        (f"the {flag(key)} of {stage.name}", Path(stage.folder or "", name))
+                    )
+        for (first, one), (second, other) in combinations(named, 2):
+            if one and other and realpath(str(one)) == realpath(str(other)):
+                raise OptionError(f"{first} and {second} name the same file; give each its own")
 
     def piped(self, raster: Raster, columns: Mapping[str, str] | None = None) -> Raster:
         """A raster after these stages, with a scene's `columns` filled into their options."""
@@ -80,6 +97,7 @@ class SceneOptions(OpenOptions, StageOptions):
 
     def list_scenes(self) -> list[Scene]:
         """The job's scenes. After a stage such as `merge`, that is one."""
+        self.check_written_files()
         if self.scene_stages:
             return list(self._planned_together)
         return [Scene(**vars(listed), options=self) for listed in self._listed()]

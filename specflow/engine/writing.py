@@ -159,7 +159,9 @@ class _Job:
                 self._check()  # another run may have published since
                 if not staging.is_whole(self.fingerprint):
                     self._resume(journal)
-                    self._fill(self._prepare(), journal)
+                    recipe = self._prepare()
+                    self._check()  # a stage may have saved its first pass at the path
+                    self._fill(recipe, journal)
                     self._check()  # something else may have appeared at the path
                 staging.publish()
         except BaseException as error:

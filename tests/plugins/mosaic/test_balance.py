@@ -161,3 +161,15 @@ def test_the_report_lists_every_seam(cli, tmp_path):
     for options in ({"report": "frame0.tif"}, {"report": "new.html", "load": "b.npz"}):
         with pytest.raises(sf.OptionError, match="report"):
             sf.Scenes("frame*.tif").pipe("balance", **options)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run a.tif b.tif -o x.tif ! balance --save ./x.tif ! merge",
+        "run a.tif b.tif -o x.tif ! view-angle --save x.npz ! balance --save x.npz ! merge",
+        "train pca a.tif b.tif -o x.npz ! stitch --save x.npz ! merge",
+    ],
+)
+def test_one_name_for_two_outputs_is_refused_before_any_input_is_opened(cli, line):
+    assert "name the same file" in cli(line, status=2).err
