@@ -1,4 +1,4 @@
-"""The thesis's case: a painting to 61 bands through 600 samples, 10 components and a logistic."""
+"""A painting to 61 bands through 600 samples: the thesis's Gaussian model, and the default one."""
 
 import pickle
 import shutil
@@ -109,7 +109,17 @@ def compare(folder, size):
         cube = f"{side * side / 1e6:.3g} Mpx to a 61-band uint16 Zarr"
         yield Timing(f"{job}: {cube}", seconds, peers, f"{peak / 1e6:.0f} MB; off by {error:.1e}")
 
-        default = sf.train("kernel-ridge", x, chips, wavelengths=WAVELENGTHS)
-        default.save(folder / "default.npz", overwrite=True)
-        note = f"{default.model.chosen['kernel']}, {default.model.expansion.outputs} outputs"
-        yield Timing("The same with the default `kernel-ridge`", to_zarr("default")[0], note=note)
+        def to_master(name):
+            line = f"run in.tif -o master.tif --overwrite --workers {THREADS}"
+            return specflow(f"{line} ! predict --model {name}.npz ! render", folder)[0]
+
+        for name, options in {"linear": {"kernel": "linear"}, "default": {}}.items():
+            trained = sf.train("kernel-ridge", x, chips, wavelengths=WAVELENGTHS, **options)
+            trained.save(folder / f"{name}.npz", overwrite=True)
+        note = f"{trained.model.chosen['kernel']}, {len(trained.model.expansion.centres)} centres"
+        seconds, _ = min(to_zarr("default") for _ in range(2))
+        yield Timing("The same with the default `kernel-ridge`", seconds, peers, note)
+        seconds, linear = np.min([[to_master("default"), to_master("linear")] for _ in range(3)], 0)
+        yield Timing(
+            "That to a master", seconds, note=f"{seconds / linear:.2f}x a linear model's time"
+        )

@@ -154,4 +154,3 @@ def compare(folder, size):
     spectra, species, wavelengths = scenes.tree_crowns()
     crowns, count = scenes.through_ads40(spectra, wavelengths), int(3400 * share)
     yield from case("4 bands, 3 species", crowns, species, count, gammas, few, folder, orfeo=True)
-    yield from case("4 bands, 3 species, narrow", crowns, species, count, [2], few, folder)

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import model_validator
 
 from specflow.arrays import Array
+from specflow.compiling import compiled
 from specflow.frozen import FloatArray, Frozen, IntegerArray
 from specflow.kernels.mixing import mix
 from specflow.kernels.mixture import Mixture
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 Precision = Literal["float32", "float64"]
 
 _HIGHEST_POWER = 64
+_RUN = 512
 
 
 def monomial_powers(features: int, degree: int) -> Array:
@@ -41,6 +43,18 @@ def monomials(powers: Array, features: Array) -> Array:
         for _ in range(powers[row, column]):
             values[row] *= features[column]
     return values
+
+
+@compiled
+def _add_products(sums: Array, factors: Array, values: Array) -> None:
+    """`sums += factors.T @ values`, in runs that stay in the cache."""
+    for left in range(0, sums.shape[1], _RUN):
+        for output in range(len(sums)):
+            totals = sums[output, left : left + _RUN]
+            for term in range(len(values)):
+                factor, row = factors[term, output], values[term, left : left + _RUN]
+                for pixel in range(len(totals)):
+                    totals[pixel] += factor * row[pixel]
 
 
 class Expansion(Frozen):
@@ -150,7 +164,7 @@ class Expansion(Frozen):
     def add_trend(self, sums: Array, features: Array) -> Array:
         """Add the trend to `sums`, in place."""
         if self.powers.any():
-            sums += mix(self.trend.T, monomials(self.powers, features))
+            _add_products(sums, self.trend, monomials(self.powers, features))
         elif len(self.powers):
             sums += self.trend.sum(axis=0)[:, None]
         return sums

@@ -114,9 +114,13 @@ class FeatureMap(Frozen):
             total += np.abs(band, dtype=np.float64)
         return total / len(pixels)
 
-    def __call__(self, pixels: Array) -> Array:
-        """Features (d, n), in float64, of pixels (bands, n)."""
-        levels = self.level(pixels) if self.homogeneous else None
+    def levels(self, pixels: Array) -> Array | None:
+        """What a homogeneous map divides the pixels by."""
+        return self.level(pixels) if self.homogeneous else None
+
+    def __call__(self, pixels: Array, levels: Array | None = None) -> Array:
+        """Features (d, n), in float64, of pixels (bands, n), whose `levels` may be at hand."""
+        levels = self.levels(pixels) if levels is None else levels
         curved = _curve(pixels if levels is None else pixels / levels, self.power, self.log_floor)
         if levels is not None and self.brightest:
             curved = np.vstack([curved, np.cbrt(np.minimum(levels, self.brightest))])

@@ -1,6 +1,7 @@
 """The last step of a regression, fused: basis, offset, logistic and gain in one pass."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from specflow.arrays import Array
 from specflow.kernels import simd
@@ -9,16 +10,36 @@ from specflow.kernels.loops import vectorised
 from specflow.kernels.simd import add, aligned, load, multiply, splat, store
 
 _LANES = simd.VECTOR_BYTES // 8
-_VECTORS = 8  # the sums of a pass stay in the first-level cache
+_VECTORS = 4  # the sums of a pass stay in the first-level cache
 _WIDTH = _VECTORS * _LANES
 _FLAT = 80.0  # the logistic is 0 or 1 out here, and its exponential still fits float32
 
 
+@register_jitable(**simd.INLINED)
+def _combine(tile: Array, weights: Array, offset: float) -> None:
+    """Mix the tile's lines of pixels into the line that follows them."""
+    for vector in range(0, _VECTORS, 2):
+        upper = lower = splat(tile, offset)
+        for row in range(np.uintp(len(weights))):
+            weight, place = splat(tile, weights[row]), np.intp(row) * _VECTORS + vector
+            upper = add(upper, multiply(load(tile, place), weight))
+            lower = add(lower, multiply(load(tile, place + 1), weight))
+        store(tile, len(weights) * _VECTORS + vector, upper)
+        store(tile, len(weights) * _VECTORS + vector + 1, lower)
+
+
 @vectorised
 def finish(
-    sums: Array, basis: Array, offset: Array, gains: Array, logistic: bool, out: Array, start: int
+    sums: Array,
+    basis: Array,
+    offset: Array,
+    gains: Array,
+    logistic: bool,
+    out: Array,
+    start: int,
+    adds: bool,
 ) -> None:
-    """Write `gains * curve(basis @ sums + offset)` into the columns of `out` from `start` on.
+    """Write or add `gains * curve(basis @ sums + offset)` to the columns of `out` from `start` on.
 
     An empty basis is the identity. It is applied in float64, the rest in the precision of `out`.
     Unsigned indices spare numba's test for negative ones, which would keep the loops scalar.
@@ -35,18 +56,11 @@ def finish(
         for lane in range(count):
             gain[lane] = gains[np.uintp(left) + lane]
         for band in range(np.uintp(len(out))):
-            first, stop = (
-                (np.uintp(0), np.uintp(depth)) if len(basis) else (band, band + np.uintp(1))
-            )
-            for vector in range(0, _VECTORS, 2):
-                upper = lower = splat(tile, offset[band])
-                for row in range(first, stop):
-                    weight = splat(tile, basis[band, row] if len(basis) else 1.0)
-                    place = np.intp(row) * _VECTORS + vector
-                    upper = add(upper, multiply(load(tile, place), weight))
-                    lower = add(lower, multiply(load(tile, place + 1), weight))
-                store(tile, depth * _VECTORS + vector, upper)
-                store(tile, depth * _VECTORS + vector + 1, lower)
+            if len(basis):
+                _combine(tile, basis[band], offset[band])
+            else:
+                for index in range(np.uintp(_WIDTH)):
+                    mixed[index] = rows[band * np.uintp(_WIDTH) + index] + offset[band]
             # Always a whole line, so that no pixel falls to a scalar tail with other rounding.
             if logistic:
                 for index in range(_WIDTH):
@@ -56,5 +70,6 @@ def finish(
             else:
                 for index in range(_WIDTH):
                     line[index] = gain[index] * real(mixed[index])
+            target = out[band, start + left :]
             for lane in range(count):
-                out[band, np.uintp(start + left) + lane] = line[lane]
+                target[lane] = target[lane] + line[lane] if adds else line[lane]

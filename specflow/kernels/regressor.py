@@ -72,7 +72,8 @@ class KernelRegressor(Model):
     def _peak(self) -> float:
         """About the largest value, before any level multiplies it."""
         sums = self.expansion.evaluate(self.expansion.centres[:256].T)
-        self._finish(sums, None, typical := np.empty((self.values, sums.shape[1])), 0)
+        typical = np.empty((self.values, sums.shape[1]))
+        self._finish(sums, np.ones(sums.shape[1]), typical, 0)
         return float(abs(typical).max())
 
     def _tolerance(self, levels: Array | float) -> Array:
@@ -90,31 +91,38 @@ class KernelRegressor(Model):
     def scratch(self) -> int:
         return self.expansion.scratch + 8 * self.features.bands
 
-    def _finish(self, sums: Array, levels: Array | None, out: Array, start: int) -> None:
+    def _finish(self, sums: Array, gains: Array, out: Array, start: int, add: bool = False) -> None:
         from specflow.kernels.finishing import finish
 
-        gains = np.ones(sums.shape[1]) if levels is None else levels
-        if self.ceiling:
-            gains = gains * self.ceiling
         basis = np.empty((0, 0)) if self.basis is None else self.basis.copy()
         offset = np.zeros(self.values) if self.offset is None else self.offset.copy()
-        finish(np.ascontiguousarray(sums), basis, offset, gains, bool(self.ceiling), out, start)
-
-    def _levels(self, pixels: Array) -> Array | None:
-        return self.features.level(pixels) if self.features.homogeneous else None
+        sums, gains = np.ascontiguousarray(sums), gains * (self.ceiling or 1.0)
+        finish(sums, basis, offset, gains, bool(self.ceiling), out, start, add)
 
     def predict(self, pixels: Array) -> Array:
         self.predict_into(pixels, out := np.empty((self.values, pixels.shape[1])), 0)
         return out
 
     def predict_into(self, pixels: Array, out: Array, start: int) -> None:
-        features, levels = self.features(pixels), self._levels(pixels)
+        levels = self.features.levels(pixels)
+        self.blend_into(self.features(pixels, levels), levels, np.ones(pixels.shape[1]), out, start)
+
+    def blend_into(
+        self,
+        features: Array,
+        levels: Array | None,
+        weights: Array,
+        out: Array,
+        start: int,
+        add: bool = False,
+    ) -> None:
+        """As `predict_into`, but times `weights` of at most 1, and with `add` on top of `out`."""
         if self._approximation is None:
             sums = self.expansion.evaluate(features)
         else:
             tolerances = None if levels is None else self._tolerance(levels)
             sums = self._approximation(features, tolerances)
-        self._finish(sums, levels, out, start)
+        self._finish(sums, weights if levels is None else weights * levels, out, start, add)
 
     @property
     def illuminant_spectrum(self) -> Array | None:

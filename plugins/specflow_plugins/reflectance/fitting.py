@@ -13,6 +13,7 @@ import numpy as np
 import specflow as sf
 from specflow.kernels import FeatureMap, monomial_powers, monomials, squared_distances
 from specflow_plugins.reflectance.model import Fallback, Posterior, RidgeRegressor
+from specflow_plugins.reflectance.reduced_set import farthest_points, reduced_set
 from specflow_plugins.reflectance.ridge import RidgePath
 from specflow_plugins.reflectance.targets import Coding
 
@@ -78,7 +79,7 @@ class TrainingSet:
         features = config.features(self.values)
         rows, centres = features.rows(self.rows), None
         if self.copies > 1 or len(rows) > self.most_centres:
-            centres = _farthest_points(features.rows(self.values), self.most_centres)
+            centres = farthest_points(features.rows(self.values), self.most_centres)
         bands, degree = rows.shape[1], config.degree(rows.shape[1])
         count, most = config.monomials(bands), min(len(self.values), self.most_centres) - 2
         if count > min(most, _MOST_MONOMIALS):
@@ -99,7 +100,7 @@ class TrainingSet:
     def fallback(self, curved: Configuration, linear: Configuration) -> Fallback:
         """Held-out samples vouch for a curve only as far out as they lie from one another."""
         rows = curved.features(self.values).rows(self.values)
-        landmarks = _farthest_points(rows, _MOST_LANDMARKS)
+        landmarks = farthest_points(rows, _MOST_LANDMARKS)
         nearest = np.partition(squared_distances(landmarks, landmarks), 1, axis=1)[:, 1]
         least = _LEAST_SPACING**2 * rows.var(axis=0).sum()
         mixture = sf.Mixture.of("gaussian", 1 / (max(np.quantile(nearest, 0.9), least) or 1.0))
@@ -135,6 +136,8 @@ class TrainingSet:
             expansion = sf.Expansion.of(
                 sf.Mixture(), expansion.centres, same[:0], expansion.powers, same
             )
+        if config.reduced_set:
+            expansion = reduced_set(expansion, config.reduced_set)
         return RidgeRegressor(
             features=config.features(self.values),
             expansion=expansion,
@@ -166,6 +169,7 @@ class Configuration:
     """With `homogeneous`: the kernel sees the pixel's level too, which is `--relative`."""
     logit: bool = False
     components: int | None = None
+    reduced_set: int | None = None
     band_weights: tuple[float, ...] | None = None
     gamma: float = 1.0
     sigma2: float = 1.0
@@ -215,17 +219,6 @@ class Configuration:
         if self.band_weights:
             fields["scale"] = fields["scale"] * (self.band_weights + (1.0,) * self.keep_level)
         return FeatureMap(**fields)
-
-
-def _farthest_points(points: sf.Array, count: int) -> sf.Array:
-    """Up to `count` of the points, each the farthest from those before it."""
-    if len(points) <= count:
-        return points
-    chosen, nearest = [0], np.full(len(points), np.inf)
-    while len(chosen) < count:
-        np.minimum(nearest, squared_distances(points[chosen[-1:]], points)[0], out=nearest)
-        chosen.append(int(nearest.argmax()))
-    return np.asarray(points[chosen])
 
 
 def _cheapest(

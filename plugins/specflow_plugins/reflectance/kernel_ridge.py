@@ -92,6 +92,13 @@ class KernelRidge(sf.Estimator):
     components: int | None = sf.option(
         None, "Fit only this many principal components of the targets; 0 for all.", ge=0
     )
+    reduced_set: int | None = sf.option(
+        None,
+        "Replace the samples' kernels by this many, placed to give nearly the same model, which "
+        "is faster; 0 for none.",
+        ge=0,
+        le=400,
+    )
     target: Target = sf.option("spectra", "What to predict from the reference spectra.")
     output_wavelengths: Wavelengths | None = sf.option(
         None, "Predict at these wavelengths in nm: a list, or START:STOP:STEP.", metavar="NM"
@@ -241,6 +248,7 @@ class KernelRidge(sf.Estimator):
                 trend=self.trend,
                 scaling=self.scaling,
                 components=self.components or None,
+                reduced_set=self.reduced_set or None,
                 band_weights=self.band_weights,
                 **transform,
             )
@@ -271,8 +279,11 @@ class KernelRidge(sf.Estimator):
                 "too little is left to fit when a sample or group is held out; give more of them, "
                 "or a lower --trend, or fix --gamma and --sigma2"
             )
-        if not self.kernel and self.components is None and best.config.kernel != "linear":
-            best = search.compress(best)
+        if not self.kernel and best.config.kernel != "linear":
+            if self.components is None:
+                best = search.compress(best)
+            if self.reduced_set is None:
+                best = search.reduce(best, training)
         return best.config, {"selected by": search.criterion}
 
     def _fully_given(self, config: Configuration) -> Configuration | None:
@@ -313,6 +324,7 @@ def _describe(config: Configuration, pixel_noise: float | None, fallback: bool) 
         "relative": config.keep_level,
         "logit": config.logit,
         "components": config.components,
+        "reduced_set": config.reduced_set,
         "fallback": fallback or None,
         "pixel_noise": pixel_noise,
     }

@@ -57,6 +57,11 @@ class Fallback(sf.Frozen):
     nearness: sf.Expansion
     """Of the curved model's features: 1 or more near the samples, and falling to 0 beyond."""
 
+    def weights(self, features: sf.Array) -> sf.Array:
+        """The curved model's share of each prediction."""
+        # The terms are all positive, so nothing cancels, and float32 is enough.
+        return np.minimum(self.nearness.evaluate(features, "float32")[0], 1)
+
 
 class RidgeRegressor(sf.KernelRegressor):
     """A kernel regressor with layers of uncertainty, which may fall back to a linear model."""
@@ -72,20 +77,21 @@ class RidgeRegressor(sf.KernelRegressor):
             raise ValueError("the posterior needs an amplitude for each value")
         if self.fallback and self.fallback.linear.values != self.values:
             raise ValueError("the fallback must give the same values")
+        if self.fallback and self.fallback.linear.features.homogeneous != self.features.homogeneous:
+            raise ValueError("the fallback must be homogeneous if the model is")
         return self
 
-    @property
-    def scratch(self) -> int:
-        return super().scratch + (3 * 8 * self.values if self.fallback else 0)
-
     def predict_into(self, pixels: sf.Array, out: sf.Array, start: int) -> None:
-        super().predict_into(pixels, out, start)
         if self.fallback is None:
+            super().predict_into(pixels, out, start)
             return
-        nearness = self.fallback.nearness.evaluate(self.features(pixels))[0]
-        if len(far := np.flatnonzero(nearness < 1)):
-            linear = self.fallback.linear.predict(pixels[:, far])
-            out[:, start + far] = linear + nearness[far] * (out[:, start + far] - linear)
+        levels, linear = self.features.levels(pixels), self.fallback.linear
+        features = self.features(pixels, levels)
+        weights = self.fallback.weights(features)
+        self.blend_into(features, levels, weights, out, start)
+        if weights.min(initial=1) < 1:
+            features = linear.features(pixels, levels)
+            linear.blend_into(features, levels, 1 - weights, out, start, add=True)
 
     @property
     def layers(self) -> dict[str, tuple[sf.Band, ...]]:
@@ -102,5 +108,5 @@ class RidgeRegressor(sf.KernelRegressor):
             values = self.predict(pixels)
             spreads = spreads * values * (1 - values / self.ceiling)
         expected = np.sqrt((variance + self.posterior.sigma2) * sum(spreads**2) / self.values)
-        levels = self._levels(pixels)
+        levels = self.features.levels(pixels)
         return np.asarray(expected if levels is None else expected * levels)[None]

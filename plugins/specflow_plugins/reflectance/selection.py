@@ -12,7 +12,9 @@ import numpy as np
 
 import specflow as sf
 from specflow.engine import parallel_map, progress_share
+from specflow.kernels import FeatureMap
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet
+from specflow_plugins.reflectance.reduced_set import probes_about, reduced_set
 from specflow_plugins.reflectance.ridge import RidgePath
 from specflow_plugins.reflectance.targets import Coding, Truth
 
@@ -23,6 +25,8 @@ _SIGMA2_STEPS = (0.1, 10.0), (0.3, 3.0)
 _GAMMA = 1 / 16, 1 / 4, 1.0  # These are divided by the features' total variance.
 _GAMMA_LIMITS = 2.0**-10, 2.0**8
 _COMPONENTS = 4, 6, 8, 10, 12, 16, 20, 24, 32
+_REDUCED_SETS = 32, 64, 96, 128, 192
+_FAITHFUL = 0.25  # An independent error of this share of the model's own adds 3% to that.
 _NEGLIGIBLE = 1.002
 _TIE = 1.03  # Held-out scores that are this close do not tell two models apart.
 _ROUNDING = 1e-5  # An error in the kernel of this share of σ² does not change the ranking.
@@ -84,15 +88,15 @@ class RidgeSelection:
             self._codings[key] = self.training.coding(config)
         return self._codings[key]
 
-    def _errors(self, predicted: sf.Array) -> dict[str, sf.Array]:
+    def _errors(self, predicted: sf.Array, targets: sf.Array) -> dict[str, sf.Array]:
         """Mean errors of predictions (candidates, rows, k)."""
-        gaps = predicted - self._targets
+        gaps = predicted - targets
         squares = np.einsum("...k,...k->...", gaps, gaps) / gaps.shape[-1]
         if gaps.shape[-1] == 1:  # a single value has no RMSE of its own, only the samples together
             squares = squares.mean(axis=1, keepdims=True)
         errors = {"rmse": np.sqrt(squares).mean(axis=1)}
         if self.criterion != "rmse":
-            labs = np.broadcast_arrays(self.truth.lab(self._targets), self.truth.lab(predicted))
+            labs = np.broadcast_arrays(self.truth.lab(targets), self.truth.lab(predicted))
             errors["de2000"] = sf.delta_e_2000(*labs).mean(axis=1)
         return errors
 
@@ -107,7 +111,7 @@ class RidgeSelection:
             coded = path.held_out(coding.coded, sigma2 * self.training.copies, self._groups)
             predicted = coding.decode(coded)
             errors = self._errors(
-                predicted * self.training.levels if config.homogeneous else predicted
+                predicted * self.training.levels if config.homogeneous else predicted, self._targets
             )
         # The geometric mean has no units: a tenth off either error is worth the same.
         scores = errors.get(self.criterion, None)
@@ -178,6 +182,24 @@ class RidgeSelection:
                 trial.errors[name] <= _NEGLIGIBLE * error for name, error in best.errors.items()
             ):
                 return trial
+        return best
+
+    def reduce(self, best: Scored, training: TrainingSet) -> Scored:
+        """The smallest reduced set that departs little from the full fit, beside its own error."""
+        config, values = best.config, self.training.values
+        model, coding = training.fit(config), training.coding(config)
+        probes = probes_about(model.features.rows(values), seed=1).T
+        levels = FeatureMap.level(values.T) if config.homogeneous else 1.0
+
+        def predicted(expansion: sf.Expansion) -> sf.Array:
+            found = coding.decode(expansion.evaluate(probes).T)
+            return found * np.resize(levels, (len(found), 1))
+
+        wanted = predicted(model.expansion)
+        for count in (each for each in _REDUCED_SETS if 2 * each <= len(model.expansion.centres)):
+            gaps = self._errors(predicted(reduced_set(model.expansion, count))[None], wanted)
+            if all(gaps[name] <= _FAITHFUL * error for name, error in best.errors.items()):
+                return best._replace(config=config.replace(reduced_set=count))
         return best
 
 

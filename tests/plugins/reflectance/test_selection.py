@@ -64,6 +64,28 @@ def test_the_shown_choices_give_the_same_model(capture, variance):
     np.testing.assert_array_equal(again.predict(capture.values), default.predict(capture.values))
 
 
+@pytest.mark.parametrize("kernel", ["radial", "gaussian"])
+def test_a_reduced_set_is_nearly_the_full_model(rng, kernel):
+    x, new = rng.normal(size=(2, 300, 2))
+    truth, new_truth = (np.sin(each @ [[1, 0.5], [-0.5, 1]]) for each in (x, new))
+    noisy = truth + rng.normal(0, 0.1, truth.shape)
+    full, few = (sf.train("kernel-ridge", x, noisy, kernel=kernel, reduced_set=n) for n in (0, 24))
+    assert [len(each.model.expansion.centres) for each in (full, few)] == [300, 24]
+    assert np.std(few.predict(new) - new_truth) < 1.1 * np.std(full.predict(new) - new_truth)
+    with pytest.raises(sf.OptionError, match="one kernel of distance"):
+        sf.train("kernel-ridge", x, noisy, kernel="spline", sigma2=1, reduced_set=24)
+
+
+def test_the_default_keeps_few_centres_where_that_costs_no_accuracy(rng):
+    x, new = rng.normal(size=(2, 200, 2))
+    y, new_y = (
+        np.sin(each @ [[1, 0.5], [-0.5, 1]]) + rng.normal(0, 0.1, (200, 2)) for each in (x, new)
+    )
+    few, full = sf.train("kernel-ridge", x, y), sf.train("kernel-ridge", x, y, reduced_set=0)
+    assert len(few.model.expansion.centres) < 100 < len(full.model.expansion.centres)
+    assert np.std(few.predict(new) - new_y) < 1.05 * np.std(full.predict(new) - new_y)
+
+
 def test_away_from_its_samples_a_curved_model_is_the_linear_one(capture, tmp_path):
     capture.train(60, kernel="gaussian", fallback=True).save(tmp_path / "m.npz")
     model, seen, far = sf.load_model(tmp_path / "m.npz"), capture.values[:120:2], 9 + capture.values
