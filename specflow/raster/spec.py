@@ -6,9 +6,11 @@ import dataclasses
 import functools
 import json
 import math
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
@@ -255,12 +257,12 @@ class RasterSpec(Signature):
 
     def missing(self, block: Array) -> Array:
         """Which cells of a stored block are nodata."""
-        missing: Array = np.isnan(block) if block.dtype.kind == "f" else np.zeros(block.shape, bool)
+        masks = [np.isnan(block)] if block.dtype.kind == "f" else []
         if self.nodata is not None and not math.isnan(self.nodata):
-            missing |= block == self._stored_nodata(self.nodata)
+            masks.append(block == self._stored_nodata(self.nodata))
         if self.saturation_code is not None:
-            missing |= block == self.saturation_code
-        return missing
+            masks.append(block == self.saturation_code)
+        return reduce(operator.ior, masks) if masks else np.zeros(block.shape, bool)
 
     @property
     def saturation_code(self) -> int | None:
@@ -300,10 +302,10 @@ class RasterSpec(Signature):
             values *= narrow if np.array_equal(narrow, scales) else scales
             if any(band.offset for band in self.bands):
                 values += np.reshape([band.offset for band in self.bands], by_band)
-        if has_marker:
-            np.copyto(values, np.nan, where=self.missing(block))
-        if self.saturation_code is not None:
-            np.copyto(values, self.SATURATED, where=self.saturated(block))
+        if has_marker and (missing := self.missing(block)).any():
+            np.copyto(values, np.nan, where=missing)
+        if self.saturation_code is not None and (saturated := self.saturated(block)).any():
+            np.copyto(values, self.SATURATED, where=saturated)
         return values
 
     def pixel_centres(self) -> dict[str, Array]:

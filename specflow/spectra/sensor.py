@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,13 +69,15 @@ class Sensor:
         values, kept = self.responses.values[picked], tuple(labels[index] for index in picked)
         return replace(self, responses=replace(self.responses, values=values, names=kept, ids=None))
 
-    def _integration_steps(self) -> tuple[Array, Array]:
-        """The centres of narrow steps in wavelength, and the area of each band within each."""
+    @cached_property
+    def _integration_steps(self) -> tuple[Array, Array, Array]:
+        """The centres of narrow steps in wavelength, and each band's height and area in each."""
         known = self.responses.wavelengths
         steps = min(int(np.ptp(known)) + 2, _MOST_STEPS)
         edges = np.union1d(known, np.linspace(known.min(), known.max(), steps))
         centres = (edges[1:] + edges[:-1]) / 2
-        return centres, self.responses.at(centres).values * np.diff(edges)
+        heights = self.responses.at(centres).values
+        return centres, heights, heights * np.diff(edges)
 
     @property
     def bands(self) -> tuple[Band, ...]:
@@ -89,8 +92,7 @@ class Sensor:
         )
 
     def _own_bands(self) -> tuple[Band, ...]:
-        centres, areas = self._integration_steps()
-        heights = self.responses.at(centres).values
+        centres, heights, areas = self._integration_steps
         names = self.responses.names or (None,) * len(areas)
         bands: list[Band] = []
         for name, area, height in zip(names, areas, heights, strict=True):
@@ -118,7 +120,7 @@ class Sensor:
         return np.vstack([self._weights(wavelengths, each, balanced) for each in lights])
 
     def _weights(self, wavelengths: Any, light: SpectralTable | None, balanced: bool) -> Array:
-        centres, areas = self._integration_steps()
+        centres, _, areas = self._integration_steps
         low, high = np.min(wavelengths), np.max(wavelengths)
         covered = lit = (centres >= low) & (centres <= high)
         power = np.ones(len(centres))

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import functools
+import html
 from pathlib import Path
 from typing import Any
 
@@ -261,12 +262,12 @@ def palette(spec: sf.RasterSpec) -> sf.Array | None:
 
 def sidecar_text(spec: sf.RasterSpec) -> str | None:
     """The `.aux.xml` from which GDAL and QGIS take class names, and a CRS that has no GeoKeys."""
-    from xml.sax.saxutils import escape
-
-    text = f"<SRS>{escape(spec.crs)}</SRS>\n" if spec.crs and not _fits_geokeys(spec.crs) else ""
+    text = (
+        f"<SRS>{html.escape(spec.crs)}</SRS>\n" if spec.crs and not _fits_geokeys(spec.crs) else ""
+    )
     names = {category.value: category.name for category in spec.classes if category.name}
     if names and 0 <= min(names) <= max(names) < 2**16:
-        shown = (escape(_printable(names.get(value))) for value in range(max(names) + 1))
+        shown = (html.escape(_printable(names.get(value))) for value in range(max(names) + 1))
         listed = "".join(f"<Category>{name}</Category>\n" for name in shown)
         text += f'<PAMRasterBand band="1"><CategoryNames>\n{listed}</CategoryNames></PAMRasterBand>'
     return f"<PAMDataset>{text}</PAMDataset>\n" if text else None

@@ -92,8 +92,11 @@ class MappedArray(StoredArray):
         slowest = int(np.argmax(np.where(np.array(values.shape) > 1, values.strides, 0)))
         values, out = values.swapaxes(0, slowest), out.swapaxes(0, slowest)
         step = max(1, _CACHED_BYTES // values[0].nbytes)
+        is_transposed = np.argmin(values.strides) != np.argmin(out.strides)
         for start in range(0, len(values), step):
-            out[start : start + step] = values[start : start + step]
+            lines = values[start : start + step]
+            # Reading them in the file's order first lets the processor fetch ahead.
+            out[start : start + step] = lines.copy("K") if is_transposed else lines
 
 
 class UnpackedArray(StoredArray):
