@@ -186,20 +186,19 @@ def _add_term(totals: Any, powers: Array, series: Array, term: int) -> Any:
         add(totals[0], times(power, series[row, 0])),
         add(totals[1], times(power, series[row, 1])),
         add(totals[2], times(power, series[row, 2])),
-        add(totals[3], times(power, series[row, 3])),
     )
 
 
 @register_jitable(**INLINED)
-def _four_series(powers: Array, series: Array) -> tuple[Any, Any]:
-    """Four outputs for a group of pixels, from `series` (terms from the last, 4), in two halves.
+def _three_series(powers: Array, series: Array) -> tuple[Any, Any]:
+    """Three outputs for a group of pixels, from `series` (terms from the last, 3), in two halves.
 
     With two sums in turn, neither waits for its last addition.
     """
     zero = times(group_at(powers, 0), 0)
-    odd = even = zero, zero, zero, zero
+    odd = even = zero, zero, zero
     for term in range(len(series) - 1, 0, -2):
-        prefetch(series, 4 * (len(series) - term) + _AHEAD)
+        prefetch(series, 3 * (len(series) - term) + _AHEAD)
         even, odd = _add_term(even, powers, series, term), _add_term(odd, powers, series, term - 1)
     return odd, _add_term(even, powers, series, 0) if len(series) % 2 else even
 
@@ -210,9 +209,9 @@ def evaluate(starts: Array, offsets: Array, steps: Array, shares: Array, pool: A
 
     A group that runs past its cell's pixels writes nonsense there, which the next cell replaces.
     """
-    _, quartets, terms, _ = pool.shape
+    _, trios, terms, _ = pool.shape
     axes, width = offsets.shape
-    found = np.empty((4 * quartets + 1, width), np.float32)
+    found = np.empty((3 * trios + 1, width), np.float32)
     found[:, : starts[1]] = 0
     powers = aligned(terms + axes, GROUP // 2).ravel().view(np.float32)
     near, flat_offsets, flat_found = powers[terms * GROUP :], offsets.ravel(), found.ravel()
@@ -224,12 +223,12 @@ def evaluate(starts: Array, offsets: Array, steps: Array, shares: Array, pool: A
             for term in range(1, terms):
                 put_group(powers, term * GROUP, _power(powers, near, steps, term))
             square = _truncation(powers, near, steps, shares)
-            put_group(flat_found, 4 * quartets * width + left, square)
-            for quartet in range(quartets):
-                odd, even = _four_series(powers, pool[slot, quartet])
-                for index in range(4):
+            put_group(flat_found, 3 * trios * width + left, square)
+            for trio in range(trios):
+                odd, even = _three_series(powers, pool[slot, trio])
+                for index in range(3):
                     total = add(odd[index], even[index])
-                    put_group(flat_found, (4 * quartet + index) * width + left, total)
+                    put_group(flat_found, (3 * trio + index) * width + left, total)
     return found
 
 

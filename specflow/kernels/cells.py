@@ -30,7 +30,7 @@ class Cells:
         self.series, self.grid, self.min_visits = series, grid, min(min_visits, 250)
         self.capacity = min(grid.cells, series.room_for(grid))
         # Slot 0 stands for no series, and the last cell for all that lies outside the grid.
-        self.pool = np.zeros((self.capacity + 1, series.quartets, len(grid.kept), 4), np.float32)
+        self.pool = np.zeros((self.capacity + 1, series.trios, len(grid.kept), 3), np.float32)
         self.slots = np.zeros(grid.cells + 1, np.int32)
         self.slots[-1] = BARRED
         if not min_visits:
@@ -85,7 +85,7 @@ class Cells:
                 new = np.flatnonzero(self.slots[some] == 0)[: self.capacity - self.used]
                 slots = self.used + 1 + np.arange(len(new))
                 outputs = np.arange(len(series.weights))
-                self.pool[slots[:, None], outputs // 4, :, outputs % 4] = made[new, :, ::-1]
+                self.pool[slots[:, None], outputs // 3, :, outputs % 3] = made[new, :, ::-1]
                 self.rounding[slots] = rounding[new]
                 self.slots[some[new]] = slots
                 self.used += len(new)

@@ -190,13 +190,13 @@ class Series:
         return best
 
     @property
-    def quartets(self) -> int:
-        """Outputs are summed four at a time."""
-        return math.ceil(len(self.weights) / 4)
+    def trios(self) -> int:
+        """Outputs are summed three at a time, as many as three classes have pairs."""
+        return math.ceil(len(self.weights) / 3)
 
     def room_for(self, grid: Grid) -> int:
         """How many cells may have a series."""
-        return min(_MOST_SERIES, MOST_BYTES // ((16 * self.quartets + 4) * len(grid.kept)))
+        return min(_MOST_SERIES, MOST_BYTES // (12 * self.trios * len(grid.kept)))
 
     def outlying(self, grid: Grid) -> Array:
         """Which cells there is no room for: those with the fewest centres about them."""
@@ -218,7 +218,7 @@ class Series:
 
     def series_cost(self, grid: Grid, cells: int) -> float:
         """The cost for a pixel. It grows with `cells`, since each ends in a partly empty group."""
-        a_group = (2 + 3 * self.quartets) * len(grid.kept) + 2 * len(grid.frontier)
+        a_group = (2 + 2 * self.trios) * len(grid.kept) + 2 * len(grid.frontier)
         return 100 + a_group * (1 / 16 + cells / _AT_A_TIME)
 
     def build_cost(self, grid: Grid) -> float:

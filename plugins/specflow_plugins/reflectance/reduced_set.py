@@ -9,7 +9,7 @@ from specflow.kernels import monomials, squared_distances
 _NEIGHBOURS = 8
 _MOST_PROBED = 800
 _SEARCH = {"maxiter": 120}
-_RIDGE = 1e-9  # Without it, centres may meet, and their coefficients grow and cancel.
+_RIDGE = 1e-7  # Without it, centres may meet, and their coefficients grow and cancel.
 _NUDGE = 1e-6
 
 
