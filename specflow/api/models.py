@@ -1,6 +1,7 @@
 """Training and scoring from Python."""
 
 import os
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from specflow.api.raster import Raster
 from specflow.engine.progress import share_meter
 from specflow.errors import InputError, OptionError, notify
 from specflow.learning.estimator import Estimator
-from specflow.learning.samples import Samples
+from specflow.learning.samples import Samples, gap_codes
 from specflow.learning.trained import TrainedModel, as_model
 from specflow.options import Names, Options, Wavelengths
 from specflow.raster.metadata import Band, Signature, bands_at, bands_named
@@ -57,7 +58,11 @@ def _as_samples(X: Any, y: Any, *, labelled: bool, groups: Any, **description: A
         truth = _targets(y, wavelengths)
         if given.target:
             truth["target"] = Signature(bands_named(given.target))
-        return Samples(values=X, signature=Signature(bands), groups=groups, **truth)
+        samples = Samples(values=X, signature=Signature(bands), groups=groups, **truth)
+        assert samples.targets is not None
+        for code in chain.from_iterable(map(gap_codes, samples.targets.T)):
+            raise InputError(f"the targets hold {code:g}, a code for a gap; leave those rows out")
+        return samples
     if wavelengths is not None:
         if len(wavelengths) != len(bands):
             raise InputError(f"there are {len(bands)} bands but {len(wavelengths)} wavelengths")

@@ -80,7 +80,9 @@ def fit(estimator: Estimator, samples: Samples) -> TrainedModel:
         samples=len(samples),
         provenance={**samples.provenance, overlap.KEY: overlap.digest_samples(samples)},
     )
-    return TrainedModel(model, card)
+    trained = TrainedModel(model, card)
+    trained.require_angles(samples.values)
+    return trained
 
 
 def fit_images(estimator: ImageEstimator, images: Images) -> TrainedModel:

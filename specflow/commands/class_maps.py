@@ -42,7 +42,7 @@ def _model_inputs(model: TrainedModel, raster: Raster, block: Array) -> Array:
 def _classify(model: TrainedModel, raster: Raster, window: Window) -> Array:
     """The class indices (y, x) of a window; -1 for nodata."""
     values = _model_inputs(model, raster, raster.read(window))
-    valid, indices = np.isfinite(values).all(axis=0), np.full(window.shape, -1)
+    valid, indices = model.can_predict(values), np.full(window.shape, -1)
     if model.sees_neighbours:
         image = Image(raster.prepare(), band_order(model.inputs, raster.spec.signature, trust=True))
         rows, columns = np.nonzero(valid)

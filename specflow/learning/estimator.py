@@ -43,6 +43,11 @@ class Model(Frozen):
         """The bytes of working memory that predicting takes for each pixel; 0 if not known."""
         return 0
 
+    @property
+    def sees_only_angles(self) -> bool:
+        """Whether only a spectrum's direction counts, so that one of zeros has no result."""
+        return bool(getattr(getattr(self, "features", None), "unit_length", False))
+
     def output(self, truth: Signature) -> Signature:
         """What `predict` returns. By default it is what the training labels or targets were."""
         return truth

@@ -30,6 +30,7 @@ _PER_SAMPLE = (
     "places",
     "cells",
 )
+_GAP_CODES = (99, 999, 9999, 99999, 999999, 999.9, 9999.9, 32767, 32768, 65535)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -232,6 +233,18 @@ def _as_groups(values: Any) -> Array:
     if groups.ndim != 1:
         raise InputError(f"there must be one group a sample, not an array of shape {groups.shape}")
     return groups.astype(str) if groups.dtype.kind == "O" else groups
+
+
+def gap_codes(numbers: Array) -> list[float]:
+    """The values among one target's that mean "not measured": usual codes, far from the rest."""
+    is_usual = np.isin(np.abs(numbers).round(2), _GAP_CODES) | (np.abs(numbers) > 1e30)
+    rest = numbers[~is_usual & np.isfinite(numbers)]
+    if not len(rest):
+        return []
+    usual, low, high = np.unique(numbers[is_usual & np.isfinite(numbers)]), rest.min(), rest.max()
+    reach = 3 * max(high - low, abs(low), abs(high))
+    is_far = (usual < (0 if low >= 0 else low - reach)) | (usual > max(high + reach, 99))
+    return list(usual[is_far].tolist())
 
 
 def as_labels(values: Any) -> Array:

@@ -111,6 +111,19 @@ class TrainedModel:
             outside |= (band < low) | (band > high)
         return outside
 
+    def can_predict(self, pixels: Array) -> Array:
+        """Which decoded pixels (bands, ...) have a result. The others are nodata."""
+        valid = np.isfinite(pixels).all(axis=0)
+        return np.asarray(valid & pixels.any(axis=0) if self.model.sees_only_angles else valid)
+
+    def require_angles(self, values: Array) -> None:
+        """Refuse samples (n, bands) of zeros, if this model sees only their direction."""
+        if self.model.sees_only_angles and not values.any(axis=1).all():
+            raise InputError(
+                "some samples are 0 in every band, and so have no spectral angle; "
+                "leave them out, as --nodata 0 does"
+            )
+
     def predict_pixels(
         self, pixels: Array, layer: str | None = None, dtype: Any = np.float64
     ) -> Array:
@@ -174,6 +187,7 @@ class TrainedModel:
 
     def predict_samples(self, samples: Samples) -> Array:
         """`predict` for samples in the model's bands, whose neighbours it may see."""
+        self.require_angles(samples.values)
         if not self.sees_neighbours:
             return self.predict(samples.values)
         found = samples.by_image(lambda *pixels: self.predict_at(*pixels).T)
@@ -192,19 +206,20 @@ class TrainedModel:
             )
         layer = None if layer == PREDICTION else layer
         gives_labels = bool(self.output.classes) and layer is None
-        width = len(self.bands_of(layer))
+        width, needs_angles = len(self.bands_of(layer)), self.model.sees_only_angles
         result: Array = np.empty((len(values), width), np.intp if gives_labels else np.float64)
         threads = workers or available_cores()
         share = int(np.clip(np.ceil(len(values) / (4 * threads)), *_ROWS_A_TASK))
 
         def fill(start: int) -> None:
             rows, part = values[start : start + share], result[start : start + share]
-            if np.isfinite(rows).all():
+            if np.isfinite(rows).all() and (not needs_angles or rows.any(axis=1).all()):
                 part[:] = self.predict_pixels(rows.T, layer, part.dtype).T
             elif gives_labels:
+                self.require_angles(rows)
                 raise InputError("some samples hold NaN or infinity, and so have no class")
             else:
-                valid = np.isfinite(rows).all(axis=1)
+                valid = self.can_predict(rows.T)
                 part[~valid], part[valid] = np.nan, self.predict_pixels(rows[valid].T, layer).T
 
         parallel_map(fill, range(0, len(values), share), threads)

@@ -1,14 +1,14 @@
 """The options that classes and measured numbers share as truth, in a table or on a map."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from specflow.arrays import Array
-from specflow.errors import OptionError
-from specflow.learning.samples import Samples
+from specflow.errors import OptionError, notify
+from specflow.learning.samples import Samples, gap_codes
 from specflow.options import InputFile, Names, Options, Words, flag, option
 from specflow.sampling.legend import with_legend
 
@@ -69,6 +69,16 @@ class ClassOptions(Options):
     def with_legend(self, samples: Samples) -> Samples:
         """`samples` with the values, names and colours of `--classes`."""
         return with_legend(samples, self.classes) if self.classes else samples
+
+
+def with_gaps(numbers: Array, names: Sequence[str], unlabelled: tuple[str, ...]) -> Array:
+    """Targets (n, names) with NaN for the values of --unlabelled, and for evident codes of gaps."""
+    numbers = np.where(np.isin(numbers, void_numbers(unlabelled)), np.nan, numbers)
+    for name, column in zip(names, numbers.T, strict=True):
+        for code in gap_codes(column):
+            notify(f"{code:g} lies far from every other {name}, and is taken for 'not measured'")
+            column[column == code] = np.nan
+    return numbers
 
 
 def void_numbers(unlabelled: tuple[str, ...]) -> Array:

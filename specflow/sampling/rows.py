@@ -18,7 +18,7 @@ from specflow.learning.compatibility import shared_bands
 from specflow.learning.samples import Samples
 from specflow.options import flag, option
 from specflow.raster.metadata import Signature, bands_at, bands_named
-from specflow.sampling.classes import ClassOptions, void_numbers
+from specflow.sampling.classes import ClassOptions, with_gaps
 from specflow.sampling.pairing import pair
 from specflow.sampling.reference import ReferenceOptions
 from specflow.sampling.sample_file import VARIANCE, WEIGHT
@@ -223,8 +223,8 @@ def _columns(sheet: Sheet, options: ClassOptions) -> dict[str, Array]:
 
 def _measurements(table: Table, columns: Sequence[int], unlabelled: tuple[str, ...]) -> Array:
     """The numbers (rows, columns) of --target, with NaN for gaps."""
-    numbers = table.numbers(columns, gaps=True)
-    numbers[np.isin(numbers, void_numbers(unlabelled))] = np.nan
+    names = [f"value in {table.title(column)}" for column in columns]
+    numbers = with_gaps(table.numbers(columns, gaps=True), names, unlabelled)
     for column, gaps in zip(columns, np.isnan(numbers.T), strict=True):
         if gaps.all():
             raise InputError(f"{table.title(column)} of {table.path} is empty; choose another")

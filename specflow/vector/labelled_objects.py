@@ -12,7 +12,7 @@ from specflow.errors import InputError, OptionError, notify
 from specflow.learning.samples import as_labels
 from specflow.raster.metadata import Category
 from specflow.raster.spec import RasterSpec
-from specflow.sampling.classes import ClassOptions, void_numbers
+from specflow.sampling.classes import ClassOptions, void_numbers, with_gaps
 from specflow.tables.cells import parse_number
 from specflow.vector.features import Features, read_features
 from specflow.vector.outlines import ExclusiveShapes, Outlines
@@ -123,7 +123,7 @@ def _with_numbers(
 ) -> tuple[Features, Array]:
     """The features that have a number in every field, and those numbers (features, fields)."""
     numbers = np.column_stack([_measurements(features, field) for field in fields])
-    gaps = ~np.isfinite(numbers) | np.isin(numbers, void_numbers(unlabelled))
+    gaps = ~np.isfinite(with_gaps(numbers, fields, unlabelled))
     for field, is_blank in zip(fields, gaps.T, strict=True):
         _note_blanks(features, field, is_blank)
     if not (keep := ~gaps.any(axis=1)).any():

@@ -48,10 +48,12 @@ class ObjectScan:
         options: ObjectOptions,
         order: Sequence[int],
         title: str = "",
+        is_valid: Callable[[Array], Array] = lambda values: np.isfinite(values).all(axis=0),
     ) -> None:
         resources = Resources(**options.values_for(Resources))
         self.recipe = raster.prepare(resources)
         self.cover, self.order, self.title = cover, list(order), title
+        self._is_valid = is_valid
         self.covered, self.valid, self.used = np.zeros((3, cover.count), np.int64)
         self._blocks, self._workers = self._plan(resources)
         spec = self.recipe.spec
@@ -134,7 +136,7 @@ class ObjectScan:
         stored = block.reshape(len(block), -1).take(rows * width + columns - top * width - left, 1)
         values = spec.decode(stored)[self.order]
         found = Pixels(owners, values, (rows + window.top) * spec.width + (columns + window.left))
-        if (valid := np.isfinite(values).all(axis=0)).all():
+        if (valid := self._is_valid(values)).all():
             return owners, found
         return owners, Pixels(*(np.compress(valid, column, axis=-1) for column in found))
 

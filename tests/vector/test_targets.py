@@ -71,6 +71,47 @@ def test_points_with_numbers_as_text_and_gaps(tmp_path, gis, plots, sample):
     assert "3 of 5 features in p.gpkg (id 3, 4, 5) have no height" in sample.notes
 
 
+@pytest.mark.parametrize(
+    ("values", "kept"),
+    [
+        ([2, 30, -9999], 2),
+        ([0, 20000, -9999], 2),
+        ([-4, 9, -999.9], 2),
+        ([2, 30, 9999], 2),
+        ([2, 30, -3.4e38], 2),
+        ([2, 3, 99], 3),
+        ([500, 800, 999], 3),
+        ([-60, 30, -99], 3),
+    ],
+)
+def test_a_code_for_a_gap_is_no_measurement(tmp_path, gis, plots, sample, values, kept):
+    layer = gis.write(tmp_path / "p.gpkg", [box.centroid for box in plots[0][:3]], height=values)
+    (table := tmp_path / "t.csv").write_text("height,red\n" + "".join(f"{n},1\n" for n in values))
+    for source, labels in ((tmp_path / "in.tif", layer), (table, None)):
+        assert (
+            sample(source, labels=labels, target="height").targets[:, 0].tolist() == values[:kept]
+        )
+        assert ("not measured" in sample.notes) == (kept < 3)
+    if kept < 3:
+        with pytest.raises(sf.InputError, match="a code for a gap"):
+            sf.train("pls", np.eye(3), np.array(values, float))
+
+
+@pytest.mark.filterwarnings("ignore:there is only one polygon")
+def test_zeros_have_no_spectral_angle_in_training_or_in_a_polygon(cli, gis):
+    image = np.ones((2, 4, 12), "u2")
+    image[0, :, :4], image[1, :, 4:8], image[:, :, 8:] = 5, 5, 0
+    write_tiff("in.tif", image)
+    gis.write("p.gpkg", [gis.box(x, 0, x + 4, 4) for x in (0, 4, 8)], kind=["a", "b", "b"])
+    options = {"kernel": "spectral-angle", "C": 1, "gamma": 1, "calibrate": False}
+    with pytest.raises(sf.InputError, match="no spectral angle"):
+        sf.train("svm", sf.sample("in.tif", labels="p.gpkg", field="kind"), **options)
+    words = "--kernel spectral-angle --C 1 --gamma 1 --folds 0 --nodata 0"
+    cli(f"train svm in.tif --labels p.gpkg --field kind {words} -o m.npz")
+    cli("label m.npz in.tif --objects p.gpkg --column label -o out.gpkg")
+    assert gis.read("out.gpkg")["label"] == ["a", "b", None]
+
+
 def test_a_table_with_decimal_commas_and_gaps(tmp_path, sample):
     (tmp_path / "t.csv").write_text("Height;red;nir\n1,5;1;2\n;2;3\n2,5;3;5\n")
     assert sample(tmp_path / "t.csv", target="height").targets.tolist() == [[1.5], [2.5]]

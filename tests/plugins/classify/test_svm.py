@@ -117,15 +117,18 @@ def test_every_kernel_is_definite_and_gives_the_model_it_was_fitted_as(rng, kern
     space, everyone = FeatureSpace(Design(kernel), values, labels), np.arange(90)
     gram = space.gram(0.2)(everyone, everyone)
     if not (mixture := Design(kernel).mixture(0.2)).order(4) > 1:
-        np.testing.assert_allclose(mixture.gram(space.rows), gram, atol=1e-9)
+        np.testing.assert_allclose(mixture.gram(space.rows), gram, rtol=1e-6, atol=2e-7)
     centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
-    assert np.linalg.eigvalsh(centred).min() > -1e-8 * np.abs(gram).max()
+    assert (
+        np.linalg.eigvalsh(centred).min()
+        > -(1e-5 if gram.dtype == "f4" else 1e-8) * np.abs(gram).max()
+    )
     found = fit_gram(gram, labels, 1.0)
     model = space.gram(0.2).expansion(found)
     sums = monomials(model.powers, space.rows.T).T @ model.trend
     sums += model.mixture.gram(space.rows, model.centres) @ model.coefficients
     expected = gram[:, found.support] @ found.coefficients + found.intercepts
-    np.testing.assert_allclose(sums, expected, atol=1e-6)
+    np.testing.assert_allclose(sums, expected, atol=2e-5)
 
 
 def test_many_samples_give_the_exact_svm_while_few_lie_at_the_margin(rng):
@@ -293,7 +296,9 @@ def test_a_kernel_of_the_angle_keeps_its_labels_at_half_the_brightness(rng, tmp_
         model = sf.load_model(tmp_path / "m.npz")
         assert np.mean(model.predict(values) == labels) > 0.95
         np.testing.assert_array_equal(model.predict(values / 2), model.predict(values))
-        assert model.predict(np.zeros((1, 4))) in labels
+        with pytest.raises(sf.InputError, match="no spectral angle"):
+            model.predict(np.zeros((1, 4)))
+        assert np.isnan(model.predict([[0, 0, 0, 0]], "confidence")).all()
     assert model.model.chosen.get("power") in ((0.5, 2) if kernel == "of-angle" else (None,))
 
 

@@ -174,7 +174,8 @@ class _BestScenes:
     def add_scene(self, name: str, raster: sf.Raster, order: list[int]) -> None:
         options = self.options
         shapes = self.outlines.on(name, raster.spec).only(self.share_seen < 1)
-        scan = ObjectScan(raster, shapes, options, order, name if options.progress else "")
+        title = name if options.progress else ""
+        scan = ObjectScan(raster, shapes, options, order, title, options.model.can_predict)
         if not options.model.output.classes:
             found = voting.numbers(scan, options.model, of_means=self.uses_means)
         elif self.uses_means:
