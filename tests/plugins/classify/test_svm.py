@@ -141,6 +141,17 @@ def test_many_samples_give_the_exact_svm_while_few_lie_at_the_margin(rng):
     np.testing.assert_allclose(decisions.T, decisions_of(svc, values), atol=0.02)
 
 
+def test_a_common_class_is_not_thinned_beside_a_rare_and_distant_one(rng):
+    values, labels = rng.normal(size=(8000, 4)), (np.arange(8000) < 10).astype(int)
+    values[:10] += 6
+    gram = sf.Mixture.of("gaussian", 0.3).gram
+    found = fit_gram(lambda a, b: gram(values[a], values[b]), labels, 10.0, most=1000)
+    decisions = gram(values, values[found.support]) @ found.coefficients + found.intercepts
+    assert found.share == 1
+    svc = SVC(C=10, gamma=0.3).fit(values, labels)
+    np.testing.assert_allclose(decisions.T, decisions_of(svc, values), atol=0.02)
+
+
 def test_memory_is_bounded_and_a_rare_class_survives_thinning(rng):
     values, labels = blobs(rng, 100_000, 2, gap=1.0)
     values[:30], labels[:30] = values[:30] + 6, 2

@@ -10,7 +10,7 @@ import specflow as sf
 from specflow.kernels import monomial_powers, whitening
 from specflow_plugins.classify.svm.features import FeatureSpace
 
-_SHRINKAGE = 0.002
+_SHRINKAGE = 0.001
 
 
 def fit_discriminant(rows: sf.Array, classes: sf.Array, weights: sf.Array) -> sf.Array:

@@ -17,7 +17,7 @@ from specflow_plugins.classify.svm.solver import MOST_VECTORS, fit_gram
 from specflow_plugins.classify.tuning import ClassWeights, check_class_count
 
 _MOST_WHITENED = 1000  # Whitening takes time with the cube of the number of bands.
-_SHRINKAGES = (0.0, 0.02)
+_SHRINKAGES, _SHRINKAGES_FOR_FEW = (0.0, 0.02), (0.05,)
 _DISCRIMINANT = 0.15  # An SVM's margin of 1 is then worth log-odds of about 7.
 _FEW_BANDS = 8  # With so few, a kernel needs no discriminant, and predicts faster alone.
 _LARGEST_MATRIX = 20_000
@@ -201,7 +201,7 @@ class Svm(sf.Estimator):
         if self.shrinkage is not None:
             return (self.shrinkage,)
         # Too few samples leave the covariance singular, or nearly so.
-        shrinkages = _SHRINKAGES if len(values) > 2 * values.shape[1] else _SHRINKAGES[1:]
+        shrinkages = _SHRINKAGES if len(values) > 2 * values.shape[1] else _SHRINKAGES_FOR_FEW
         return shrinkages if is_open else shrinkages[:1]
 
     def _weights(self, samples: sf.Samples) -> ClassWeights:

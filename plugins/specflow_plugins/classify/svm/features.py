@@ -54,7 +54,7 @@ class FeatureSpace:
         return float(self.rows.var(axis=0).sum()) or 1.0
 
     def gram(self, gamma: float | None) -> Gram:
-        return Gram(self.design.mixture(gamma), self.rows)
+        return Gram(self.design.mixture(gamma), self.rows, np.float32)
 
 
 def _feature_map(design: Design, values: sf.Array, classes: sf.Array) -> FeatureMap:

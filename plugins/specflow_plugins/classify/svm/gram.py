@@ -19,11 +19,13 @@ class Gram:
     A conditionally positive definite kernel, such as `tps`, is made positive definite: each
     sample's kernel function loses its polynomial fit at a few anchors, and the monomials m join
     as plain features. That gives the kernel `K(x, z) + H(x) m(z) + m(x) H(z)`.
+
+    The usual kernels come in `dtype`. As in libsvm, float32 is enough to solve with.
     """
 
-    def __init__(self, mixture: sf.Mixture, rows: sf.Array) -> None:
+    def __init__(self, mixture: sf.Mixture, rows: sf.Array, dtype: type = np.float64) -> None:
         self._mixture, self._rows = mixture, rows
-        self._plain = _by_one_product(mixture, rows) or (
+        self._plain = _by_one_product(mixture, rows, dtype) or (
             lambda left, right: mixture.finite_gram(rows[left], rows[right])
         )
         bands = rows.shape[1]
@@ -70,13 +72,13 @@ class Gram:
         return sf.Expansion.of(mixture, centres, beta, self._powers, trend)
 
 
-def _by_one_product(mixture: sf.Mixture, rows: sf.Array) -> GramPart | None:
+def _by_one_product(mixture: sf.Mixture, rows: sf.Array, dtype: type) -> GramPart | None:
     """A quicker way for the usual kernels: a linear one, or one that decays with distance."""
     (factor, *others), weight = mixture.factors, mixture.terms[0].weight
     if others or factor.bands or weight != 1:
         return None
     if factor.kernel == "linear":
-        return lambda left, right: factor.gamma * rows[left] @ rows[right].T
+        return lambda left, right: np.asarray(factor.gamma * rows[left] @ rows[right].T, dtype)
     if factor.definition.float32_error is None:
         return None
     function = partial(factor.definition.function, **factor.settled(rows.shape[1]))
@@ -86,6 +88,6 @@ def _by_one_product(mixture: sf.Mixture, rows: sf.Array) -> GramPart | None:
 
     def part(left: sf.Array, right: sf.Array) -> sf.Array:
         distances = first.take(left, axis=0) @ second.take(right, axis=0).T
-        return np.asarray(function(np.abs(distances, out=distances)))
+        return np.asarray(function(np.abs(distances, dtype=dtype)))
 
     return part

@@ -23,9 +23,9 @@ _FIRST_WIDTH, _WIDTH_STEP, _WIDTH_LIMITS = 1.0, 4, (1 / 64, 1024)
 _COSTS = 10 ** np.arange(-0.5, 3.1, 0.5)
 _COSTS_ALWAYS_TRIED = 2  # Below this the loss is often flat.
 
-
 # A candidate ties with the best if it is within so many standard errors, or this much loss.
 _TIE_STANDARD_ERRORS, _TIE_LOSS = 0.5, 0.002
+_MORE_VECTORS = 1.15  # So many times the fewest are about as quick.
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,9 @@ class GridSearch:
             learned = np.unique(self.classes[train])
             shares[test] = np.isin(self.classes[test], learned) * (len(learned) > 1)
         shares *= self.weights.total[self.classes]
+        self._label_shares = shares / (shares.sum() or 1)
+        # At a cap's full weights, a few large polygons would choose the model on their own.
+        shares /= np.sqrt(weights.priors)[self.classes]
         self.shares = shares / (shares.sum() or 1)
         self._discriminant_leads: dict[bool, sf.Array] = {}
 
@@ -172,10 +175,12 @@ class GridSearch:
             wrong = odds.sum(axis=0)
             errors = (wrong**2 + np.square(odds).sum(axis=0)) / (1 + wrong) ** 2
             # As after Platt (1999), one imagined error keeps the slope finite.
-            return np.asarray((errors + 2 / len(wrong) / (1 + wrong)) * self.shares)
+            return np.asarray(errors + 2 / len(wrong) / (1 + wrong))
 
-        best = minimize_scalar(lambda x: losses(x).sum(), bounds=(-4, 7), options={"xatol": 0.1})
-        return float(2**best.x), losses(best.x)
+        best = minimize_scalar(
+            lambda x: losses(x) @ self._label_shares, bounds=(-4, 7), options={"xatol": 0.1}
+        )
+        return float(2**best.x), losses(best.x) * self.shares
 
     def _cheapest(self, candidates: Sequence[Candidate]) -> Candidate:
         """Among the candidates that tie with the best, the quickest to predict.
@@ -190,10 +195,11 @@ class GridSearch:
             error = np.linalg.norm(excess - excess.sum() * group_shares)
             return bool(excess.sum() <= max(_TIE_STANDARD_ERRORS * error, _TIE_LOSS))
 
-        def expense(each: Candidate) -> tuple[float, ...]:
-            return each.width, each.vectors, each.setting.discriminant, each.loss
-
-        return min(filter(ties, candidates), key=expense)
+        tied = list(filter(ties, candidates))
+        width = min(each.width for each in tied)
+        widest = [each for each in tied if each.width == width]
+        most = _MORE_VECTORS * min(each.vectors for each in widest) if width else np.inf
+        return _least_loss(each for each in widest if each.vectors <= most)
 
 
 def _least_loss(candidates: Iterable[Candidate]) -> Candidate:

@@ -29,28 +29,29 @@ _helper = register_jitable(error_model="numpy", fastmath={"contract"}, forceinli
 @sf.compiled
 def optimise(
     gram: sf.Array,
-    members: sf.Array,
     signed_weights: sf.Array,
-    start: tuple[sf.Array, sf.Array],
+    start: sf.Array,
     costs: sf.Array,
     tolerance: float,
     work: int,
-) -> tuple[sf.Array, sf.Array, bool]:
-    """Coefficients (costs, members) and intercepts at rising costs, and whether the last converged.
+) -> tuple[sf.Array, float, bool]:
+    """The coefficients and intercept at the last of some rising costs, and whether they converged.
 
-    `members` are positions in `gram`. A coefficient lies between 0 and the cost times its weight,
-    whose sign is the class. `start` holds the first coefficients and their gradient. Each cost
-    stops after about `work` kernel look-ups.
+    A coefficient lies between 0 and the cost times its weight, whose sign is the class. `start`
+    holds the first coefficients. Each cost stops after about `work` kernel look-ups.
     """
-    count, violation = len(members), 0.0
-    coefficients, intercepts = np.empty((len(costs), count)), np.empty(len(costs))
-    state = start[0], start[1], np.zeros(count), np.zeros(count)
+    count, intercept, violation = len(gram), 0.0, 0.0
+    members, gradient = np.arange(count), np.sign(signed_weights)
+    for vector in range(count):
+        if start[vector]:
+            beta, row = start[vector], gram[vector]
+            for k in range(count):
+                gradient[k] -= beta * row[k]
+    state = start, gradient, np.zeros(count), np.zeros(count)
     for index in range(len(costs)):
         _warm_start(state, signed_weights, costs[index - 1] if index else 0.0, costs[index])
-        intercepts[index], violation = _settle(gram, members, state, tolerance, work)
-        for k in range(count):
-            coefficients[index, k] = state[0][k]
-    return coefficients, intercepts, not violation > tolerance
+        intercept, violation = _settle(gram, members, state, tolerance, work)
+    return start, intercept, not violation > tolerance
 
 
 @sf.compiled
@@ -103,7 +104,7 @@ def _settle(
     while top - bottom > tolerance and work > 0:
         # Only the violators take part in a round, on a compact matrix of their own.
         size = _find_violators(state, top, bottom, active)
-        kernel, subproblem = np.empty((size, size)), np.empty((5, size))
+        kernel, subproblem = np.empty((size, size), gram.dtype), np.empty((5, size))
         _gather(gram, members, state, active, columns, kernel, subproblem)
         target = max(0.9 * tolerance, _REDUCTION * (top - bottom))
         steps = _descend(kernel, subproblem, 2 * bottom - top, target, work // size + 1)

@@ -28,7 +28,7 @@ _NEAR_MARGIN = 1.2  # A sample with a greater margin is unlikely to become a sup
 _ALWAYS_KEPT = 25  # So many of each class stay in every round, however far from the margin.
 _VECTORS_PER_MISS = 100  # One missed support vector among so many is not worth another round.
 _MOST_ROUNDS = 16
-_FIRST_ROUND = 200  # Classes that lie apart are settled by a round of so many of each.
+_FIRST_ROUND = 100  # Classes that lie apart are settled by a round of so many of each.
 _BLOCK_VALUES = 2**16
 
 
@@ -104,10 +104,17 @@ def _blocks(gram: GramPart, left: sf.Array, right: sf.Array) -> Iterator[tuple[s
         yield slice(start, start + step), gram(left[start : start + step], right)
 
 
+def _space(gram: GramPart, count: int) -> sf.Array:
+    """Memory for the matrix among so many samples."""
+    first = np.zeros(1, int)
+    return np.empty(count**2, gram(first, first).dtype)
+
+
 def whole_gram(gram: GramPart, members: sf.Array, space: sf.Array | None = None) -> sf.Array:
     """The matrix among some samples, in blocks that stay in the cache."""
     count = len(members)
-    matrix = (np.empty(count**2) if space is None else space[: count**2]).reshape(count, count)
+    space = _space(gram, count) if space is None else space
+    matrix = space[: count**2].reshape(count, count)
     for rows, block in _blocks(gram, members, members):
         matrix[rows] = block
     return matrix
@@ -125,18 +132,15 @@ def _solve(
     """`earlier` is a solution to start from, if it has the same weights and keeps its vectors."""
     from specflow_plugins.classify.svm.smo import optimise
 
-    beta, gradient = np.zeros(len(members)), np.sign(signed_weights)
+    beta = np.zeros(len(members))
     if earlier and earlier.share == share == 1 and np.isin(earlier.vectors, members).all():
         beta[np.isin(members, earlier.vectors)] = earlier.beta
-        gradient, path = gradient - matrix @ beta, np.array([float(cost)])
+        path = np.array([float(cost)])
     else:  # Low costs are solved quickly, and each is a start for the next.
         spread = matrix.diagonal().mean() - matrix[::8].mean()
         path = cost * 10.0 ** np.arange(-int(np.log10(np.clip(cost * spread, 1, 1000))), 1)
-    betas, intercepts, converged = optimise(
-        matrix, np.arange(len(members)), signed_weights, (beta, gradient), path, tolerance, _WORK
-    )
-    used = betas[-1] != 0
-    return _PairFit(members[used], betas[-1, used], intercepts[-1], converged, share)
+    beta, intercept, converged = optimise(matrix, signed_weights, beta, path, tolerance, _WORK)
+    return _PairFit(members[beta != 0], beta[beta != 0], intercept, converged, share)
 
 
 def _fit_pair(
@@ -146,7 +150,7 @@ def _fit_pair(
 
     The others would have coefficients of zero, so leaving them out does not change the solution.
     """
-    if len(members) <= min(most, 3 * _FIRST_ROUND):
+    if len(members) <= min(most, 6 * _FIRST_ROUND):
         return _solve(whole_gram(gram, members), members, signed_weights, cost)
     side = (signed_weights < 0).astype(int)
     sizes = np.bincount(side)
@@ -154,7 +158,7 @@ def _fit_pair(
     taken, is_full = min(most // 4, _FIRST_ROUND), False
     chosen, fit = rank < taken, None
     # The rounds share this memory, because fresh pages cost more than the kernel's values.
-    space = np.empty(min(len(members), most + 2 * _ALWAYS_KEPT) ** 2)
+    space = _space(gram, min(len(members), most + 2 * _ALWAYS_KEPT))
     for _ in range(_MOST_ROUNDS):
         shares = np.minimum(taken / sizes, 1)
         # A small class is taken whole, and weighs less so that the classes keep their proportions.
@@ -171,11 +175,16 @@ def _fit_pair(
         if not fit.converged or (wider == taken and missed <= allowed):
             break
         inside = np.sort(rank[seen[margins < 1 + _TOLERANCE]])
-        if len(inside) > most:
+        if len(inside) > most and len(fit.vectors) * wider / taken > most / 2:
             wider, is_full = inside[most * 7 // 8], True
+        elif len(inside) > most:
+            # Beside a rare class, a whole common one can lie at the margin, yet need few vectors.
+            margins[np.isin(members[seen], fit.vectors)] = -np.inf
         near = np.flatnonzero((margins < _NEAR_MARGIN) & (rank[seen] < wider))
         taken, chosen = wider, rank < _ALWAYS_KEPT
-        chosen[seen[near[np.argsort(margins[near])[:most]]]] = True
+        # Two tight classes far apart lie wholly near the margin, but need few vectors.
+        room = min(most, 2 * len(inside) + _FIRST_ROUND)
+        chosen[seen[near[np.argsort(margins[near])[:room]]]] = True
     assert fit is not None
     return fit
 
@@ -187,16 +196,13 @@ class FoldSolver:
         self, gram: sf.Array, classes: sf.Array, fold: Fold, weights: sf.Array | None = None
     ) -> None:
         count = classes.max() + 1
-        self._gram, self._weights = (
-            np.ascontiguousarray(gram, float),
-            _against_rivals(weights, count),
-        )
+        self._gram, self._weights = np.ascontiguousarray(gram), _against_rivals(weights, count)
         self._train, self.test = (each[np.argsort(classes[each], kind="stable")] for each in fold)
         self._starts, self._test_starts = (
             np.searchsorted(classes[each], np.arange(count + 1))
             for each in (self._train, self.test)
         )
-        self._across, self._cost = self._gram[np.ix_(self._train, self.test)], 0.0
+        self._across, self._cost = self._gram.take(self.test, 1).take(self._train, 0), 0.0
         self._betas = np.zeros((count, len(self._train)))
         self._gradients = np.ones_like(self._betas)
         # A class that the fold does not train on loses every pair by an infinite margin.
