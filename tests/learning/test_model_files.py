@@ -67,7 +67,8 @@ def test_an_array_that_declares_a_huge_size_is_refused_unread(tmp_path):
 @settings(max_examples=150)
 @given(st.sampled_from(MODELS), st.data())
 def test_damaged_bytes_give_the_right_model_or_an_error(tmp_path, model, data):
-    model.save(tmp_path / "m.npz", overwrite=True)
+    (tmp_path / "m.npz").unlink(missing_ok=True)
+    model.save(tmp_path / "m.npz")
     raw = bytearray((tmp_path / "m.npz").read_bytes())
     raw[data.draw(st.integers(0, len(raw) - 1))] ^= data.draw(st.integers(1, 255))
     (tmp_path / "m.npz").write_bytes(raw[: data.draw(st.sampled_from([None, None, 900]))])
