@@ -36,9 +36,11 @@ def read_bands(
         names = []
     scales = _packing(("scale", "scales", "scale_factor"), 1.0, count, coordinates, attributes)
     offsets = _packing(("offset", "offsets", "add_offset"), 0.0, count, coordinates, attributes)
+    unit = attributes.get("units")
     return tuple(
         dataclasses.replace(
             band,
+            unit=unit if isinstance(unit, str) else band.unit,
             name=(names[index] or None) if names else band.name,
             wavelength=centres[index] or band.wavelength,
             fwhm=widths[index] or band.fwhm,

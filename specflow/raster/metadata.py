@@ -30,6 +30,8 @@ class Band:
     bad: bool = False
     saw_labels: bool = field(default=False, hash=False)
     """It comes from a model that was trained on labels, so it cannot be tested on those labels."""
+    unit: str | None = field(default=None, compare=False)
+    """Of the values, in the file's own words."""
 
     def __post_init__(self) -> None:
         # Plain tables and the files of release 0.1 tell this by a band's name alone.

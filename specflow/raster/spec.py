@@ -206,10 +206,12 @@ class RasterSpec(Signature):
     def derive(self, **changes: Any) -> RasterSpec:
         """The spec of new values on the same grid: unscaled floats, with NaN for nodata.
 
-        What described the old values (white level, full scale, ICC profile, classes) is dropped.
+        What described the old values (units, white level, full scale, profile, classes) is dropped.
         A stage whose values keep their scale, such as a filter, uses `decoded` instead.
         """
+        decoded = self.decoded()
         fresh: dict[str, Any] = {
+            "bands": tuple(dataclasses.replace(band, unit=None) for band in decoded.bands),
             "quantity": None if self.quantity == "class" else self.quantity,
             "classes": (),
             "white_level": None,
@@ -219,7 +221,7 @@ class RasterSpec(Signature):
         }
         if np.dtype(changes.get("dtype", float)).kind != "f":
             fresh["marks_saturation"] = False
-        return self.decoded().replace(**(fresh | changes))
+        return decoded.replace(**(fresh | changes))
 
     def edited_elsewhere(self) -> RasterSpec:
         """The spec of values that another program may have changed, though it kept our metadata."""

@@ -21,9 +21,9 @@ def read_bands(dataset: Any) -> tuple[sf.Band, ...]:
     unit = shared.get("wavelength_units") or shared.get("wavelength#units", "")
     lists = {key: shared[key].strip("{} ").split(",") for key in _KEYS if key in shared}
     lists = {key: items for key, items in lists.items() if len(items) == dataset.count}
-    details = zip(dataset.descriptions, dataset.scales, dataset.offsets, strict=True)
+    details = zip(dataset.descriptions, dataset.scales, dataset.offsets, dataset.units, strict=True)
     bands = []
-    for index, (description, scale, offset) in enumerate(details):
+    for index, (description, scale, offset, own_unit) in enumerate(details):
         stated = {"wavelength_units": unit} | {key: items[index] for key, items in lists.items()}
         stated |= _of_band(dataset, index + 1, description)
         centre, width = _lengths(stated, "wavelength", "fwhm", stated["wavelength_units"])
@@ -33,7 +33,9 @@ def read_bands(dataset: Any) -> tuple[sf.Band, ...]:
         # A description that only repeats the wavelength is there for GIS legends, and is no name.
         name = None if centre and description == f"{centre:g} nm" else description
         is_bad = _number(stated.get("bbl")) == 0
-        bands.append(sf.Band(name or None, centre, width, scale, offset, is_bad))
+        bands.append(
+            sf.Band(name or None, centre, width, scale, offset, is_bad, unit=own_unit or None)
+        )
     return tuple(bands)
 
 

@@ -221,6 +221,8 @@ def _write_bands(dataset: Any, spec: sf.RasterSpec) -> None:
             )
         if band.fwhm:
             dataset.update_tags(index, ns="IMAGERY", FWHM_UM=f"{band.fwhm / 1e3:.12g}")
+        if band.unit:
+            dataset.set_band_unit(index, band.unit)
         if band.bad:
             dataset.update_tags(index, bbl="0")
     dataset.update_tags(1, **{f"CLASS_{c.value}": c.name for c in spec.classes if c.name})

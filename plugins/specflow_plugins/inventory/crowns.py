@@ -1,6 +1,7 @@
 """`specflow crowns`."""
 
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -19,6 +20,13 @@ from specflow_plugins.inventory.stems import Stems
 from specflow_plugins.inventory.tracing import connected_patches, trace
 
 _METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
+_UNIT_NAMES = {
+    "m": r"m|met(er|re)s?",
+    "dm": r"dm|decimet(er|re)s?",
+    "cm": r"cm|centimet(er|re)s?",
+    "mm": r"mm|millimet(er|re)s?",
+    "ft": r"(us|international|survey|[ _-])*(ft|foot|feet)[ _(]*(us|intl)?\)?",
+}
 _TALLEST_TREE = 120.0
 _TALLEST_FOREST = 50.0  # trees that are mostly above this are likelier in another unit
 _COARSEST_PIXEL = 5.0
@@ -54,7 +62,7 @@ class Crowns(RasterCommand):
         0.3, "The standard deviation of a Gaussian filter.", metavar="METRES", ge=0
     )
     height_unit: Literal["m", "dm", "cm", "mm", "ft"] | None = sf.option(
-        None, "The unit of the heights; by default metres."
+        None, "The unit of the heights; by default what the file states, or else metres."
     )
     stems: sf.InputFile | None = sf.option(
         None, "Points, or a table with coordinates, of trees measured in the field."
@@ -71,7 +79,7 @@ class Crowns(RasterCommand):
             raise sf.OptionError("--field and --height-field describe --stems; give that too")
         name, raster = self.open_raster()
         spec, stems = raster.spec, None
-        pixel = self._pixel_size(name, spec)
+        pixel, unit = self._pixel_size(name, spec), self.height_unit or _stated_unit(name, raster)
         if self.stems:
             stems = Stems(self.stems, self.field, self.height_field, self, (name, spec))
         inputs = (*raster.files, *self.named_files(), *(stems.files if stems else ()))
@@ -82,7 +90,7 @@ class Crowns(RasterCommand):
             saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary,
             new_layer(temporary, "Polygon", spec.crs) as add,
         ):
-            survey = _Survey(blocks, rules, _METRES[self.height_unit or "m"], stems, add)
+            survey = _Survey(blocks, rules, _METRES[unit], stems, add)
             blocks.each(survey.find, survey.store)
             self._check_heights(name, survey)
         return self._outcome(survey.crowns, stems.counts() if stems else None)
@@ -98,10 +106,6 @@ class Crowns(RasterCommand):
             raise sf.InputError(f"{name} has no pixel size; give a georeferenced height model")
         if spec.crs is None:
             sf.notify(f"{name} has no CRS, so its coordinates are taken for metres")
-        if not self.height_unit and spec.crs and 0.3 < unit_lengths(spec.crs, 0)[1] < 0.31:
-            raise sf.InputError(
-                f"{name} is mapped in feet, so its heights may be too; give --height-unit ft or m"
-            )
         row, column = spec.height // 2, spec.width // 2
         origin, *ends = to_map(np.array([[0, 0], [0, 1], [1, 0]]) + np.array([column, row]), spec)
         down, across = np.hypot(*((ends - origin) * unit_lengths(spec.crs, origin[1])).T)
@@ -137,6 +141,31 @@ class Crowns(RasterCommand):
             sf.notify("no stem was matched; check their CRS, and that their heights are in metres")
         figures = {"output": str(self.output), "crowns": crowns}
         return Message("\n".join(lines), figures | ({"stems": stems} if stems else {}))
+
+
+def _stated_unit(name: str, raster: sf.Raster) -> str:
+    """The unit of the heights: the band's, or else that of the CRS's vertical axis, or metres."""
+    from rasterio import CRS
+
+    spec, source = raster.spec, raster.recipe.source.spec
+    vertical = spec.crs and CRS.from_wkt(spec.crs).to_dict().get("vunits")
+    words = spec.bands[0].unit or next((b.unit for b in source.bands if b.unit), vertical)
+    if not words:
+        if spec.crs and 0.3 < unit_lengths(spec.crs, 0)[1] < 0.31:
+            raise sf.InputError(
+                f"{name} is mapped in feet, so its heights may be too; give --height-unit ft or m"
+            )
+        return "m"
+    found = (unit for unit, names in _UNIT_NAMES.items() if re.fullmatch(names, words, re.I))
+    if (unit := next(found, None)) is None:
+        raise sf.InputError(f"the heights of {name} are in {words!r:.40}; give --height-unit")
+    if unit != "m":
+        if raster.recipe.stages and not spec.bands[0].unit:
+            raise sf.InputError(
+                f"{name} is in {unit}, which its stages may have changed; give --height-unit"
+            )
+        sf.notify(f"{name} states that its heights are in {unit}; the crowns' are in metres")
+    return unit
 
 
 def _square_metres(spec: sf.RasterSpec, window: sf.Window) -> sf.Array:

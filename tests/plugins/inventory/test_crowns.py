@@ -95,6 +95,32 @@ def test_other_units_give_the_same_metres(crs, grid, unit, factor):
     assert sorted(found["area"]) == pytest.approx(sorted(expected["area"]), rel=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:.*states that its heights")
+@pytest.mark.parametrize(
+    ("crs", "unit", "factor"),
+    [
+        (CRS, "US survey foot", 1 / 0.3048),
+        (CRS, "Centimeters", 100),
+        ("EPSG:26910+6360", None, 1 / 0.3048),
+        ("EPSG:2264+5703", None, 1),
+    ],
+)
+def test_a_low_forest_is_read_in_the_unit_that_its_file_states(cli, crs, unit, factor):
+    path = write(cones(1) / 2 * factor, 1, crs=crs)
+    if unit:
+        with rasterio.open(path, "r+") as file:
+            file.units = [unit]
+    cli("run chm.tif -o copy.zarr")
+    cli("run copy.zarr -o copy.tif")
+    for each in (path, "copy.zarr", "copy.tif"):
+        assert max(crowns(each).columns["height"]) == pytest.approx(cones(1).max() / 2, abs=0.002)
+    if factor != 1:
+        converted = sf.open(path).pipe("calc", expression=f"b1 / {factor}")
+        with pytest.raises(sf.InputError, match="may have changed"):
+            crowns(converted)
+        assert max(crowns(converted, height_unit="m").columns["height"]) < 12.5
+
+
 @pytest.mark.parametrize(
     ("heights", "pixel", "cause"),
     [
