@@ -18,7 +18,7 @@ from specflow.validation import subsample
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet, Trend
 from specflow_plugins.reflectance.model import Fallback, RidgeRegressor
 from specflow_plugins.reflectance.selection import Criterion, RidgeSelection, cheapest_of
-from specflow_plugins.reflectance.targets import Target, Truth, is_light
+from specflow_plugins.reflectance.targets import Target, Targets, is_light
 
 _KERNELS = "linear", "radial", "gaussian"
 _POWERS = 1.0, 1 / 3
@@ -154,7 +154,7 @@ class KernelRidge(sf.Estimator):
 
     def fit(self, samples: sf.Samples) -> RidgeRegressor:
         light = self.viewing_illuminant
-        truth = Truth.of(
+        truth = Targets.of(
             samples, self.target, self.output_wavelengths, light, self.viewing_observer
         )
         self._check(samples, truth)
@@ -176,13 +176,13 @@ class KernelRidge(sf.Estimator):
         )
 
     def _fallback(
-        self, samples: sf.Samples, training: TrainingSet, truth: Truth, curved: Configuration
+        self, samples: sf.Samples, training: TrainingSet, truth: Targets, curved: Configuration
     ) -> Fallback:
         search = dataclasses.replace(self._search(samples, training, truth), sigma2=None)
         [linear] = search.tune(Configuration("linear", homogeneous=curved.homogeneous), [False])
         return training.fallback(curved, linear.config)
 
-    def _check(self, samples: sf.Samples, truth: Truth) -> None:
+    def _check(self, samples: sf.Samples, truth: Targets) -> None:
         count, bands = samples.values.shape
         if count < _FEWEST_SAMPLES:
             raise sf.InputError(
@@ -234,7 +234,7 @@ class KernelRidge(sf.Estimator):
         ]
 
     def _candidates(
-        self, samples: sf.Samples, truth: Truth
+        self, samples: sf.Samples, truth: Targets
     ) -> list[tuple[Configuration, list[bool]]]:
         """The configurations to tune, simplest first, each with the logit settings to try."""
         is_open = not self.kernel and truth.scales_with_light and is_light(samples.values)
@@ -261,7 +261,7 @@ class KernelRidge(sf.Estimator):
         return candidates
 
     def _choose(
-        self, samples: sf.Samples, training: TrainingSet, truth: Truth
+        self, samples: sf.Samples, training: TrainingSet, truth: Targets
     ) -> tuple[Configuration, dict[str, Any]]:
         candidates = self._candidates(samples, truth)
         config = candidates[0][0]
@@ -294,7 +294,7 @@ class KernelRidge(sf.Estimator):
             return None
         return config.replace(gamma=gammas[0], sigma2=sigma2[0], logit=bool(self.logit))
 
-    def _search(self, samples: sf.Samples, training: TrainingSet, truth: Truth) -> RidgeSelection:
+    def _search(self, samples: sf.Samples, training: TrainingSet, truth: Targets) -> RidgeSelection:
         most = min(_SELECTION_SAMPLES, _SELECTION_ROWS // training.copies)
         if len(samples) > most:
             some = subsample(samples, most)

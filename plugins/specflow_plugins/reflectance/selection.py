@@ -16,7 +16,7 @@ from specflow.kernels import FeatureMap
 from specflow_plugins.reflectance.fitting import Configuration, TrainingSet
 from specflow_plugins.reflectance.reduced_set import probes_about, reduced_set
 from specflow_plugins.reflectance.ridge import RidgePath
-from specflow_plugins.reflectance.targets import Coding, Truth
+from specflow_plugins.reflectance.targets import Coding, Targets
 
 Criterion = Literal["both", "rmse", "de2000"]
 
@@ -34,18 +34,18 @@ _MOST_WEIGHTS = 8
 _BATCH_VALUES = 2**21
 
 
-class Scored(NamedTuple):
+class Trial(NamedTuple):
     score: float
     config: Configuration
     errors: dict[str, float]
     """The mean held-out `rmse`, and `de2000` where it was used."""
 
 
-def best_of(trials: Iterable[Scored]) -> Scored:
+def best_of(trials: Iterable[Trial]) -> Trial:
     return min(trials, key=lambda trial: trial.score)
 
 
-def cheapest_of(trials: Sequence[Scored]) -> Scored:
+def cheapest_of(trials: Sequence[Trial]) -> Trial:
     """Among the trials that tie with the best, the quickest to predict.
 
     A linear kernel is one matrix, and a model that needs a fallback makes two sums.
@@ -62,7 +62,7 @@ class RidgeSelection:
     """Tunes configurations. Values that the user gave are the only ones tried."""
 
     training: TrainingSet
-    truth: Truth
+    truth: Targets
     folds: sf.Array
     """For each sample, the fold with which it is held out."""
     criterion: Criterion
@@ -100,7 +100,7 @@ class RidgeSelection:
             errors["de2000"] = sf.delta_e_2000(*labs).mean(axis=1)
         return errors
 
-    def score(self, path: RidgePath, config: Configuration, sigma2: sf.Array) -> list[Scored]:
+    def score(self, path: RidgePath, config: Configuration, sigma2: sf.Array) -> list[Trial]:
         """The configuration with each σ²."""
         step = max(_BATCH_VALUES // self._targets.size, 1)
         if len(sigma2) > step:
@@ -118,7 +118,7 @@ class RidgeSelection:
         if scores is None:
             scores = np.sqrt(errors["rmse"] * errors["de2000"])
         return [
-            Scored(
+            Trial(
                 float(scores[index]) if np.isfinite(scores[index]) else math.inf,
                 config.replace(sigma2=float(value)),
                 {name: float(each[index]) for name, each in errors.items()},
@@ -126,7 +126,7 @@ class RidgeSelection:
             for index, value in enumerate(sigma2)
         ]
 
-    def _tune_sigma2(self, path: RidgePath, config: Configuration) -> Scored:
+    def _tune_sigma2(self, path: RidgePath, config: Configuration) -> Trial:
         if self.sigma2:
             return best_of(self.score(path, config, np.array(self.sigma2)))
         unit = path.eigenvalues.sum() / len(path.rows) or 1.0
@@ -135,14 +135,14 @@ class RidgeSelection:
             best = best_of([best, *self.score(path, config, best.config.sigma2 * np.array(steps))])
         return best
 
-    def _at_width(self, config: Configuration, logits: Sequence[bool]) -> list[Scored]:
+    def _at_width(self, config: Configuration, logits: Sequence[bool]) -> list[Trial]:
         path = self.training.path(config, _ROUNDING * min(self.sigma2 or [0]))
         return [self._tune_sigma2(path, config.replace(logit=logit)) for logit in logits]
 
-    def tune(self, config: Configuration, logits: Sequence[bool]) -> list[Scored]:
+    def tune(self, config: Configuration, logits: Sequence[bool]) -> list[Trial]:
         """The finalists among the widths, σ², and targets with or without the logit."""
 
-        def at(gamma: float) -> Scored:
+        def at(gamma: float) -> Trial:
             return best_of(self._at_width(config.replace(gamma=gamma), logits))
 
         if not config.has_width:
@@ -155,7 +155,7 @@ class RidgeSelection:
             best = _tune_gamma(lambda share: at(float(share * unit)))
         return [self._tune_weights(best) if config.wants_weights else best]
 
-    def _tune_weights(self, best: Scored) -> Scored:
+    def _tune_weights(self, best: Trial) -> Trial:
         """Stretch or shrink one band at a time; with many bands, one run of neighbours."""
         bands = self.training.values.shape[1]
         best = best._replace(config=best.config.replace(band_weights=(1.0,) * bands))
@@ -172,7 +172,7 @@ class RidgeSelection:
                         break
         return best
 
-    def compress(self, best: Scored) -> Scored:
+    def compress(self, best: Trial) -> Trial:
         """The fewest principal components that cost no accuracy to speak of: they run faster."""
         config, outputs = best.config, self._coding(best.config).coded.shape[1]
         path, sigma2 = self.training.path(config), np.array([config.sigma2])
@@ -184,7 +184,7 @@ class RidgeSelection:
                 return trial
         return best
 
-    def reduce(self, best: Scored, training: TrainingSet) -> Scored:
+    def reduce(self, best: Trial, training: TrainingSet) -> Trial:
         """The smallest reduced set that departs little from the full fit, beside its own error."""
         config, values = best.config, self.training.values
         model, coding = training.fit(config), training.coding(config)
@@ -203,7 +203,7 @@ class RidgeSelection:
         return best
 
 
-def _tune_gamma(at: Callable[[float], Scored]) -> Scored:
+def _tune_gamma(at: Callable[[float], Trial]) -> Trial:
     """Try a coarse grid, go on past its end while that helps, then look beside the best."""
     trials = dict(zip(_GAMMA, parallel_map(at, _GAMMA, share=0.4), strict=True))
 

@@ -24,7 +24,7 @@ def is_light(values: sf.Array) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class Targets:
     """The values to predict, what they mean, and the way from them to L*a*b* if there is one."""
 
     values: sf.Array
@@ -40,7 +40,7 @@ class Truth:
         wavelengths: Any,
         light: sf.SpectralTable | None,
         observer: str,
-    ) -> Truth:
+    ) -> Targets:
         assert samples.targets is not None
         assert samples.target is not None
         values, signature = samples.targets, samples.target
