@@ -1,4 +1,7 @@
-"""Simulated frames to a pyramidal master, beside ASHLAR and libvips, which are told the grid."""
+"""Simulated frames to a pyramidal master, beside ASHLAR and libvips, which are told the grid.
+
+libvips moves frames by whole pixels.
+"""
 
 import importlib.util
 import shutil
@@ -73,19 +76,25 @@ def prepare_master(folder, shape, grid):
     train_models(folder)
 
 
+def beside_peers(folder, size):
+    """ASHLAR would take minutes, so its frames are a quarter as wide and high."""
+    (height, width), grid, _ = JOBS[size]
+    peers = [("libvips", libvips, 1, 2)] if importlib.util.find_spec("pyvips") else []
+    peers += [("ASHLAR", ashlar, 4, 1)] if shutil.which("ashlar") and size != "smoke" else []
+    for name, peer, shrink, repeats in peers:
+        (folder / name).mkdir()
+        write_frames(folder / name / "grey", (height // shrink, width // shrink), grid, 1)
+        line = f"run grey/*.tif -o ours.tif {OPTIONS} ! stitch ! merge"
+        ours = min(specflow(line, folder / name)[0] for _ in range(2))
+        theirs = min(peer(folder / name, grid) for _ in range(repeats))
+        job = f"{np.prod(grid)} grey frames of {width // shrink} x {height // shrink} to a pyramid"
+        yield Timing(job, ours, {name: theirs})
+
+
 def compare(folder, size):
-    shape, grid, large_grid = JOBS[size]
+    yield from beside_peers(folder, size)
+    shape, _, large_grid = JOBS[size]
     frames = f"frames of {shape[1]} x {shape[0]}"
-    write_frames(folder / "grey", shape, grid, 1)
-    # Like the peers', the pyramid holds the frames' own counts.
-    line = f"run grey/*.tif -o ours.tif {OPTIONS} --dtype uint16 --scale 1 ! stitch ! merge"
-    seconds, peers = min(specflow(line, folder)[0] for _ in range(2)), {}
-    if shutil.which("ashlar"):
-        peers["ASHLAR"] = ashlar(folder, grid)
-    if importlib.util.find_spec("pyvips"):
-        peers["libvips"] = libvips(folder, grid)
-    note = "libvips moves frames by whole pixels"
-    yield Timing(f"{np.prod(grid)} grey {frames} to a pyramid", seconds, peers, note)
     prepare_master(folder, shape, large_grid)
     for result, line in (("a balanced pyramid", BALANCED), ("a pyramidal master", MASTER)):
         seconds, peak = specflow(line, folder)

@@ -55,11 +55,12 @@ def reduced(
     shape = -(-window.height // factor), -(-window.width // factor)
     sums = np.zeros((len(spec.bands), *shape))
     counts = np.zeros(sums.shape, np.int64)
+    # A camera's counts need no decoding, which would take as long as the sums.
+    is_plain = spec.dtype == np.uint16 and spec.nodata is None and not spec.is_scaled
+    is_plain &= spec.saturation_code is None
     for part, block in blocks_of(raster, window):
-        at = part.within(window)
-        _add_to_cells(
-            np.ascontiguousarray(spec.decode(block)), at.top, at.left, factor, sums, counts
-        )
+        at, values = part.within(window), block if is_plain else spec.decode(block)
+        _add_to_cells(np.ascontiguousarray(values), at.top, at.left, factor, sums, counts)
     means = np.where(counts >= max(least * factor**2, 1), sums / np.maximum(counts, 1), np.nan)
     to_source = Affine.translation(window.left, window.top) @ Affine.scale(factor)
     small = regridded(spec.decoded(), shape, to_source)

@@ -141,7 +141,8 @@ def _stored(
         highest = max((category.value for category in values.classes), default=0)
         dtype = np.result_type(np.min_scalar_type(highest + 1), *(spec.dtype for spec in specs))
         return values.replace(dtype=dtype, nodata=np.iinfo(dtype).max, full_scale=None)
-    if nodata is None and (values.icc_profile or values.tone == "encoded"):
+    is_picture = values.icc_profile or values.tone == "encoded"
+    if nodata is None and (is_picture or (dtype == np.uint16 and not specs[0].crs)):
         nodata = 0  # viewers need a picture's codes, so black gives way to the gaps by one step
     if len(encodings) > 1 or nodata is None:
         return values

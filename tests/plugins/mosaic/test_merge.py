@@ -227,3 +227,12 @@ def test_each_place_counts_once_and_a_model_of_one_scene_applies(cli, tmp_path, 
     both = sf.Scenes("[ab].tif").pipe("radiance", gain=2).merge()
     areas = sf.mapped_areas(sf.load_model("m.npz"), [both])
     assert sum(areas.values()) == pytest.approx(truth.size * 0.25 / 1e4)
+
+
+def test_frames_keep_their_16_bit_counts_and_maps_their_zeros():
+    counts = np.arange(6, dtype=np.uint16).reshape(1, 2, 3)
+    frames = merged(*(scene(counts, left, crs=None) for left in (0, 4)))
+    assert (frames.spec.dtype, frames.spec.nodata) == (np.uint16, 0)
+    assert frames.read()[0, 0].tolist() == [1, 1, 2, 0, 1, 1, 2]
+    mapped = merged(scene(counts), scene(counts, 4)).read()
+    np.testing.assert_array_equal(mapped[0, 0], [0, 1, 2, np.nan, 0, 1, 2])
