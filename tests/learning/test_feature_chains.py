@@ -17,6 +17,8 @@ def test_no_score_comes_from_features_that_saw_the_labels(rng):
     with pytest.warns(sf.SpecflowWarning, match="there is no score"):
         svm = sf.train("svm", kda.predict(x), labels, bands=kda.output.band_names, folds=5)
     assert svm.card.held_out is None
+    with pytest.warns(sf.SpecflowWarning, match="at unknown places"):
+        sf.evaluate(svm, kda.predict(x) + 1, labels, bands=kda.output.band_names)
 
 
 @pytest.mark.parametrize("stored", ["k.tif", "k.zarr", "k.hdr"])

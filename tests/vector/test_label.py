@@ -243,3 +243,12 @@ def test_overwrite_spares_a_geopackage_with_the_users_layers(cli, gis, crowns):
         gis.write(name, crowns, layer="notes", tree=np.arange(40))
         assert "did not write" in cli(f"{LABEL} crowns.gpkg -o {name} --overwrite", status=2).err
         assert "notes" in pyogrio.list_layers(name)[:, 0]
+
+
+def test_overwrite_spares_the_users_table(cli, gis, crowns, tmp_path):
+    (table := tmp_path / "plots.csv").write_text("plot,height\n1,20\n")
+    command = f"{LABEL} crowns.gpkg -o plots.csv --overwrite"
+    assert "remove it yourself" in cli(command, status=2).err
+    table.unlink()
+    for _ in range(2):
+        cli(command)

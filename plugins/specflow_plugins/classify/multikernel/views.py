@@ -32,11 +32,11 @@ class ViewMap(FeatureMap):
         plain = FeatureMap.model_validate(dict(self) | {"matrix": None})
         return plain, matrix[:count].argmax(axis=1), matrix[count:]
 
-    def __call__(self, pixels: sf.Array) -> sf.Array:
+    def __call__(self, pixels: sf.Array, levels: sf.Array | None = None) -> sf.Array:
         plain, picked, mixed = self._parts
         if self.matrix is None or not len(picked):
-            return super().__call__(pixels)
-        bands = plain(pixels)
+            return super().__call__(pixels, levels)
+        bands = plain(pixels, levels)
         return np.concatenate([bands[picked], sf.mix(mixed, bands)])
 
 
