@@ -12,13 +12,13 @@ from specflow.learning import by_class, named_numbers
 from specflow.options import Numbers
 from specflow_plugins.classify.svm.discriminant import fit_discriminant, with_discriminant
 from specflow_plugins.classify.svm.features import Design, FeatureSpace
-from specflow_plugins.classify.svm.search import GridSearch, Setting
+from specflow_plugins.classify.svm.search import GridSearch, Setting, are_few
 from specflow_plugins.classify.svm.solver import MOST_VECTORS, fit_gram
 from specflow_plugins.classify.tuning import ClassWeights, check_class_count
 
 _MOST_WHITENED = 1000  # Whitening takes time with the cube of the number of bands.
 _SHRINKAGES, _SHRINKAGES_FOR_FEW = (0.0, 0.02), (0.05,)
-_DISCRIMINANT = 0.15  # An SVM's margin of 1 is then worth log-odds of about 7.
+_DISCRIMINANT = 0.1  # An SVM's margin of 1 is then worth log-odds of 10.
 _FEW_BANDS = 8  # With so few, a kernel needs no discriminant, and predicts faster alone.
 _LARGEST_MATRIX = 20_000
 # For progress: at about this many samples, the final fit takes as long as the search.
@@ -201,7 +201,7 @@ class Svm(sf.Estimator):
         if self.shrinkage is not None:
             return (self.shrinkage,)
         # Too few samples leave the covariance singular, or nearly so.
-        shrinkages = _SHRINKAGES if len(values) > 2 * values.shape[1] else _SHRINKAGES_FOR_FEW
+        shrinkages = _SHRINKAGES_FOR_FEW if are_few(values) else _SHRINKAGES
         return shrinkages if is_open else shrinkages[:1]
 
     def _weights(self, samples: sf.Samples) -> ClassWeights:

@@ -28,6 +28,11 @@ _TIE_STANDARD_ERRORS, _TIE_LOSS = 0.5, 0.002
 _MORE_VECTORS = 1.15  # So many times the fewest are about as quick.
 
 
+def are_few(values: sf.Array) -> bool:
+    """Whether there are so few samples for their bands that a plane can part any two classes."""
+    return len(values) <= 2 * values.shape[1]
+
+
 @dataclass(frozen=True)
 class Setting:
     """All that is chosen for an SVM."""
@@ -73,6 +78,11 @@ class GridSearch:
         discriminants: Sequence[float],
     ) -> None:
         self.gammas, self.costs, self.discriminants = gammas, sorted(set(costs)), discriminants
+        # With few samples a low cost gains by giving up rare classes, and a linear model is no
+        # safer than a curved one.
+        is_few = are_few(samples.values)
+        self._relative_costs = _COSTS[_COSTS > _COSTS_ALWAYS_TRIED] if is_few else _COSTS
+        self._tie_errors = 0 if is_few else _TIE_STANDARD_ERRORS
         sizes = np.bincount(samples.class_indices)
         kept = subsample(samples, max(most, _SAMPLES_PER_CLASS * len(sizes)))
         by_class = kept[np.argsort(samples.class_indices[kept], kind="stable")]
@@ -129,7 +139,7 @@ class GridSearch:
         weights = self.weights.in_pairs
         solvers = [FoldSolver(gram, self.classes, fold, weights) for fold in self.folds]
         leads, last = np.zeros((len(self.weights.priors), len(gram))), np.array(np.inf)
-        for cost in self.costs or map(_rounded, _COSTS / spread):
+        for cost in self.costs or map(_rounded, self._relative_costs / spread):
             vectors = 0
             for solver in solvers:
                 solver.solve(cost, ROUGH_TOLERANCE)
@@ -193,7 +203,7 @@ class GridSearch:
         def ties(candidate: Candidate) -> bool:
             excess = np.bincount(self.groups, candidate.losses - best.losses)
             error = np.linalg.norm(excess - excess.sum() * group_shares)
-            return bool(excess.sum() <= max(_TIE_STANDARD_ERRORS * error, _TIE_LOSS))
+            return bool(excess.sum() <= max(self._tie_errors * error, _TIE_LOSS))
 
         tied = list(filter(ties, candidates))
         width = min(each.width for each in tied)
