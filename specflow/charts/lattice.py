@@ -68,9 +68,11 @@ class Lattice:
 
 def _design(cells: Array, points: Array) -> Array:
     """The linear equations of a homography's eight numbers: those for x, then those for y."""
-    lifted = np.column_stack([cells, np.ones(len(cells))])
-    zeros, (x, y) = np.zeros_like(lifted), points.T[..., None]
-    return np.block([[lifted, zeros, -x * cells], [zeros, lifted, -y * cells]])
+    design = np.zeros((2, len(cells), 8))
+    design[0, :, :2] = design[1, :, 3:5] = cells
+    design[0, :, 2] = design[1, :, 5] = 1
+    design[..., 6:] = -points.T[..., None] * cells
+    return design.reshape(-1, 8)
 
 
 def _scaling(factor: float, shift: Array) -> Array:

@@ -149,9 +149,7 @@ class _Views:
                 raise sf.InputError(f"view-angle: no flight line is near {name}; check their CRS")
             return views
         others = [self._footprint(other) for other in self.neighbours[index]]
-        swaths = [geometry.narrowest_swath(each) for each in (self._footprint(index), *others)]
-        centres = np.array([each.mean(axis=1) for each in others]).T
-        return geometry.whole_swath(swaths[0], swaths[1:], centres).views(points)
+        return geometry.whole_swath(self._footprint(index), others).views(points)
 
     def _points(self, index: int) -> sf.Array:
         """The cells' centres (2, y, x), to the east and north, in a unit of their own."""

@@ -14,6 +14,8 @@ import specflow as sf
 HALF_FIELD = 30.0
 """Degrees. Where no angles are given, a strip's edge is taken to be this far off nadir."""
 
+_PARALLEL = 0.95  # the cosine of 18 degrees
+
 
 class Swath(NamedTuple):
     """The ground between two parallel lines: `low <= across . point <= high`."""
@@ -32,30 +34,38 @@ class Swath(NamedTuple):
         return np.asarray(np.multiply.outer(self.across, np.clip(position, -1.1, 1.1)))
 
 
-def narrowest_swath(points: sf.Array) -> Swath:
-    """The narrowest swath that holds the points (2, n). One side is an edge of their hull."""
+def narrowest_swath(points: sf.Array, facing: sf.Array | None = None) -> Swath:
+    """The narrowest swath that holds the points (2, n). One side is an edge of their hull.
+
+    With `facing`, that is the high side, and the main edge that faces about that way.
+    """
     from scipy.spatial import ConvexHull
 
     hull = ConvexHull(points.T - points.mean(axis=1), qhull_options="QJ")
-    normals = hull.equations[:, :2]
+    normals, from_centre = hull.equations[:, :2], -hull.equations[:, 2]
     positions = normals @ points[:, hull.vertices]
-    best = np.ptp(positions, axis=1).argmin()
+    if facing is None:
+        best = np.ptp(positions, axis=1).argmin()
+    else:
+        alike = normals @ facing
+        best = np.where(alike >= min(_PARALLEL, alike.max()), from_centre, np.inf).argmin()
     return Swath(normals[best], positions[best].min(), positions[best].max())
 
 
-def whole_swath(swath: Swath, neighbours: Sequence[Swath], centres: sf.Array) -> Swath:
-    """A swath as it was flown, if the edge of the survey area has cut off its outer side.
+def whole_swath(points: sf.Array, neighbours: Sequence[sf.Array]) -> Swath:
+    """A strip's swath as it was flown, though the edge of the survey may have cut its outer side.
 
-    Such a strip is narrower than its parallel neighbours, whose `centres` (2, n) lie to one side.
+    Such a strip has parallel neighbours to one side only. That side has its heading, and they its
+    width.
     """
-    parallel = np.array([abs(each.across @ swath.across) > 0.95 for each in neighbours], bool)
-    if not parallel.any():
+    swath = narrowest_swath(points)
+    others = [(narrowest_swath(each), each.mean(axis=1)) for each in neighbours]
+    parallel = [pair for pair in others if abs(pair[0].across @ swath.across) > _PARALLEL]
+    sides = {np.sign(swath.across @ (centre - points.mean(axis=1))) for _, centre in parallel}
+    if len(sides) != 1:
         return swath
-    width = max(swath.width, *np.array([each.width for each in neighbours])[parallel])
-    is_above = swath.across @ centres[:, parallel] > (swath.low + swath.high) / 2
-    if is_above.all():
-        return swath._replace(low=swath.high - width)
-    return swath if is_above.any() else swath._replace(high=swath.low + width)
+    swath = narrowest_swath(points, sides.pop() * swath.across)
+    return swath._replace(low=swath.high - max(swath.width, *(each.width for each, _ in parallel)))
 
 
 def views_from_lines(points: sf.Array, valid: sf.Array, lines: sf.Array) -> sf.Array | None:

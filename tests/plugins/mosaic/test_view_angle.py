@@ -31,7 +31,7 @@ def flown(heading, **options):
 
 @pytest.mark.parametrize(
     ("heading", "sun"),
-    [(0, {}), (92, {}), (125, {}), (60, {"sun_azimuth": 150, "sun_elevation": 40})],
+    [(0, {}), (86, {}), (125, {}), (60, {"sun_azimuth": 150, "sun_elevation": 40})],
 )
 def test_uneven_strips_become_one_even_image(heading, sun):
     truth, strips = flown(heading)
