@@ -46,6 +46,8 @@ def read_text(path: Path, limit: int = HEADER_BYTES, *, errors: str = "strict") 
     try:
         return path.read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+        raise InputError(
+            f'{path} is not UTF-8 text; save it as UTF-8 ("CSV UTF-8" in Excel)'
+        ) from error
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

@@ -14,7 +14,7 @@ from typing import Any
 
 import click
 
-from specflow.cli.chain import HELP_FLAGS, parse_stage, split_chain, stage_command
+from specflow.cli.chain import HELP_FLAGS, parse_stage, split_chain, stage_command, stray_stage
 from specflow.cli.parameters import given_values, parameters_of
 from specflow.commands.catalogue import command_names, find_command
 from specflow.commands.command import Command
@@ -171,7 +171,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             error.show()
             return error.exit_code
         except click.ClickException as error:
-            _report(f"error: {error.format_message()}", error)
+            _report(f"error: {error.format_message()}{stray_stage(own)}", error)
             return error.exit_code
         except (click.Abort, KeyboardInterrupt):
             return _INTERRUPTED

@@ -27,6 +27,12 @@ def split_chain(words: Sequence[str]) -> tuple[list[str], list[list[str]]]:
     return parts[0], parts[1:]
 
 
+def stray_stage(words: Sequence[str]) -> str:
+    """The remedy, if words that could not be parsed hold a stage's name without its `!`."""
+    names = [word for word in words if word in registry.stages.names()]
+    return f"\nIf {names[0]} is meant as a stage, put `!` before it." if names else ""
+
+
 def stage_command(name: str) -> click.Command:
     stage = registry.stages[name]
     parameters = parameters_of(stage, PassFiles)
@@ -42,12 +48,12 @@ def parse_stage(words: Sequence[str]) -> StageCall:
     name, *flags = words
     command = stage_command(name)
     try:
-        context = command.make_context(f"! {name}", flags, help_option_names=HELP_FLAGS)
+        context = command.make_context(f"! {name}", list(flags), help_option_names=HELP_FLAGS)
         declarations = PassFiles, registry.stages[name]
         given = [given_values(context.params, each) for each in declarations]
         return StageCall(name, given[0] | given[1])
     except click.UsageError as error:
         raise OptionError(
-            f"{name}: {error.format_message()} `specflow run ! {name} --help` lists its options; "
-            "those of the command go before the first `!`"
+            f"{name}: {error.format_message()}\n`specflow run ! {name} --help` lists its options; "
+            f"those of the command go before the first `!`.{stray_stage(flags)}"
         ) from None

@@ -36,7 +36,8 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
 
     output: Path = option(
         ...,
-        "Where to write: .zarr, .tif, .hdr or .png; for a table, .csv; for a batch, a folder.",
+        "Where to write: .tif, .zarr, .hdr, .png, .dzi or .iiif; for a table, .csv; for a batch, "
+        "a folder.",
         short="-o",
     )
     format: str | None = option(
@@ -82,7 +83,7 @@ class Run(WriteOptions, SceneOptions, RawLineOptions, Command):
             folder = self.output.parent if "{" in self.output.name else self.output.with_suffix("")
             raise OptionError(
                 f"a batch is written into a folder, not {self.output}; "
-                f"give -o {folder} --format {suffix}"
+                f"give -o {folder} --format {suffix}, or add `! merge` to join the scenes into one"
             )
         chosen = (self.format or "tif").lower().lstrip(".")
         if chosen not in formats:

@@ -56,12 +56,16 @@ def align_labels(
     """Match labels by name where both sides have names, and otherwise by their value in a map."""
     by_label = {each.label: index for index, each in enumerate(classes)}
     by_value = {each.value: index for index, each in enumerate(classes)}
+    # Letter case counts only where it tells two of the classes apart.
+    by_caseless = {label.casefold(): index for label, index in by_label.items()}
+    if len(by_caseless) < len(by_label):
+        by_caseless = {}
     has_names, is_text = any(each.name for each in classes), samples.has_text_labels
     positions: list[int] = []
     unknown: list[Any] = []
     readings = []
     for label, own in zip(samples.class_labels.tolist(), samples.classes, strict=True):
-        found = by_label.get(own.label) if own.name else None
+        found = by_label.get(own.label, by_caseless.get(own.label.casefold())) if own.name else None
         has_value = not is_text or own in samples.legend
         if found is None and has_value and not (own.name and has_names):
             found = by_value.get(own.value)

@@ -83,5 +83,8 @@ def with_legend(samples: Samples, path: Path) -> Samples:
     known = {each.name if is_text else each.value for each in legend}
     if absent := [repr(label) for label in samples.class_labels.tolist() if label not in known]:
         column = "name" if is_text else "value"
-        raise InputError(f"{path} has no row with the {column} {listed(absent)}; add it")
+        raise InputError(
+            f"{path} has no row with the {column} {listed(absent)}; add it, or spell the label as "
+            f"the file does ({listed(each.label for each in legend)})"
+        )
     return samples.replace(legend=legend, files=(*samples.files, path))

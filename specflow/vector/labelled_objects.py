@@ -150,7 +150,9 @@ def _measurements(features: Features, field: str) -> Array:
 
 def _note_blanks(features: Features, field: str, is_blank: Array) -> None:
     if is_blank.all():
-        raise InputError(f"the field {field!r} is empty throughout {features.path}; choose another")
+        raise InputError(
+            f"the field {field!r} is empty throughout {features.path}; fill it in or name another"
+        )
     if is_blank.any():
         notify(f"{features.mention(is_blank)} have no {field}, and are left out")
 

@@ -47,7 +47,7 @@ class LabelOptions(ObjectOptions, ClassOptions):
     """Classes or numbers as truth."""
 
     labels: Annotated[Path | Raster | None, BeforeValidator(_array_as_raster)] = option(
-        None, "Polygons or points (.gpkg, .shp, .geojson), or a label raster.", metavar="FILE"
+        None, "Polygons or points (.gpkg, .shp, .geojson, .csv), or a label raster.", metavar="FILE"
     )
     max_per_polygon: int | None = option(
         None,

@@ -124,3 +124,11 @@ def test_shell_completion(line, expected):
     environment = os.environ | asked | {"_SPECFLOW_COMPLETE": "bash_complete"}
     done = subprocess.run([sys.executable, "-m", "specflow"], env=environment, capture_output=True)
     assert f"plain,{expected}" in done.stdout.decode().split()
+
+
+@pytest.mark.parametrize("stages", ["smooth --radius 2", "! bands --select 1 smooth --radius 2"])
+def test_a_stage_without_its_separator_is_named(cli, stages):
+    write_tiff("in.tif", np.ones((1, 8, 8), "u1"))
+    error = cli(f"run in.tif -o out.tif {stages}", status=2).err
+    assert "If smooth is meant as a stage, put `!` before it" in error
+    cli(f"run in.tif -o out.tif {stages.replace('smooth', '! smooth')}")

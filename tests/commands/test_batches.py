@@ -103,7 +103,7 @@ def test_dangerous_names_are_refused_before_any_work(cli, scenes, rows, cause):
     ("line", "remedy"),
     [
         ("in/*.tif -o out.tif", "--stack"),
-        ("in/*.tif --each -o out.tif", "--format tif"),
+        ("in/*.tif --each -o out.tif", "--format tif, or add `! merge`"),
         ("in/*.tif --each -o out --format tff", "did you mean"),
         ("in/*.tif --each --mosaic -o out", "--scenes"),
         ("in/*.tif --stack --mosaic -o out.tif", "exclude"),

@@ -193,3 +193,14 @@ def test_requirements_set_the_exit_status(require, status):
 def test_a_mistaken_requirement_is_refused(require, message):
     with pytest.raises(sf.OptionError, match=message):
         scored(NAMES, [0, 1, 2, 2], require=require)
+
+
+@pytest.mark.parametrize(
+    ("names", "truth", "accuracy"),
+    [("birch pine", "Birch PINE", 1), ("birch pine", "birch Pine", 1), ("a A", "A a", 0)],
+)
+def test_letter_case_counts_only_where_it_tells_classes_apart(names, truth, accuracy):
+    values = np.repeat([[0.0], [1.0]], 5, axis=0)
+    model = sf.train("forest", values, np.repeat(names.split(), 5), trees=5)
+    scored = sf.evaluate(model, values + 0.01, np.repeat(truth.split(), 5))
+    assert scored.figures()["accuracy"] == accuracy

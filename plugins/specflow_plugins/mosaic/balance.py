@@ -143,9 +143,11 @@ class Balance(sf.SceneStage):
         # Flat-fielded frames have no slope to add up, and a painting may well have a trend.
         elif spec.crs and (level := without_ramp(block, found)):
             found = level
+            is_levelled = any(record.name == "view-angle" for record in spec.history or ())
+            remedy = "give a --reference" if is_levelled else "put `! view-angle` first"
             sf.notify(
                 "balance: matching the overlaps would have built a ramp across the scenes, which "
-                "was taken out; if they are brighter on one side, put `! view-angle` first"
+                f"was taken out; if they are brighter on one side, {remedy}"
             )
         if self.report:
             write_seam_report(Path(self.report), block, found, unseen, scenes, spec)

@@ -86,7 +86,7 @@ class KernelRidge(sf.Estimator):
     )
     fallback: bool | None = sf.option(
         None,
-        "Fade into a linear model away from the training samples. By default so, unless --kernel "
+        "Fade into a linear model away from the training samples. On by default, unless --kernel "
         "or --gamma is given or the chosen model turns linear there by itself.",
     )
     components: int | None = sf.option(

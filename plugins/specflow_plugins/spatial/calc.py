@@ -12,8 +12,8 @@ class Calc(sf.Stage):
     """Band arithmetic, such as "ndvi = (nir - red) / (nir + red)". It never runs code.
 
     A band is its name, its number (b3), its wavelength (660nm) or band("red edge"). Semicolons
-    part several outputs, and a later one may use an earlier one's name. Comparisons, and, or and
-    not give 1 or 0. A result is nodata where a band that it uses is, and where it is not finite.
+    separate outputs, and a later one may use an earlier one's name. Comparisons, `and`, `or` and
+    `not` give 1 or 0. A result is nodata where a band that it uses is, and where it is not finite.
     """
 
     name = "calc"

@@ -17,7 +17,7 @@ _Test = Callable[[sf.Array, sf.Window], sf.Array]
 class Mask(sf.Stage):
     """Turn pixels into nodata: by their values, or outside a mask raster or polygons.
 
-    A pixel goes, in every band, if any of the tests removes it.
+    A pixel becomes nodata in every band if any one of the tests removes it.
     """
 
     name = "mask"

@@ -102,8 +102,9 @@ class View(Resources, SceneOptions, sf.Command):
         """Write a layer's tiles and values, and say what the page needs to know of them."""
         spec = raster.spec
         running: dict[str, Any] = self.values_for(Resources) | {"progress": self.progress}
-        # Measurements on a map may have gaps through which another layer must show.
-        is_png = spec.classes or (spec.nodata is not None and spec.crs and stem.name != "layer0")
+        # Lower layers show through the gaps of a map or a lone band. As PNG, a master is too large.
+        has_gaps = spec.may_have_gaps and (spec.crs or len(spec.bands) == 1)
+        is_png = spec.classes or (has_gaps and stem.name != "layer0")
         tile_format = "png" if is_png else "jpg"
         picture = raster.pipe("render", space="srgb", depth=8) if _is_artwork(spec) else raster
         picture.write(stem.with_suffix(".dzi"), tile_format=tile_format, overwrite=True, **running)

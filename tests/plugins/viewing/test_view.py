@@ -108,3 +108,12 @@ def test_only_an_earlier_view_is_replaced(layers, cli, tmp_path):
     (tmp_path / "site/notes.txt").write_text("mine")
     cli("view cube.tif -o site --overwrite", status=2)
     assert (tmp_path / "site/notes.txt").exists()
+
+
+def test_a_master_shows_through_the_gaps_of_a_scan(cli, tmp_path):
+    scan = np.arange(400, dtype=np.float32).reshape(20, 20)
+    sf.from_array(scan).write("master.tif")
+    sf.from_array(np.where(scan < 200, np.nan, scan)).write("scan.tif")
+    cli("view master.tif scan.tif -o site")
+    with Image.open(tmp_path / "site/layer1_files/5/0_0.png") as tile:
+        np.testing.assert_array_equal(np.asarray(tile.convert("RGBA"))[..., 3] > 0, scan >= 200)
