@@ -138,10 +138,11 @@ class Balance(sf.SceneStage):
     def _fit(self, block: Block, scenes: sf.Scenes, spec: sf.RasterSpec) -> Balanced:
         _check_ties(block, scenes.names)
         found, unseen = balance(block, field=self.field)
+        is_levelled = any(record.name == "view-angle" for record in scenes[0].spec.history or ())
         if block.has_reference:
             found = (self.field and without_ramp(block, found)) or found
-        # Flat-fielded frames have no slope to add up, and a painting may well have a trend.
-        elif spec.crs and (level := without_ramp(block, found)):
+        # Levelled strips and flat-fielded frames have no slope to add up, so a trend is their own.
+        elif spec.crs and not is_levelled and (level := without_ramp(block, found)):
             found = level
             is_levelled = any(record.name == "view-angle" for record in spec.history or ())
             remedy = "give a --reference" if is_levelled else "put `! view-angle` first"
