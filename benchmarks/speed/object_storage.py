@@ -24,6 +24,7 @@ SIDES = {"smoke": (512, 256), "small": (4096, 1024), "large": (8192, 2048)}
 """For the linear model and for the SVM."""
 PEER_CHUNKS = (1024, 2048)
 DELAY = 0.05
+WARMING_SIDE = 64
 
 
 def serve_images_from(folder, server):
@@ -79,7 +80,7 @@ def compare(folder, size):
         with mock.patch.dict(os.environ, settings), local_cluster(folder) as cluster:
             for (kind, model), side in zip(models.items(), SIDES[size], strict=True):
                 model.fit(pixels, 1 + kinds % 3)
-                for name, length in ((f"{kind}-warm.tif", 64), (f"{kind}.tif", side)):
+                for name, length in ((f"{kind}-warm.tif", WARMING_SIDE), (f"{kind}.tif", side)):
                     plain = scenes.write_scene(folder / "plain.tiff", library, length, length)
                     options = {"compress": "deflate", "level": 1, "overviews": "none"}
                     rasterio.shutil.copy(plain, folder / name, driver="COG", **options)
@@ -91,8 +92,10 @@ def compare(folder, size):
 def race(client, name, model, side):
     def ours():
         result = sf.open(f"s3://bucket/{name}").pipe("predict", model=sf.from_sklearn(model))
-        result.write(f"s3://bucket/{name}.zarr", scheduler=client)
+        result.write(f"s3://bucket/{name}.zarr", scheduler=client, chunk=own_chunk)
 
+    # The warming run has several chunks, as the peer's has, so that it reaches both workers.
+    own_chunk = 16 if side == WARMING_SIDE else None
     seconds = timed(ours)[0]
     chunks = {min(chunk, side // 2) for chunk in PEER_CHUNKS}
     peer, chunk = min(

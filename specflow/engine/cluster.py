@@ -62,20 +62,20 @@ class Cluster(Runner):
 
     def check_shared(self, paths: Iterable[Path]) -> None:
         listed = [path.absolute() for path in paths]
-        for path in listed[:2] + listed[2:][-1:]:
-            for worker, exists in self.client.run(_exists, path).items():
-                if not exists:
-                    raise UsageError(
-                        f"the worker {worker} cannot see {path}; "
-                        "inputs and the output must be on storage that all share, under one name"
-                    )
+        for worker, unseen in self.client.run(_unseen, listed[:2] + listed[2:][-1:]).items():
+            if unseen:
+                raise UsageError(
+                    f"the worker {worker} cannot see {unseen[0]}; "
+                    "inputs and the output must be on storage that all share, under one name"
+                )
 
 
-async def _exists(path: Path) -> bool:
-    """On a thread, since a worker that waits for a slow store in its own loop seems dead."""
+async def _unseen(paths: list[Path]) -> list[str]:
+    """On threads, since a worker that waits for a slow store in its own loop seems dead."""
     import asyncio
 
-    return await asyncio.to_thread(latest(path).exists)
+    found = await asyncio.gather(*(asyncio.to_thread(latest(path).exists) for path in paths))
+    return [str(path) for path, exists in zip(paths, found, strict=True) if not exists]
 
 
 def make_way() -> None:

@@ -1,5 +1,6 @@
 """A run from a recipe to a file: plan, resume, compute, store, publish."""
 
+import operator
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -142,8 +143,8 @@ class _Job:
 
     def _check(self) -> None:
         overwrite = self.options.overwrite or self.staging.is_whole(self.fingerprint)
-        self.staging.check(self.writer, self.recipe.files, overwrite=overwrite)
-        self.recipe.require_unchanged()
+        target = partial(self.staging.check, self.writer, self.recipe.files, overwrite=overwrite)
+        concurrently(operator.call, [target, self.recipe.require_unchanged])
 
     def run(self) -> RunResult:
         started, staging = time.monotonic(), self.staging

@@ -1,5 +1,7 @@
 """A broken plugin stops no other, and a clash of names is never settled silently."""
 
+import sys
+
 import pytest
 
 import specflow as sf
@@ -79,4 +81,7 @@ def test_a_postponed_import_happens_at_the_first_use(tmp_path, monkeypatch):
     assert "VALUE" not in vars(costly)
     from costly.part import VALUE
 
-    assert VALUE == costly.VALUE == 3
+    try:
+        assert VALUE == costly.VALUE == 3
+    finally:  # Other tests would take so new a module for edited code.
+        del sys.modules["costly"], sys.modules["costly.part"]
