@@ -17,6 +17,7 @@ import shapely
 from benchmarks.harness import Timing, process
 from benchmarks.scenes import GRID, indian_pines
 
+OURS = sys.executable, "-m", "specflow"
 CASES = {  # polygons of three classes; the number of many classes, which have 20 polygons each
     "smoke": (100, 5),
     "small": (2500, 20),
@@ -57,13 +58,13 @@ def write_squares(stem, spectra, labels, side, rng):
     )
 
 
-def train_and_score(command, folder, name):
-    """The seconds of `train`, with its nested score, and the model's accuracy on other pixels."""
+def train_and_score(command, folder, name, folds):
+    """The seconds of `train`, with any nested score, and the model's accuracy on other pixels."""
 
     def scene(stem):
         return f"{stem}.tif", "--labels", f"{stem}.gpkg", "--field", "kind"
 
-    train = *command, "train", "svm", "-o", "svm.npz", "--overwrite"
+    train = *command, "train", "svm", "-o", "svm.npz", "--overwrite", "--folds", folds
     process(*train, *scene("tiny"), cwd=folder)  # fills the compiler's cache
     seconds, _ = process(*train, *scene(name), cwd=folder)
     words = *command, "evaluate", "svm.npz", *scene(f"{name}-test"), "--json"
@@ -74,15 +75,16 @@ def train_and_score(command, folder, name):
 def compare(folder, size):
     (polygons, classes), rng = CASES[size], np.random.default_rng(1)
     write_squares(folder / "tiny", *overlapping_crops(30, rng), 2, rng)
-    for name, job, make, count, side in (
-        ("crops", f"{polygons:,} polygons of 3 classes, 4 bands", overlapping_crops, polygons, 4),
-        ("many", f"{20 * classes:,} polygons of {classes} classes", many_classes, classes, 8),
+    # A score repeats the fit in each fold, which for many classes took the earlier release minutes.
+    for name, job, make, count, side, folds in (
+        ("crops", f"{polygons:,} polygons of 3 classes", overlapping_crops, polygons, 4, "5"),
+        ("many", f"{classes} classes, --folds 0", many_classes, classes, 8, "0"),
     ):
         for stem in (name, f"{name}-test"):
             write_squares(folder / stem, *make(count, rng), side, rng)
-        seconds, accuracy = train_and_score([sys.executable, "-m", "specflow"], folder, name)
+        seconds, accuracy = train_and_score(OURS, folder, name, folds)
         peers, note = {}, f"{accuracy:.1%} right on another scene"
         if earlier := os.environ.get("SPECFLOW_EARLIER"):
-            peers["the earlier release"], theirs = train_and_score([earlier], folder, name)
+            peers["the earlier release"], theirs = train_and_score([earlier], folder, name, folds)
             note += f" (earlier: {theirs:.1%})"
         yield Timing(f"train svm, {job}", seconds, peers, note)
