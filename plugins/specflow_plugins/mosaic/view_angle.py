@@ -76,11 +76,11 @@ class ViewAngle(SunStage, sf.SceneStage):
             if sum(count for count in counts if count >= MIN_CELLS) < _MIN_CELLS_TO_FIT:
                 where = " within --mask; check its place and its CRS" * (self.mask is not None)
                 raise sf.InputError(f"view-angle has too few valid pixels to fit{where}")
-            found = fit_profile(images, windows, terms, np.transpose(darkest))
-            return [
-                (np.exp(-np.tensordot(found.profile, each, 1), dtype=np.float32), haze, haze)
-                for each, haze in zip(terms, found.dark.T, strict=True)
-            ]
+            profile, own_haze, even_haze = fit_profile(
+                images, windows, terms, np.transpose(darkest)
+            )
+            gains = (np.exp(-np.tensordot(profile, each, 1), dtype=np.float32) for each in terms)
+            return list(zip(gains, own_haze.T, even_haze.T, strict=True))
 
         fit = gain_pass(scenes, grid, orders, measure)
         return [

@@ -13,7 +13,6 @@ import specflow as sf
 from specflow_plugins.mosaic.adjustment import (
     FIXED,
     FREE,
-    Adjustment,
     Ties,
     adjust,
     levels_of,
@@ -36,8 +35,8 @@ def fit_profile(
     windows: Sequence[sf.Window],
     terms: Sequence[sf.Array],
     darkest_pixels: sf.Array,
-) -> Adjustment:
-    """The profile, and each strip's haze.
+) -> tuple[sf.Array, sf.Array, sf.Array]:
+    """The profile, each strip's haze, and the haze with which it differs from the rest by a gain.
 
     `terms` are (terms, y, x) for each reduced strip, and `darkest_pixels` are (bands, strips).
     """
@@ -75,8 +74,11 @@ def fit_profile(
         if not (is_impossible := (found.dark[:, :count] > most).any(axis=1)).any():
             break
         darkest[is_impossible] /= 4
-    dark = expected + found.dark[:, :count]
-    return Adjustment(found.log_gain[:, :count], dark, found.profile)
+    haze, gain = expected + found.dark[:, :count], np.exp(found.log_gain[:, :count])
+    even = haze.copy()
+    if tied := sorted({strip for seam in seams for strip in (seam.first, seam.second)}):
+        even[:, tied] = (haze * gain)[:, tied].mean(axis=1, keepdims=True) / gain[:, tied]
+    return found.profile, haze, even
 
 
 def _steady_terms(terms: sf.Array) -> None:

@@ -91,7 +91,8 @@ def test_haze_that_is_most_of_a_noisy_signal_does_not_flatten_the_profile():
     for strip, left, gain in zip(strips, (0, 30, 60), (0.85, 1.2, 0.9), strict=True):
         strip[..., left : left + 50] = gain * profile * ground[..., left : left + 50] + 1
     level = sf.Scenes(list(map(placed, strips + noise))).pipe("view-angle")[1].read() - noise[1]
-    np.testing.assert_allclose(level[..., 30:80], 1.2 * ground[..., 30:80] + 1, rtol=0.045)
+    haze = 1.2 * np.mean(1 / np.array([0.85, 1.2, 0.9]))  # as the strips' mean, at this one's gain
+    np.testing.assert_allclose(level[..., 30:80], 1.2 * ground[..., 30:80] + haze, rtol=0.045)
 
 
 @pytest.mark.parametrize("first", [0, 1])
