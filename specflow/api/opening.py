@@ -13,11 +13,12 @@ from specflow.arrays import Array
 from specflow.errors import OptionError
 from specflow.file_order import expand, natural_key, stack_order
 from specflow.identity import digest
+from specflow.limits import require_file
 from specflow.options import Options, flag, locate, option
 from specflow.raster.combined import AlphaSource
 from specflow.raster.crs import as_wkt
 from specflow.raster.mosaic import MosaicSource
-from specflow.raster.reading import open_sources
+from specflow.raster.reading import file_and_variable, open_sources
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
 from specflow.raster.stack import AverageSource, StackSource
@@ -86,6 +87,9 @@ class OpenOptions(Overrides):
         """Files, patterns and rasters as one raster."""
         listed = expanded(inputs)
         if len(listed) > 1 and not self.combination:
+            # A stray word, such as the 200 of `--at 150 200`, is likelier than a forgotten option.
+            if isinstance(last := listed[-1], Path):
+                require_file(file_and_variable(last)[0])
             raise OptionError(
                 f"{len(listed)} inputs can combine in several ways; say which with --stack "
                 "(bands), --mosaic (tiles), --average (repeats) or --each (separate scenes)"

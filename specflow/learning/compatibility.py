@@ -232,7 +232,7 @@ def _band_refusal(trained: Signature, given: Signature, remedy: str) -> InputErr
 
 
 def _described(signature: Signature) -> str:
-    text = f"{len(signature.bands)} bands"
+    text = f"{len(signature.bands)} band{'s' * (len(signature.bands) != 1)}"
     if names := signature.band_names:
         text += f" ({', '.join(names if len(names) <= 12 else (*names[:6], '...', names[-1]))})"
     if signature.left_out:

@@ -66,4 +66,6 @@ def show(value: Any) -> str:
         return ", ".join(map(show, value))
     if isinstance(value, Mapping):
         return ", ".join(f"{key} {show(item)}" for key, item in value.items())
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.4g}"

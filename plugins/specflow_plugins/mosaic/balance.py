@@ -136,6 +136,9 @@ class Balance(sf.SceneStage):
         return self.reference[order]
 
     def _fit(self, block: Block, scenes: sf.Scenes, spec: sf.RasterSpec) -> Balanced:
+        done = {record.name for record in spec.history or ()}
+        if "merge" in done and block.count == 1 and not block.has_reference:
+            raise sf.InputError("balance needs the scenes apart, so put it before `! merge`")
         _check_ties(block, scenes.names)
         found, unseen = balance(block, field=self.field)
         is_levelled = any(record.name == "view-angle" for record in scenes[0].spec.history or ())
@@ -144,8 +147,7 @@ class Balance(sf.SceneStage):
         # Levelled strips and flat-fielded frames have no slope to add up, so a trend is their own.
         elif spec.crs and not is_levelled and (level := without_ramp(block, found)):
             found = level
-            is_levelled = any(record.name == "view-angle" for record in spec.history or ())
-            remedy = "give a --reference" if is_levelled else "put `! view-angle` first"
+            remedy = "give a --reference" if "view-angle" in done else "put `! view-angle` first"
             sf.notify(
                 "balance: matching the overlaps would have built a ramp across the scenes, which "
                 f"was taken out; if they are brighter on one side, {remedy}"

@@ -53,6 +53,14 @@ class ViewAngle(SunStage, sf.SceneStage):
         for stage in own:
             stage._check_rasters()
         specs = [scene.spec for scene in scenes]
+        done = {record.name for spec in specs for record in spec.history or ()}
+        if self.name in done:
+            raise sf.InputError("the input has been through `! view-angle` already; drop the stage")
+        if "merge" in done:
+            raise sf.InputError(
+                "view-angle needs the strips apart, so put it before `! merge`; "
+                "the tiles of one strip are joined by --mosaic"
+            )
         orders = common_spec("level", specs, scenes.names)[1]
         grid = CellGrid.over(specs)
         suns = [stage.sun(spec) for stage, spec in zip(own, specs, strict=True)]

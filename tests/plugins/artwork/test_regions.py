@@ -23,6 +23,11 @@ def test_pick_averages_the_disc(x, y, radius):
     np.testing.assert_allclose(picked.deviations[0], pixels.std(axis=1), atol=1e-7)
 
 
+def test_pick_prints_counts_in_full():
+    picked = sf.pick(sf.from_array(np.full((1, 4, 4), 37391, "u2")), at=(1, 1))
+    assert "37391" in str(picked)
+
+
 def test_pick_writes_a_table_that_reads_back_and_a_plot(cli, tmp_path):
     cube = CUBE.copy()
     cube[:, 3, 2] = np.nan
@@ -39,6 +44,7 @@ def test_pick_writes_a_table_that_reads_back_and_a_plot(cli, tmp_path):
         "--at 2,3": "only nodata",
         "--at 40,3": "outside the image",
         "--at 4": "X,Y",
+        "--at 4,4 5": "5 does not exist",
         "--region 30,0,20,5": "outside the image",
         "": "needs a place",
     }.items():

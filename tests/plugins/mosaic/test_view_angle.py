@@ -10,6 +10,7 @@ import shapely
 from affine import Affine
 
 import specflow as sf
+from support import write_tiff
 
 CAMPAIGN = runpy.run_path(Path(__file__).parents[3] / "examples/campaign.py")
 GRID = Affine(1, 0, 357000, 0, -1, 6860000)
@@ -108,3 +109,18 @@ def test_strips_of_unlike_pixels_keep_the_contrast_under_their_haze(first):
     levelled = sf.Scenes(scenes[first:] + scenes[:first]).pipe("view-angle")[-first].read()
     contrasts = [levelled[..., part].std() / ground[..., part].std() for part in np.s_[:24, 72:96]]
     assert contrasts[0] / contrasts[1] == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("stages", "remedy"),
+    [
+        ("view-angle view-angle", "drop the stage"),
+        ("merge view-angle", "before `! merge`"),
+        ("merge balance", "before `! merge`"),
+    ],
+)
+def test_strips_are_levelled_once_and_before_they_are_merged(cli, stages, remedy):
+    for number, strip in enumerate(flown(0)[1]):
+        write_tiff(f"strip{number}.tif", strip.read())
+    chain = "".join(f" ! {stage}" for stage in stages.split())
+    assert remedy in cli(f"run strip*.tif --each -o out.tif{chain} ! merge", status=2).err
