@@ -1,6 +1,6 @@
 """Species of real crowns: the default SVM beside LDA with shrinkage.
 
-    python -m benchmarks.accuracy.crowns [--splits 5]
+    python -m benchmarks.accuracy.crowns [--splits 10]
 
 The samples are the mean spectra of NEON crowns (labelled for IDTReeS 2020 by Graves and Marconi),
 of the species with 15 or more. Each split has five folds of whole plots.
@@ -43,7 +43,7 @@ def held_out_scores(fit, samples, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=10)
     seeds, samples = range(parser.parse_args().splits), load_samples()
     print("| Model | Accuracy | Macro-F1 |\n|---|---|---|")
     for name, fit in {"LDA": shrinkage_lda, "svm": lambda each: sf.train("svm", each)}.items():
