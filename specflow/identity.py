@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
 from types import FunctionType
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 from pydantic import BaseModel
@@ -57,6 +57,11 @@ class Registered(Protocol):
     def definition(self) -> Any: ...
 
 
+def _is_identified(value: Any) -> TypeGuard[Identified]:
+    # Testing for a protocol is slow, and a job has thousands of values.
+    return hasattr(value, "fingerprint") and isinstance(value, Identified)
+
+
 def file_stamp(path: Path) -> str:
     """Text that changes when a file does, or a companion of it, or anything in a folder."""
     if isinstance(path, RemotePath):
@@ -94,7 +99,7 @@ def job_digest(*values: Any) -> str:
 
 
 def _definition(value: Any) -> type | FunctionType:
-    if isinstance(value, Registered):
+    if hasattr(value, "definition") and isinstance(value, Registered):
         return value.definition.function  # type: ignore[no-any-return]
     return value if isinstance(value, type | FunctionType) else type(value)
 
@@ -116,7 +121,7 @@ def objects_in(value: Any, *, strict: bool = False) -> Iterator[Any]:
     elif isinstance(value, type | FunctionType) and "<" not in value.__qualname__:
         # Lambdas and local functions share their names, so they go by `repr`, which has an address.
         yield from [value] if strict else ()
-    elif isinstance(value, Identified):
+    elif _is_identified(value):
         yield value
         members, strict = [each for name, each in vars(value).items() if name[0] != "_"], False
     elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
@@ -159,7 +164,7 @@ def _parts(value: Any) -> Iterator[bytes]:
         for item in value:
             yield from _parts(item)
         yield b"]"
-    elif isinstance(value, Identified):
+    elif _is_identified(value):
         yield value.fingerprint().encode()
     elif isinstance(value, Path):
         yield _file_content(value)

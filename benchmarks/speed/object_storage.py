@@ -90,12 +90,14 @@ def compare(folder, size):
 
 
 def race(client, name, model, side):
-    def ours():
-        result = sf.open(f"s3://bucket/{name}").pipe("predict", model=sf.from_sklearn(model))
-        result.write(f"s3://bucket/{name}.zarr", scheduler=client, chunk=own_chunk)
+    def result():
+        return sf.open(f"s3://bucket/{name}").pipe("predict", model=sf.from_sklearn(model))
 
-    # The warming run has several chunks, as the peer's has, so that it reaches both workers.
-    own_chunk = 16 if side == WARMING_SIDE else None
+    def ours():
+        result().write(f"s3://bucket/{name}.zarr", scheduler=client)
+
+    if side == WARMING_SIDE:  # So small a job is one task of ours, but several of the peer's.
+        client.run(lambda: result().read())
     seconds = timed(ours)[0]
     chunks = {min(chunk, side // 2) for chunk in PEER_CHUNKS}
     peer, chunk = min(

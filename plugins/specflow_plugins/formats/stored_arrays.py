@@ -27,7 +27,7 @@ _NETCDF_FILLS = {
     "u8": 2**64 - 2,
     **dict.fromkeys(["f4", "f8"], 9.969209968386869e36),
 }
-_CACHED_BYTES = 2**19
+_CACHED_BYTES = 2**17
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 _loading = threading.Lock()
 
