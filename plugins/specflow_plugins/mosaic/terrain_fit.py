@@ -20,7 +20,7 @@ _TILES_ALIKE = 4  # Neighbouring tiles err together, so this many count as one.
 _UNLIKE = 6  # Median deviations, beyond which a tile has no part in the whole scene's line.
 _LEAST_BEND = 0.02
 _FLATTENING = 0.25  # The part of the share that the tiles may miss.
-_PLAIN = 3  # Standard errors, in the band that shows the shading best.
+_PLAIN, _LIKELY = 3, 2  # Standard errors.
 _UNKNOWN = 1e6  # The variance of a share that nothing measures.
 
 
@@ -109,4 +109,7 @@ def pooled_shares(found: sf.Array) -> sf.Array:
     pull = variances * weights
     shares += pull * (np.average(shares, 0, weights) - shares)
     errors = np.sqrt(pull * between + pull**2 / weights.sum(axis=0))
-    return np.asarray(shares.clip(0, 1) * (shares > _PLAIN * errors).any(axis=1, keepdims=True))
+    # Shading shows in most bands. One band alone may stand out by chance.
+    is_shaded = (shares > _PLAIN * errors).any(axis=1)
+    is_shaded &= 2 * (shares > _LIKELY * errors).sum(axis=1) >= (errors < 1).sum(axis=1)
+    return np.asarray(shares.clip(0, 1) * is_shaded[:, None])
