@@ -157,11 +157,15 @@ def _show_warnings() -> None:
     warnings.showwarning = show
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str] | None = None, *, is_whole_process: bool = False) -> int:
     """Run the command line, and return its exit status."""
     with signals_as_interrupts(), warnings.catch_warnings(), at_command_line():
         _show_warnings()
         try:
+            # rasterio and numba spend a tenth of a second on importing these just to look for them.
+            if is_whole_process and all(plugin.is_built_in for plugin in registry.listed):
+                _postpone_import("boto3")
+                _postpone_import("scipy.linalg.cython_blas")
             own, chain = split_chain(sys.argv[1:] if arguments is None else arguments)
             stages = tuple(map(parse_stage, chain))
             return int(application().main(own, "specflow", standalone_mode=False, obj=stages) or 0)
@@ -188,7 +192,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _postpone_import(name: str) -> None:
-    """Let `import name` cost nothing until the module is used."""
+    """Let `import name` cost nothing until the module is used.
+
+    A submodule that is imported first would be loaded twice, so this is not for others' code.
+    """
     if name in sys.modules or not (spec := importlib.util.find_spec(name.partition(".")[0])):
         return
     stand_in = sys.modules[name] = ModuleType(name)
@@ -208,10 +215,7 @@ def program() -> int:
     # cycles, on the way and at exit, would take a third of a short job.
     gc.freeze()
     gc.set_threshold(100_000, 20, 20)
-    # rasterio and numba import these only to see whether they are there, in a tenth of a second.
-    _postpone_import("boto3")
-    _postpone_import("scipy.linalg.cython_blas")
     try:
-        return main()
+        return main(is_whole_process=True)
     finally:
         gc.freeze()
