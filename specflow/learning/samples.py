@@ -18,6 +18,9 @@ from specflow.learning.images import Image
 from specflow.raster.metadata import Band, Category, Signature, class_colour
 from specflow.report.sections import Section
 
+WEIGHT = "sample weight"
+"""The heading of `Samples.weights` in a table."""
+
 _PER_SAMPLE = (
     "values",
     "labels",
@@ -108,9 +111,9 @@ class Samples:
 
     @property
     def identifiers(self) -> dict[str, Array]:
-        """Those of each sample's name, group, x and y that are known, as a table's columns."""
+        """Each sample's name, group, x, y and weight, where known, as a table's columns."""
         x, y = (None, None) if self.positions is None else self.positions.T
-        known = {"name": self.names, "group": self.groups, "x": x, "y": y}
+        known = {"name": self.names, "group": self.groups, "x": x, "y": y, WEIGHT: self.weights}
         return {heading: column for heading, column in known.items() if column is not None}
 
     def replace(self, **changes: Any) -> Samples:

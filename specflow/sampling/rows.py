@@ -15,13 +15,13 @@ from specflow.colour.reference import ColourTable, Reference, meaning_of
 from specflow.errors import InputError, OptionError, notify
 from specflow.hashing import scramble
 from specflow.learning.compatibility import shared_bands
-from specflow.learning.samples import Samples
+from specflow.learning.samples import WEIGHT, Samples
 from specflow.options import flag, option
 from specflow.raster.metadata import Signature, bands_at, bands_named
 from specflow.sampling.classes import ClassOptions, with_gaps
 from specflow.sampling.pairing import pair
 from specflow.sampling.reference import ReferenceOptions
-from specflow.sampling.sample_file import VARIANCE, WEIGHT
+from specflow.sampling.sample_file import VARIANCE
 from specflow.sampling.sheet import Sheet, as_raster, compute, read_sheet, role_column
 from specflow.sampling.truth import Truth
 from specflow.spectra.reading import is_spectra_file, read_spectra

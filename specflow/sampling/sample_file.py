@@ -20,8 +20,6 @@ from specflow.whole_files import check_target, not_ours, saving
 
 VARIANCE = "variance "
 """Starts the heading of the column that holds a band's variance."""
-WEIGHT = "sample weight"
-"""The heading of the column that holds `Samples.weights`."""
 
 _BLOCK_ROWS = 10_000
 
