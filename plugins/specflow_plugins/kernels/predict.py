@@ -71,6 +71,8 @@ class Predict(sf.Stage):
             glints = spec.saturated_pixels(pixels, ~valid) if output.marks_saturation else None
             if spec.is_scaled or network:
                 pixels = used.decode(pixels)
+            if model.model.sees_only_angles:
+                valid &= pixels.any(axis=0)
             if network:
                 found = self._of_block(pixels.reshape(-1, *window.shape), window, network.stride)
                 result = on_valid(with_labels, found.reshape(len(found), -1), valid, output)

@@ -310,6 +310,9 @@ def test_a_kernel_of_the_angle_keeps_its_labels_at_half_the_brightness(rng, tmp_
         with pytest.raises(sf.InputError, match="no spectral angle"):
             model.predict(np.zeros((1, 4)))
         assert np.isnan(model.predict([[0, 0, 0, 0]], "confidence")).all()
+        image = sf.from_array(np.array([values[0], np.zeros(4)]).T[:, None])
+        classes = image.pipe("predict", model=model)
+        assert classes.spec.missing(classes.read()).ravel().tolist() == [False, True]
     assert model.model.chosen.get("power") in ((0.5, 2) if kernel == "of-angle" else (None,))
 
 
