@@ -1,6 +1,5 @@
 """A run from a recipe to a file: plan, resume, compute, store, publish."""
 
-import operator
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -144,7 +143,7 @@ class _Job:
     def _check(self) -> None:
         overwrite = self.options.overwrite or self.staging.is_whole(self.fingerprint)
         target = partial(self.staging.check, self.writer, self.recipe.files, overwrite=overwrite)
-        concurrently(operator.call, [target, self.recipe.require_unchanged])
+        concurrently(lambda check: check(), [target, self.recipe.require_unchanged])
 
     def run(self) -> RunResult:
         started, staging = time.monotonic(), self.staging

@@ -128,7 +128,7 @@ def _with_numbers(
         _note_blanks(features, field, is_blank)
     if not (keep := ~gaps.any(axis=1)).any():
         raise InputError(f"no feature of {features.path} has all of {', '.join(fields)}")
-    return features.take(keep), numbers[keep]
+    return features.take(np.asarray(keep)), numbers[keep]
 
 
 def _measurements(features: Features, field: str) -> Array:

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class ObjectScan:
         options: ObjectOptions,
         order: Sequence[int],
         title: str = "",
-        is_valid: Callable[[Array], Array] = lambda values: np.isfinite(values).all(axis=0),
+        is_valid: Callable[[Array], Any] = lambda values: np.isfinite(values).all(axis=0),
     ) -> None:
         resources = Resources(**options.values_for(Resources))
         self.recipe = raster.prepare(resources)

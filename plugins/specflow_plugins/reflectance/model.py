@@ -60,7 +60,7 @@ class Fallback(sf.Frozen):
     def weights(self, features: sf.Array) -> sf.Array:
         """The curved model's share of each prediction."""
         # The terms are all positive, so nothing cancels, and float32 is enough.
-        return np.minimum(self.nearness.evaluate(features, "float32")[0], 1)
+        return np.asarray(np.minimum(self.nearness.evaluate(features, "float32")[0], 1))
 
 
 class RidgeRegressor(sf.KernelRegressor):

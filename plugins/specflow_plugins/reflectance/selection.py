@@ -193,7 +193,7 @@ class RidgeSelection:
 
         def predicted(expansion: sf.Expansion) -> sf.Array:
             found = coding.decode(expansion.evaluate(probes).T)
-            return found * np.resize(levels, (len(found), 1))
+            return np.asarray(found * np.resize(levels, (len(found), 1)))
 
         wanted = predicted(model.expansion)
         for count in (each for each in _REDUCED_SETS if 2 * each <= len(model.expansion.centres)):

@@ -30,7 +30,7 @@ _MORE_VECTORS = 1.15  # So many times the fewest are about as quick.
 
 def are_few(values: sf.Array) -> bool:
     """Whether there are so few samples for their bands that a plane can part any two classes."""
-    return len(values) <= 2 * values.shape[1]
+    return bool(len(values) <= 2 * values.shape[1])
 
 
 @dataclass(frozen=True)
