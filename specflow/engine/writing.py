@@ -143,7 +143,8 @@ class _Job:
     def _check(self) -> None:
         overwrite = self.options.overwrite or self.staging.is_whole(self.fingerprint)
         target = partial(self.staging.check, self.writer, self.recipe.files, overwrite=overwrite)
-        concurrently(lambda check: check(), [target, self.recipe.require_unchanged])
+        checks: list[Callable[[], None]] = [target, self.recipe.require_unchanged]
+        concurrently(lambda check: check(), checks)
 
     def run(self) -> RunResult:
         started, staging = time.monotonic(), self.staging

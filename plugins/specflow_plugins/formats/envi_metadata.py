@@ -6,6 +6,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -130,6 +131,9 @@ def _with_own_metadata(spec: sf.RasterSpec, header: EnviHeader) -> sf.RasterSpec
             orientation=int(own["orientation"]),
         ).with_annotations(json.dumps(own["annotations"]))
         place, (count, *size) = own["place"], own.get("shape", spec.shape)
+        if len(units := own.get("units", ())) == len(spec.bands):
+            bands = zip(exact.bands, units, strict=True)
+            exact = exact.replace(bands=tuple(replace(band, unit=unit) for band, unit in bands))
     except (ValueError, KeyError, TypeError) as error:
         raise header.fault(OWN_KEY, "is damaged, and can be removed") from error
     if count != len(spec.bands):
@@ -152,6 +156,7 @@ def header_text(spec: sf.RasterSpec, interleave: str) -> str:
         "transform": None if spec.transform is None else tuple(spec.transform)[:6],
         "place": place,
         "shape": spec.shape,
+        "units": [band.unit for band in spec.bands],
     }
     codes = {np.dtype(name): code for code, name in EnviHeader.TYPES.items()}
     entries = {

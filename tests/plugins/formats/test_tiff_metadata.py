@@ -241,6 +241,8 @@ FACTS = {
 def test_any_spec_survives(tmp_path, bands, dtype, facts, compress, cog):
     if "float" in dtype and facts.get("tone") == "encoded":  # its codes would be stored as integers
         facts = facts | {"full_scale": None}
+    if "gcps" in facts and not facts["gcps"].crs:  # a TIFF has one CRS, which they would take
+        facts = facts | {"crs": None}
     image = np.random.default_rng(0).integers(128, size=(len(bands), 5, 6)).astype(dtype)
     raster = with_spec(sf.from_array(image), **{"bands": tuple(bands), "nodata": None} | facts)
     raster.write(path := tmp_path / "any.tif", compress=compress, cog=cog, overwrite=True)
