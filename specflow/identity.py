@@ -137,7 +137,8 @@ def hashed_fields(value: Any) -> dict[str, Any]:
     if isinstance(value, BaseModel):
         later = getattr(value, "later_fields", ())
         return {
-            name: getattr(value, name)
+            # An `OutputFile` counts by its name, not by what it holds.
+            name: repr(getattr(value, name)) if field.exclude else getattr(value, name)
             for name, field in type(value).model_fields.items()
             if name not in later or getattr(value, name) is not field.default
         }

@@ -29,6 +29,7 @@ __all__ = [
     "Names",
     "Numbers",
     "Options",
+    "OutputFile",
     "Wavelengths",
     "Words",
     "as_items",
@@ -224,3 +225,5 @@ Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
 """Like `Names`, for a list in which numbers stand beside names."""
 Wavelengths = Annotated[tuple[Annotated[float, Field(gt=0)], ...], BeforeValidator(_as_wavelengths)]
 InputFile = Annotated[Path, AfterValidator(_existing)]
+OutputFile = Annotated[Path | None, Field(exclude=True)]
+"""A file that a stage may write, which is neither one of its inputs nor a part of its history."""

@@ -21,7 +21,7 @@ from specflow.engine.progress import progress_meter
 from specflow.engine.runners import Runner
 from specflow.engine.settings import Resources
 from specflow.errors import OptionError, PluginError, UsageError, listed, plugin_errors
-from specflow.identity import files_in, job_digest
+from specflow.identity import files_in, hashed_fields, job_digest
 from specflow.pipeline.calls import StageCall
 from specflow.pipeline.recipe import Recipe
 from specflow.pipeline.saved_passes import check_save_target
@@ -232,7 +232,7 @@ class Scenes:
         history = merge_histories([raster.spec.history for raster in self])
         if history is not None:
             history = (*history, stages[0].record(neutral=True))
-        options = [[stage.pass_files.load, *(value for _, value in stage)] for stage in stages]
+        options = [[stage.pass_files.load, *hashed_fields(stage).values()] for stage in stages]
         files = tuple(dict.fromkeys(files_in([list(self), options])))
         measurement = Measurement.of(stages[0], self, join.measure, per_scene=True)
         join = replace(join, spec=join.spec.replace(history=history))

@@ -227,18 +227,8 @@ def evaluate(
         )
     for name, each, provenance in trainings:
         found = overlap.find_overlap(provenance, samples, inputs_of(each).values)
-        if found.shared is not None and 0 < found.share < 1:
-            caveats.append(
-                f"{found.shared.sum():,} of {len(samples):,} samples are of places that {name} "
-                "was trained on, and are left out"
-            )
-            samples = samples.take(~found.shared)
-        elif found.share:
-            is_held_out = False
-            caveats.append(
-                f"{name} was trained on about {found.share:.0%} of these samples, so this is no "
-                "held-out score, and flatters it; give other samples"
-            )
+        samples, notes, is_fair = overlap.held_out(samples, found, name)
+        caveats, is_held_out = caveats + notes, is_held_out and is_fair
     method = "the given samples" + ("" if is_held_out else ", which include training samples")
     rival = None
     if other:

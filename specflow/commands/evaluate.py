@@ -38,7 +38,8 @@ class Evaluate(ScoreOptions, SampleOptions, Command):
         is_mapped, options = self.truth.is_mapped, self
         if self.area_adjusted and (self.areas or not is_mapped):
             raise OptionError("--area-adjusted needs an image with --labels, and no --areas")
-        samples = self.gather(self.truth.for_scoring(self.model.card.provenance))
+        names = {"class_names": [each.label for each in self.model.output.classes]}
+        samples = self.gather(self.truth.for_scoring({**self.model.card.provenance, **names}))
         if self.report:
             inputs = samples.files + self.named_files(but=("report",))
             check_target(self.report, overwrite=self.overwrite, inputs=inputs)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from specflow.report.sections import show
 from specflow.spectra.reading import SpectraOptions, is_spectra_file, read_spectra
 from specflow.tables.envi_header import read_envi_header
 from specflow.validation import overlap
+from specflow.vector.features import VECTOR_SUFFIXES, read_features
 
 _LONGEST_LIST = 16
 _MOST_FILES = 64
@@ -31,7 +33,7 @@ _HEADLINES = ("method", "samples", "accuracy", "accuracy_interval", "kappa", "rm
 
 
 class Info(SpectraOptions, OpenOptions, Command):
-    """Describe rasters, models and spectra files."""
+    """Describe rasters, models, polygons and spectra files."""
 
     name = "info"
 
@@ -57,6 +59,9 @@ class Info(SpectraOptions, OpenOptions, Command):
                     return found | _pixels(self.describe(spec))
             if variables := variables_in(given, self.reader):
                 return self._container(given) | {"variables": variables}
+            if given.suffix.lower() in VECTOR_SUFFIXES:
+                with suppress(InputError):  # A GeoPackage or an archive may hold a raster.
+                    return _layer(given)
         return self._raster([given])
 
     def _container(self, path: Path) -> dict[str, Any]:
@@ -100,6 +105,13 @@ class Info(SpectraOptions, OpenOptions, Command):
             "range": [float(table.values.min()), float(table.values.max())],
             "not_as_reflectance": doubt,
         }
+
+
+def _layer(path: Path) -> dict[str, Any]:
+    features = read_features(path, lines=True)
+    crs = parse_crs(features.crs).to_string() if features.crs else None
+    found = {"layer": features.layer, "features": len(features), "fields": features.fields}
+    return {"path": str(path), "kind": "polygons or points", **found, "crs": crs}
 
 
 def _pixels(spec: RasterSpec) -> dict[str, Any]:

@@ -114,7 +114,7 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         if folds is None:
             folds = max(len(samples), 2) if len(samples) <= _FEW_SAMPLES else 5
         refits = 0 if estimator.learns == "features" else folds
-        with progress_share(1 / (1 + refits)):
+        with progress_share(1 / (1 + refits + bool(self.report))):
             model = training.fit(estimator, samples)
         # Scoring takes several times as long as fitting, and must not be able to lose the model.
         model.save(self.output, overwrite=self.overwrite)
@@ -132,7 +132,8 @@ class Train(ColourScoreOptions, SampleOptions, Command):
         scored = None
         if folds:
             options = ScoreOptions(**self.values_for(ColourScoreOptions))
-            scored = training.cross_validate(estimator, samples, model, folds, options)
+            with progress_share(folds / (folds + bool(self.report))):
+                scored = training.cross_validate(estimator, samples, model, folds, options)
         if scored:
             model.with_card(held_out=scored.figures()).save(self.output, overwrite=True)
         if self.predictions and scored:

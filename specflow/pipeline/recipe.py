@@ -15,7 +15,7 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, SpecflowError, UsageError, plugin_errors
-from specflow.identity import file_stamp, files_in, job_digest, objects_in
+from specflow.identity import file_stamp, files_in, hashed_fields, job_digest, objects_in
 from specflow.pipeline.deferred import Deferred
 from specflow.pipeline.glints import marks_glints
 from specflow.pipeline.inputs import AlignedInput
@@ -80,7 +80,7 @@ class Recipe:
     @property
     def files(self) -> tuple[Path, ...]:
         """Every file that the result depends on."""
-        options = [value for planned in self.stages for _, value in planned.stage]
+        options = [list(hashed_fields(planned.stage).values()) for planned in self.stages]
         loaded = [planned.stage.pass_files.load for planned in self.stages]
         return self.source.files + files_in([options, loaded, self._inputs])
 
@@ -284,7 +284,7 @@ class Recipe:
 
 def _files_read_by(stage: Stage) -> list[Path]:
     """The files and rasters that a stage's options name. A model is in memory, and is not one."""
-    values = [stage.pass_files.load, *(value for _, value in stage)]
+    values = [stage.pass_files.load, *hashed_fields(stage).values()]
     items = [item for v in values for item in (v if isinstance(v, list | tuple) else [v])]
     named = [item for item in items if isinstance(item, Path | str)]
     # Unlike the method of `Path`, this function accepts text that is too long for a file's name.

@@ -186,7 +186,7 @@ class Stage(Options):
         given = {
             name: value
             for name, field in fields.items()
-            if not _is_default(value := getattr(self, name), field.default)
+            if not (_is_default(value := getattr(self, name), field.default) or field.exclude)
         }
         lasting = {key: given[key] for key in given if not hint(fields[key], "per_capture")}
         key = None if neutral else digest(lasting)[:16]

@@ -10,7 +10,8 @@ from specflow.arrays import Array
 from specflow.errors import OptionError, notify
 from specflow.learning.samples import Samples, gap_codes
 from specflow.options import InputFile, Names, Options, Words, flag, option
-from specflow.sampling.legend import with_legend
+from specflow.sampling.legend import read_legend, with_legend
+from specflow.tables.identifiers import one_spelling
 
 UNLIMITED = 2**62
 PER_CLASS = 1000
@@ -51,6 +52,8 @@ class ClassOptions(Options):
         False, "Hold out single pixels. Their neighbours are trained on, so scores are too high."
     )
 
+    _scored_classes: tuple[str, ...] = ()
+
     @model_validator(mode="after")
     def _check_targets(self) -> Self:
         for name in ("field", "classes"):
@@ -60,11 +63,17 @@ class ClassOptions(Options):
             raise ValueError("--target names a column twice")
         return self
 
-    def with_targets_of(self, provenance: Mapping[str, Any]) -> Self:
-        """These options with the targets that a model learned, unless they name their own truth."""
-        if self.field or self.target:
-            return self
-        return self.model_copy(update={"target": tuple(provenance.get("target", ()))})
+    def with_truth_of(self, provenance: Mapping[str, Any]) -> Self:
+        """These options with a model's class names, and its targets unless they name a truth."""
+        target = self.target if self.field or self.target else tuple(provenance.get("target", ()))
+        options = self.model_copy(update={"target": target} if target else {})
+        options._scored_classes = tuple(provenance.get("class_names", ()))
+        return options
+
+    def respelled(self, labels: Array) -> Array:
+        """Labels in one spelling each: if they have one, that of `--classes` or of the model."""
+        listed = [each.label for each in read_legend(self.classes)] if self.classes else None
+        return one_spelling(labels, [*(listed or self._scored_classes), *self.unlabelled])
 
     def with_legend(self, samples: Samples) -> Samples:
         """`samples` with the values, names and colours of `--classes`."""

@@ -27,7 +27,7 @@ from specflow.sampling.truth import Truth
 from specflow.spectra.reading import is_spectra_file, read_spectra
 from specflow.spectra.tabular import name_columns
 from specflow.tables.delimited import TABLE_SUFFIXES
-from specflow.tables.identifiers import identifiers
+from specflow.tables.identifiers import identifiers, one_spelling
 from specflow.tables.table import Table
 
 
@@ -67,7 +67,7 @@ class Rows(ClassOptions, ReferenceOptions, Truth):
         return self.with_legend(_sample_rows(scenes, self))
 
     def for_scoring(self, provenance: Mapping[str, Any]) -> Self:
-        return self if self.spectra is not None else self.with_targets_of(provenance)
+        return self if self.spectra is not None else self.with_truth_of(provenance)
 
 
 def is_table(source: Path | Raster) -> bool:
@@ -95,6 +95,11 @@ def _sample_rows(scenes: SceneOptions, options: Rows) -> Samples:
     sheets = [_in_order_of(sheets[0], sheet) for sheet in sheets]
     first = sheets[0]
     columns = _joined([_columns(sheet, options) for sheet in sheets])
+    # A table that `sample` wrote has had its spellings settled.
+    if not all(sheet.notes for sheet in sheets):
+        for name, respelled in (("labels", options.respelled), ("groups", one_spelling)):
+            if name in columns:
+                columns[name] = respelled(columns[name])
     files = tuple(file for sheet in sheets for file in sheet.files)
     target = None
     if options.spectra is not None:

@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from specflow.arrays import Array
-from specflow.errors import InputError
+from specflow.errors import listed, notify
 from specflow.tables.cells import parse_number
 from specflow.tables.table import Table
 
@@ -27,17 +28,26 @@ def identifiers(table: Table, column: int, *, is_text: bool = False) -> Array:
     is_code = any(re.match(r"0\d|.*[.,]\d{3}$|\d{16}", cell) for cell in whole)
     if len(whole) == len(present) and not (is_text or is_code):
         known |= whole
-    elif not is_text:
-        _refuse_respellings(table, column, cells, present)
     return np.array([known[cell] for cell in cells], object)
 
 
-def _refuse_respellings(table: Table, column: int, cells: list[str], labels: Iterable[str]) -> None:
-    spellings: dict[str, str] = {}
-    for label in labels:
-        plain = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
-        if len(plain) > 1 and (other := spellings.setdefault(plain, label)) != label:
-            raise InputError(
-                f"{table.where(cells.index(label), column)}: {label!r:.40} is {other!r:.40} on "
-                f"line {table.lines[cells.index(other)]}; spell them alike, or name them apart"
-            )
+def one_spelling(labels: Array, known: Iterable[str] = ()) -> Array:
+    """Labels with one spelling for those that differ only in case, spaces or a last full stop.
+
+    That is the `known` one, or else the commonest. Known spellings always stay apart.
+    """
+    if labels.dtype.kind not in "UO":
+        return labels
+    cells, spellings = labels.tolist(), list(known)
+    counts = Counter(cell for cell in cells if cell and isinstance(cell, str))
+    others = [label for label, _ in counts.most_common() if label not in spellings]
+    chosen = {_plain(label): label for label in reversed(spellings + others)}
+    changed = {label: new for label in others if (new := chosen[_plain(label)]) != label}
+    if not changed:
+        return labels
+    notify("read " + listed(f"{old!r} as {new!r}" for old, new in changed.items()))
+    return np.array([changed.get(cell, cell) for cell in cells], labels.dtype.kind)
+
+
+def _plain(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())

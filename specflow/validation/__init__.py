@@ -5,7 +5,7 @@ from specflow.validation.class_report import class_legend
 from specflow.validation.class_scores import ClassScores
 from specflow.validation.evaluation import Evaluation, RequireOptions, Scored
 from specflow.validation.folds import Fold, make_folds, subsample
-from specflow.validation.overlap import places_in
+from specflow.validation.overlap import find_overlap, held_out, places_in
 from specflow.validation.proportions import mcnemar
 
 __all__ = [
@@ -16,6 +16,8 @@ __all__ = [
     "Scored",
     "are_points",
     "class_legend",
+    "find_overlap",
+    "held_out",
     "make_folds",
     "mcnemar",
     "places_in",

@@ -104,6 +104,23 @@ def find_overlap(provenance: Mapping[str, Any], samples: Samples, values: Array)
     return _by_value(stored, _row_hashes(samples, values)) if "values" in stored else Leakage(0.0)
 
 
+def held_out(samples: Samples, found: Leakage, name: str) -> tuple[Samples, list[str], bool]:
+    """The samples that can test the model `name`, caveats, and whether they are all held out."""
+    if not found.share:
+        return samples, [], True
+    if found.shared is not None and found.share < 1:
+        caveat = (
+            f"{found.shared.sum():,} of {len(samples):,} samples are of places that {name} "
+            "was trained on, and are left out"
+        )
+        return samples.take(~found.shared), [caveat], True
+    caveat = (
+        f"{name} was trained on about {found.share:.0%} of these samples, so this is no "
+        "held-out score, and flatters it; give other samples"
+    )
+    return samples, [caveat], False
+
+
 def _in_training_crs(trained: Mapping[str, Any] | None, samples: Samples) -> Array | None:
     """The samples' positions on the map of the training samples; None if there is no such map."""
     if not (trained and (given := _ground(samples))) or samples.positions is None:

@@ -14,6 +14,7 @@ from specflow.raster.metadata import Category
 from specflow.raster.spec import RasterSpec
 from specflow.sampling.classes import ClassOptions, void_numbers, with_gaps
 from specflow.tables.cells import parse_number
+from specflow.tables.identifiers import one_spelling
 from specflow.vector.features import Features, read_features
 from specflow.vector.outlines import ExclusiveShapes, Outlines
 from specflow.vector.placing import Cover, ObjectOptions
@@ -69,7 +70,7 @@ def from_features(
         features, targets = _with_numbers(features, truth.target, truth.unlabelled)
         labels = np.zeros(len(features), int)
     elif field:
-        features, labels = _with_classes(features, field, truth.unlabelled)
+        features, labels = _with_classes(features, field, truth)
     else:
         known = ", ".join(features.fields) or "it has none"
         raise OptionError(
@@ -82,6 +83,7 @@ def from_features(
         groups, is_blank = _cells(features, group_by)
         if is_blank.any():
             raise InputError(f"{features.mention(is_blank)} have no {group_by}; fill it in")
+        groups = one_spelling(groups)
     outlines, contested = Outlines(features, options), np.zeros(len(features), bool)
     outlines.require_overlap(grids)
     return LabelledObjects(
@@ -97,11 +99,10 @@ def from_features(
     )
 
 
-def _with_classes(
-    features: Features, field: str, unlabelled: tuple[str, ...]
-) -> tuple[Features, Array]:
+def _with_classes(features: Features, field: str, truth: ClassOptions) -> tuple[Features, Array]:
     """The features that have a class, and their labels."""
     cells, is_blank = _cells(features, field)
+    cells, unlabelled = truth.respelled(cells), truth.unlabelled
     _note_blanks(features, field, is_blank)
     void = np.array(unlabelled, str) if cells.dtype.kind == "U" else void_numbers(unlabelled)
     keep = ~is_blank & ~np.isin(cells, void)
@@ -114,7 +115,6 @@ def _with_classes(
             f"the field {field!r} of {features.path} is not of classes: {error}; to learn "
             "numbers, name it with --target"
         ) from error
-    _note_spellings(np.unique(labels))
     return features.take(keep), labels
 
 
@@ -164,10 +164,3 @@ def _cells(features: Features, field: str) -> tuple[Array, Array]:
         return column, np.isnan(column)
     text = np.array(["" if cell is None else str(cell).strip() for cell in column.tolist()])
     return text, text == ""
-
-
-def _note_spellings(distinct: Array) -> None:
-    seen: dict[str, object] = {}
-    for label in distinct.tolist():
-        if (other := seen.setdefault(str(label).casefold(), label)) != label:
-            notify(f"{other!r} and {label!r} are taken as two classes; if not, spell them alike")

@@ -98,7 +98,7 @@ class Labels(LabelOptions, Truth):
         changes = dict.fromkeys(caps, 0)
         if "keep_bad_bands" not in self.model_fields_set:  # release 0.1 always kept them
             changes["keep_bad_bands"] = provenance.get("keep_bad_bands", True)
-        scoring = self.as_trained(provenance).with_targets_of(provenance).model_copy(update=changes)
+        scoring = self.as_trained(provenance).with_truth_of(provenance).model_copy(update=changes)
         scoring._each_place_once = True
         return scoring
 

@@ -73,6 +73,10 @@ def test_an_estimator_that_reports_nothing_shows_the_clock_and_its_folds(cli, rn
     with_time_left = re.findall(r"train silent: (\d+)%, [\d.]+ s so far, [\d.]+ s left", err)
     assert list(dict.fromkeys(with_time_left)) == ["25", "50", "75", "100"]
     assert "so far" not in out
+    err = cli(
+        "train svm rows.csv --field kind --kernel linear --folds 0 -o s.npz --report r.html"
+    ).err
+    assert "train svm: 50%" in err  # the report is the other half
 
 
 @pytest.mark.parametrize("options", [{}, {"progress": False}])

@@ -86,9 +86,19 @@ def test_rows_with_gaps_are_left_out():
         assert sf.sample("t.csv", field="class", nodata=-9).values.tolist() == [[1], [4]]
 
 
-def test_two_spellings_of_a_label_are_refused():
-    with pytest.raises(sf.InputError, match=r"line 3, column 'class': 'Pine' is 'pine' on line 2"):
-        sf.sample(save("t.csv", "class,red", ["pine", "Pine"], [1, 2]), field="class")
+def test_two_spellings_of_a_label_are_one_class_even_across_tables():
+    tables = [save("t.csv", "class,red", ["Pine", "fir"], [1, 2])]
+    tables += [save("u.csv", "class,red", ["pine", "pine "], [3, 4])]
+    with pytest.warns(sf.SpecflowWarning, match="read 'Pine' as 'pine'"):
+        assert sf.sample(tables, field="class").labels.tolist() == ["pine", "fir", "pine", "pine"]
+
+
+def test_spellings_stay_apart_for_a_legend_or_a_model_that_has_both():
+    save("t.csv", "class,red", ["pine", "Pine"] * 3, [1, 9, 2, 8, 1.5, 8.5])
+    save("u.csv", "class,red", ["pine", "Pine"], [1.2, 8.8])
+    save("c.csv", "value,name", [1, 2], ["pine", "Pine"])
+    model = sf.train("svm", sf.sample("t.csv", field="class", classes="c.csv"), kernel="linear")
+    assert sf.evaluate(model, "u.csv", field="class").figures()["confusion"] == [[1, 0], [0, 1]]
 
 
 def test_several_tables_are_joined_by_band_name():

@@ -195,19 +195,18 @@ def test_untidy_labels_and_geometries_are_noted(sample, gis, image):
     shapes = [bow_tie, None, *(gis.box(x, 0, x + 5, 5) for x in (0, 10, 20, 30, 200))]
     kinds = np.array(["pine", "pine", " pine ", "Pine", None, "", "fir"], object)
     samples = sample("in.tif", labels=gis.write("u.gpkg", shapes, kind=kinds), field="kind")
-    assert samples.class_labels.tolist() == ["Pine", "pine"]
+    assert samples.class_labels.tolist() == ["pine"]
     assert np.sum(samples.groups == 1) == gis.mask(bow_tie, (60, 80)).sum() > 150
     for note in [
         "(id 1) have invalid geometries, the first: Self-intersection",
         "(id 5, 6) have no kind",
         "(id 2, 7) give no sample",
-        "'Pine' and 'pine'",
+        "'Pine' as 'pine'",
         "no sample at all of the class fir",
     ]:
         assert note in sample.notes
-    assert set(sample("in.tif", labels="u.gpkg", field="kind", unlabelled="Pine").labels) == {
-        "pine"
-    }
+    sample("in.tif", labels="u.gpkg", field="kind", unlabelled="FIR")
+    assert "class fir" not in sample.notes
 
 
 def test_a_shapefile_that_is_cut_short_is_refused(gis, crowns, tmp_path):

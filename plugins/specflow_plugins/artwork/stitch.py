@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from pydantic import FiniteFloat, model_validator
 import specflow as sf
 from specflow.engine import check_target
 from specflow.errors import listed
+from specflow.options import OutputFile
 from specflow.report import write_report
 from specflow_plugins.artwork.adjustment import Motion
 from specflow_plugins.artwork.layout import Layout, completed_from, find_layout
@@ -50,7 +50,7 @@ class Stitch(sf.SceneStage):
     )
     y: FiniteFloat | None = sf.option(None, "The same along the stage's other axis, if it has one.")
     trust_hint: bool = sf.option(False, "Put frames that match nothing where the hint says.")
-    report: Path | None = sf.option(
+    report: OutputFile = sf.option(
         None, "Draw the layout and list each seam's residual.", metavar="FILE.html"
     )
 

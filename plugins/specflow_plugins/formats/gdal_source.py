@@ -106,7 +106,10 @@ def _files_of(path: Path, prefix: str) -> tuple[tuple[Path, ...], BlockCheck | N
 
 def _why_unopened(message: str) -> str:
     if "not recognized as" in message:
-        return "is not a raster in a format that specflow reads; convert it to GeoTIFF or ENVI"
+        return (
+            "is not a raster in a format that specflow reads; convert it to GeoTIFF or ENVI, or "
+            "if it holds polygons or points, give it as --labels"
+        )
     if "missing codec" in message:
         return "has a compression that GDAL lacks; save it with deflate or LZW"
     return f"is damaged, cut short, or of a kind that GDAL cannot read: {message}"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,8 +14,18 @@ import specflow as sf
 from specflow.commands import Message, SceneOptions
 from specflow.engine import Resources, check_target, saving
 from specflow.options import Names
+from specflow.raster import StageRecord
 from specflow.report import DataTable, Plot, Section, write_report
-from specflow.validation import ClassScores, RequireOptions, Scored, are_points, class_legend
+from specflow.validation import (
+    ClassScores,
+    RequireOptions,
+    Scored,
+    are_points,
+    class_legend,
+    find_overlap,
+    held_out,
+    places_in,
+)
 from specflow.vector import Labels, check_layer_target, to_map, to_pixels
 from specflow_plugins.inventory.blocks import Blocks, RasterCommand
 from specflow_plugins.inventory.class_map import ClassMap
@@ -26,6 +37,7 @@ if TYPE_CHECKING:
 
 _PIXEL_BYTES = 96
 _PICTURE_SIDE = 900
+_MOST_BY_CHANCE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +48,7 @@ class Assessment(Scored):
     confusion: ClassScores
     options: RequireOptions
     caveats: tuple[str, ...]
-    method: str = "the given reference"
+    method: str
 
     @property
     def scores(self) -> ClassScores:
@@ -59,6 +71,12 @@ class Assess(RequireOptions, RasterCommand):
     field: str | None = sf.option(None, "The column that holds the true classes.", metavar="NAME")
     classes: sf.InputFile | None = sf.option(
         None, "The map's classes: a table of value and name, or a QGIS style.", metavar="FILE"
+    )
+    model: sf.ModelInput | None = sf.option(
+        None,
+        "The model that made the map, whose training places are left out. By default the one that "
+        "the map's history names, if it is beside the map or in the current folder.",
+        metavar="MODEL.npz",
     )
     unlabelled: Names = sf.option((), "Labels that mean no class.", metavar="A,B,...")
     buffer: float = sf.option(
@@ -100,14 +118,17 @@ class Assess(RequireOptions, RasterCommand):
 
     def _score(self, raster: sf.Raster, class_map: ClassMap) -> Assessment:
         blocks = Blocks(raster, self, _PIXEL_BYTES)
-        truth = Labels(**self.values_for(Labels)).for_scoring({})
+        listed = [each.label for each in class_map.listed.values()]
+        truth = Labels(**self.values_for(Labels)).for_scoring({"class_names": listed})
         samples = truth.gather(SceneOptions(inputs=(raster,)))
-        mapped = samples.values[:, class_map.band]
-        classes, areas, caveats = class_map.classes_in(mapped), None, []
         has_points = are_points(samples) and not self.group_by
+        is_random = has_points if self.area_adjusted is None else self.area_adjusted
+        samples, caveats, method = self._held_out(raster, samples, is_random=is_random)
+        mapped = samples.values[:, class_map.band]
+        classes, areas = class_map.classes_in(mapped), None
         if has_points:
             samples = samples.replace(groups=None)  # two random points may share a pixel
-        if has_points if self.area_adjusted is None else self.area_adjusted:
+        if is_random:
             strata = Strata(blocks, class_map)
             classes = strata.classes
             areas = {each.label: strata.areas[each.value] for each in classes}
@@ -120,7 +141,7 @@ class Assess(RequireOptions, RasterCommand):
         labels = names if any(each.name for each in classes) else values
         predicted = labels[np.searchsorted(values, mapped)]
         scores = ClassScores(classes, labels, samples, predicted, areas=areas, subject="map")
-        found = Assessment(samples, scores, self, tuple(caveats))
+        found = Assessment(samples, scores, self, tuple(caveats), method)
         for note in found.figures()["notes"]:
             sf.notify(note)
         if self.report:
@@ -129,6 +150,30 @@ class Assess(RequireOptions, RasterCommand):
             title = f"Assessment of {class_map.name}"
             write_report(self.report, title, lead, sections, overwrite=self.overwrite)
         return found
+
+    def _held_out(
+        self, raster: sf.Raster, samples: sf.Samples, *, is_random: bool
+    ) -> tuple[sf.Samples, list[str], str]:
+        """The samples away from where the map's models were trained, caveats, and the method."""
+        caveats, method, history = [], "the given reference", raster.spec.history or ()
+        trainings = [(f"`! {each}`", each.trained_at) for each in history if each.trained_at]
+        last = next((each for each in reversed(history) if each.name == "predict"), None)
+        if model := self.model or (last and _model_of(last, raster)):
+            trainings.append(("the map's model", model.card.provenance))
+        elif last:
+            caveats.append(
+                f"the model of `! {last}` was not found, so the places that it was trained on are "
+                "scored too; give --model"
+            )
+        for name, provenance in trainings:
+            found = find_overlap(places_in(provenance) or {}, samples, samples.values)
+            # Random points stand for the whole map, so some rightly fall where it was trained.
+            if is_random and found.share < _MOST_BY_CHANCE:
+                continue
+            samples, notes, is_fair = held_out(samples, found, name)
+            caveats += notes
+            method = method if is_fair else "the given reference, which includes training samples"
+        return samples, caveats, method
 
     def _write_points(self, strata: Strata, path: Path) -> Message:
         import shapely
@@ -163,6 +208,19 @@ class Assess(RequireOptions, RasterCommand):
         )
         text = f"Wrote {path}: {len(order):,} points; fill in their {field}\n{summary}"
         return Message(text, {"output": str(path), "points": counts, "mapped_areas": areas})
+
+
+def _model_of(record: StageRecord, raster: sf.Raster) -> sf.TrainedModel | None:
+    """The model of a `predict`. A map holds only its name and hash, since places may be secret."""
+    name = Path(str(record.options.get("model"))).name
+    models: list[Any] = [getattr(each.stage, "model", None) for each in raster.recipe.stages]
+    models += [folder / name for folder in (*(file.parent for file in raster.files[:1]), Path())]
+    for model in filter(None, models):
+        with suppress(sf.SpecflowError):
+            stage: Any = sf.installed.stages["predict"](**record.options | {"model": model})
+            if stage.record().key == record.key:
+                return cast(sf.TrainedModel, stage.model)
+    return None
 
 
 def _map_section(blocks: Blocks, class_map: ClassMap, scores: ClassScores) -> Section:

@@ -8,6 +8,7 @@ import numpy as np
 import specflow as sf
 from specflow.raster import Category, class_colour
 from specflow.sampling import read_legend
+from specflow.tables import one_spelling
 
 _MOST_UNLISTED = 256
 
@@ -57,6 +58,6 @@ class ClassMap:
 def as_classes(cells: sf.Array) -> sf.Array:
     """A field as text, which is empty for NULL. Whole numbers come as floats beside a NULL."""
     texts = ["" if cell is None or cell != cell else str(cell).strip() for cell in cells.tolist()]
-    return np.array(
-        [text.removesuffix(".0") for text in texts] if cells.dtype.kind == "f" else texts
-    )
+    if cells.dtype.kind == "f":
+        return np.array([text.removesuffix(".0") for text in texts])
+    return one_spelling(np.array(texts))

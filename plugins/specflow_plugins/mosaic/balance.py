@@ -1,15 +1,14 @@
 """The `balance` stage."""
 
 from collections.abc import Sequence
-from pathlib import Path, PurePath
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 import specflow as sf
 from specflow.engine import check_target
 from specflow.errors import listed
-from specflow.options import Names
+from specflow.options import Names, OutputFile
 from specflow.raster import common_spec, connected_components
 from specflow_plugins.mosaic.balance_fit import Balanced, Block, balance, without_ramp
 from specflow_plugins.mosaic.balance_report import write_seam_report
@@ -50,8 +49,7 @@ class Balance(sf.SceneStage):
         "Let a gain vary within a scene. Turn it off to study change since the reference.",
         per_capture=True,
     )
-    # A `Path` would be taken for a file that the stage reads.
-    report: PurePath | None = sf.option(
+    report: OutputFile = sf.option(
         None, "Write each seam before and after, with pictures, as HTML.", metavar="FILE"
     )
 
@@ -70,7 +68,7 @@ class Balance(sf.SceneStage):
 
         def measure(scenes: sf.Scenes) -> Found:
             if self.report:
-                check_target(Path(self.report), overwrite=scenes.overwrite)
+                check_target(self.report, overwrite=scenes.overwrite)
             windows = [grid.window(spec) for spec in specs]
             parts = [] if reference is None else [(reference, window) for window in windows]
             targets = scenes.map(grid.resampled, parts, "reference") if parts else []
@@ -99,9 +97,6 @@ class Balance(sf.SceneStage):
             )
             for output in map(self._output, specs)
         ]
-
-    def record(self, *, neutral: bool = False) -> Any:
-        return sf.Stage.record(self.model_copy(update={"report": None}), neutral=neutral)
 
     def _output(self, spec: sf.RasterSpec) -> sf.RasterSpec:
         """With a reference the values mean what its do, so a model of it accepts them."""
@@ -153,7 +148,7 @@ class Balance(sf.SceneStage):
                 f"was taken out; if they are brighter on one side, {remedy}"
             )
         if self.report:
-            write_seam_report(Path(self.report), block, found, unseen, scenes, spec)
+            write_seam_report(self.report, block, found, unseen, scenes, spec)
         return found
 
 

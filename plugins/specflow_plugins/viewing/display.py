@@ -9,10 +9,11 @@ from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow.options import Numbers, Words, as_items
-from specflow.raster import bands_named, is_srgb, preview_bands
+from specflow.raster import bands_named, class_colour, is_srgb, preview_bands
 from specflow_plugins.viewing import palettes
 
 _SAMPLED_PIXELS = 2**18
+_FEW_LABELS = 32
 _LIGHT = ("reflectance", "linear", "xyz")
 
 Paint = Callable[[sf.Array, sf.Window], sf.Array]
@@ -51,13 +52,13 @@ class Display(sf.Stage):
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
         shown = [spec.band_index(band) for band in self.bands or ()] or preview_bands(spec)
         is_default = shown == preview_bands(spec)
-        is_classes = bool(spec.classes) and shown[0] in spec.label_bands
+        is_classes = shown[0] in spec.label_bands if spec.classes else spec.quantity == "class"
         self._check(len(shown), is_classes=is_classes)
         given = spec.of_bands(shown)
         is_stretched = bool(self.range or self.percentiles or self.palette)
         has_colour = spec.icc_profile or (spec.quantity in ("xyz", "lab") and spec.viewing)
         if is_classes:
-            step = _classes(given, self.palette)
+            step = (_classes if spec.classes else _numbered)(given, self.palette)
         elif is_stretched or not is_default:
             step = self._stretched(given, is_true_colour=False)
         elif is_srgb(spec) and spec.nodata is None:
@@ -66,6 +67,8 @@ class Display(sf.Stage):
             step = sf.installed.stages["render"](space="srgb", depth=8).plan(given)
         elif white := _white_of_picture(spec):
             step = _picture(given, white)
+            if len(shown) == 1 and not (spec.quantity or spec.tone or spec.icc_profile):
+                step = _labels_or(given, step)
         else:
             step = self._stretched(given, is_true_colour=spec.quantity in _LIGHT)
         return step if shown == list(range(len(spec.bands))) else _of_bands(step, shown)
@@ -200,6 +203,28 @@ def _classes(spec: sf.RasterSpec, palette: Words | None) -> sf.Step:
         return _look_up(table, indices)
 
     return sf.Step(_srgb(spec, free), paint, scratch=32, stored=True)
+
+
+def _numbered(spec: sf.RasterSpec, palette: Words | None) -> sf.Step:
+    """Classes without a legend take colours by their values, from 1."""
+    turn = [class_colour(index) for index in range(_FEW_LABELS)]
+    table = np.maximum(np.array(palettes.distinct(palette, len(turn)) if palette else turn), 1).T
+
+    def paint(block: sf.Array, window: sf.Window) -> sf.Array:
+        indices = (np.nan_to_num(block).astype(np.int64) - 1) % _FEW_LABELS
+        return np.where(spec.missing(block), 0, _look_up(table.astype(np.uint8), indices))
+
+    return sf.Step(_srgb(spec, 0 if spec.may_have_gaps else None), paint, scratch=32, stored=True)
+
+
+def _labels_or(spec: sf.RasterSpec, picture: sf.Step) -> sf.Step:
+    """A band that says nothing of itself holds labels, if as a picture it would be all black."""
+    first_pass = sf.FirstPass(
+        lambda block, window: int(block.max(initial=0, where=~spec.missing(block))),
+        max,
+        lambda most: (_numbered(spec, None) if 0 < most < _FEW_LABELS else picture).apply,
+    )
+    return sf.Step(picture.spec, first_pass, scratch=32, stored=True)
 
 
 def _of_bands(step: sf.Step, shown: list[int]) -> sf.Step:

@@ -119,6 +119,7 @@ def test_a_layout_carries_over_to_another_light(cli, tmp_path, scene):
     cli("run lamp/*.tif --each -o lamp.tif ! stitch --load l.npz ! merge")
     day, lamp = (sf.open(tmp_path / f"{name}.tif") for name in ("day", "lamp"))
     assert day.spec.resolution == (600, 600)
+    assert "report" not in day.spec.history[-2].options
     assert np.nanmean(np.abs(day.read() + lamp.read() - 1)) < 0.005
     left, top = (round(12 + day.spec.transform[i]) if day.spec.transform else 12 for i in (2, 5))
     one_shot = scene[:, top : top + day.spec.height, left : left + day.spec.width]

@@ -76,3 +76,31 @@ def test_drawn_points_are_distinct_in_their_strata_and_alike_for_any_chunks(gis)
     )
     options = {"labels": "c.csv", "field": "stratum", "layer_crs": "image", "area_adjusted": False}
     assert sf.assess("map.tif", **options).figures()["accuracy"] == 1
+
+
+@pytest.mark.filterwarnings("ignore::specflow.SpecflowWarning")
+def test_training_places_are_left_out_of_a_filtered_map_in_any_spelling(gis, cli, rng):
+    write_tiff("in.tif", (rng.random((2, 20, 20)) + 2 * (np.arange(20) >= 10)).astype("f4"))
+    boxes = [gis.box(x, y, x + 4, y + 4) for y in (0, 5, 10) for x in (2, 14)]
+    gis.write("train.gpkg", boxes[:4], kind=["red pine", "fir", "Red  Pine ", "fir"])
+    gis.write("all.gpkg", boxes, kind=["red pine", "fir"] * 3)
+    assert "features  4" in cli("info train.gpkg").out
+    cli("train svm in.tif --labels train.gpkg --field kind --kernel linear --folds 0 -o m.npz")
+    assert [each.label for each in sf.load_model("m.npz").output.classes] == ["fir", "red pine"]
+    cli("run in.tif -o map.tif ! predict --model m.npz ! majority")
+
+    def figures(labels="all.gpkg", source="map.tif", **options):
+        return sf.assess(source, labels=labels, field="kind", **options).figures()
+
+    assert figures()["samples"] == 32
+    assert figures(source=sf.open("in.tif").pipe("predict", model="m.npz"))["samples"] == 32
+    assert "includes training samples" in figures("train.gpkg")["method"]
+    points = shapely.centroid(
+        [boxes[0], *boxes[4:], gis.box(0, 17, 1, 18), gis.box(19, 17, 20, 18)]
+    )
+    gis.write("points.gpkg", points, kind=["red pine", "red pine", "fir", "red pine", "fir"])
+    assert [figures("points.gpkg", area_adjusted=a)["samples"] for a in (None, False)] == [5, 4]
+    Path("m.npz").rename("moved.npz")
+    cli("train svm in.tif --labels all.gpkg --field kind --kernel linear --folds 0 -o m.npz")
+    assert "give --model" in figures()["notes"][0]
+    assert figures(model="moved.npz")["samples"] == 32

@@ -158,6 +158,10 @@ def test_the_report_lists_every_seam(cli, tmp_path):
     assert page.count(" and frame") == 6
     assert "43.9%" in page  # between the gains 0.8 and 1.25
     cli("run frame*.tif -o all.tif --overwrite ! balance --report seams.html --save b.npz ! merge")
+    (tmp_path / "jobs").mkdir()
+    (tmp_path / "jobs/p.toml").write_text('[[stage]]\nname = "balance"\nreport = "own.html"\n')
+    cli("run frame*.tif --each -o piped.tif --pipeline jobs/p.toml ! merge")
+    assert (tmp_path / "jobs/own.html").exists()
     for options in ({"report": "frame0.tif"}, {"report": "new.html", "load": "b.npz"}):
         with pytest.raises(sf.OptionError, match="report"):
             sf.Scenes("frame*.tif").pipe("balance", **options)

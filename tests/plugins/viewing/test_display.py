@@ -104,3 +104,12 @@ def test_a_sparse_mask_on_a_map_can_be_seen(dtype):
 def test_a_pure_colour_is_no_gap():
     picture = sf.from_array(np.array([[[255, 0]], [[0, 0]], [[0, 0]]], np.uint8), nodata=0)
     assert picture.pipe("display").read()[:, 0].T.tolist() == [[255, 1, 1], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(("step", "quantity"), [(1, None), (50, "class")])
+def test_labels_without_a_legend_get_colours(step, quantity):
+    labels = sf.from_array(step * np.arange(5, dtype="u1")[None], nodata=0, quantity=quantity)
+    gap, *colours = labels.pipe("display").read()[:, 0].T.tolist()
+    assert gap == [0, 0, 0]
+    assert len(set(map(tuple, colours))) == 4
+    assert np.ptp(colours, axis=1).min() > 50
