@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from os.path import realpath
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BeforeValidator, InstanceOf
@@ -43,7 +43,7 @@ class StageOptions(Options):
             if isinstance(stage, Stage):
                 stage = StageCall(stage.name, {**vars(stage), **vars(stage.pass_files)})
             for key in ("save", "report"):
-                if isinstance(name := stage.options.get(key), str | PurePath):
+                if isinstance(name := stage.options.get(key), str | Path):
                     named.append(
                         (f"the {flag(key)} of {stage.name}", Path(stage.folder or "", name))
                     )
