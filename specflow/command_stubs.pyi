@@ -59,7 +59,7 @@ def plugins(
 
 def assess(
     inputs: Any = ..., *, labels: _Path | None = ..., field: str | None = ...,
-    classes: _Path | None = ..., unlabelled: Any = ..., buffer: float = ...,
+    classes: _Path | None = ..., model: Any = ..., unlabelled: Any = ..., buffer: float = ...,
     group_by: str | None = ..., area_adjusted: bool | None = ..., report: _Path | None = ...,
     draw: int | None = ..., seed: int = ..., output: _Path | None = ..., require: Any = ...,
     overwrite: bool = ..., workers: int | None = ..., memory: Any = ..., chunk: int | None = ...,

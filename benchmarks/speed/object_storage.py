@@ -1,6 +1,7 @@
 """A simulated COG in a bucket, classified into a Zarr there by two workers, at 50 ms a request."""
 
 import os
+import sys
 from functools import partial
 from unittest import mock
 
@@ -77,6 +78,7 @@ def compare(folder, size):
             "GDAL_HTTP_MERGE_CONSECUTIVE_RANGES": "YES",
         }
         settings = server.environment | for_gdal | {"XDG_CACHE_HOME": str(folder)}
+        settings["PYTHONPATH"] = os.pathsep.join(sys.path)  # The peer's workers import this module.
         with mock.patch.dict(os.environ, settings), local_cluster(folder) as cluster:
             for (kind, model), side in zip(models.items(), SIDES[size], strict=True):
                 model.fit(pixels, 1 + kinds % 3)

@@ -13,7 +13,7 @@ from specflow.raster import bands_named, class_colour, is_srgb, preview_bands
 from specflow_plugins.viewing import palettes
 
 _SAMPLED_PIXELS = 2**18
-_FEW_LABELS = 32
+_COLOURS = 32
 _LIGHT = ("reflectance", "linear", "xyz")
 
 Paint = Callable[[sf.Array, sf.Window], sf.Array]
@@ -67,8 +67,6 @@ class Display(sf.Stage):
             step = sf.installed.stages["render"](space="srgb", depth=8).plan(given)
         elif white := _white_of_picture(spec):
             step = _picture(given, white)
-            if len(shown) == 1 and not (spec.quantity or spec.tone or spec.icc_profile):
-                step = _labels_or(given, step)
         else:
             step = self._stretched(given, is_true_colour=spec.quantity in _LIGHT)
         return step if shown == list(range(len(spec.bands))) else _of_bands(step, shown)
@@ -207,24 +205,14 @@ def _classes(spec: sf.RasterSpec, palette: Words | None) -> sf.Step:
 
 def _numbered(spec: sf.RasterSpec, palette: Words | None) -> sf.Step:
     """Classes without a legend take colours by their values, from 1."""
-    turn = [class_colour(index) for index in range(_FEW_LABELS)]
+    turn = [class_colour(index) for index in range(_COLOURS)]
     table = np.maximum(np.array(palettes.distinct(palette, len(turn)) if palette else turn), 1).T
 
     def paint(block: sf.Array, window: sf.Window) -> sf.Array:
-        indices = (np.nan_to_num(block).astype(np.int64) - 1) % _FEW_LABELS
+        indices = (np.nan_to_num(block).astype(np.int64) - 1) % _COLOURS
         return np.where(spec.missing(block), 0, _look_up(table.astype(np.uint8), indices))
 
     return sf.Step(_srgb(spec, 0 if spec.may_have_gaps else None), paint, scratch=32, stored=True)
-
-
-def _labels_or(spec: sf.RasterSpec, picture: sf.Step) -> sf.Step:
-    """A band that says nothing of itself holds labels, if as a picture it would be all black."""
-    first_pass = sf.FirstPass(
-        lambda block, window: int(block.max(initial=0, where=~spec.missing(block))),
-        max,
-        lambda most: (_numbered(spec, None) if 0 < most < _FEW_LABELS else picture).apply,
-    )
-    return sf.Step(picture.spec, first_pass, scratch=32, stored=True)
 
 
 def _of_bands(step: sf.Step, shown: list[int]) -> sf.Step:

@@ -106,9 +106,9 @@ def test_a_pure_colour_is_no_gap():
     assert picture.pipe("display").read()[:, 0].T.tolist() == [[255, 1, 1], [0, 0, 0]]
 
 
-@pytest.mark.parametrize(("step", "quantity"), [(1, None), (50, "class")])
-def test_labels_without_a_legend_get_colours(step, quantity):
-    labels = sf.from_array(step * np.arange(5, dtype="u1")[None], nodata=0, quantity=quantity)
+@pytest.mark.parametrize("step", [1, 50])
+def test_labels_without_a_legend_get_colours(step):
+    labels = sf.from_array(step * np.arange(5, dtype="u1")[None], nodata=0, quantity="class")
     gap, *colours = labels.pipe("display").read()[:, 0].T.tolist()
     assert gap == [0, 0, 0]
     assert len(set(map(tuple, colours))) == 4
