@@ -13,13 +13,13 @@ from numba.extending import intrinsic
 
 import specflow as sf
 
-TILE = 1040
+TILE = 1056
 """The pixels of a tile. Rows whose length is a power of two would compete for cache lines."""
-TOP_LEVELS = 5
+TOP_LEVELS = 6
 ROW_STEP = 8
 """Rows of values are padded to a multiple of this, and added so many at a time."""
 
-_LANES = 16
+_LANES = 32
 _TOP_SPLITS = 2**TOP_LEVELS - 1
 
 
@@ -99,21 +99,22 @@ def add_leaves(
     nodes, moving = np.empty(TILE, np.uint32), np.empty(TILE, np.uint32)
     owners = np.empty(TILE, index)
 
-    def reach_leaves(count: Any) -> None:
+    def step(place: Any, kept: Any) -> Any:
         """Every pixel is written to `moving`, but only one that is at a split keeps its place."""
+        node = index(nodes[place])
+        is_above = cells[place + index(rows[node])] > limits[node]
+        nodes[place] = child = children[node + node + index(is_above)]
+        moving[kept] = place
+        return kept + index(child >= leaves)
+
+    def reach_leaves(count: Any) -> None:
         kept = index(0)
         for place in range(count):
-            moving[kept] = place
-            kept += index(nodes[place] >= leaves)
+            kept = step(place, kept)
         while kept:
             count, kept = kept, index(0)
             for turn in range(count):
-                place = index(moving[turn])
-                node = index(nodes[place])
-                is_above = cells[place + index(rows[node])] > limits[node]
-                nodes[place] = child = children[node + node + index(is_above)]
-                moving[kept] = place
-                kept += index(child >= leaves)
+                kept = step(index(moving[turn]), kept)
 
     def lead(owner: Any) -> float:
         first = second = -np.inf
@@ -141,7 +142,8 @@ def add_leaves(
             own_rows, own_limits = top_rows[tree], top_limits[tree]
             for start in range(0, count, _LANES):
                 _pass_top(nodes, tile, index(start), own_rows, own_limits)
-            reach_leaves(index(count))
+            if own_rows[_TOP_SPLITS:].max() >= leaves:  # A shallow tree ends in its top levels.
+                reach_leaves(index(count))
             for column in range(index(0), width, index(ROW_STEP)):
                 for place in range(index(count)):
                     leaf = index(nodes[place])
