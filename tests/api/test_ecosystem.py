@@ -106,9 +106,13 @@ def test_a_model_refuses_saved_arithmetic_but_takes_a_saved_slice(cli, rng, orig
             cube = xarray.open_zarr(origin)["data"]
         for name, array in ((f"part-{saved}", cube[:, 1:]), (saved, cube * 2)):
             dataset = array.compute().to_dataset(name="data")
-            dataset.to_netcdf(name) if ".nc" in name else dataset.to_zarr(name, zarr_format=2)
+            if ".nc" in name:
+                dataset.to_netcdf(name, engine="h5netcdf")
+            else:
+                dataset.to_zarr(name, zarr_format=2)
         assert sf.open(f"part-{saved}").spec.signature == raster.spec.signature
     assert sf.open(saved).spec.quantity is None
     command = f"run {saved} -o map.tif ! predict --model m.npz"
-    assert "edited in another program" in cli(command, status=2).err
+    # Earlier versions of xarray drop our attributes, and so the stages, in arithmetic.
+    assert re.search("input: (none|.*edited in another program)", cli(command, status=2).err)
     cli(command, "--trust-input")

@@ -128,11 +128,9 @@ def test_outputs_that_cannot_go_to_a_url(cli, image, bucket, web):
     assert bucket.names() == []
 
 
-def test_the_report_of_balance_must_be_local(cli, image, bucket):
+def test_the_report_of_balance_goes_to_a_bucket(cli, image, bucket):
     image("a.tif", side=128)
     image("b.tif", side=128, transform=rasterio.Affine(1, 0, 5e5 + 32, 0, -1, 7e6))
-    words = "run a.tif b.tif --each -o out ! balance --report"
-    assert "give a local path" in cli(words, "s3://bucket/seams.html", status=2).err
-    assert not bucket.names()
+    cli("run a.tif b.tif --each -o out ! balance --report s3://bucket/seams.html")
+    assert list(bucket.names()) == ["seams.html"]
     assert not Path("s3:").exists()
-    cli(words, "seams.html")

@@ -103,8 +103,7 @@ def raster_of(spec):
 def comparable(spec):
     fields = {name: value for name, value in dataclasses.asdict(spec).items() if name in FIELDS}
     fields["nodata"] = repr(spec.nodata)
-    # A TIFF holds a resolution as a fraction.
-    fields["resolution"] = spec.resolution and [f"{each:.5g}" for each in spec.resolution]
+    del fields["resolution"]
     fields["transform"] = spec.transform and np.round(spec.transform[:6], 6).tolist()
     for each in (fields, fields["gcps"] or {}):  # one CRS has many spellings
         each["crs"] = each.get("crs") and rasterio.CRS.from_wkt(each["crs"]).to_epsg()
@@ -113,6 +112,7 @@ def comparable(spec):
 
 def assert_same(found, expected):
     assert comparable(found) == comparable(expected)
+    assert found.resolution == pytest.approx(expected.resolution, 1e-6)  # a fraction in a TIFF
 
 
 @pytest.mark.parametrize(
