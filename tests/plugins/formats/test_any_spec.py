@@ -112,7 +112,8 @@ def comparable(spec):
 
 def assert_same(found, expected):
     assert comparable(found) == comparable(expected)
-    assert found.resolution == pytest.approx(expected.resolution, 1e-6)  # a fraction in a TIFF
+    # A TIFF holds a resolution as a fraction.
+    assert (found.resolution or ()) == pytest.approx(expected.resolution or (), rel=1e-6)
 
 
 @pytest.mark.parametrize(
