@@ -12,12 +12,12 @@ from benchmarks.harness import SIZES
 names = [module.name for module in pkgutil.iter_modules(speed.__path__)]
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(names)}")
-parser.add_argument("--size", choices=SIZES, action="append", help="default: small, then large")
+parser.add_argument("--size", choices=SIZES, action="append", help="default: each in turn")
 arguments = parser.parse_args()
 
 print("| Size | Job | specflow | Peers: their time, and that over ours | Note |")
 print("|---|---|---|---|---|")
-for size in arguments.size or SIZES[1:]:
+for size in arguments.size or SIZES:
     for name in arguments.names or names:
         module = importlib.import_module(f"benchmarks.speed.{name}")
         with tempfile.TemporaryDirectory() as folder:

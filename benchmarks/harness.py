@@ -9,7 +9,7 @@ from pathlib import Path
 
 THREADS = 2
 SIZES = ("smoke", "small", "large")
-"""`smoke` only shows that a benchmark runs; `large` is the size that the docs quote."""
+"""`smoke` shows that a benchmark runs, and fills the compiler's cache for the others."""
 
 
 @dataclass
