@@ -26,6 +26,13 @@ class ClassMap:
         self.band = spec.label_bands[0] if spec.classes else 0
         self.listed = {each.value: each for each in spec.classes}
         self.listed |= {each.value: each for each in (read_legend(legend) if legend else ())}
+        values: dict[str, int] = {}
+        for each in self.listed.values():
+            if (first := values.setdefault(each.label, each.value)) != each.value:
+                raise sf.InputError(
+                    f"the values {first} and {each.value} of {name} would both be called "
+                    f"{each.label}; give each a name of its own in --classes"
+                )
 
     def values_in(self, block: sf.Array) -> sf.Array:
         """The distinct values in a block of the class band, sorted."""

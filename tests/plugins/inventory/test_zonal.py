@@ -7,6 +7,8 @@ from affine import Affine
 from exactextract import exact_extract
 
 import specflow as sf
+from specflow.raster import Category
+from specflow.raster.source import ArraySource
 from support import write_tiff
 
 RNG = np.random.default_rng(0)
@@ -116,3 +118,13 @@ def test_a_raster_of_segments_serves_as_objects(gis, monkeypatch):
     found = zonal(gis, write_tiff("map.tif", values), objects=write_tiff("segments.tif", segments))
     assert found["segment"] == [4, 9, 2**24 + 1]
     assert found["mean"] == pytest.approx([values[segments == n].mean() for n in found["segment"]])
+
+
+def test_two_classes_of_one_name_are_refused(gis):
+    gis.write("stands.gpkg", [gis.box(0, 0, 2, 1)])
+    classes = (Category(1, "oak", (0, 0, 0)), Category(2, "ash", (9, 9, 9)))
+    spec = sf.open(write_tiff("map.tif", np.uint8([[[1, 2]]]))).spec
+    raster = sf.Raster(ArraySource(np.uint8([[[1, 2]]]), spec.replace(classes=classes)))
+    sf.write_table("names.csv", ["value", "name"], [[1, "ash"]])
+    with pytest.raises(sf.InputError, match=r"1 and 2 of .* both be called ash"):
+        zonal(gis, raster, classes="names.csv")
