@@ -1,5 +1,6 @@
 """How labels and objects are laid over an image, and which of their pixels count."""
 
+import dataclasses
 import functools
 import math
 import re
@@ -16,6 +17,7 @@ from specflow.raster.history import added_bands
 from specflow.raster.spec import RasterSpec
 from specflow.raster.window import Window
 from specflow.vector.coverage import to_map
+from specflow.vector.features import Features
 
 _METRES_A_DEGREE = 111_320
 _SQUARE_METRES_A_HECTARE = 10_000
@@ -70,6 +72,13 @@ class LayerOptions(Options):
                 f"or pass --layer-crs image if {name} holds the image's own {units}"
             )
         return crs
+
+    def with_crs(self, features: Features, image: str | None) -> Features:
+        """The features under the CRS that was named for them, if any, for a copy to state."""
+        if not self.layer_crs:
+            return features
+        crs = image if self.layer_crs.lower() == "image" else as_wkt(self.layer_crs)
+        return dataclasses.replace(features, crs=crs or features.crs)
 
 
 class ObjectOptions(LayerOptions):

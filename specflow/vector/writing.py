@@ -119,6 +119,8 @@ def _copy(features: Features, package: Path, layer: str, *, is_output: bool) -> 
         "dataset_metadata": info["dataset_metadata"],
         "dataset_options": GEOPACKAGE,
     }
+    if features.crs:  # which the user may have named or corrected
+        writing["crs"] = features.crs
     if info["driver"] == "ESRI Shapefile":
         # Its "polygons" may be multiple, which a GeoPackage's may not.
         writing["geometry_type"] = "Unknown"

@@ -70,12 +70,18 @@ class Zonal(RasterCommand):
         if isinstance(first, Path) and first.suffix.lower() in VECTOR_SUFFIXES:
             crowns = self._read_crowns(first)
             inputs = self._check_output(zones.files + crowns.files)
-            columns = _count_crowns(crowns, str(self.field), zones, self)
+            # A table of stems has no CRS, so beside polygons that have one it is the one meant.
+            if zones.crs and not crowns.crs:
+                crowns = self.with_crs(crowns, zones.crs)
+            else:
+                zones = self.with_crs(zones, crowns.crs)
+            columns = _count_crowns(crowns, str(self.field), zones)
             reasons = np.where(columns["count"] > 0, "", "holds no crowns")
         else:
             name, raster = self.open_raster()
             inputs = self._check_output(zones.files + raster.files)
             columns, reasons = self._summarise(name, raster, zones)
+            zones = self.with_crs(zones, raster.spec.crs)
         if len(columns) > _MOST_COLUMNS:
             raise sf.InputError(
                 f"there would be {len(columns):,} columns, and a table holds {_MOST_COLUMNS:,}; "
@@ -103,12 +109,19 @@ class Zonal(RasterCommand):
     def _read_crowns(self, path: Path) -> Features:
         if len(self.inputs) > 1 or self.all_stages or self.classes or self.categorical:
             raise sf.OptionError(f"{path} is a layer; give it alone, with no stages or --classes")
+        try:
+            crowns = sf.read_features(path, self.field)
+        except sf.OptionError as error:  # its remedy, --layer, would apply to --objects
+            raise sf.InputError(
+                f"{path} has several layers, and INPUT must have one; save the crowns in a file "
+                "of their own"
+            ) from error
         if self.field is None:
-            known = ", ".join(sf.read_features(path).fields)
+            known = ", ".join(crowns.fields)
             raise sf.OptionError(
                 f"say with --field which field of {path} holds the classes: {known}"
             )
-        return sf.read_features(path, self.field)
+        return crowns
 
     def _summarise(self, name: str, raster: sf.Raster, zones: Features) -> tuple[Columns, sf.Array]:
         """The columns, and the reason for each polygon that the raster does not wholly cover."""
@@ -221,13 +234,12 @@ def _statistics(blocks: Blocks, shapes: Shapes) -> tuple[sf.Array, Columns]:
     }
 
 
-def _count_crowns(crowns: Features, field: str, zones: Features, options: LayerOptions) -> Columns:
+def _count_crowns(crowns: Features, field: str, zones: Features) -> Columns:
     """A crown counts in the polygons that hold its centre."""
     import shapely
 
     centres = shapely.centroid(crowns.geometries)
-    crs = options.layer_crs or zones.crs
-    crs = crowns.crs if crs is None or crs.lower() == "image" else crs
+    crs = zones.crs or crowns.crs
     if crowns.crs:
         centres = dataclasses.replace(crowns, geometries=centres).to_crs(crs).geometries
     zone, crown = _pairs(zones.geometries, centres)

@@ -9,7 +9,7 @@ from exactextract import exact_extract
 import specflow as sf
 from specflow.raster import Category
 from specflow.raster.source import ArraySource
-from support import write_tiff
+from support import CRS, TRANSFORM, write_tiff
 
 RNG = np.random.default_rng(0)
 
@@ -128,3 +128,25 @@ def test_two_classes_of_one_name_are_refused(gis):
     sf.write_table("names.csv", ["value", "name"], [[1, "ash"]])
     with pytest.raises(sf.InputError, match=r"1 and 2 of .* both be called ash"):
         zonal(gis, raster, classes="names.csv")
+
+
+def test_layer_crs_names_a_table_of_stems_beside_stands_in_another_crs(gis):
+    stands = sf.read_features(gis.write("map.gpkg", [gis.box(0, 0, 20, 20)]), crs="EPSG:4326")
+    gis.write("stands.gpkg", stands.geometries, crs="EPSG:4326")
+    sf.write_table("stems.csv", ["x", "y", "species"], [[*(TRANSFORM @ (5, 5)), "pine"]])
+    assert zonal(gis, "stems.csv", field="species", layer_crs=CRS)["pine_count"] == [1]
+    assert sf.read_features("out.gpkg").crs == "EPSG:4326"
+
+
+@pytest.mark.parametrize(("stored", "named"), [(None, CRS), ("EPSG:4326", CRS), (None, "image")])
+def test_the_output_states_the_crs_that_was_named(gis, stored, named):
+    gis.write("stands.gpkg", [gis.box(0, 0, 2, 2)], crs=stored)
+    zonal(gis, write_tiff("map.tif", np.ones((1, 2, 2))), layer_crs=named)
+    assert sf.read_features("out.gpkg").crs == CRS
+
+
+def test_crowns_among_other_layers_get_a_remedy_that_works(gis):
+    for layer in ("stands", "crowns"):
+        gis.write("stands.gpkg", [gis.box(0, 0, 2, 2)], layer=layer, species=["pine"])
+    with pytest.raises(sf.InputError, match="a file of their own"):
+        zonal(gis, "stands.gpkg", field="species", layer="stands")

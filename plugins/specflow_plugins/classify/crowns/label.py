@@ -120,7 +120,7 @@ class Label(LocalResources, ObjectOptions, SceneOptions, sf.Command):
         found.outlines.require_overlap([(name, raster.spec) for name, raster, _ in scenes])
         for scene in scenes:
             found.add_scene(*scene)
-        columns = found.columns()
+        columns, features = found.columns(), self.with_crs(features, scenes[0][1].spec.crs)
         with saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary:
             names = write_features(features, columns, temporary, "predicted_")
         classes = self.model.output.classes
