@@ -64,7 +64,8 @@ class Map(Stage):
             return (Band(),) * len(result)
         is_reordered = sorted(result) == sorted(numbers)
         order = result.astype(int) - 1 if is_reordered else range(len(result))
-        return tuple(spec.signature.bands[index] for index in order)
+        # The function may convert the values, as from feet to metres.
+        return tuple(dataclasses.replace(spec.signature.bands[each], unit=None) for each in order)
 
     def record(self, *, neutral: bool = False) -> StageRecord:
         key = digest(_definition(self.function), self.halo)[:16]

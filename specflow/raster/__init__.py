@@ -7,6 +7,7 @@ from specflow.raster.control import ControlPoint, GroundControl, RationalPolynom
 from specflow.raster.credits import Credits
 from specflow.raster.crs import as_wkt, parse_crs, reprojected
 from specflow.raster.grids import regridded
+from specflow.raster.heights import METRES_IN, height_unit
 from specflow.raster.labelled import LabelledSource, axis_roles
 from specflow.raster.metadata import (
     LINEAR_QUANTITIES,
@@ -27,6 +28,7 @@ from specflow.wavelength_units import SAME_WAVELENGTH, band_lengths
 
 __all__ = [
     "LINEAR_QUANTITIES",
+    "METRES_IN",
     "SAME_WAVELENGTH",
     "Category",
     "ControlPoint",
@@ -57,6 +59,7 @@ __all__ = [
     "for_screens",
     "from_upright",
     "grid_difference",
+    "height_unit",
     "is_srgb",
     "parse_crs",
     "preview_bands",

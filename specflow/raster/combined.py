@@ -12,6 +12,7 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError
 from specflow.identity import digest
+from specflow.raster.heights import height_unit
 from specflow.raster.history import as_chain, merge_histories, value_changes
 from specflow.raster.metadata import Band
 from specflow.raster.source import ArraySource, Source
@@ -80,6 +81,7 @@ def check_same_meaning(verb: str, parts: Sequence[Source]) -> None:
             ("band names", first.band_names, spec.band_names),
             ("wavelengths", first.wavelengths, spec.wavelengths),
             ("quantities", first.quantity, spec.quantity),
+            ("units", *(height_unit(each.bands[0].unit) for each in (first, spec))),
             ("tone curves", first.tone, spec.tone),
             ("classes", *([(c.value, c.name) for c in each.classes] for each in (first, spec))),
         ]

@@ -103,3 +103,9 @@ def test_a_plot_and_a_new_width_are_of_the_picture_as_it_is_shown(orientation):
     assert shown[int(y), int(x)] == pixels[0, 1]
     assert axes.get_ylim() == (len(shown), 0)
     assert raster.pipe("resize", width=2 * shown.shape[1]).spec.shape == (1, 8, 12)
+
+
+def test_a_function_may_have_changed_the_unit():
+    bands = (sf.Band(name="height", unit="ft"),)
+    feet = sf.Raster(ArraySource(PIXELS[:1], scene()[0].spec.replace(bands=bands)))
+    assert feet.map(lambda block: block * 0.3048).spec.bands == (sf.Band(name="height"),)

@@ -1,7 +1,6 @@
 """`specflow crowns`."""
 
 import math
-import re
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -12,6 +11,7 @@ import specflow as sf
 from specflow.commands import Message
 from specflow.engine import saving
 from specflow.options import as_items
+from specflow.raster import METRES_IN, height_unit
 from specflow.vector import check_layer_target, pixel_areas, to_map, unit_lengths
 from specflow_plugins.inventory.blocks import Blocks, RasterCommand
 from specflow_plugins.inventory.delineation import Delineation, top_heights
@@ -19,14 +19,6 @@ from specflow_plugins.inventory.new_layer import Add, new_layer
 from specflow_plugins.inventory.stems import Stems
 from specflow_plugins.inventory.tracing import connected_patches, trace
 
-_METRES = {"m": 1.0, "dm": 0.1, "cm": 0.01, "mm": 0.001, "ft": 0.3048}
-_UNIT_NAMES = {
-    "m": r"m|met(er|re)s?",
-    "dm": r"dm|decimet(er|re)s?",
-    "cm": r"cm|centimet(er|re)s?",
-    "mm": r"mm|millimet(er|re)s?",
-    "ft": r"(us|international|survey|[ _-])*(ft|foot|feet)[ _(]*(us|intl)?\)?",
-}
 _TALLEST_TREE = 120.0
 _TALLEST_FOREST = 50.0  # trees that are mostly above this are likelier in another unit
 _COARSEST_PIXEL = 5.0
@@ -90,7 +82,7 @@ class Crowns(RasterCommand):
             saving(self.output, overwrite=self.overwrite, inputs=inputs) as temporary,
             new_layer(temporary, "Polygon", spec.crs) as add,
         ):
-            survey = _Survey(blocks, rules, _METRES[unit], stems, add)
+            survey = _Survey(blocks, rules, METRES_IN[unit], stems, add)
             blocks.each(survey.find, survey.store)
             self._check_heights(name, survey)
         return self._outcome(survey.crowns, stems.counts() if stems else None)
@@ -124,7 +116,7 @@ class Crowns(RasterCommand):
         if spikes > canopy / 2 or (tall > survey.crowns / 2 and not self.height_unit):
             raise sf.InputError(
                 f"most of {name} is too high for trees, up to {survey.highest:,.0f} m; give its "
-                "--height-unit, or if it is a surface model, subtract the terrain first"
+                "--height-unit or --nodata, or if it is a surface model, subtract the terrain first"
             )
         if not survey.crowns:
             raise sf.InputError(
@@ -156,8 +148,7 @@ def _stated_unit(name: str, raster: sf.Raster) -> str:
                 f"{name} is mapped in feet, so its heights may be too; give --height-unit ft or m"
             )
         return "m"
-    found = (unit for unit, names in _UNIT_NAMES.items() if re.fullmatch(names, words, re.I))
-    if (unit := next(found, None)) is None:
+    if (unit := height_unit(words)) is None:
         raise sf.InputError(f"the heights of {name} are in {words!r:.40}; give --height-unit")
     if unit != "m":
         if raster.recipe.stages and not spec.bands[0].unit:

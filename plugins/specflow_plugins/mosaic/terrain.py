@@ -9,7 +9,8 @@ import numpy as np
 import specflow as sf
 from specflow.commands import ScenePass
 from specflow.pipeline import StageInput
-from specflow.raster import common_spec
+from specflow.raster import METRES_IN, common_spec, height_unit
+from specflow.vector import unit_lengths
 from specflow_plugins.mosaic.gain_field import rescaled
 from specflow_plugins.mosaic.sun import SunStage, ground_steps
 from specflow_plugins.mosaic.terrain_fit import direct_share, pooled_shares
@@ -23,7 +24,9 @@ class _Sunlight(SunStage):
     name = "terrain"
 
     dem: sf.RasterInput = sf.option(
-        ..., "Heights of the ground in metres, on any grid.", per_capture=True
+        ...,
+        "Heights of the ground on any grid, in metres unless the file states another unit.",
+        per_capture=True,
     )
 
     def plan(self, spec: sf.RasterSpec) -> sf.Step:
@@ -49,6 +52,11 @@ class Terrain(sf.SceneStage, _Sunlight):
         specs = [scene.spec for scene in scenes]
         slopes = list(map(_Slopes, own, specs))
         orders = common_spec("level", specs, scenes.names)[1]
+        if any(_may_be_in_feet(stage.dem.spec) for stage in own):
+            sf.notify(
+                "terrain: --dem is mapped in feet, but its heights are taken for metres; if they "
+                'are feet too, convert it with `! calc --expression "b1 * 0.3048"`'
+            )
 
         def measure(scenes: sf.Scenes) -> sf.Array:
             lit = [s.pipe(_Sunlight(**dict(stage))) for s, stage in zip(scenes, own, strict=True)]
@@ -80,6 +88,11 @@ class Terrain(sf.SceneStage, _Sunlight):
         ]
 
 
+def _may_be_in_feet(dem: sf.RasterSpec) -> bool:
+    is_in_feet = dem.crs and 0.3 < unit_lengths(dem.crs, 0)[1] < 0.31
+    return bool(is_in_feet and not height_unit(dem.bands[0].unit))
+
+
 class _Slopes:
     """How the sun meets the ground under one scene."""
 
@@ -96,7 +109,8 @@ class _Slopes:
             raise sf.InputError(f"--dem must have one band of heights, and has {count}")
         zenith, azimuth = sun
         self.inputs = (StageInput(stage.dem, "cubic", halo=1),)
-        self.to_ground = np.linalg.inv(ground_steps(spec)).T.astype(np.float32)
+        metres = METRES_IN[height_unit(stage.dem.spec.bands[0].unit) or "m"]
+        self.to_ground = (metres * np.linalg.inv(ground_steps(spec)).T).astype(np.float32)
         self.to_sun = (np.tan(zenith) * np.array([np.sin(azimuth), np.cos(azimuth)])).tolist()
 
     def light_and_cosine(self, heights: sf.Array) -> tuple[sf.Array, sf.Array]:

@@ -236,3 +236,12 @@ def test_frames_keep_their_16_bit_counts_and_maps_their_zeros():
     assert frames.read()[0, 0].tolist() == [1, 1, 2, 0, 1, 1, 2]
     mapped = merged(scene(counts), scene(counts, 4)).read()
     np.testing.assert_array_equal(mapped[0, 0], [0, 1, 2, np.nan, 0, 1, 2])
+
+
+def test_heights_in_feet_are_not_joined_to_metres():
+    m, metre, feet = (
+        described(scene(flat(1)), bands=(sf.Band(unit=unit),)) for unit in ("m", "metre", "ft")
+    )
+    assert (merged(m, metre).read() == 1).all()
+    with pytest.raises(sf.InputError, match=r"units differ \(m against ft"):
+        merged(m, feet)

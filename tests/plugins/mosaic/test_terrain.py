@@ -7,6 +7,7 @@ import pytest
 from affine import Affine
 
 import specflow as sf
+from specflow.raster.source import ArraySource
 from specflow.testing import check_stage
 from specflow_plugins.mosaic.terrain import Terrain
 
@@ -90,3 +91,14 @@ def test_a_scene_that_says_little_takes_the_share_of_the_others_unless_it_is_ove
     with pytest.warns(sf.SpecflowWarning, match="left 1 of 2"):
         found = sf.Scenes([sunny, placed(cover, 10)]).pipe("terrain", dem=dem, **SUN)[1].read()[0]
     np.testing.assert_array_equal(found, np.float32(cover))
+
+
+def test_heights_are_in_the_unit_that_the_dem_states():
+    seen, level = shaded(1, 0.6)
+    feet = placed(hills(10)[0] / 0.3048, 10)
+    dem = sf.Raster(ArraySource(feet.read(), feet.spec.replace(bands=(sf.Band(unit="foot"),))))
+    found = placed(seen, 10).pipe("terrain", dem=dem, **SUN).read()[0]
+    np.testing.assert_allclose(found[2:-2, 2:-2], level[2:-2, 2:-2], rtol=0.01)
+    unstated = feet.pipe("warp", crs="+proj=utm +zone=35 +ellps=GRS80 +units=ft")
+    with pytest.warns(sf.SpecflowWarning, match="mapped in feet"):
+        placed(seen, 10).pipe("terrain", dem=unstated, **SUN).read()
