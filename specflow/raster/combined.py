@@ -64,6 +64,13 @@ def _common(specs: Sequence[RasterSpec], field: str) -> Any:
     return first if all(getattr(spec, field) == first for spec in specs) else None
 
 
+def _names(spec: RasterSpec) -> tuple[str, ...]:
+    """The bands' names without letter case, unless only that tells two of them apart."""
+    names = spec.band_names or ()
+    lower = tuple(name.lower() for name in names)
+    return lower if len(set(lower)) == len(set(names)) else names
+
+
 def name_pair(one: Source, other: Source) -> str:
     return " and ".join(str(each.files[0]) if each.files else "an array" for each in (one, other))
 
@@ -78,7 +85,7 @@ def check_same_meaning(verb: str, parts: Sequence[Source]) -> None:
         spec = part.spec
         pairs: list[tuple[Any, ...]] = [
             ("band counts", len(first.bands), len(spec.bands)),
-            ("band names", first.band_names, spec.band_names),
+            ("band names", _names(first), _names(spec)),
             ("wavelengths", first.wavelengths, spec.wavelengths),
             ("quantities", first.quantity, spec.quantity),
             ("units", *(height_unit(each.bands[0].unit) for each in (first, spec))),
@@ -118,10 +125,10 @@ def _check_same_colours(verb: str, parts: Sequence[Source]) -> None:
 
 def in_one_band_order(parts: Sequence[Source]) -> list[Source]:
     """The parts, with those that have the same named bands as the first put in its order."""
-    wanted = next((part.spec.band_names for part in parts if part.spec.band_names), ())
+    wanted = next((_names(part.spec) for part in parts if part.spec.band_names), ())
 
     def ordered(part: Source) -> Source:
-        present = part.spec.band_names or ()
+        present = _names(part.spec)
         if present == wanted or sorted(set(wanted)) != sorted(present):
             return part
         return _ReorderedSource(part, [present.index(name) for name in wanted])

@@ -245,3 +245,10 @@ def test_heights_in_feet_are_not_joined_to_metres():
     assert (merged(m, metre).read() == 1).all()
     with pytest.raises(sf.InputError, match=r"units differ \(m against ft"):
         merged(m, feet)
+
+
+def test_band_names_match_in_any_letter_case():
+    values = np.float32([flat(1)[0], flat(2)[0]])
+    both = merged(scene(values, bands="Red,NIR"), scene(values[::-1], 40, bands="nir,red"))
+    assert both.spec.band_names == ("Red", "NIR")
+    np.testing.assert_allclose(both.read()[:, 0].T, [[1, 2]] * 100, rtol=1e-6)
