@@ -16,6 +16,7 @@ from specflow_plugins.mosaic.sun import SunStage, ground_steps
 from specflow_plugins.mosaic.terrain_fit import direct_share, pooled_shares
 
 _LEAST_LIGHT = 0.05  # A slope that faces away from the sun would otherwise be divided by 0.
+_FEW_WITHOUT_HEIGHT = 0.01
 
 
 class _Sunlight(SunStage):
@@ -60,9 +61,15 @@ class Terrain(sf.SceneStage, _Sunlight):
 
         def measure(scenes: sf.Scenes) -> sf.Array:
             lit = [s.pipe(_Sunlight(**dict(stage))) for s, stage in zip(scenes, own, strict=True)]
-            found = scenes.map(direct_share, lit, self.name)
+            found, unknown = zip(*scenes.map(direct_share, lit, self.name), strict=True)
             ordered = [each[:, order] for each, order in zip(found, orders, strict=True)]
             shares = pooled_shares(np.array(ordered))
+            # The count of these pixels is reported only where they are written, not past a merge.
+            if (most := max(unknown)) > _FEW_WITHOUT_HEIGHT:
+                sf.notify(
+                    f"terrain: --dem has no heights under {most:.0%} of "
+                    f"{scenes.names[unknown.index(most)]}, which keeps its shading there"
+                )
             if left := [scenes.names[n] for n in np.flatnonzero(~shares.any(axis=1))]:
                 sf.notify(
                     f"terrain left {len(left)} of {len(scenes)} scenes as they were (the first is "

@@ -24,11 +24,16 @@ _PLAIN, _LIKELY = 3, 2  # Standard errors.
 _UNKNOWN = 1e6  # The variance of a share that nothing measures.
 
 
-def direct_share(raster: sf.Raster) -> sf.Array:
-    """The share and its variance (2, bands), NaN for too few pixels. The last band is sunlight."""
+def direct_share(raster: sf.Raster) -> tuple[sf.Array, float]:
+    """The share and its variance (2, bands), NaN for too few pixels. The last band is sunlight.
+
+    With them comes the part of the scene that has no heights.
+    """
     most = min(_CELLS, _VALUES // len(raster.spec.bands))
     factor = math.ceil(math.sqrt(raster.spec.window.pixels / most))
     *bands, sunlight = np.array(reduced(raster, factor).read())
+    seen = np.isfinite(bands).any(axis=0)
+    unknown = np.isnan(sunlight[seen]).sum() / max(seen.sum(), 1)
     sunlight[_is_abrupt(sunlight)] = np.nan
     side = max(math.isqrt(np.count_nonzero(sunlight > 0) // _TILES), _MIN_SIDE)
     rows, columns = np.indices(sunlight.shape) // side
@@ -40,7 +45,7 @@ def direct_share(raster: sf.Raster) -> sf.Array:
             found[:, number] = (
                 _fit(x, y, np.argwhere(used), tiles) if x.std() > 1e-4 else (0, _UNKNOWN)
             )
-    return found
+    return found, float(unknown)
 
 
 def _is_abrupt(sunlight: sf.Array) -> sf.Array:

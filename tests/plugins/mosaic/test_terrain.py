@@ -102,3 +102,9 @@ def test_heights_are_in_the_unit_that_the_dem_states():
     unstated = feet.pipe("warp", crs="+proj=utm +zone=35 +ellps=GRS80 +units=ft")
     with pytest.warns(sf.SpecflowWarning, match="mapped in feet"):
         placed(seen, 10).pipe("terrain", dem=unstated, **SUN).read()
+
+
+def test_a_dem_that_stops_short_is_noted_past_a_merge():
+    scenes, dem = sf.Scenes([placed(shaded(1, 0.6)[0], 10)]), placed(hills(10)[0], 10)[:, :90]
+    with pytest.warns(sf.SpecflowWarning, match="no heights under 25%"):
+        scenes.pipe("terrain", dem=dem, **SUN).merge().read()
