@@ -82,12 +82,14 @@ class Stems:
 
     def fields(self, chosen: sf.Array, taken: Container[str]) -> dict[str, sf.Array]:
         """The attributes of the `chosen` stems, under names that are not `taken`."""
-        return {
-            f"stem_{name}" if name.lower() in taken else name: np.ma.array(
-                cells[chosen], mask=chosen < 0
-            )
-            for name, cells in self.columns.items()
-        }
+        own = {name.lower() for name in self.columns}
+        fields: dict[str, sf.Array] = {}
+        for name, cells in self.columns.items():
+            new = name
+            while new.lower() in taken or (new != name and new.lower() in own):
+                new = f"stem_{new}"
+            fields[new] = np.ma.array(cells[chosen], mask=chosen < 0)
+        return fields
 
     def counts(self) -> dict[str, int]:
         return {FATES[fate]: count for fate, count in sorted(Counter(self.fates.tolist()).items())}

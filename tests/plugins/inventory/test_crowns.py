@@ -167,3 +167,11 @@ def test_a_geopackage_of_another_origin_is_kept(gis):
     gis.write("crowns.gpkg", [gis.box(0, 0, 1, 1)], plot=[1])
     with pytest.raises(sf.UsageError, match="did not write"):
         crowns(write(cones(0.5)))
+
+
+def test_a_renamed_column_of_the_stems_replaces_no_other():
+    row = [ORIGIN[0] + 8.2, ORIGIN[1] - 8.2, "pine", 21, 9]
+    sf.write_table("stems.csv", ["x", "y", "species", "height", "stem_height"], [row])
+    write(cones(0.5))
+    found = crowns(stems="stems.csv", field="species", layer_crs=CRS).columns
+    assert [np.nanmax(found[name]) for name in ("stem_stem_height", "stem_height")] == [21, 9]
