@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from specflow.engine.chunking import ChunkPlan
-from specflow.pipeline.tallies import Tallies
+from specflow.pipeline.tallies import OF_SCENES, Tallies
 from specflow.raster.spec import RasterSpec
 from specflow.units import format_bytes, format_seconds
 
@@ -24,7 +24,10 @@ class RunResult:
     resumed: int = 0
     """Chunks taken over from an interrupted run."""
     tallies: Tallies = field(default_factory=dict)
-    """What the stages flagged: for each label, how many and out of how many."""
+    """What the stages flagged: for each label, how many and out of how many.
+
+    Under a label that starts with "scenes, ", from before a `merge`, only their ratio is of use.
+    """
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -39,7 +42,10 @@ class RunResult:
             "seconds": self.seconds,
             "resumed_chunks": self.resumed,
             "counts": {
-                label: {"count": count, "share": count / max(seen, 1)}
+                label: {
+                    "count": None if label.startswith(OF_SCENES) else count,
+                    "share": count / max(seen, 1),
+                }
                 for label, (count, seen) in self.tallies.items()
             },
         }
@@ -61,7 +67,9 @@ class RunResult:
         if self.resumed:
             lines.append(f"  resumed: {self.resumed:,} chunks were already done")
         for label, (count, seen) in self.tallies.items():
-            if count:
-                stage, _, text = label.partition(": ")
+            stage, _, text = label.removeprefix(OF_SCENES).partition(": ")
+            if count and label.startswith(OF_SCENES):
+                lines.append(f"  {stage}: about {100 * count / seen:.3g}% of the scenes' {text}")
+            elif count:
                 lines.append(f"  {stage}: {count:,} {text} ({100 * count / seen:.3g}%)")
         return "\n".join(lines)

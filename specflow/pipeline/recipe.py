@@ -24,10 +24,7 @@ from specflow.pipeline.records import record_of
 from specflow.pipeline.saved_passes import check_save, load_pass
 from specflow.pipeline.shares import Share
 from specflow.pipeline.stage import FirstPass, Stage, StageInput, Step
-from specflow.pipeline.tallies import (
-    Tallies,
-    sum_tallies,
-)
+from specflow.pipeline.tallies import Tallies, listening, pass_on, sum_tallies
 from specflow.raster.metadata import StageRecord
 from specflow.raster.source import Source
 from specflow.raster.spec import RasterSpec
@@ -196,11 +193,16 @@ class Recipe:
             return
         needed = [self.windows(window)[0] for window in windows]
         covered = reduce(Window.union, [each for each in needed if each.pixels] or needed[:1])
-        stored = self._read_source(covered)
+        with listening() as tallies:
+            stored = self._read_source(covered)
         for window, source_window in zip(windows, needed, strict=True):
             stop_if_asked()
             block = stored if len(windows) == 1 else cut(stored, covered, source_window)
-            yield self._run_stages(block, window)
+            with listening():  # what the stages' other inputs flag is not this image's
+                block = self._run_stages(block, window, tallies)
+            pass_on(tallies)
+            yield Computed(window, block, tallies)
+            tallies = {}
 
     def _halves(self, window: Window) -> list[Window]:
         """Its halves, if it lies so aslant in the source that they need much less of that."""
@@ -243,7 +245,7 @@ class Recipe:
             name = self.source.files[0] if self.source.files else "the input"
             raise InputError(f"cannot read {window} of {name}: {error!r}") from error
 
-    def _run_stages(self, block: Array, window: Window) -> Computed:
+    def _run_stages(self, block: Array, window: Window, tallies: Tallies) -> Array:
         """Run the stages on `block`, which is what the source holds behind `window`."""
         is_converted = self.stages and not self.stages[0].step.stored and block.dtype.kind != "f"
         if self.stages and not (block.flags.owndata or is_converted):
@@ -254,10 +256,9 @@ class Recipe:
             return reduce(Share.before, later, Share(window))
 
         made = self.windows(window)[1:]
-        tallies: Tallies = {}
         for position, planned in enumerate(self.stages):
             block = planned.run(block, made[position], partial(share, position), tallies)
-        return Computed(window, block, tallies)
+        return block
 
     def working_bytes(self, window: Window) -> int:
         """The most memory that making `window` takes at any one stage."""

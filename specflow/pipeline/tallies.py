@@ -1,6 +1,8 @@
 """Counts of what the stages flag, which a run adds up and reports."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -10,7 +12,11 @@ from specflow.raster.spec import RasterSpec
 Tallies = dict[str, tuple[int, int]]
 """For each label, how many were flagged and out of how many."""
 
+OF_SCENES = "scenes, "
+"""Before a label from behind a join. It reads some pixels twice, so only the share is of use."""
+
 _EMPTY = "the result is all nodata: "
+_listener: ContextVar[Tallies | None] = ContextVar("listener", default=None)
 
 
 def add_tallies(total: Tallies, more: Tallies) -> None:
@@ -24,6 +30,22 @@ def sum_tallies(parts: Iterable[Tallies]) -> Tallies:
     for part in parts:
         add_tallies(total, part)
     return total
+
+
+@contextmanager
+def listening() -> Iterator[Tallies]:
+    """The sum of what is given to `pass_on` meanwhile, by the recipes behind a source."""
+    token = _listener.set(heard := Tallies())
+    try:
+        yield heard
+    finally:
+        _listener.reset(token)
+
+
+def pass_on(tallies: Tallies) -> None:
+    if (heard := _listener.get()) is not None:
+        flags = (label for label in tallies if not label.startswith(_EMPTY))
+        add_tallies(heard, {OF_SCENES + k.removeprefix(OF_SCENES): tallies[k] for k in flags})
 
 
 def valid_cells(block: Array, spec: RasterSpec) -> Array | None:

@@ -64,7 +64,6 @@ class Terrain(sf.SceneStage, _Sunlight):
             found, unknown = zip(*scenes.map(direct_share, lit, self.name), strict=True)
             ordered = [each[:, order] for each, order in zip(found, orders, strict=True)]
             shares = pooled_shares(np.array(ordered))
-            # The count of these pixels is reported only where they are written, not past a merge.
             if (most := max(unknown)) > _FEW_WITHOUT_HEIGHT:
                 sf.notify(
                     f"terrain: --dem has no heights under {most:.0%} of "

@@ -252,3 +252,17 @@ def test_band_names_match_in_any_letter_case():
     both = merged(scene(values, bands="Red,NIR"), scene(values[::-1], 40, bands="nir,red"))
     assert both.spec.band_names == ("Red", "NIR")
     np.testing.assert_allclose(both.read()[:, 0].T, [[1, 2]] * 100, rtol=1e-6)
+
+
+@pytest.mark.parametrize("chunk", [None, 50])
+def test_what_stages_flag_before_it_is_reported_as_a_share(tmp_path, chunk):
+    values, kept = flat(10), flat(1)
+    kept[:, :50] = 0
+    masked = [
+        scene(values, left).pipe("mask", raster=scene(kept, left).pipe("majority", radius=1))
+        for left in (0, 40)
+    ]
+    result = merged(*masked).write(tmp_path / "out.tif", chunk=chunk)
+    [found] = result.figures()["counts"].values()
+    assert found == {"count": None, "share": pytest.approx(0.25, abs=0.03)}
+    assert "% of the scenes' pixels were masked" in str(result)
