@@ -249,4 +249,7 @@ def _repaired(features: Features, takes_lines: bool) -> Features:
             f"{features.mention(invalid)} have invalid geometries, the first: {reason}; "
             "each is taken as the area that its outline encloses"
         )
+    # The parts of a collection may overlap, and it is still valid.
+    mixed = shapely.get_type_id(geometries) == shapely.GeometryType.GEOMETRYCOLLECTION
+    geometries[mixed] = shapely.union_all(geometries[mixed, None], axis=1)
     return features

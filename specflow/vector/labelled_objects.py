@@ -1,5 +1,6 @@
 """Labelled objects, whether a vector file or a label raster holds them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,6 +100,10 @@ def from_features(
     )
 
 
+def _are_numbers(cells: Array) -> bool:
+    return all(re.fullmatch(r"0|[1-9][0-9]{0,8}", cell) for cell in np.unique(cells))
+
+
 def _with_classes(features: Features, field: str, truth: ClassOptions) -> tuple[Features, Array]:
     """The features that have a class, and their labels."""
     cells, is_blank = _cells(features, field)
@@ -108,8 +113,11 @@ def _with_classes(features: Features, field: str, truth: ClassOptions) -> tuple[
     keep = ~is_blank & ~np.isin(cells, void)
     if not keep.any():
         raise OptionError(f"--unlabelled leaves nothing of {features.path}")
+    cells, marks = cells[keep], cells[~keep & ~is_blank]
+    if cells.dtype.kind == "U" and _are_numbers(cells) and not _are_numbers(marks):
+        cells = cells.astype(np.int64)  # a mark such as "?" made text of the whole column
     try:
-        labels = as_labels(cells[keep])
+        labels = as_labels(cells)
     except InputError as error:
         raise InputError(
             f"the field {field!r} of {features.path} is not of classes: {error}; to learn "

@@ -197,7 +197,13 @@ def _class_areas(blocks: Blocks, shapes: Shapes, class_map: ClassMap) -> Columns
 
     _scan(blocks, shapes, measure, add)
     classes = class_map.classes(totals)
-    return {each.name or f"class_{each.value}": totals[each.value] for each in classes}
+    # A class called "area" must leave `area_ha` to the polygon.
+    return {
+        f"class_{each.label}" if each.name in (None, "", "area", "mapped") else each.label: totals[
+            each.value
+        ]
+        for each in classes
+    }
 
 
 def _statistics(blocks: Blocks, shapes: Shapes) -> tuple[sf.Array, Columns]:

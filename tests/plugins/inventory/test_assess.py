@@ -104,3 +104,13 @@ def test_training_places_are_left_out_of_a_filtered_map_in_any_spelling(gis, cli
     cli("train svm in.tif --labels all.gpkg --field kind --kernel linear --folds 0 -o m.npz")
     assert "give --model" in figures()["notes"][0]
     assert figures(model="moved.npz")["samples"] == 32
+
+
+def test_class_values_beside_a_question_mark_score_a_named_map(gis):
+    write_tiff("map.tif", np.repeat([3, 7], 200).reshape(1, 20, 20).astype("u1"))
+    Path("classes.csv").write_text("value,name\n3,pine\n7,birch\n")
+    boxes = [gis.box(0, 0, 10, 12), gis.box(0, 12, 10, 20), gis.box(10, 0, 20, 20)]
+    gis.write("truth.gpkg", boxes, kind=["3", "7", "?"])
+    options = {"field": "kind", "classes": "classes.csv", "unlabelled": "?"}
+    scored = sf.assess("map.tif", labels="truth.gpkg", **options)
+    assert scored.figures()["accuracy"] == 0.9

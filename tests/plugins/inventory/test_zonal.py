@@ -1,5 +1,7 @@
 """`zonal`, against exactextract and the ellipsoid's own formula."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -150,3 +152,14 @@ def test_crowns_among_other_layers_get_a_remedy_that_works(gis):
         gis.write("stands.gpkg", [gis.box(0, 0, 2, 2)], layer=layer, species=["pine"])
     with pytest.raises(sf.InputError, match="a file of their own"):
         zonal(gis, "stands.gpkg", field="species", layer="stands")
+
+
+def test_a_class_called_area_and_overlapping_parts_leave_the_area_right(gis):
+    write_tiff("map.tif", np.ones((1, 20, 20), "u1"))
+    Path("classes.csv").write_text("value,name\n1,pine\n2,area\n")
+    parts = [gis.box(0, 0, 10, 10), gis.box(5, 0, 15, 10)]
+    gis.write("stands.gpkg", [shapely.geometrycollections(parts)], stand=[1])
+    found = zonal(gis, classes="classes.csv")
+    hectares = 150 * abs(TRANSFORM.determinant) / 1e4
+    assert found["area_ha"] == found["pine_ha"] == pytest.approx([hectares])
+    assert found["class_area_ha"] == [0]
