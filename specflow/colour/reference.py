@@ -24,9 +24,17 @@ from specflow.tables.headings import key
 from specflow.tables.table import Table
 
 _COORDINATE = re.compile(r"(?:cie)?(?:lab|xyz)?([labxyz])(?:star)?(?:\d*[df]\d+.*)?")
-_LIGHT = re.compile(r"(?<![A-Z\d])(D\d\d|F\d\d?|A(?!\*)|C)(?![A-Z\d])")
-_TEN_DEGREES = re.compile(r"(?<![\d.])10(?![\d.]|\s*NM)")
-_VIEWING_LINE = re.compile(r"^\W*(?:ILLUMIN|WEIGHTING_FUNCTION|.*OBSERVER).*", re.I | re.MULTILINE)
+# A small "a" is a word, and a 10 away from the observer or the light may be a date or an aperture.
+_LIGHT = re.compile(r"(?<![A-Z\d])(D\d\d|F\d\d?|(?-i:[AC])(?!\*))(?![A-Z\d])", re.I)
+_TEN_DEGREES = re.compile(
+    r"(?:OBS[A-Z_]*(?: ANGLE)?|[DF]\d\d?|\b[AC])[\W_]+10(?![\d:/-]|\s*[NM]M)"
+    r"|(?<![\d.])10[\W_]*(?:[°º]|DEG|OBS|[DF]\d)|CIE\W?1964",
+    re.I,
+)
+_VIEWING_TEXT = re.compile(
+    r"^\W*(?:ILLUMIN|WEIGHTING_FUNCTION|.*(?:OBSERVER|ILLUMINANT)).*|\bD\d\d ?/ ?(?:2|10)\b",
+    re.I | re.MULTILINE,
+)
 _NOMINAL_COLOURS = {
     "colorchecker2014": "ColorChecker24 - After November 2014",
     "colorcheckersg2014": "ColorCheckerSG - After November 2014",
@@ -97,8 +105,7 @@ def _read_colours(path: Path) -> ColourTable | None:
     lab, xyz = _columns(table, "lab"), _columns(table, "xyz")
     if not (columns := lab or xyz) or keywords.get("DEVICE_CLASS") == "DISPLAY":
         return None
-    heading = (table.header or ())[columns[0]]
-    viewing = _viewing(path, " ".join([*_VIEWING_LINE.findall(text), heading]).upper())
+    viewing = _viewing(path, _about_viewing(text, table, columns[0]))
     values = table.numbers(columns)[order]
     values = lab_to_xyz(values, viewing.white) if lab else values / 100 ** (values.max() > 2)
     if not (values.min() > -0.02 and 0.03 < values[:, 1].max() < 1.5):
@@ -120,8 +127,21 @@ def _columns(table: Table, letters: str) -> list[int]:
     return [start, start + 1, start + 2] if start >= 0 else []
 
 
+def _about_viewing(text: str, table: Table, first: int) -> str:
+    """What a file says of its light and observer: in remarks, in columns, or in a heading."""
+    header = table.header or ()
+    # In the line of headings, A and C are coordinates.
+    remarks = [each for each in _VIEWING_TEXT.findall(text) if not all(h in each for h in header)]
+    cells = [
+        f"{heading} {cell}"
+        for heading, cell in zip(header, table.row(0), strict=True)
+        if key(heading).startswith(("illumin", "illobs", "observer"))
+    ]
+    return " and ".join([*cells, *remarks, header[first]])
+
+
 def _viewing(path: Path, stated: str) -> Viewing:
-    light = match[1] if (match := _LIGHT.search(stated)) else "D50"
+    light = match[1].upper() if (match := _LIGHT.search(stated)) else "D50"
     observer = "10" if _TEN_DEGREES.search(stated) else "2"
     try:
         is_usual = (light, observer) == (D50.illuminant, D50.observer)

@@ -64,6 +64,26 @@ def test_a_stated_light_is_kept(classic, xyz, tmp_path, keywords, viewing):
     assert (found.illuminant, found.observer) == viewing
 
 
+@pytest.mark.parametrize(
+    ("above", "headings", "cells", "viewing"),
+    [
+        ("", "L*,a*,b*,Illuminant,Observer", ",D65,10", ("D65", "10")),
+        ("", "L*,a*,b*,Ill/Obs", ",A/10", ("A", "10")),
+        ("", "L,A,B,Illuminant,Observer", ",D50,2", ("D50", "2")),
+        ("", "L*,a*,b*,C*,Observer", ",9,2", ("D50", "2")),
+        ("", "L*(10°/D65),a*(10°/D65),b*(10°/D65)", "", ("D65", "10")),
+        ("# CIELAB D65/10°", "L*,a*,b*", "", ("D65", "10")),
+        ("Illuminant: C\nObserver: 10 degrees", "L*,a*,b*", "", ("C", "10")),
+        ("# With a 10 mm port on 2024-10-03, for the 2° observer", "L*,a*,b*", "", ("D50", "2")),
+    ],
+)
+def test_a_table_states_its_light(tmp_path, above, headings, cells, viewing):
+    rows = "".join(f"D1{row},{50 + row},1,2{cells}\n" for row in range(4))
+    (tmp_path / "chart.csv").write_text(f"{above}\nName,{headings}\n{rows}", "utf-8")
+    found = read_reference(tmp_path / "chart.csv").viewing
+    assert (found.illuminant, found.observer) == viewing
+
+
 def test_colours_calibrate_as_their_spectra_do(classic, camera, xyz, tmp_path):
     values = classic.values @ camera[:3].T
     image = sf.from_array(charts.with_chart(np.zeros((3, 100, 140)), values, (6, 4), CORNERS))
