@@ -7,7 +7,7 @@ import numpy as np
 
 import specflow as sf
 from specflow.raster import Placement, Resampler
-from specflow_plugins.artwork.alignment import AlignmentInput, Exposure
+from specflow_plugins.artwork.alignment import AlignmentInput, Exposure, Place
 from specflow_plugins.artwork.matrices import as_affine, between_centres
 
 _PLACE_BYTES = 17  # two coordinates and a flag for each pixel
@@ -30,7 +30,8 @@ class Align(sf.Stage):
         spec.require_values(self.name)
         if self.transform.files:
             spec.refuse_repeat(self.record())
-        exposures, output = self._exposures(spec), self._on_reference(spec.decoded())
+        exposures = self._exposures(spec)
+        output = self._on_reference(spec.decoded(), exposures[0])
         self._check_order(spec, exposures)
         matrices = [between_centres(np.vstack([e.matrix, (0, 0, 1)]), -0.5) for e in exposures]
         placements = [Placement.of(as_affine(matrix)) for matrix in matrices]
@@ -57,10 +58,10 @@ class Align(sf.Stage):
         scratch = output.pixel_bytes + _PLACE_BYTES
         return sf.Step(output, apply, reads=reads, scratch=scratch)
 
-    def _on_reference(self, spec: sf.RasterSpec) -> sf.RasterSpec:
+    def _on_reference(self, spec: sf.RasterSpec, given: Exposure) -> sf.RasterSpec:
         reference = self.transform.exposures[0]
-        if reference.size == (spec.width, spec.height):
-            return spec
+        if reference.size == given.size and Place.of(spec) != given.place:
+            return spec  # another shot by the same cameras, which has a place of its own
         place = dict(reference.place)
         if place["transform"]:
             place["transform"] = as_affine(np.reshape(place["transform"], (2, 3)))

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, ValidationError
@@ -20,12 +20,21 @@ Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 
 class Place(sf.Frozen):
-    """What an image of another size takes from the reference, with its grid."""
+    """What a moved image takes from the reference, with its grid."""
 
     transform: tuple[float, float, float, float, float, float] | None = None
     crs: str | None = None
     resolution: tuple[float, float] | None = None
     orientation: int = 1
+
+    @classmethod
+    def of(cls, spec: sf.RasterSpec) -> Self:
+        return cls(
+            transform=spec.transform and spec.transform[:6],
+            crs=spec.crs,
+            resolution=spec.resolution,
+            orientation=spec.orientation,
+        )
 
 
 class Exposure(sf.Frozen):

@@ -137,11 +137,6 @@ def _described(image: sf.Raster, name: str) -> Exposure:
         raise sf.InputError(
             f"{name} is too small to register; it needs {SMALLEST_SIDE} pixels a side"
         )
-    place = Place(
-        transform=spec.transform and spec.transform[:6],
-        crs=spec.crs,
-        resolution=spec.resolution,
-        orientation=spec.orientation,
-    )
+    place = Place.of(spec)
     size, content = (spec.width, spec.height), next(map(content_of, spec.paths), None)
     return Exposure(name=name, bands=len(spec.bands), size=size, place=place, content=content)

@@ -11,7 +11,7 @@ from benchmarks.gantry import painting, shoot
 from specflow.learning import band_order
 from specflow.testing import check_stage
 from specflow_plugins.artwork import Align
-from specflow_plugins.artwork.alignment import Alignment, Exposure
+from specflow_plugins.artwork.alignment import Alignment, Exposure, Place
 from specflow_plugins.artwork.matrices import between_centres, similarity, translation
 from support import write_tiff
 
@@ -159,6 +159,19 @@ def test_a_turned_part_at_another_scale_comes_to_lie_on_the_master(cli, tmp_path
     assert (aligned.shape, aligned.spec.resolution) == ((1, 520, 640), (600, 600))
     expected = infrared(scene, np.eye(3), (520, 640))
     assert np.abs(aligned.read() - expected)[inner].mean() < 0.01
+
+
+def test_an_image_of_the_same_size_takes_the_reference_s_place_too(tmp_path):
+    pixels, grid = texture((1, 200, 240)), {"crs": "EPSG:3067", "transform": (1, 0, 0, 0, -1, 200)}
+    upside_down = [(274, "H", 1, 3)]
+    tifffile.imwrite(tmp_path / "b.tif", pixels[0, ::-1, ::-1], extratags=upside_down)
+    master, other = sf.from_array(pixels, **grid), sf.open(tmp_path / "b.tif")
+    transform = sf.register(master, other)
+    aligned = other.pipe("align", transform=transform)
+    assert Place.of(aligned.spec) == Place.of(master.spec)
+    np.testing.assert_allclose(aligned.read()[:, 9:-9, 9:-9], pixels[:, 9:-9, 9:-9], atol=0.01)
+    later = sf.from_array(pixels, **grid | {"transform": (1, 0, 500, 0, -1, 200)})
+    assert later.pipe("align", transform=transform).spec.transform == later.spec.transform
 
 
 def test_tie_points_start_a_mirror_image_with_oblong_pixels(cli, tmp_path):
