@@ -166,8 +166,10 @@ def _white_of_picture(spec: sf.RasterSpec) -> float | None:
     is_layer = len(spec.bands) == 1 and spec.crs  # such as a mask, or heights in metres
     is_eight_bit = spec.largest_code == 255 and spec.quantity in (None, "counts") and not is_layer
     is_picture = spec.quantity == "rgb" or spec.tone == "encoded" or is_eight_bit
-    is_rgba = len(spec.bands) == 4 and spec.bands[3].name == "alpha"
-    if not (spec.icc_profile or (is_picture and (len(spec.bands) in (1, 3) or is_rgba))):
+    # Alpha often has no name; bands that say nothing of themselves are a picture's.
+    is_plain = len(spec.bands) in (2, 4) and not (spec.crs or spec.band_names or spec.wavelengths)
+    channels = len(spec.bands) - (is_plain or spec.bands[-1].name == "alpha")
+    if not (spec.icc_profile or (is_picture and channels in (1, 3))):
         return None
     return None if spec.quantity == "lab" else spec.largest_code or spec.white_level or 1.0
 

@@ -93,6 +93,15 @@ def test_a_picture_with_alpha_keeps_its_colours(tmp_path, rng):
             np.testing.assert_array_equal(shown.convert("RGB"), pixels[..., :3])
 
 
+@pytest.mark.parametrize(("name", "channels"), [("a.tif", 3), ("a.png", 1)])
+def test_tiles_of_other_pictures_with_alpha_are_not_stretched(tmp_path, rng, name, channels):
+    pixels = rng.integers(80, 160, (8, 8, channels + 1), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / name)
+    sf.open(tmp_path / name).write(tmp_path / "b.dzi", tile_format="png")
+    with Image.open(tmp_path / "b_files/3/0_0.png") as shown:
+        np.testing.assert_array_equal(np.array(shown)[..., :channels], pixels[..., :channels])
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_rotate_turns_clockwise_as_the_picture_is_shown(tmp_path, rng, orientation):
     pixels = rng.integers(0, 255, (4, 6, 3), np.uint8)
