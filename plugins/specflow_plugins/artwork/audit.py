@@ -94,6 +94,8 @@ class Audit(ChartCommand):
 
     def _as_lab(self, image: sf.Raster) -> sf.Raster:
         spec = image.spec
+        if len(spec.bands) < 3:
+            raise sf.InputError("audit grades images in colour, and this one is grey")
         is_colour = spec.icc_profile or self.input_space or spec.quantity in ("lab", "xyz")
         if len(spec.bands) == 3 and not is_colour:
             raise sf.InputError(

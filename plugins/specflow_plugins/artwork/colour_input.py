@@ -39,11 +39,14 @@ def from_spectra(spec: sf.RasterSpec, light: sf.SpectralTable | str, observer: s
     used = np.compress(visible, good).tolist()
     subset = spec.of_bands(used)
     is_stated = spec.quantity == "reflectance" and spec.largest_code is None
+    # flat-field refuses what is called reflectance already.
+    remedy = "give `--quantity counts` and " if spec.quantity else ""
+    remedy += "put `! normalize` or `! flat-field` first, for percent `! flat-field --white 100`"
 
     def reflectance(block: sf.Array) -> sf.Array:
         values = subset.decode(block if len(used) == len(block) else block[used])
         if not is_stated:  # one band is enough to tell counts from fractions
-            _require_fractions(values[len(used) // 2], "put `! flat-field` or `! normalize` first")
+            _require_fractions(values[len(used) // 2], remedy)
         return values
 
     return ColourInput(reflectance, weights[:, visible], viewing)

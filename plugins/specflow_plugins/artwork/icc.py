@@ -65,6 +65,8 @@ def profile_of(space: Space) -> bytes:
 
 def profile_reader(profile: bytes) -> Callable[[sf.Array], sf.Array]:
     """A function from RGB (3, n), between 0 and 1, to the XYZ that `profile` gives it."""
+    if profile[16:20] == b"CMYK":
+        raise sf.InputError("the picture is CMYK; convert it to RGB in an image editor")
     white = np.array(CONNECTION_WHITE)
     # Linear channels that are X, Y and Z over their white; in floats nothing is clipped.
     linear = _profile("XYZ", np.diag(white), white, ToneCurve(1.0))

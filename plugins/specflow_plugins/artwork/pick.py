@@ -134,7 +134,8 @@ def _measure(image: sf.Raster, region: Region) -> Moments:
     pieces = region.window.intersect(image.spec.window).split((side, side))
     parts = (Moments.of(region.select(image.read(each, decode=True), each)) for each in pieces)
     if not (total := reduce(operator.add, parts)).count:
-        raise sf.InputError(f"pick: there is only nodata at {region.name}; choose another place")
+        cause = "nodata or saturation" if image.spec.marks_saturation else "nodata"
+        raise sf.InputError(f"pick: there is only {cause} at {region.name}; choose another place")
     return total
 
 

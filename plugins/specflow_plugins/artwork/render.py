@@ -90,7 +90,10 @@ class Render(sf.Stage):
         if len(spec.bands) == 3 and profile:
             return self._adapted(colour_input.from_rgb(spec, profile))
         if self.input_space:
-            raise sf.OptionError(f"render: --input-space needs 3 bands, not {len(spec.bands)}")
+            hint = "; if the last is alpha, give --alpha" * (len(spec.bands) == 4)
+            raise sf.OptionError(
+                f"render: --input-space needs 3 bands, not {len(spec.bands)}{hint}"
+            )
         if spec.wavelengths and len(spec.bands) > 3:
             return colour_input.from_spectra(spec, self.illuminant or "D50", self.observer or "2")
         raise sf.InputError(

@@ -180,3 +180,8 @@ def test_a_scaled_picture_is_refused_for_its_true_cause(codes, tmp_path):
     scaled.write(tmp_path / "out.tif", dtype="uint8")
     shown = np.moveaxis(np.array(Image.open(tmp_path / "out.tif")), -1, 0)
     np.testing.assert_allclose(shown, 255 * codes, atol=0.51)
+
+
+def test_a_grey_image_is_refused_as_such(classic, codes):
+    with pytest.raises(sf.InputError, match="is grey"):
+        audit(sf.from_array(codes[:1]), classic)

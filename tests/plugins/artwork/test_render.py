@@ -199,3 +199,20 @@ def test_no_curve_is_undone_twice_after_a_flat_field(tmp_path):
     even = linear.pipe("flat-field", white=tmp_path / "white.tif")
     master = even.pipe("render", input_space="srgb", space="srgb", depth=8).read()
     np.testing.assert_allclose(master[:, 0, 0], picture[0, 0], atol=1)
+
+
+def test_the_remedy_for_scaled_reflectance_works(cli, tmp_path):
+    codes = np.full((31, 4, 4), 1842, np.uint16)
+    sf.from_array(codes, wavelengths=WAVELENGTHS).write(tmp_path / "a.tif")
+    error = cli("run a.tif --quantity reflectance -o b.tif ! render", status=2).err
+    assert "--quantity counts" in error
+    cli("run a.tif --quantity counts -o b.tif ! flat-field --white 10000 ! render --space lab")
+    np.testing.assert_allclose(sf.open(tmp_path / "b.tif").read()[0], 50, atol=0.01)
+
+
+def test_cmyk_is_refused_as_such(tmp_path):
+    profile = profile_of(DEFINED["srgb"]).replace(b"mntrRGB ", b"prtrCMYK")
+    inks = np.ones((2, 2, 4), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", inks, photometric="separated", iccprofile=profile)
+    with pytest.raises(sf.InputError, match="is CMYK"):
+        sf.open(tmp_path / "a.tif").write(tmp_path / "a.dzi")

@@ -225,3 +225,8 @@ def test_the_top_code_gives_no_radiance_unless_told():
     counts = sf.from_array(np.uint8([[[100, 255]]]))
     np.testing.assert_array_equal(counts.pipe("radiance", gain=2).read(), [[[200, np.nan]]])
     assert counts.pipe("radiance", gain=2, saturation=256).read().max() == 510
+
+
+def test_pick_names_a_glint_as_a_cause(shot):
+    with pytest.raises(sf.InputError, match="saturation"):
+        sf.pick(shot, at=GLINT[:0:-1])
