@@ -84,7 +84,8 @@ class Picked:
             lines = [f"Wrote {' and '.join(map(str, self.written))}", *places]
         for name, matches in zip(self.names, self.matches, strict=False):
             header = [f"best matches at {name}", "angle (rad)", "correlation"]
-            lines.append(str(DataTable(header, [list(each.values()) for each in matches])))
+            table = DataTable(header, [list(each.values()) for each in matches])
+            lines.append(str(table) if matches else f"no match at {name}: it is black or has gaps")
         return "\n".join(lines) or str(DataTable(*self.table()))
 
 
@@ -136,6 +137,9 @@ def _measure(image: sf.Raster, region: Region) -> Moments:
     if not (total := reduce(operator.add, parts)).count:
         cause = "nodata or saturation" if image.spec.marks_saturation else "nodata"
         raise sf.InputError(f"pick: there is only {cause} at {region.name}; choose another place")
+    if mixed := [band for band in image.spec.label_bands if total.deviation[band] > 0]:
+        sf.notify(f"pick: {region.name} holds several classes, which have no mean; see `zonal`")
+        total.totals[1:, mixed] = np.nan
     return total
 
 

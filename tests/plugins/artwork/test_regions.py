@@ -89,3 +89,16 @@ def test_normalize_refuses_a_useless_patch(level, options, message):
     image = sf.from_array(np.full((3, 4, 4), level, np.uint8))
     with pytest.raises(sf.UsageError, match=message):
         image.pipe("normalize", **options).read()
+
+
+def test_pick_takes_no_mean_of_classes():
+    classes = sf.from_array(np.uint8([[[1, 1, 3, 3]]]), quantity="class")
+    assert sf.pick(classes, region="2,0,2,1").values.tolist() == [[3]]
+    with pytest.warns(sf.SpecflowWarning, match="several classes"):
+        assert np.isnan(sf.pick(classes, region="1,0,2,1").values).all()
+
+
+def test_pick_says_why_nothing_matches():
+    library = sf.SpectralTable(np.array(WAVELENGTHS), CUBE[:, 0, :2].T)
+    black = sf.from_array(0 * CUBE, wavelengths=WAVELENGTHS)
+    assert "black or has gaps" in str(sf.pick(black, at="1,1", library=library))
