@@ -20,7 +20,14 @@ from specflow.raster.metadata import (
 )
 from specflow.raster.overlaps import Overlap, extent_in
 from specflow.raster.placement import Placement
-from specflow.raster.preview import for_screens, from_upright, is_srgb, preview_bands, preview_png
+from specflow.raster.preview import (
+    colour_channels,
+    for_screens,
+    from_upright,
+    is_srgb,
+    preview_bands,
+    preview_png,
+)
 from specflow.raster.resampling import Resampler, Resampling
 from specflow.raster.stack import StackSource, crs_difference, grid_difference
 from specflow.raster.tone import convert_colours
@@ -51,6 +58,7 @@ __all__ = [
     "bands_named",
     "cf_metadata",
     "class_colour",
+    "colour_channels",
     "common_spec",
     "connected_components",
     "convert_colours",

@@ -65,6 +65,15 @@ def preview_bands(spec: RasterSpec) -> list[int]:
     return [0, 1, 2] if count <= 4 else [count * 3 // 4, count // 2, count // 4]
 
 
+def colour_channels(spec: RasterSpec) -> int:
+    """How many of a picture's bands are not alpha."""
+    # Alpha often has no name; 8-bit bands that say nothing of themselves are a picture's.
+    is_plain = not (spec.crs or spec.band_names or spec.wavelengths)
+    is_shown = spec.largest_code == 255 or spec.tone == "encoded" or spec.quantity == "rgb"
+    has_unnamed = len(spec.bands) in (2, 4) and is_plain and is_shown
+    return len(spec.bands) - (has_unnamed or spec.bands[-1].name == "alpha")
+
+
 def is_srgb(spec: RasterSpec) -> bool:
     """Whether the stored values look right in a viewer that ignores profiles."""
     has_order = spec.band_names in (None, tuple(_COLOURS))
@@ -84,8 +93,8 @@ def is_srgb(spec: RasterSpec) -> bool:
 def for_screens(spec: RasterSpec) -> Stage:
     """The `display` stage for a copy to publish, in which an untagged picture counts as sRGB."""
     is_untagged = not (spec.icc_profile or spec.crs) and spec.quantity in (None, "counts")
-    is_deep = is_untagged and len(spec.bands) in (1, 3) and (spec.largest_code or 0) > 255
-    options: dict[str, Any] = {"range": (0, spec.largest_code)} if is_deep else {}
+    is_deep = is_untagged and colour_channels(spec) in (1, 3) and (spec.largest_code or 0) > 255
+    options: dict[str, Any] = {"range": (0, spec.saturation_level)} if is_deep else {}
     return registry.stages["display"](**options)
 
 
@@ -93,8 +102,7 @@ def preview_pixels(spec: RasterSpec, block: Array) -> Array:
     """8-bit sRGB (y, x, RGBA) from the stored values of `preview_bands`. Nodata is transparent."""
     bands = spec.of_bands(preview_bands(spec)).bands
     # Three bands of many are measurements, though alone they might pass for a picture.
-    measured = [band for band in spec.bands if band.name != "alpha"]
-    is_part = len(bands) < len(measured) and spec.quantity in (None, "counts")
+    is_part = len(bands) < colour_channels(spec) and spec.quantity in (None, "counts")
     shown = spec.replace(bands=bands, height=block.shape[1], width=block.shape[2], live=False)
     step = registry.stages["display"]().plan(
         shown.replace(quantity="features") if is_part else shown

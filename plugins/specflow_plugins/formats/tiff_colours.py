@@ -20,7 +20,8 @@ def as_values(source: sf.Source, photometric: int) -> sf.Source:
         inverted = spec.replace(nodata=None if spec.nodata is None else top - spec.nodata)
         return RecodedSource(source, inverted, partial(np.subtract, top))
     if photometric in (CIELAB, ICCLAB, ITULAB):
-        if photometric == ITULAB or spec.largest_code not in (255, 65535):
+        is_signed = photometric == CIELAB and spec.dtype == np.int16
+        if photometric == ITULAB or not (spec.largest_code in (255, 65535) or is_signed):
             raise sf.InputError("only 8- and 16-bit CIELAB and ICCLAB are read; save it as one")
         lab = spec.with_band_names(("L*", "a*", "b*")).derive(
             quantity="lab", viewing=D50, tone=None
@@ -35,7 +36,8 @@ def _lab(spec: sf.RasterSpec, photometric: int, block: sf.Array) -> sf.Array:
     values = spec.decode(block)
     lightness, opponents = values[0], values[1:3]
     step = 1 if spec.largest_code == 255 else 256
-    if photometric == CIELAB:  # a* and b* are signed, whatever the file's sample format says
+    if photometric == CIELAB:  # only a* and b* are signed, whatever the sample format says
+        lightness %= 256 * step
         lightness *= 100 / (256 * step - 1)
         opponents[opponents >= 128 * step] -= 256 * step
     else:

@@ -63,6 +63,7 @@ class Merge(sf.SceneStage):
             crs=grid.crs,
             transform=grid.transform if len(specs) > 1 or scenes[0].spec.transform else None,
             resolution=_pixels_an_inch(grid, specs[0]) if values.resolution else None,
+            orientation=(self.like.spec if self.like else values).orientation,
             capture="ortho",
             gcps=None,
             rpcs=None,

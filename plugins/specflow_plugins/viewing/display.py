@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 
 import specflow as sf
 from specflow.options import Numbers, Words, as_items
-from specflow.raster import bands_named, class_colour, is_srgb, preview_bands
+from specflow.raster import bands_named, class_colour, colour_channels, is_srgb, preview_bands
 from specflow_plugins.viewing import palettes
 
 _SAMPLED_PIXELS = 2**18
@@ -166,10 +166,7 @@ def _white_of_picture(spec: sf.RasterSpec) -> float | None:
     is_layer = len(spec.bands) == 1 and spec.crs  # such as a mask, or heights in metres
     is_eight_bit = spec.largest_code == 255 and spec.quantity in (None, "counts") and not is_layer
     is_picture = spec.quantity == "rgb" or spec.tone == "encoded" or is_eight_bit
-    # Alpha often has no name; bands that say nothing of themselves are a picture's.
-    is_plain = len(spec.bands) in (2, 4) and not (spec.crs or spec.band_names or spec.wavelengths)
-    channels = len(spec.bands) - (is_plain or spec.bands[-1].name == "alpha")
-    if not (spec.icc_profile or (is_picture and channels in (1, 3))):
+    if not (spec.icc_profile or (is_picture and colour_channels(spec) in (1, 3))):
         return None
     return None if spec.quantity == "lab" else spec.largest_code or spec.white_level or 1.0
 

@@ -53,6 +53,7 @@ def test_a_picture_that_a_stage_made_floats_is_written_at_its_depth(tmp_path, na
     [
         ("cielab", "u1", (102, 10, 256 - 20)),
         ("cielab", "u2", (26214, 2560, 65536 - 5120)),
+        ("cielab", "i2", (26214, 2560, -5120)),
         ("icclab", "u1", (102, 138, 108)),
         ("icclab", "u2", (26112, 138 * 256, 108 * 256)),
     ],

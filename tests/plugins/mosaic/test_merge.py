@@ -266,3 +266,8 @@ def test_what_stages_flag_before_it_is_reported_as_a_share(tmp_path, chunk):
     [found] = result.figures()["counts"].values()
     assert found == {"count": None, "share": pytest.approx(0.25, abs=0.03)}
     assert "% of the scenes' pixels were masked" in str(result)
+
+
+def test_it_opens_the_same_way_up_as_the_raster_whose_grid_it_takes():
+    master = described(scene(flat(1)), orientation=6)
+    assert merged(scene(flat(10)), like=master).spec.orientation == 6

@@ -111,3 +111,18 @@ def test_rotate_turns_clockwise_as_the_picture_is_shown(tmp_path, rng, orientati
     picture.pipe("rotate", degrees=90).write(tmp_path / "b.png")
     with Image.open(tmp_path / "a.png") as before, Image.open(tmp_path / "b.png") as after:
         np.testing.assert_array_equal(after, np.rot90(before, -1))
+
+
+def test_a_preview_with_unnamed_alpha_is_not_stretched(tmp_path, rng):
+    pixels = rng.integers(80, 160, (8, 8, 4), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "a.tif")
+    sf.open(tmp_path / "a.tif").write(tmp_path / "b.png")
+    with Image.open(tmp_path / "b.png") as shown:
+        np.testing.assert_array_equal(np.array(shown)[..., :3], pixels[..., :3])
+
+
+def test_tiles_of_twelve_bits_reach_white_at_the_white_level(tmp_path):
+    picture = sf.from_array(np.full((3, 8, 8), 819, np.uint16), white_level=4095)
+    picture.write(tmp_path / "b.dzi", tile_format="png")
+    with Image.open(tmp_path / "b_files/3/0_0.png") as shown:
+        assert (np.array(shown)[..., :3] == 51).all()
