@@ -1,6 +1,7 @@
 """The `warp` stage."""
 
 import math
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +18,8 @@ from specflow_plugins.spatial.swath import Swath, SwathPlacement
 
 _PROBES = 21  # points a side by which, as in GDAL, the image's outline is found
 _FAR_FROM_SEA_LEVEL = 50  # metres
-_CONTAINERS = (".nc", ".nc4", ".h5")
+_COORDINATES = 3  # longitude, latitude and height; a store with more bands is a cube
+_PRODUCTS = (".nc", ".nc4", ".cdf", ".h5", ".hdf5", ".he5", ".mat")
 
 Bounds = tuple[float, float, float, float]
 
@@ -28,15 +30,18 @@ def _as_text(crs: Any) -> str:
 
 def _coordinates_in(value: Any) -> Any:
     """A product such as EMIT's keeps its longitudes and latitudes in the file of its cube."""
-    if not (isinstance(value, str | Path) and Path(value).suffix.lower() in _CONTAINERS):
+    suffix = Path(value).suffix.lower() if isinstance(value, str | Path) else ""
+    if suffix not in (*_PRODUCTS, ".zarr"):
         return value
-    try:
-        return sf.open(locate(value), variable="lon,lat")
-    except sf.OptionError as error:
-        raise sf.InputError(
-            f"warp: {value} has no single pair of images called lon and lat; save those that it "
-            f"has with `specflow run {value} --variable X,Y -o places.tif`, and give that"
-        ) from error
+    for names in ("lon,lat", "longitude,latitude"):
+        with suppress(sf.OptionError):
+            return sf.open(locate(value), variable=names)
+    if suffix == ".zarr" and len(sf.open(locate(value)).spec.bands) <= _COORDINATES:
+        return value
+    raise sf.InputError(
+        f"warp: {value} has no single pair of images called lon and lat; save those that it "
+        f"has with `specflow run {value} --variable X,Y -o places.tif`, and give that"
+    )
 
 
 class Warp(sf.Stage):

@@ -349,3 +349,23 @@ def test_a_stage_s_file_with_unnamed_axes_is_converted_first(cli):
     cli("run white.npy --axes y,x,band -o white.tif")
     cli(words, "white.tif")
     np.testing.assert_allclose(sf.open("a.tif").read(), PLANES / 2000, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["a.hdf5", "a.he5", "a.mat", "a.zarr"])
+def test_geolocation_is_never_the_first_bands_of_the_cube(cli, name):
+    row, column = np.mgrid[:12, :20]
+    places = {
+        "longitude": (("y", "x"), 10 + column / 100),
+        "latitude": (("y", "x"), 30 - row / 100),
+    }
+    swath = xarray.Dataset({"cube": (("y", "x", "band"), CUBE / 100)}, places)
+    if name == "a.mat":
+        save_matlab(5, **{key: each.values for key, each in swath.variables.items()})
+    elif name == "a.zarr":
+        swath.to_zarr(name, zarr_format=2)
+    else:
+        swath.to_netcdf(name, engine="h5netcdf")
+    cli(f"run {name} --variable longitude,latitude -o places.zarr")
+    for given in (name, "places.zarr"):
+        placed = sf.open(name).pipe("warp", geolocation=given, crs=4326)
+        assert placed.spec.transform[:6] == pytest.approx((0.01, 0, 9.99, 0, -0.01, 30.01))
