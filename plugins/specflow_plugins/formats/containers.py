@@ -231,11 +231,15 @@ def _valid_range(image: Variable, spec: sf.RasterSpec) -> tuple[float, float] | 
     stated = image.attributes
     ends = stated.get("valid_min", -math.inf), stated.get("valid_max", math.inf)
     ends = stated.get("valid_range", ends)
-    if "_Unsigned" in stated or np.shape(ends) != (2,):
+    if np.shape(ends) != (2,):
         return None
     given = [end for end in ends if end not in (-math.inf, math.inf)]
-    is_stored = all(isinstance(end, float if spec.dtype.kind == "f" else int) for end in given)
-    return (ends[0], ends[1]) if given and is_stored else None
+    kinds = (int, float) if spec.dtype.kind == "f" else int
+    if not (given and all(isinstance(end, kinds) for end in given)):
+        return None
+    if spec.dtype.kind != image.data.dtype.kind:  # `_Unsigned` holds for the ends too.
+        ends = [np.array(end).astype(spec.dtype).item() if end in given else end for end in ends]
+    return (ends[0], ends[1]) if ends[0] <= ends[1] else None
 
 
 def _suits_matlab(shape: Sequence[int]) -> bool:
@@ -265,7 +269,7 @@ def _kind(path: Path) -> bytes:
 
 
 def _suits_gdal(path: Path) -> bool:
-    """GDAL takes x before y for rows, and misses some wavelengths and a second marker."""
+    """GDAL takes x before y for rows, and misses some wavelengths, limits and a second marker."""
     try:
         container = Container(path)
         name = container.main_image()
@@ -276,9 +280,11 @@ def _suits_gdal(path: Path) -> bool:
         "_FillValue"
     ):
         return False
+    if {"valid_range", "valid_min", "valid_max"} & set(attributes):
+        return False
     roles = axis_roles(dimensions, metadata.coordinates_of(name, container.variables))
-    has_wavelengths = "wavelength" in metadata.band_lists(name, container.variables)
-    return roles[-2:] != ["x", "y"] and ("wavelength" in dimensions or not has_wavelengths)
+    lists = set(metadata.band_lists(name, container.variables))
+    return roles[-2:] != ["x", "y"] and lists <= {"wavelength"} & set(dimensions)
 
 
 def _is_map(path: Path, *, any_axes: bool = False) -> bool:

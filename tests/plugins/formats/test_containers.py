@@ -369,3 +369,28 @@ def test_geolocation_is_never_the_first_bands_of_the_cube(cli, name):
     for given in (name, "places.zarr"):
         placed = sf.open(name).pipe("warp", geolocation=given, crs=4326)
         assert placed.spec.transform[:6] == pytest.approx((0.01, 0, 9.99, 0, -0.01, 30.01))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("dtype", "limits", "high"),
+    [
+        ("i2", {"valid_min": np.int16(10)}, 255),
+        ("f4", {"valid_range": np.int32([10, 200])}, 200),
+        ("i1", {"valid_range": np.int8([10, -56]), "_Unsigned": "true"}, 200),
+    ],
+)
+def test_each_form_of_a_valid_range_holds_on_a_map(engine, dtype, limits, high):
+    limited, planes = on_a_map().transpose("wavelength", "y", "x"), PLANES % 256
+    limited["cube"].data = planes.astype("u1").astype(dtype)
+    limited["cube"].attrs |= limits
+    limited.to_netcdf("a.nc", engine=engine)
+    expected = np.where((planes < 10) | (planes > high), np.nan, planes)
+    np.testing.assert_array_equal(sf.open("a.nc").read(decode=True), expected)
+
+
+def test_a_classic_netcdf_map_keeps_its_widths_and_bad_bands():
+    lists = {"fwhm": ("wavelength", np.full(7, 0.01)), "bbl": ("wavelength", 1.0 * (NM != 500))}
+    on_a_map().transpose("wavelength", "y", "x").assign(lists).to_netcdf("a.nc", engine="scipy")
+    bands = sf.open("a.nc").spec.bands
+    assert [(band.fwhm, band.bad) for band in bands] == [(10, nm == 500) for nm in NM]
