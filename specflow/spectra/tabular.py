@@ -7,10 +7,11 @@ import numpy as np
 
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
-from specflow.spectra.stored import NoWavelengthsError, RawSpectra
+from specflow.spectra.stored import NoWavelengthsError, RawSpectra, evident_scale
 from specflow.tables import headings
 from specflow.tables.cells import is_missing
 from specflow.tables.table import Table
+from specflow.tables.workbooks import WORKBOOK_SUFFIXES
 
 _NOT_SPECTRA = frozenset(["fwhm", "fwhmnm", "bandwidth", "band", "index", "unnamed0", "channel"])
 _RAW_SIGNAL = re.compile(r"\b(?:dn\b|counts\b|(?:ir)?rad\.|(?:ir)?radiance\b|absorbance\b)", re.I)
@@ -64,7 +65,18 @@ def stated_scale(table: Table, columns: Sequence[int]) -> float | None:
     first = table.row(0)
     if all(first[column].endswith("%") for column in columns):
         return 1  # such cells are read as fractions
-    return 100 if table.header and all(_PERCENT.search(table.header[c]) for c in columns) else None
+    if not (table.header and all(_PERCENT.search(table.header[c]) for c in columns)):
+        return None
+    # A cell that shows 25% holds 0.25, and its format is not read.
+    if table.path.suffix.lower() in WORKBOOK_SUFFIXES:
+        values = np.nan_to_num(table.numbers(columns, gaps=True))
+        if evident_scale(values.T) == 1:
+            notify(
+                f"{table.path} is headed in percent but holds fractions, as cells formatted as "
+                f"percent do; if {values.max():g} means {values.max():g}%, give --spectra-scale 100"
+            )
+            return None
+    return 100
 
 
 def _in_columns(table: Table, axis: int, numeric: Sequence[int], reflectance: bool) -> RawSpectra:

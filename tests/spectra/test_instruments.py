@@ -128,3 +128,15 @@ def test_a_real_asd_file_equals_its_makers_export(data):
     binary = sf.read_spectra(data / "field-spectra" / "asd.asd")
     exported = np.loadtxt(data / "field-spectra" / "asd_export.txt", delimiter=";", skiprows=1)
     np.testing.assert_allclose([binary.wavelengths, binary.values[0]], exported.T)
+
+
+def test_cells_formatted_as_percent_are_not_divided_again():
+    book = openpyxl.Workbook()
+    for row in [["nm", "oak (%)"], *zip(NM[:9], LEAF, strict=False)]:
+        book.active.append(row)
+    for cell in book.active["B"]:
+        cell.number_format = "0.0%"
+    book.save("a.xlsx")
+    with pytest.warns(sf.SpecflowWarning, match="formatted as percent"):
+        shown, dark = sf.read_spectra("a.xlsx"), sf.read_spectra("a.xlsx", scale=100)
+    np.testing.assert_allclose([shown.values, dark.values * 100], [[LEAF[:9]]] * 2)
