@@ -41,6 +41,7 @@ from specflow.tables.workbooks import WORKBOOK_SUFFIXES
 
 _SUFFIXES = (*TABLE_SUFFIXES, ".cie", ".ti3", ".sp", ".cgats", ".it8", ".cxf", ".mxf", ".json")
 _STRAY = "\ufffd"  # what a byte that is not UTF-8 is decoded as
+_ONLY_A_QUANTITY = re.compile(r"reflectance(?: \(percent(?:age)?\))?", re.IGNORECASE)
 _SAME_NM = 0.01
 _SCALES = {"fraction": 1, "fractions": 1, "percent": 100, "%": 100}
 
@@ -98,7 +99,8 @@ def _read_file(file: Path, stated: SpectraOptions, reflectance: bool) -> Spectra
         found = spectra_in(found, given, reflectance=reflectance)
         if found.scale == 1 and white == 100:  # cells such as 12% were read as fractions already
             white = 1
-        if len(found.values) == 1 and file.suffix.lower() in INSTRUMENT_SUFFIXES:
+        is_unnamed = _ONLY_A_QUANTITY.fullmatch("".join(found.names or ()))
+        if len(found.values) == 1 and (is_unnamed or file.suffix.lower() in INSTRUMENT_SUFFIXES):
             found = dataclasses.replace(found, names=[file.stem])
     if any(_STRAY in name for name in found.names or ()):
         notify(f"{file} is not UTF-8 text, so some letters of its names are lost")
@@ -112,8 +114,9 @@ def _joined(tables: Sequence[SpectralTable]) -> SpectralTable:
         ours, theirs = first.wavelengths, table.wavelengths
         if ours.shape != theirs.shape or not np.allclose(ours, theirs, 0, _SAME_NM):
             raise InputError(
-                f"{table.files[0]} has other wavelengths than {first.files[0]}; read them apart, "
-                "and bring each to the same ones with .at(wavelengths)"
+                f"{table.files[0]} has other wavelengths than {first.files[0]}; give only files "
+                "that share theirs, such as one instrument's; or in Python, read them apart and "
+                "bring each to the same ones with .at(wavelengths)"
             )
         stem = table.files[0].stem
         numbered = [f"{stem} {number + 1}" for number in range(len(table))]

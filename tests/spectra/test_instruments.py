@@ -140,3 +140,14 @@ def test_cells_formatted_as_percent_are_not_divided_again():
     with pytest.warns(sf.SpecflowWarning, match="formatted as percent"):
         shown, dark = sf.read_spectra("a.xlsx"), sf.read_spectra("a.xlsx", scale=100)
     np.testing.assert_allclose([shown.values, dark.values * 100], [[LEAF[:9]]] * 2)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        b"X Units: Wavelength (nanometers)\nY Units:Reflectance (percent)\n\n",
+        b"Reference Spectrum Present: Yes\n>>>>>Begin Spectral Data<<<<<\n",
+    ],
+)
+def test_a_lone_spectrum_without_a_name_has_its_files(head):
+    assert sf.read_spectra(save("oak.txt", head, LEAF * 100)).names == ("oak",)
