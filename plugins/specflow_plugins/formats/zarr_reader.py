@@ -148,7 +148,11 @@ def _in_group(image: Variable, parent: Path) -> Variable:
     axes = [a["name"] if isinstance(a, dict) else a for a in _pyramid(stated).get("axes", ())]
     use_axes = len(axes) == image.data.ndim and not any(image.dimensions)
     dimensions = tuple(axes) if use_axes else image.dimensions
-    return Variable(dimensions, image.data, {**place, **image.attributes})
+    attributes = {**place, **image.attributes}
+    # OME-Zarr has no nodata, though some of its writers name dimensions as xarray does.
+    if axes and "specflow" not in attributes and attributes.get("_FillValue") == 0:
+        del attributes["_FillValue"]
+    return Variable(dimensions, image.data, attributes)
 
 
 def _check_complete(folder: Path, image: Variable, coordinates: dict[str, Variable]) -> None:

@@ -286,3 +286,13 @@ def test_a_cut_or_missing_chunk_of_an_earlier_release_is_refused(tmp_path):
     chunk.unlink()
     with pytest.raises(sf.InputError, match="missing"):
         sf.open(tmp_path / "linear.zarr")
+
+
+def test_zeros_are_data_in_an_ome_image_with_named_dimensions(tmp_path):
+    pyramid = {"version": "0.3", "axes": list("cyx"), "datasets": [{"path": "0"}]}
+    group = zarr.create_group(
+        tmp_path / "a.zarr", zarr_format=2, attributes={"multiscales": [pyramid]}
+    )
+    cube = np.arange(60, dtype=np.uint16).reshape(3, 4, 5)
+    group.create_array("0", data=cube, attributes={"_ARRAY_DIMENSIONS": list("cyx")})
+    np.testing.assert_array_equal(sf.open(tmp_path / "a.zarr").read(decode=True), cube)
