@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from specflow.arrays import Array
+from specflow.errors import InputError
 from specflow.identity import digest, file_stamp
 from specflow.options import Options
 from specflow.raster import handles
@@ -111,7 +112,10 @@ def as_pixels(values: Any) -> Array:
 
 def pixel_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The type that files can hold such values in."""
-    return np.dtype({"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype))
+    if dtype.kind == "c":
+        raise InputError("complex pixels are not supported; save their magnitude or real part")
+    held = {"bool": "uint8", "float16": "float32", "float128": "float64"}
+    return np.dtype(held.get(dtype.name, dtype))
 
 
 def computed(block: Any) -> Array:

@@ -394,3 +394,12 @@ def test_a_classic_netcdf_map_keeps_its_widths_and_bad_bands():
     on_a_map().transpose("wavelength", "y", "x").assign(lists).to_netcdf("a.nc", engine="scipy")
     bands = sf.open("a.nc").spec.bands
     assert [(band.fwhm, band.bad) for band in bands] == [(10, nm == 500) for nm in NM]
+
+
+def test_long_doubles_are_written_and_complex_numbers_are_named(cli):
+    np.save("a.npy", PLANES.astype(np.longdouble))
+    cli("run a.npy --axes band,y,x -o a.tif")
+    np.testing.assert_array_equal(sf.open("a.tif").read(), PLANES)
+    save_matlab(5, cube=CUBE + 1j)
+    with pytest.raises(sf.InputError, match="complex pixels"):
+        sf.open("a.mat")
