@@ -8,12 +8,13 @@ import numpy as np
 from specflow.arrays import Array
 from specflow.errors import InputError, notify
 from specflow.raster.cf import Variable
-from specflow.raster.crs import as_wkt
+from specflow.raster.crs import as_wkt, parse_crs
 
 _CRS_KEYS = (
     *("crs_wkt", "spatial_ref", "proj:wkt2", "proj:code", "proj:epsg", "proj:projjson"),
     *("_CRS", "crs"),
 )
+_KILOMETRES = ("km", "kilometer", "kilometre")
 
 
 def read_crs(grid_mapping: Mapping[str, Any], attributes: Mapping[str, Any]) -> str | None:
@@ -39,6 +40,15 @@ def _stated_crs(attributes: Mapping[str, Any]) -> str | None:
 
         stated = pyproj.CRS.from_cf(dict(attributes)).to_wkt()
     return None if stated is None else as_wkt(stated)
+
+
+def in_crs_units(axis: Variable | None, crs: str | None) -> Variable | None:
+    """Weather and ice grids count in kilometres, though their CRS is mostly in metres."""
+    unit = str(axis and axis.attributes.get("units")).lower().removesuffix("s")
+    if axis is None or unit not in _KILOMETRES:
+        return axis
+    metres = parse_crs(crs).linear_units_factor[1] if crs and parse_crs(crs).is_projected else 1
+    return axis._replace(data=axis.values * (1000 / metres))
 
 
 def read_transform(

@@ -16,7 +16,7 @@ from specflow.arrays import Array
 from specflow.errors import InputError, notify
 from specflow.raster.cf import CREDITS, Variable, flag_attributes, is_recomputed
 from specflow.raster.cf_bands import read_bands
-from specflow.raster.cf_place import read_crs, read_transform, slice_transform
+from specflow.raster.cf_place import in_crs_units, read_crs, read_transform, slice_transform
 from specflow.raster.credits import Credits
 from specflow.raster.metadata import Band, Category, class_colour
 from specflow.raster.source import Source, computed, pixel_type
@@ -197,12 +197,10 @@ def _with_place(
     elif spec.gcps or spec.rpcs:
         notify("the array was thinned or flipped, so its GCPs and RPCs no longer hold")
         spec = spec.replace(gcps=None, rpcs=None)
-    return spec.replace(
-        crs=read_crs(grid_mapping, attributes),
-        transform=read_transform(
-            {**attributes, **grid_mapping}, numbers(x, x), numbers(y, y), pixels
-        ),
-    )
+    crs = read_crs(grid_mapping, attributes)
+    across, down = (in_crs_units(numbers(axis, axis), crs) for axis in (x, y))
+    transform = read_transform({**attributes, **grid_mapping}, across, down, pixels)
+    return spec.replace(crs=crs, transform=transform)
 
 
 def _with_own_metadata(

@@ -282,7 +282,13 @@ def _suits_gdal(path: Path) -> bool:
         return False
     if {"valid_range", "valid_min", "valid_max"} & set(attributes):
         return False
-    roles = axis_roles(dimensions, metadata.coordinates_of(name, container.variables))
+    coordinates = metadata.coordinates_of(name, container.variables)
+    units = [
+        coordinates[axis].attributes.get("units") for axis in dimensions if axis in coordinates
+    ]
+    if any(str(unit).lower().startswith(("km", "kilomet")) for unit in units):
+        return False  # Beside a WKT, GDAL takes them for metres.
+    roles = axis_roles(dimensions, coordinates)
     lists = set(metadata.band_lists(name, container.variables))
     return roles[-2:] != ["x", "y"] and lists <= {"wavelength"} & set(dimensions)
 

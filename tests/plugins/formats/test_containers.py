@@ -403,3 +403,14 @@ def test_long_doubles_are_written_and_complex_numbers_are_named(cli):
     save_matlab(5, cube=CUBE + 1j)
     with pytest.raises(sf.InputError, match="complex pixels"):
         sf.open("a.mat")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(("unit", "size"), [("m", 1000), ("km", 1)])
+def test_coordinates_in_kilometres_are_brought_to_the_unit_of_the_crs(engine, unit, size):
+    grid = on_a_map().transpose("wavelength", "y", "x")
+    grid["crs"].attrs["crs_wkt"] = rasterio.CRS(proj="utm", zone=35, units=unit).to_wkt()
+    for axis, centres in ("x", 500 + np.arange(20.0)), ("y", 6000 - np.arange(12.0)):
+        grid[axis] = (axis, centres, grid[axis].attrs | {"units": "km"})
+    grid.to_netcdf("a.nc", engine=engine)
+    assert sf.open("a.nc").spec.transform[:6] == (size, 0, 499.5 * size, 0, -size, 6000.5 * size)
