@@ -119,6 +119,10 @@ def axis_roles(dimensions: Sequence[str], coordinates: Mapping[str, Variable]) -
         words = {str(clue).lower().removesuffix("s") for clue in clues}
         fitting = (role for role, names in _AXIS_NAMES.items() if words & set(names.split()))
         roles.append(next((role for role in fitting if role not in roles), ""))
+    along = coordinates["wavelength"].dimensions if "wavelength" in coordinates else ()
+    if "band" not in roles and len(dimensions) > 2 and len(along) == 1 and along[0]:
+        pairs = zip(dimensions, roles, strict=True)
+        roles = [role or ("band" if name == along[0] else "") for name, role in pairs]
     return roles
 
 
@@ -130,7 +134,14 @@ def _raster_axes(roles: Sequence[str], shape: Sequence[int]) -> tuple[int, ...]:
 
     plane = named("y") + named("x")
     if len(plane) < 2:
-        plane = [axis for axis in range(len(shape)) if axis not in named("band")][-2:]
+        known, plane = plane, [axis for axis in range(len(shape)) if axis not in named("band")][-2:]
+        if named("x") == plane[:1] or named("y") == plane[1:]:
+            plane.reverse()
+        elif any(axis not in plane and shape[axis] > 1 for axis in known):
+            raise InputError(
+                f"only {roles[known[0]]} is known among the array's axes; name the others, with "
+                "--axes for a file, or by renaming them y, x and band in xarray"
+            )
     others = [axis for axis in range(len(shape)) if axis not in plane]
     long = [axis for axis in others if shape[axis] != 1]
     if len(plane) < 2 or len(long) > 1:

@@ -296,3 +296,15 @@ def test_zeros_are_data_in_an_ome_image_with_named_dimensions(tmp_path):
     cube = np.arange(60, dtype=np.uint16).reshape(3, 4, 5)
     group.create_array("0", data=cube, attributes={"_ARRAY_DIMENSIONS": list("cyx")})
     np.testing.assert_array_equal(sf.open(tmp_path / "a.zarr").read(decode=True), cube)
+
+
+def test_axes_that_are_partly_named_keep_their_roles(reopened):
+    cube = np.arange(60.0).reshape(3, 4, 5)
+    turned = xarray.DataArray(cube.transpose(0, 2, 1), dims=("band", "x", "along"))
+    np.testing.assert_array_equal(reopened(turned).read(), cube)
+    last = xarray.DataArray(cube.transpose(1, 2, 0), dims=("i", "j", "k"))
+    raster = reopened(last.assign_coords(wavelength=("k", [400, 500, 600])))
+    np.testing.assert_array_equal(raster.read(), cube)
+    assert raster.spec.wavelengths == (400, 500, 600)
+    with pytest.raises(sf.InputError, match="only y is known"):
+        reopened(last.rename(i="line"))
