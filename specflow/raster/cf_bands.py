@@ -97,8 +97,14 @@ def _wavelengths(count: int, coordinates: Mapping[str, Variable]) -> tuple[Lengt
     unit = spectral_unit(stated) if stated else evident_unit(centres) or "nm"
     if unit is None:
         notify(f"the unit of wavelength {stated!r:.40} is not known; give --wavelengths in nm")
-    widths = _decimals(coordinates["fwhm"]) if "fwhm" in coordinates else np.zeros(count)
-    return in_nanometres(centres, widths, unit)
+    fwhm = coordinates.get("fwhm", Variable((), np.zeros(count), {}))
+    lengths, widths = in_nanometres(centres, _decimals(fwhm), unit)
+    own = spectral_unit(str(fwhm.attributes.get("units")))
+    if unit and own and own != unit:  # Widths may be in nm beside centres in µm.
+        # The conversion is its own inverse for wavenumbers, and a length's ignores the centres.
+        restated = np.array(in_nanometres(np.array(lengths, float), centres, own)[0], float)
+        widths = in_nanometres(restated, _decimals(fwhm), own)[1]
+    return lengths, widths
 
 
 def _holds_wavelengths(name: str, variable: Variable) -> bool:

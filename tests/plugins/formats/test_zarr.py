@@ -308,3 +308,10 @@ def test_axes_that_are_partly_named_keep_their_roles(reopened):
     assert raster.spec.wavelengths == (400, 500, 600)
     with pytest.raises(sf.InputError, match="only y is known"):
         reopened(last.rename(i="line"))
+
+
+@pytest.mark.parametrize(("width", "unit"), [(10, "nm"), (0.01, "microns"), (400, "cm-1")])
+def test_widths_may_have_a_unit_of_their_own(width, unit):
+    centre, fwhm = ("band", [0.5], {"units": "um"}), ("band", [width], {"units": unit})
+    (band,) = sf.from_xarray(labelled(wavelength=centre, fwhm=fwhm)).spec.bands
+    assert (band.wavelength, band.fwhm) == (500, 10)
