@@ -171,7 +171,9 @@ def is_spectra_file(path: str | Path) -> bool:
             return not any(file.parent.glob(f"{glob.escape(file.stem)}*.[hH][dD][rR]"))
     except InputError:
         return file.suffix.lower() != ".hdr"
-    is_known = file.suffix.lower() in _SUFFIXES + INSTRUMENT_SUFFIXES + WORKBOOK_SUFFIXES
+    if file.suffix.lower() in WORKBOOK_SUFFIXES:  # so that one that is missing is called so
+        return True
+    is_known = file.suffix.lower() in _SUFFIXES + INSTRUMENT_SUFFIXES
     return file.is_file() and (is_known or _reader_for(file) is not None)
 
 

@@ -151,3 +151,7 @@ def test_cells_formatted_as_percent_are_not_divided_again():
 )
 def test_a_lone_spectrum_without_a_name_has_its_files(head):
     assert sf.read_spectra(save("oak.txt", head, LEAF * 100)).names == ("oak",)
+
+
+def test_a_missing_workbook_is_called_missing(cli):
+    assert "does not exist" in cli("train svm a.xlsx --field species -o a.npz", status=2).err
