@@ -227,19 +227,20 @@ class ContainerSource(LabelledSource):
 
 
 def _valid_range(image: Variable, spec: sf.RasterSpec) -> tuple[float, float] | None:
-    """CF takes stored values outside it for missing. Fractions beside integers are not stored."""
+    """CF takes stored values outside it for missing. Ends of another type are in other units."""
     stated = image.attributes
     ends = stated.get("valid_min", -math.inf), stated.get("valid_max", math.inf)
     ends = stated.get("valid_range", ends)
     if np.shape(ends) != (2,):
         return None
     given = [end for end in ends if end not in (-math.inf, math.inf)]
-    kinds = (int, float) if spec.dtype.kind == "f" else int
+    kinds = float if spec.dtype.kind == "f" else int
     if not (given and all(isinstance(end, kinds) for end in given)):
         return None
+    low, high = ends
     if spec.dtype.kind != image.data.dtype.kind:  # `_Unsigned` holds for the ends too.
-        ends = [np.array(end).astype(spec.dtype).item() if end in given else end for end in ends]
-    return (ends[0], ends[1]) if ends[0] <= ends[1] else None
+        low, high = (np.array(e).astype(spec.dtype).item() if e in given else e for e in ends)
+    return (low, high) if low <= high else None
 
 
 def _suits_matlab(shape: Sequence[int]) -> bool:

@@ -376,7 +376,7 @@ def test_geolocation_is_never_the_first_bands_of_the_cube(cli, name):
     ("dtype", "limits", "high"),
     [
         ("i2", {"valid_min": np.int16(10)}, 255),
-        ("f4", {"valid_range": np.int32([10, 200])}, 200),
+        ("f4", {"valid_min": np.float32(10)}, 255),
         ("i1", {"valid_range": np.int8([10, -56]), "_Unsigned": "true"}, 200),
     ],
 )
@@ -414,3 +414,10 @@ def test_coordinates_in_kilometres_are_brought_to_the_unit_of_the_crs(engine, un
         grid[axis] = (axis, centres, grid[axis].attrs | {"units": "km"})
     grid.to_netcdf("a.nc", engine=engine)
     assert sf.open("a.nc").spec.transform[:6] == (size, 0, 499.5 * size, 0, -size, 6000.5 * size)
+
+
+def test_the_range_of_packed_values_does_not_hold_once_xarray_has_unpacked_them():
+    unpacked = dataset()
+    unpacked["cube"].attrs["valid_range"] = np.uint16([7500, 65535])
+    unpacked.to_netcdf("a.nc", engine="h5netcdf")
+    assert_cube(sf.open("a.nc"))
