@@ -15,6 +15,7 @@ _CRS_KEYS = (
     *("_CRS", "crs"),
 )
 _KILOMETRES = ("km", "kilometer", "kilometre")
+_EQUATOR = 40_075  # km
 
 
 def read_crs(grid_mapping: Mapping[str, Any], attributes: Mapping[str, Any]) -> str | None:
@@ -42,13 +43,19 @@ def _stated_crs(attributes: Mapping[str, Any]) -> str | None:
     return None if stated is None else as_wkt(stated)
 
 
-def in_crs_units(axis: Variable | None, crs: str | None) -> Variable | None:
+def in_crs_units(
+    x: Variable | None, y: Variable | None, crs: str | None
+) -> tuple[Variable | None, Variable | None]:
     """Weather and ice grids count in kilometres, though their CRS is mostly in metres."""
-    unit = str(axis and axis.attributes.get("units")).lower().removesuffix("s")
-    if axis is None or unit not in _KILOMETRES:
-        return axis
+    if x is None or y is None:
+        return x, y
+    units = {str(axis.attributes.get("units")).lower().removesuffix("s") for axis in (x, y)}
+    # xarray keeps the unit when a user multiplies by 1000.
+    if units - set(_KILOMETRES) or max(np.abs(axis.values).max() for axis in (x, y)) > _EQUATOR:
+        return x, y
     metres = parse_crs(crs).linear_units_factor[1] if crs and parse_crs(crs).is_projected else 1
-    return axis._replace(data=axis.values * (1000 / metres))
+    factor = 1000 / metres
+    return x._replace(data=x.values * factor), y._replace(data=y.values * factor)
 
 
 def read_transform(

@@ -209,7 +209,7 @@ def _with_place(
         notify("the array was thinned or flipped, so its GCPs and RPCs no longer hold")
         spec = spec.replace(gcps=None, rpcs=None)
     crs = read_crs(grid_mapping, attributes)
-    across, down = (in_crs_units(numbers(axis, axis), crs) for axis in (x, y))
+    across, down = in_crs_units(numbers(x, x), numbers(y, y), crs)
     transform = read_transform({**attributes, **grid_mapping}, across, down, pixels)
     return spec.replace(crs=crs, transform=transform)
 

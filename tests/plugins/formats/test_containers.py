@@ -421,3 +421,9 @@ def test_the_range_of_packed_values_does_not_hold_once_xarray_has_unpacked_them(
     unpacked["cube"].attrs["valid_range"] = np.uint16([7500, 65535])
     unpacked.to_netcdf("a.nc", engine="h5netcdf")
     assert_cube(sf.open("a.nc"))
+
+
+def test_metres_that_are_still_called_kilometres_stay_as_they_are():
+    grid = on_a_map()
+    grid["x"].attrs["units"] = grid["y"].attrs["units"] = "km"
+    assert sf.from_xarray(grid["cube"]).spec.transform[:6] == (1, 0, 5e5 - 0.5, 0, -1, 6e6 + 0.5)
