@@ -73,7 +73,7 @@ def stated_scale(table: Table, columns: Sequence[int]) -> float | None:
         if evident_scale(values.T) == 1:
             notify(
                 f"{table.path} is headed in percent but holds fractions, as cells formatted as "
-                f"percent do; if {values.max():g} means {values.max():g}%, give --spectra-scale 100"
+                f"percent do; if {values.max():g} means {values.max():g}%, save the sheet as CSV"
             )
             return None
     return 100
