@@ -42,7 +42,11 @@ def band_lists(name: str, variables: Mapping[str, Variable]) -> dict[str, Variab
     image = variables[name]
     unit = {"units": image.attributes.get("wavelength_units")}
     listed = [(key, Variable((), np.array(each), unit)) for key, each in image.attributes.items()]
-    listed += [(path.name, variables[str(path)]) for path in _nearest_first(name, variables)]
+    paths = _nearest_first(name, variables)
+    # A list beside another group's cube is that cube's, which may be of another sensor.
+    taken = {path.parent for path in paths if len(variables[str(path)].data.shape) > 2}
+    taken -= set(PurePosixPath(name).parents)
+    listed += [(path.name, variables[str(path)]) for path in paths if path.parent not in taken]
     found: dict[str, Variable] = {}
     for kind, spellings in _BAND_LISTS.items():
         for key, each in listed:

@@ -427,3 +427,10 @@ def test_metres_that_are_still_called_kilometres_stay_as_they_are():
     grid = on_a_map()
     grid["x"].attrs["units"] = grid["y"].attrs["units"] = "km"
     assert sf.from_xarray(grid["cube"]).spec.transform[:6] == (1, 0, 5e5 - 0.5, 0, -1, 6e6 + 0.5)
+
+
+def test_a_cube_takes_no_wavelengths_from_beside_another():
+    with h5py.File("a.h5", "w") as file:
+        file["SWIR/cube"], file["SWIR/wavelength"], file["TIR/cube"] = CUBE, NM, CUBE
+    assert sf.open("a.h5", variable="SWIR/cube").spec.wavelengths == tuple(NM)
+    assert not sf.open("a.h5", variable="TIR/cube", axes="y,x,band").spec.wavelengths
