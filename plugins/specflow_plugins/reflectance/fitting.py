@@ -36,10 +36,13 @@ class TrainingSet:
     deviations: sf.Array | None
     """(n, bands): the standard deviation of single pixels."""
     most_centres: int
+    units: sf.Array | None = None
+    """What a fitted model multiplies the targets by."""
 
     def take(self, index: sf.Array) -> TrainingSet:
         deviations = None if self.deviations is None else self.deviations[index]
-        return TrainingSet(self.values[index], self.targets[index], deviations, self.most_centres)
+        values, targets = self.values[index], self.targets[index]
+        return TrainingSet(values, targets, deviations, self.most_centres, self.units)
 
     @property
     def copies(self) -> int:
@@ -118,6 +121,7 @@ class TrainingSet:
     def fit(self, config: Configuration, **fields: Any) -> RidgeRegressor:
         rows, powers, centres = self._design(config)
         mixture, coding, sigma2 = config.mixture, self.coding(config), config.sigma2 * self.copies
+        coding = coding if self.units is None else coding.times(self.units)
         if centres is None:
             centres, solved = (
                 rows,

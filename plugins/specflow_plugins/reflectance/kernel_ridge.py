@@ -159,7 +159,7 @@ class KernelRidge(sf.Estimator):
         )
         self._check(samples, truth)
         training = TrainingSet(
-            samples.values, truth.values, self._deviations(samples), self.centres
+            samples.values, truth.values, self._deviations(samples), self.centres, truth.units
         )
         config, errors = self._choose(samples, training, truth)
         is_colour = self.target != "spectra"
@@ -198,6 +198,11 @@ class KernelRidge(sf.Estimator):
             raise sf.OptionError(
                 f"--select-by {self.select_by} needs spectra with wavelengths across the visible "
                 f"range; select by rmse"
+            )
+        if self.logit and truth.units is not None:
+            raise sf.OptionError(
+                "--logit gives the targets one ceiling, and these differ widely in size; leave it "
+                "out, or train a model for each"
             )
         if (self.logit or self.homogeneous or self.relative) and not truth.scales_with_light:
             raise sf.OptionError(
@@ -255,6 +260,7 @@ class KernelRidge(sf.Estimator):
             if not self.kernel and kernel == "radial" and 2 * config.monomials(bands + 1) > count:
                 continue
             tries_logit = is_open and self.logit is None and not config.homogeneous
+            tries_logit &= truth.units is None  # the model has one ceiling for all targets
             logits = [False, True] if tries_logit else [bool(self.logit)]
             for tuned in config.mixture.parameter_grid():
                 candidates.append((config.replace(parameters=self._parameters | tuned), logits))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ Target = Literal["spectra", "xyz", "lab"]
 
 _LOGIT_MARGIN = 1e-3
 _HEADROOM = 1.05  # gloss and fluorescence pass 1, and the logistic must reach past them
+_UNLIKE = 10  # beyond this ratio of spreads, an error of them all is blind to the smaller
 
 
 def is_light(values: sf.Array) -> bool:
@@ -31,6 +32,8 @@ class Targets:
     signature: sf.Signature
     to_xyz: sf.Array | None = None
     white: tuple[float, float, float] | None = None
+    units: sf.Array | None = None
+    """What each target was divided by, if they differ widely in size."""
 
     @classmethod
     def of(
@@ -51,6 +54,8 @@ class Targets:
                 )
             is_colour = signature.viewing and signature.quantity in ("xyz", "lab")
             white = signature.viewing.white if signature.viewing and is_colour else None
+            if signature.quantity is None:
+                return cls(values, signature)._on_one_scale()
             return cls(values, signature, np.eye(3) if signature.quantity == "xyz" else None, white)
         if wavelengths:
             values = (
@@ -69,6 +74,14 @@ class Targets:
             return cls(xyz, meaning, np.eye(3), viewing.white)
         meaning = sf.Signature(bands_named(["L*", "a*", "b*"]), "lab", viewing=viewing)
         return cls(xyz_to_lab(xyz, viewing.white), meaning, None, viewing.white)
+
+    def _on_one_scale(self) -> Targets:
+        """In their own units, the target with the largest numbers would make every choice."""
+        spreads, varies = self.values.std(axis=0), np.ptp(self.values, axis=0) > 0
+        if spreads.max() <= _UNLIKE * spreads.min(where=varies, initial=np.inf):
+            return self
+        units = np.where(varies, spreads, 1)
+        return replace(self, values=self.values / units, units=units)
 
     @property
     def scales_with_light(self) -> bool:
@@ -102,6 +115,11 @@ class Coding:
         if not 0 < len(axes) < len(offset):
             return cls(values - offset, None, offset, ceiling)
         return cls((values - offset) @ axes.T, axes.T, offset, ceiling)
+
+    def times(self, units: sf.Array) -> Coding:
+        """The coding, without a logit, of the same targets in other units."""
+        basis = np.diag(units) if self.basis is None else units[:, None] * self.basis
+        return replace(self, basis=basis, offset=self.offset * units)
 
     def decode(self, coded: sf.Array) -> sf.Array:
         values = (coded if self.basis is None else coded @ self.basis.T) + self.offset

@@ -181,3 +181,16 @@ def test_no_worse_than_least_squares_on_the_pantone_pairs(data):
 @pytest.mark.parametrize(("options", "limit"), [({"select_by": "rmse"}, 0.0112), ({}, 0.012)])
 def test_munsell(data, options, limit):
     assert accuracy.munsell_scores(data, options, split=0)[0] <= limit
+
+
+def test_a_small_target_is_learned_beside_a_large_one():
+    rng = np.random.default_rng(0)
+    values = rng.uniform(0.1, 0.9, (160, 3))
+    volume = 90_000 / (1 + np.exp(4 - 8 * values[:, 0])) + rng.normal(0, 3000, 160).clip(-2000)
+    targets = np.column_stack([0.02 + 0.01 * np.sin(6 * values[:, 1]), volume])
+    model = sf.train("kernel-ridge", values[:100], targets[:100], folds=0)
+    errors = (model.predict(values[100:]) - targets[100:]).std(axis=0) / targets.std(axis=0)
+    assert errors.max() < 0.25
+    np.testing.assert_allclose(model.predict(values).mean(axis=0), targets.mean(axis=0), rtol=0.05)
+    with pytest.raises(sf.OptionError, match="one ceiling"):
+        sf.train("kernel-ridge", values, targets, logit=True, folds=0)
