@@ -12,6 +12,7 @@ from specflow_plugins.estimators.trees import Tree, Trees
 
 _LARGEST = 1e38  # a split that only sets missing values apart has an infinite threshold
 _ROUNDING = 1e-14
+_TINY = 1e-3
 _LINKS: dict[str, Literal["identity", "exp"]] = {"IdentityLink": "identity", "LogLink": "exp"}
 
 
@@ -106,8 +107,9 @@ class Forest(sf.Estimator):
         classes = samples.class_indices
         weights = 1 / np.bincount(classes) if self.class_weights else samples.class_weights
         is_even = np.ptp(weights) == 0
-        forest.fit(samples.values, classes, None if is_even else weights[classes])
-        return _averaged(forest, class_names=tuple(each.label for each in samples.classes))
+        bands = _tiny_units(samples.values)
+        forest.fit(samples.values / bands, classes, None if is_even else weights[classes])
+        return _averaged(forest, bands, class_names=tuple(each.label for each in samples.classes))
 
     def _fit_numbers(self, forest: Any, samples: sf.Samples) -> TreeEnsemble:
         if self.class_weights:
@@ -119,10 +121,12 @@ class Forest(sf.Estimator):
             min_samples_leaf=self.min_leaf or 5, max_features=self.split_bands or 1 / 3
         )
         if targets.shape[1] == 1 or samples.target.wavelengths:
-            return _averaged(forest.fit(samples.values, np.squeeze(targets)))
-        # In their own units, the target with the largest numbers would choose every split.
-        spreads = np.where(np.ptp(targets, axis=0) > 0, targets.std(axis=0), 1)
-        return _averaged(forest.fit(samples.values, targets / spreads), spreads)
+            units = _tiny_units(targets).max()
+        else:  # in their own units, the target with the largest numbers would choose every split
+            units = np.where(np.ptp(targets, axis=0) > 0, targets.std(axis=0), 1)
+        bands = _tiny_units(samples.values)
+        forest.fit(samples.values / bands, np.squeeze(targets / units))
+        return _averaged(forest, bands, units)
 
     @classmethod
     def from_sklearn(
@@ -140,12 +144,21 @@ class Forest(sf.Estimator):
         return _boosted(fitted, features, class_names) if isinstance(fitted, boosters) else None
 
 
-def _averaged(forest: Any, units: sf.Array | float = 1.0, **fields: Any) -> TreeEnsemble:
+def _tiny_units(columns: sf.Array) -> sf.Array:
+    """Exact divisors for tiny columns, since scikit-learn sees no difference below about 1e-7."""
+    sizes = np.abs(columns).max(axis=0)
+    return np.where(sizes < _TINY, 2.0 ** np.frexp(sizes)[1], 1)
+
+
+def _averaged(
+    forest: Any, bands: sf.Array | float = 1.0, units: sf.Array | float = 1.0, **fields: Any
+) -> TreeEnsemble:
+    """`bands` and `units` are what the forest's inputs and targets were divided by."""
     trees = [
         Tree(
             tree.children_left < 0,
             tree.feature,
-            np.minimum(tree.threshold, _LARGEST),
+            np.minimum(tree.threshold, _LARGEST) * np.take(bands, tree.feature, mode="clip"),
             np.column_stack([tree.children_left, tree.children_right]),
             tree.value.reshape(tree.node_count, -1) * units,
         )

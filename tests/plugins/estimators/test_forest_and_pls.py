@@ -90,3 +90,14 @@ def test_a_plugin_keeps_the_name_and_each_file_loads_by_its_maker(tmp_path, monk
         assert sf.load_model(tmp_path / "ours.npz").model.details()["trees"] == 2
     with pytest.raises(sf.InputError, match="install other-forests"):
         sf.load_model(tmp_path / "theirs.npz")
+
+
+def test_a_forest_learns_the_same_in_tiny_units():
+    values = np.random.default_rng(0).random((80, 3))
+    numbers, tiny = values[:, 0], 2.0**-30
+    usual = sf.train("forest", values, numbers, trees=5).predict(values)
+    small = sf.train("forest", values * tiny, numbers * tiny, trees=5).predict(values * tiny)
+    np.testing.assert_allclose(small / tiny, usual)
+    classes = (numbers > 0.5).astype(int)
+    found = sf.train("forest", values * tiny, classes, trees=15).predict(values * tiny)
+    np.testing.assert_array_equal(found, classes)
