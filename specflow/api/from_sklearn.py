@@ -77,6 +77,7 @@ def _converted(
     """The last step behind `features`, and the name of the estimator whose file can hold it."""
     from sklearn.cross_decomposition import PLSRegression
     from sklearn.kernel_ridge import KernelRidge
+    from sklearn.linear_model import GammaRegressor, PoissonRegressor, TweedieRegressor
     from sklearn.linear_model._base import LinearClassifierMixin, LinearModel
     from sklearn.linear_model._stochastic_gradient import BaseSGDRegressor
     from sklearn.svm import SVC, SVR, NuSVC, NuSVR
@@ -91,6 +92,11 @@ def _converted(
         return "pls", _linear_regressor(final, features)
     if isinstance(final, LinearModel | BaseSGDRegressor):
         return "kernel-ridge", _linear_regressor(final, features)
+    if isinstance(final, GammaRegressor | PoissonRegressor | TweedieRegressor):
+        raise UsageError(
+            f"a {type(final).__name__} has a link function, and cannot be converted; use Ridge, "
+            "or histogram boosting with the loss poisson or gamma"
+        )
     for name, estimator, _ in registry.estimators.entries():
         if model := estimator.from_sklearn(final, features if has_steps else None, class_names):
             return name, model
@@ -207,6 +213,8 @@ def _mixture(final: Any, gamma: float) -> Mixture:
     if final.kernel == "rbf":
         return Mixture.of("gaussian", float(gamma))
     if final.kernel in ("poly", "polynomial"):
+        if final.degree % 1:
+            raise UsageError(f"the degree {final.degree} cannot be converted; use a whole number")
         parameters = {"degree": final.degree, "coef0": float(final.coef0)}
         return Mixture.of("polynomial", float(gamma), parameters=parameters)
     raise UsageError(f"the kernel {final.kernel!r} cannot be converted; use linear, poly or rbf")

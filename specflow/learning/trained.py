@@ -25,6 +25,7 @@ from specflow.learning.samples import Samples
 from specflow.options import locate, suggest
 from specflow.raster.metadata import Band, Signature, from_labels
 from specflow.remote import as_path
+from specflow.tables.headings import heading_wavelengths
 from specflow.threads import available_cores, parallel_map, stop_if_asked
 
 # Larger batches leave the processor's cache; on smaller ones, threads wait for the interpreter.
@@ -196,7 +197,8 @@ class TrainedModel:
     def predict(self, X: Any, layer: str | None = None, *, workers: int | None = None) -> Array:
         """Labels (n,) or values (n, k) for samples (n, bands); or one of `layers`.
 
-        Rows with NaN give NaN, except that they have no label and are refused.
+        Rows with NaN give NaN, except that they have no label and are refused. A data frame whose
+        columns have the bands' names or wavelengths may have them in any order.
         """
         values = np.asarray(X)
         if values.dtype.kind not in "uif" or values.shape[1:] != (len(self.inputs.bands),):
@@ -204,6 +206,8 @@ class TrainedModel:
                 f"the model needs numbers of shape (samples, {len(self.inputs.bands)}), "
                 f"not {values.dtype} of shape {values.shape}"
             )
+        if order := _column_order(self.inputs, list(map(str, getattr(X, "columns", ())))):
+            values = values[:, order]
         layer = None if layer == PREDICTION else layer
         gives_labels = bool(self.output.classes) and layer is None
         width, needs_angles = len(self.bands_of(layer)), self.model.sees_only_angles
@@ -246,6 +250,17 @@ class TrainedModel:
     def __repr__(self) -> str:
         details = ", ".join(f"{name}: {value}" for name, value in self.model.details().items())
         return f"<{self.name} model of {len(self.inputs.bands)} bands; {details}>"
+
+
+def _column_order(inputs: Signature, columns: list[str]) -> list[int] | None:
+    """Where each band is among columns, if their headings are those of the bands."""
+    names = [name.lower() for name in inputs.band_names or ()]
+    centres = list(heading_wavelengths(columns).values())
+    pairs: Any = (names, [each.lower() for each in columns]), (inputs.wavelengths, centres)
+    for wanted, given in pairs:
+        if wanted and len(set(wanted)) == len(wanted) and set(wanted) == set(given):
+            return [given.index(each) for each in wanted]
+    return None
 
 
 def _lasting_facts(signature: Signature) -> list[Any]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -92,3 +93,25 @@ def test_what_cannot_be_converted_is_named():
         sf.from_sklearn(SVC())
     with pytest.raises(sf.UsageError, match="KNeighborsClassifier"):
         sf.from_sklearn(KNeighborsClassifier(2).fit([[0], [1]], [0, 1]))
+
+
+@pytest.mark.parametrize("columns", [["red", "NIR", "blue"], ["450", "550.5", "650"]])
+def test_a_data_frame_may_have_its_columns_in_another_order(columns):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(np.random.default_rng(0).random((20, 3)), columns=columns)
+    fitted = Ridge().fit(frame, frame.to_numpy() @ [1, 2, 5])
+    found = sf.from_sklearn(fitted).predict(frame[[*columns[1:], columns[0]]])
+    np.testing.assert_allclose(found, fitted.predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (PoissonRegressor(), "link function"),
+        (KernelRidge(kernel="poly", degree=2.5), "whole number"),
+    ],
+)
+def test_a_model_of_a_supported_family_is_refused_with_its_own_cause(model, cause):
+    values = np.random.default_rng(0).random((20, 3))
+    with pytest.raises(sf.UsageError, match=cause):
+        sf.from_sklearn(model.fit(values, values[:, 0]))
