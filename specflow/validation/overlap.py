@@ -22,6 +22,8 @@ KEY = "sample_digest"
 GROUND = "ground"
 """In the provenance of samples on a map: their `crs`, the size of the `cell` (x, y) that each
 stands for, and the `phases` at which the scenes' pixel grids lie among those cells."""
+CAPPED = "capped"
+"""In the provenance of samples that are only a draw from their polygons' pixels."""
 
 _MOST_CELLS = 2**15
 _MOST_ROWS = 256
@@ -38,6 +40,8 @@ class Leakage(NamedTuple):
     """Of the test's samples."""
     shared: Array | None = None
     """Which samples they are, if the model has a hash of every place that it was trained on."""
+    may_miss: bool = False
+    """Both are draws, so they can share a polygon and none of its pixels."""
 
 
 def cell_hashes(positions: Array, cell: Any) -> Array:
@@ -85,7 +89,7 @@ def digest_samples(samples: Samples) -> list[dict[str, Any]]:
 
 def readable(provenance: Mapping[str, Any]) -> dict[str, Any]:
     """A model's provenance without what only `find_overlap` reads."""
-    return {key: value for key, value in provenance.items() if key not in (KEY, GROUND)}
+    return {key: value for key, value in provenance.items() if key not in (KEY, GROUND, CAPPED)}
 
 
 def places_in(provenance: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -100,7 +104,8 @@ def find_overlap(provenance: Mapping[str, Any], samples: Samples, values: Array)
     stored = {each["of"]: each for each in provenance.get(KEY, ())}
     positions = _in_training_crs(provenance.get(GROUND), samples)
     if GROUND in stored and positions is not None:
-        return _by_place(stored[GROUND], provenance[GROUND], samples, positions)
+        found = _by_place(stored[GROUND], provenance[GROUND], samples, positions)
+        return found._replace(may_miss=CAPPED in provenance and CAPPED in samples.provenance)
     return _by_value(stored, _row_hashes(samples, values)) if "values" in stored else Leakage(0.0)
 
 
@@ -113,6 +118,11 @@ def held_out(samples: Samples, found: Leakage, name: str) -> tuple[Samples, list
             f"{found.shared.sum():,} of {len(samples):,} samples are of places that {name} "
             "was trained on, and are left out"
         )
+        if found.may_miss:
+            caveat += (
+                "; others may be further pixels of its polygons, which flatter the score: sample "
+                "with --max-per-class 0 --max-per-polygon 0 to find them"
+            )
         return samples.take(~found.shared), [caveat], True
     caveat = (
         f"{name} was trained on about {found.share:.0%} of these samples, so this is no "

@@ -23,6 +23,7 @@ from specflow.raster.metadata import Signature, bands_named
 from specflow.sampling.classes import PER_CLASS, UNLIMITED, ClassOptions
 from specflow.sampling.rows import is_table
 from specflow.sampling.truth import Truth
+from specflow.validation.overlap import CAPPED
 from specflow.vector import labelled_objects
 from specflow.vector.features import VECTOR_SUFFIXES
 from specflow.vector.grouping import Places, joined_by_place, slices, square_blocks
@@ -114,6 +115,7 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
     drawn, used, offered = _draw(truth, rasters, grids, orders, options)
     places = Places(drawn, [spec for _, spec in grids])
     are_means = options.crown_means and bool(used.max() > 1)
+    is_capped = not options._each_place_once and len(drawn.owners) < offered.sum()
     values, variance = np.hsplit(drawn.values, [len(signature.bands)])
     samples = Samples(
         values=values,
@@ -127,6 +129,7 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
         provenance={"labels": truth.name, "scenes": [name for name, _ in grids]}
         | options.model_dump(include=_RECORDED & options.model_fields_set | {"keep_bad_bands"})
         | options.treatment()
+        | ({CAPPED: True} if is_capped else {})
         | places.provenance(used if options.crown_means else None),
         files=(*(file for raster in rasters for file in raster.files), *truth.files),
     )
@@ -141,7 +144,7 @@ def _sample_labels(scenes: Sequence[Scene], options: Labels) -> Samples:
             target=Signature(bands_named(options.target)),
             provenance={**samples.provenance, "target": list(options.target)},
         )
-    if not options._each_place_once and len(samples) < offered.sum():
+    if is_capped:
         samples = samples.replace(weights=_weights(truth, drawn.owners, offered))
     return options.with_legend(samples)
 

@@ -177,3 +177,15 @@ def test_joined_tables_keep_their_own_weights(uneven):
         joined = sf.sample(["few.csv", "all.csv", "some.csv"], field="kind", max_per_class=cap)
         assert joined.values.shape[1] == 4
         np.testing.assert_allclose(np.bincount(joined.class_indices, joined.weights), [3000, 600])
+
+
+@pytest.mark.filterwarnings("ignore:.*samples were drawn")
+def test_two_draws_from_the_same_polygons_are_not_passed_off_as_held_out(labels):
+    def drawn(**caps):
+        return sf.sample("a.tif", labels="all.gpkg", field="kind", **caps)
+
+    model = sf.train("forest", drawn(max_per_polygon=2), trees=3)
+    with pytest.warns(sf.SpecflowWarning, match="further pixels of its polygons"):
+        sf.evaluate(model, drawn(max_per_polygon=2, sample_seed=1))
+    with pytest.warns(sf.SpecflowWarning, match="about 100% of these samples"):
+        sf.evaluate(model, drawn(max_per_class=0, max_per_polygon=0))
