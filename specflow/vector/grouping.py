@@ -14,6 +14,7 @@ from specflow.vector.placing import unit_lengths
 from specflow.vector.quota import Candidates, run_lengths
 
 _SLICES = 5
+_BLOCK_ROWS = 10**7
 
 
 class Places:
@@ -76,7 +77,8 @@ def square_blocks(owners: Array, points: Array) -> Array:
     low, high = _boxes(owners, points)
     is_small = (high - low < 1).all(axis=1, keepdims=True)
     squares = np.floor(np.where(is_small, (low + high) / 2, points))
-    return np.unique(squares, axis=0, return_inverse=True)[1].ravel() + 1
+    # Numbered by place, so that tables from several scenes agree on their groups.
+    return np.asarray(squares.astype(np.int64) @ [_BLOCK_ROWS, 1])
 
 
 def slices(owners: Array, points: Array) -> Array:

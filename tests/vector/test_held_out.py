@@ -189,3 +189,11 @@ def test_two_draws_from_the_same_polygons_are_not_passed_off_as_held_out(labels)
         sf.evaluate(model, drawn(max_per_polygon=2, sample_seed=1))
     with pytest.warns(sf.SpecflowWarning, match="about 100% of these samples"):
         sf.evaluate(model, drawn(max_per_class=0, max_per_polygon=0))
+
+
+def test_tables_of_two_strips_agree_on_their_blocks(cli, labels):
+    for strip in "ab":
+        cli(f"sample {strip}.tif --labels all.gpkg --field kind --block-size 4 -o {strip}.csv")
+    first, both = (sf.sample(tables, field="kind") for tables in ("a.csv", ["a.csv", "b.csv"]))
+    pairs = [set(zip(each.names, each.groups, strict=True)) for each in (first, both)]
+    assert pairs[0] == pairs[1]

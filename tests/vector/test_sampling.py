@@ -167,7 +167,7 @@ def test_groups_by_field_by_block_or_none(sample, gis, crowns):
         ("1", "a"), ("2", "a"), ("3", "b"), ("4", "b")
     }  # fmt: skip
     blocks = sample("in.tif", **options, block_size=30)  # 350010 is an edge, and cuts two crowns
-    assert sorted(set(zip(blocks.names, blocks.groups.tolist(), strict=True))) == [
+    assert sorted(set(zip(blocks.names, blocks.group_indices + 1, strict=True))) == [
         ("1", 1), ("2", 3), ("3", 2), ("4", 2)
     ]  # fmt: skip
     assert len(set(sample("in.tif", **options, block_size=2).groups)) > 50
