@@ -48,6 +48,8 @@ def test_train_evaluate_and_label(cli, gis, plots, estimator, least):
     assert one["mass"]["bias"] == pytest.approx(np.mean(mapped - measured), abs=1e-3)
 
     assert "48 of 48" in cli("label m.npz in.tif --objects plots.gpkg -o out.gpkg").out
+    refused = cli("label m.npz in.tif --objects plots.gpkg --probabilities -o p.gpkg", status=2)
+    assert "numbers have no probabilities" in refused.err
     means = mapped.reshape(6, 4, 8, 4).mean(axis=(1, 3)).ravel()
     np.testing.assert_allclose(gis.read("out.gpkg")["predicted_mass"], means, atol=1e-3)
 

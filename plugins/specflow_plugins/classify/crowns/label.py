@@ -104,6 +104,8 @@ class Label(LocalResources, ObjectOptions, SceneOptions, sf.Command):
             )
         if "column" in self.model_fields_set and len(self.model.output.bands) > 1:
             raise sf.OptionError("the model gives several numbers; leave out --column")
+        if self.probabilities and not self.model.output.classes:
+            raise sf.OptionError("numbers have no probabilities; leave out --probabilities")
         if self.probabilities and "probabilities" not in self.model.layers:
             raise sf.OptionError(
                 f"this {self.model.name} model gives no probabilities; train an svm or a forest, "
