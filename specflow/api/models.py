@@ -18,6 +18,7 @@ from specflow.options import Names, Options, Wavelengths
 from specflow.raster.metadata import Band, Signature, bands_at, bands_named
 from specflow.registry.discovery import registry
 from specflow.spectra.table import SpectralTable
+from specflow.tables.headings import heading_wavelengths
 from specflow.validation.evaluation import Evaluation, ScoreOptions
 from specflow.work_shares import progress_share
 
@@ -68,6 +69,13 @@ def _as_samples(X: Any, y: Any, *, labelled: bool, groups: Any, **description: A
             raise InputError(f"there are {len(bands)} bands but {len(wavelengths)} wavelengths")
         bands = tuple(Band(b.name, float(nm)) for b, nm in zip(bands, wavelengths, strict=True))
     return Samples(values=X, signature=Signature(bands), groups=groups, labels=y)
+
+
+def _column_names(X: Any) -> list[str] | None:
+    """A data frame's headings, if they are names, so that another order is noticed later."""
+    columns = list(getattr(X, "columns", ()))
+    are_names = all(isinstance(each, str) for each in columns) and not heading_wavelengths(columns)
+    return columns if are_names and 0 < len(columns) == len(set(columns)) else None
 
 
 def _targets(y: Any, wavelengths: Any) -> dict[str, Any]:
@@ -131,6 +139,8 @@ def train(
         labelled = not (target or is_table or np.asarray(y).dtype.kind == "f")
     elif labelled and target:
         raise OptionError(f"{estimator.name} learns no numbers; leave out `target`")
+    if bands is None and not (labelled and wavelengths is not None):
+        bands = _column_names(X)
     samples = _as_samples(
         X, y, labelled=labelled, groups=groups, bands=bands, wavelengths=wavelengths, target=target
     )
@@ -170,6 +180,8 @@ def evaluate(
         raise OptionError("give a trained model or its file first; see also `sf.from_sklearn`")
     labelled = bool(trained.output.classes)
     is_array = not isinstance(X, Samples)
+    if bands is None and trained.inputs.band_names:
+        bands = _column_names(X)
     if is_array and wavelengths is None and not labelled:
         wavelengths = trained.wavelengths
     samples = _as_samples(

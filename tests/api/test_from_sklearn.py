@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import rasterio
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.neighbors import KNeighborsClassifier
@@ -115,3 +116,21 @@ def test_a_model_of_a_supported_family_is_refused_with_its_own_cause(model, caus
     values = np.random.default_rng(0).random((20, 3))
     with pytest.raises(sf.UsageError, match=cause):
         sf.from_sklearn(model.fit(values, values[:, 0]))
+
+
+def test_train_and_evaluate_go_by_a_data_frames_names_too():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(np.random.default_rng(0).random((40, 3)), columns=["red", "nir", "b"])
+    heights, turned = frame.to_numpy() @ [1, 2, 5], frame[["b", "red", "nir"]]
+    model = sf.train("pls", frame, heights, components=3)
+    np.testing.assert_allclose(model.predict(turned), heights)
+    assert sf.evaluate(model, turned + 0.1, heights + 0.8).figures()["rmse"]["mean"] < 1e-9
+
+
+def test_boosting_behind_a_float32_scaler_keeps_its_samples_on_their_side():
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, 3000, (800, 4)).astype(np.float32)
+    labels = values[:, 0] + rng.normal(0, 750, 800) > values[:, 1]
+    fitted = make_pipeline(StandardScaler(), HistGradientBoostingClassifier(max_iter=10))
+    found = sf.from_sklearn(fitted.fit(values, labels * 1)).predict(values, "probabilities")
+    np.testing.assert_allclose(found, fitted.predict_proba(values), atol=1e-6)

@@ -11,7 +11,7 @@ from specflow.kernels import FeatureMap
 from specflow_plugins.estimators.trees import Tree, Trees
 
 _LARGEST = 1e38  # a split that only sets missing values apart has an infinite threshold
-_ROUNDING = 1e-14
+_ROUNDING, _SINGLE_ROUNDING = 1e-14, 3e-7  # scalers keep float32 as it is
 _TINY = 1e-3
 _LINKS: dict[str, Literal["identity", "exp"]] = {"IdentityLink": "identity", "LogLink": "exp"}
 
@@ -184,7 +184,9 @@ def _boosted(
         for output, nodes in zip(outputs, (each.nodes for each in predictors), strict=True):
             thresholds = np.minimum(nodes["num_threshold"], _LARGEST)
             if features:  # a threshold is often a sample's own value, which we may round otherwise
-                thresholds = thresholds + _ROUNDING * (1 + np.abs(thresholds))
+                is_single = thresholds == thresholds.astype(np.float32)
+                rounding = np.where(is_single, _SINGLE_ROUNDING, _ROUNDING)
+                thresholds = thresholds + rounding * (1 + np.abs(thresholds))
             children = np.column_stack([nodes["left"], nodes["right"]])
             values = np.outer(nodes["value"], output)
             is_leaf = nodes["is_leaf"].astype(bool)
