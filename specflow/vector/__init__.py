@@ -5,7 +5,14 @@ from specflow.vector.coverage import rasterize, to_map, to_pixels
 from specflow.vector.features import VECTOR_SUFFIXES, Features, read_features
 from specflow.vector.labels import LabelOptions, Labels
 from specflow.vector.outlines import Outlines, Shapes
-from specflow.vector.placing import LayerOptions, ObjectOptions, hectares, pixel_areas, unit_lengths
+from specflow.vector.placing import (
+    LayerOptions,
+    ObjectOptions,
+    hectares,
+    is_in_feet,
+    pixel_areas,
+    unit_lengths,
+)
 from specflow.vector.scan import ObjectScan, Pixels
 from specflow.vector.segments import read_objects
 from specflow.vector.writing import GEOPACKAGE, Column, check_layer_target, write_features
@@ -25,6 +32,7 @@ __all__ = [
     "Shapes",
     "check_layer_target",
     "hectares",
+    "is_in_feet",
     "pixel_areas",
     "rasterize",
     "read_features",

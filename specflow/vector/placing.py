@@ -134,6 +134,11 @@ class ObjectOptions(LayerOptions):
         return spectral or own
 
 
+def is_in_feet(crs: str | None) -> bool:
+    """Whether a map counts in feet, so that heights on it may too."""
+    return bool(crs and 0.3 < unit_lengths(crs, 0)[1] < 0.31)
+
+
 def unit_lengths(crs: str | None, y: float) -> Array:
     """The metres in a unit of x and of y, near the northing `y`. Without a CRS, 1."""
     if crs is None:

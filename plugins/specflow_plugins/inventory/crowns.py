@@ -12,7 +12,7 @@ from specflow.commands import Message
 from specflow.engine import saving
 from specflow.options import as_items
 from specflow.raster import METRES_IN, height_unit
-from specflow.vector import check_layer_target, pixel_areas, to_map, unit_lengths
+from specflow.vector import check_layer_target, is_in_feet, pixel_areas, to_map, unit_lengths
 from specflow_plugins.inventory.blocks import Blocks, RasterCommand
 from specflow_plugins.inventory.delineation import Delineation, top_heights
 from specflow_plugins.inventory.new_layer import Add, new_layer
@@ -143,7 +143,7 @@ def _stated_unit(name: str, raster: sf.Raster) -> str:
     vertical = spec.crs and CRS.from_wkt(spec.crs).to_dict().get("vunits")
     words = spec.bands[0].unit or next((b.unit for b in source.bands if b.unit), vertical)
     if not words:
-        if spec.crs and 0.3 < unit_lengths(spec.crs, 0)[1] < 0.31:
+        if is_in_feet(spec.crs):
             raise sf.InputError(
                 f"{name} is mapped in feet, so its heights may be too; give --height-unit ft or m"
             )

@@ -12,6 +12,7 @@ import specflow as sf
 from specflow.commands import Message
 from specflow.engine import saving
 from specflow.errors import listed
+from specflow.raster import Category
 from specflow.vector import (
     VECTOR_SUFFIXES,
     Features,
@@ -196,14 +197,13 @@ def _class_areas(blocks: Blocks, shapes: Shapes, class_map: ClassMap) -> Columns
             totals[value][polygons] += areas
 
     _scan(blocks, shapes, measure, add)
-    classes = class_map.classes(totals)
-    # A class called "area" must leave `area_ha` to the polygon.
-    return {
-        f"class_{each.label}" if each.name in (None, "", "area", "mapped") else each.label: totals[
-            each.value
-        ]
-        for each in classes
-    }
+    return {_column_stem(each): totals[each.value] for each in class_map.classes(totals)}
+
+
+def _column_stem(category: Category) -> str:
+    """A class called "area" must leave `area_ha` to the polygon."""
+    needs_prefix = category.name in (None, "", "area", "mapped")
+    return f"class_{category.label}" if needs_prefix else category.label
 
 
 def _statistics(blocks: Blocks, shapes: Shapes) -> tuple[sf.Array, Columns]:

@@ -10,7 +10,7 @@ import specflow as sf
 from specflow.commands import ScenePass
 from specflow.pipeline import StageInput
 from specflow.raster import METRES_IN, common_spec, height_unit
-from specflow.vector import unit_lengths
+from specflow.vector import is_in_feet
 from specflow_plugins.mosaic.gain_field import rescaled
 from specflow_plugins.mosaic.sun import SunStage, ground_steps
 from specflow_plugins.mosaic.terrain_fit import direct_share, pooled_shares
@@ -95,8 +95,7 @@ class Terrain(sf.SceneStage, _Sunlight):
 
 
 def _may_be_in_feet(dem: sf.RasterSpec) -> bool:
-    is_in_feet = dem.crs and 0.3 < unit_lengths(dem.crs, 0)[1] < 0.31
-    return bool(is_in_feet and not height_unit(dem.bands[0].unit))
+    return is_in_feet(dem.crs) and not height_unit(dem.bands[0].unit)
 
 
 class _Slopes:

@@ -42,7 +42,7 @@ class TrainingSet:
     def take(self, index: sf.Array) -> TrainingSet:
         deviations = None if self.deviations is None else self.deviations[index]
         values, targets = self.values[index], self.targets[index]
-        return TrainingSet(values, targets, deviations, self.most_centres, self.units)
+        return dataclasses.replace(self, values=values, targets=targets, deviations=deviations)
 
     @property
     def copies(self) -> int:
